@@ -1,0 +1,1 @@
+"""Dtypes, layouts, devices, views of memory and loop plans. Plain Python, no Numba."""

@@ -1,0 +1,123 @@
+"""The supported dtypes and their spellings."""
+
+import functools
+import importlib
+from typing import Any
+
+import numpy as np
+
+DType = np.dtype[Any]
+
+bool_: DType = np.dtype(np.bool_)
+int8: DType = np.dtype(np.int8)
+int16: DType = np.dtype(np.int16)
+int32: DType = np.dtype(np.int32)
+int64: DType = np.dtype(np.int64)
+uint8: DType = np.dtype(np.uint8)
+uint16: DType = np.dtype(np.uint16)
+uint32: DType = np.dtype(np.uint32)
+uint64: DType = np.dtype(np.uint64)
+float16: DType = np.dtype(np.float16)
+float32: DType = np.dtype(np.float32)
+float64: DType = np.dtype(np.float64)
+complex64: DType = np.dtype(np.complex64)
+complex128: DType = np.dtype(np.complex128)
+
+UNSIGNED = {1: uint8, 2: uint16, 4: uint32, 8: uint64}
+SIGNED = {1: int8, 2: int16, 4: int32, 8: int64}
+INTEGERS = (*SIGNED.values(), *UNSIGNED.values())
+COMPLEX_PARTS = {complex64: float32, complex128: float64}
+
+# For copies that need no arithmetic, one dtype stands for all of its size.
+RAW = {**UNSIGNED, 16: complex128}
+
+# ml_dtypes takes longer to import than NumPy and Numba together, so these go by name until used.
+ML_NAMES = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+
+NUMPY_DTYPES = {d: d for d in (bool_, *INTEGERS, float16, float32, float64, *COMPLEX_PARTS)}
+NAMES = (*(dtype.name for dtype in NUMPY_DTYPES), *ML_NAMES)
+
+
+@functools.cache
+def named(name: str) -> DType:
+    """The dtype for one of `NAMES`."""
+    return np.dtype(
+        getattr(importlib.import_module("ml_dtypes"), name) if name in ML_NAMES else name
+    )
+
+
+def name_of(dtype: DType) -> str:
+    """`dtype.name` for a float dtype, which is many times slower."""
+    return dtype.type.__name__
+
+
+def _supported(dtype: DType) -> DType | None:
+    if name_of(dtype) in ML_NAMES and dtype.isnative:
+        return named(name_of(dtype))
+    return NUMPY_DTYPES.get(dtype)
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or name_of(dtype) in ML_NAMES
+
+
+def is_narrow_float(dtype: DType) -> bool:
+    return dtype.itemsize < 4 and is_float(dtype)
+
+
+def as_dtype(spec: Any, default: DType | None = None) -> DType:
+    """Resolve a NumPy, torch or Paddle dtype, a name or a Python type; None is `default`."""
+    if spec is None and default is not None:
+        return default
+    if isinstance(spec, np.dtype):
+        dtype = _supported(spec)
+    elif isinstance(spec, type):
+        dtype = _supported(np.dtype(spec))
+    elif isinstance(spec, str) or type(spec).__module__.startswith(("torch", "paddle")):
+        dtype = _spelt(str(spec))
+    else:
+        dtype = None
+    if dtype is None:
+        raise TypeError(f"unsupported dtype {spec!r}; use one of {', '.join(NAMES)}")
+    return dtype
+
+
+def is_dtype(spec: Any) -> bool:
+    try:
+        as_dtype(spec)
+    except TypeError:
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=128)
+def _spelt(name: str) -> DType | None:
+    library, _, bare = name.rpartition(".")
+    if bare in NAMES and library in ("", "torch", "paddle", "oceannb", "numpy", "np"):
+        return named(bare)
+    try:
+        return _supported(np.dtype(name))
+    except (TypeError, ValueError, SyntaxError):
+        return None
+
+
+def check_stored(dtype: DType) -> DType:
+    """Check the dtype of an existing array, which may be byte-swapped."""
+    if _supported(native(dtype)) is None:
+        raise TypeError(f"arrays of dtype {dtype} are not supported")
+    return dtype
+
+
+def native(dtype: DType) -> DType:
+    """`dtype` in this machine's byte order."""
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def require_float(dtype: DType, what: str) -> None:
+    if not is_float(dtype):
+        raise TypeError(f"{what} needs a real floating-point dtype, not {dtype}")
+
+
+def require_real(dtype: DType, what: str) -> None:
+    if dtype in COMPLEX_PARTS:
+        raise TypeError(f"{what} cannot fill the complex dtype {dtype}")

@@ -1,0 +1,100 @@
+"""New views of the same memory: indexing, permuting, reshaping and broadcasting."""
+
+import math
+from typing import Any
+
+from .axes import merge_axes
+from .layouts import dense_strides
+from .scalars import as_integer
+from .shapes import Shape, as_axis, check_rank
+from .view import View
+
+
+def index_view(view: View, key: Any) -> View:
+    """Basic indexing: integers, slices, None and one ellipsis."""
+    items = key if isinstance(key, tuple) else (key,)
+    ellipses = sum(item is ... for item in items)
+    spare = len(view.shape) - sum(item is not None and item is not ... for item in items)
+    if ellipses > 1:
+        raise IndexError("an index can have only one ellipsis")
+    if spare < 0:
+        raise IndexError(f"too many indices for a tensor of shape {view.shape}")
+    shape: list[int] = []
+    strides: list[int] = []
+    axis = offset = 0
+    for item in items if ellipses else (*items, ...):
+        if item is None:
+            shape.append(1)
+            strides.append(view.dtype.itemsize)
+        elif item is ...:
+            shape += view.shape[axis : axis + spare]
+            strides += view.strides[axis : axis + spare]
+            axis += spare
+        elif isinstance(item, slice):
+            chosen = range(view.shape[axis])[item]
+            shape.append(len(chosen))
+            strides.append(view.strides[axis] * (chosen.step if len(chosen) > 1 else 1))
+            offset += view.strides[axis] * (chosen.start if chosen else 0)
+            axis += 1
+        else:
+            offset += view.strides[axis] * _position(item, view.shape[axis], f"axis {axis}")
+            axis += 1
+    check_rank(len(shape))
+    return view.restrided(tuple(shape), tuple(strides), offset)
+
+
+def _position(item: Any, size: int, where: str) -> int:
+    if isinstance(item, list | tuple) or getattr(item, "ndim", 0) > 0:
+        raise TypeError("only integers, slices, None and ... index a Tensor; use numpy() for more")
+    position = as_integer(item, "an index")
+    if not -size <= position < size:
+        raise IndexError(f"index {position} is out of range for {where} of size {size}")
+    return position % size
+
+
+def flat_element(view: View, index: Any) -> View:
+    """The 0-d view of the element at a row-major position."""
+    position, offset = _position(index, view.size, "a tensor"), 0
+    for size, stride in zip(view.shape[::-1], view.strides[::-1], strict=True):
+        position, coordinate = divmod(position, size)
+        offset += coordinate * stride
+    return view.restrided((), (), offset)
+
+
+def permute_view(view: View, order: Shape) -> View:
+    ndim = len(view.shape)
+    axes = [as_axis(axis, ndim) for axis in order]
+    if sorted(axes) != list(range(ndim)):
+        raise ValueError(f"{order} is not a permutation of {ndim} axes")
+    return view.restrided(
+        tuple(view.shape[axis] for axis in axes), tuple(view.strides[axis] for axis in axes)
+    )
+
+
+def reshape_view(view: View, shape: Shape) -> View | None:
+    """The same elements in a shape of the same size, or None if that needs a copy."""
+    if math.prod(shape) <= 1:
+        return view.restrided(shape, dense_strides(shape, view.dtype.itemsize))
+    runs = iter(
+        merge_axes(zip(view.shape[::-1], view.strides[::-1], view.strides[::-1], strict=True))
+    )
+    left, stride, _ = next(runs)
+    strides = []
+    for size in reversed(shape):
+        if left == 1 and size > 1:
+            left, stride, _ = next(runs)
+        if left % size:
+            return None
+        strides.append(stride)
+        left, stride = left // size, stride * size
+    return view.restrided(shape, tuple(reversed(strides)))
+
+
+def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
+    """Strides that stretch a source to `target`. Spare leading axes of size 1 are dropped."""
+    missing = len(target) - len(shape)
+    padded = [(1, 0)] * missing + list(zip(shape, strides, strict=True))
+    wanted = (1,) * -missing + target
+    if any(size not in (1, want) for (size, _), want in zip(padded, wanted, strict=True)):
+        raise ValueError(f"shape {shape} does not broadcast to {target}")
+    return tuple(stride if size != 1 else 0 for size, stride in padded[max(-missing, 0) :])

@@ -1,0 +1,67 @@
+"""Memory layouts, which set strides and never the logical shape."""
+
+import enum
+import functools
+from typing import Any
+
+from .shapes import Shape
+
+
+class Layout(enum.Enum):
+    """The order of a tensor's axes in memory."""
+
+    TZYX = "TZYX"
+    """Row-major, the default."""
+    XYZT = "XYZT"
+    """Column-major."""
+    TYXZ = "TYXZ"
+    """Channels last: the third axis from the end is innermost."""
+
+    # Enum's own hash runs in Python, and layouts key the caches on the small-call path.
+    __hash__ = object.__hash__
+
+
+ROW_MAJOR = Layout.TZYX
+
+
+def as_layout(spec: Any, default: Layout = ROW_MAJOR) -> Layout:
+    if spec is None:
+        return default
+    if isinstance(spec, Layout):
+        return spec
+    name = str(spec)
+    if name in ("strided", "torch.strided"):
+        return ROW_MAJOR
+    if name.upper() in Layout.__members__:
+        return Layout[name.upper()]
+    error = ValueError if isinstance(spec, str) or name.startswith("torch.") else TypeError
+    raise error(f"unsupported layout {spec!r}; use Layout.TZYX, XYZT, TYXZ or 'strided'")
+
+
+@functools.lru_cache(maxsize=1024)
+def dense_strides(shape: Shape, itemsize: int, layout: Layout = ROW_MAJOR) -> Shape:
+    inner_first = list(range(len(shape)))
+    if layout is not Layout.XYZT:
+        inner_first.reverse()
+    if layout is Layout.TYXZ and len(shape) >= 3:
+        inner_first.insert(0, inner_first.pop(2))
+    strides = [0] * len(shape)
+    step = itemsize
+    for axis in inner_first:
+        strides[axis] = step
+        step *= max(shape[axis], 1)
+    return tuple(strides)
+
+
+def has_layout(shape: Shape, strides: Shape, itemsize: int, layout: Layout) -> bool:
+    wanted = dense_strides(shape, itemsize, layout)
+    return 0 in shape or all(
+        n == 1 or a == b for n, a, b in zip(shape, strides, wanted, strict=True)
+    )
+
+
+def layout_of(shape: Shape, strides: Shape, itemsize: int) -> Layout | None:
+    """The layout that these strides have. Where several fit, an exact match comes first."""
+    fitting = [layout for layout in Layout if has_layout(shape, strides, itemsize, layout)]
+    exact = [layout for layout in fitting if dense_strides(shape, itemsize, layout) == strides]
+    return next(iter(exact + fitting), None)

@@ -1,0 +1,50 @@
+"""Whether views share bytes, with themselves or each other."""
+
+import numpy as np
+
+from .view import View
+
+# Exact overlap is NP-hard. Past this much work, views are taken to overlap.
+_MAX_WORK = 100_000
+
+
+def spans_meet(first: View, second: View) -> bool:
+    (low, high), (other_low, other_high) = first.span(), second.span()
+    return max(low, other_low) < min(high, other_high) and first.device == second.device
+
+
+def share_bytes(first: View, second: View) -> bool:
+    return spans_meet(first, second) and bool(
+        np.may_share_memory(first.as_ndarray(), second.as_ndarray(), _MAX_WORK)  # type: ignore[arg-type]
+    )
+
+
+def overlaps_itself(view: View) -> bool:
+    if 0 in view.shape or _axes_nest(view):
+        return False
+    for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
+        rest, strides = view.shape[axis + 1 :], view.strides[axis:]
+        first = view.restrided((1, *rest), strides)
+        if share_bytes(first, view.restrided((size - 1, *rest), strides, stride)):
+            return True
+    return False
+
+
+def _axes_nest(view: View) -> bool:
+    reach = view.dtype.itemsize
+    for stride, size in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if size > 1 and stride < reach:
+            return False
+        reach += stride * (size - 1)
+    return True
+
+
+def check_destination(view: View) -> None:
+    """Refuse a dtype or strides that cannot be written. The same for equal geometry."""
+    if not view.dtype.isnative:
+        raise TypeError(f"the target is byte-swapped (dtype {view.dtype.str})")
+    if overlaps_itself(view):
+        raise ValueError(
+            f"the target overlaps itself, as a broadcast array does "
+            f"(shape {view.shape}, byte strides {view.strides})"
+        )

@@ -1,0 +1,83 @@
+"""Shapes, and blocks of a larger global shape."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .scalars import as_integer
+
+Shape = tuple[int, ...]
+
+MAX_DIMENSIONS = 32
+MAX_ELEMENTS = 2**62
+
+
+def as_integers(values: Any, name: str) -> Shape:
+    """A tuple of Python integers from one integer or a sequence of them."""
+    if isinstance(values, tuple | list | range) or getattr(values, "ndim", 0) == 1:
+        return tuple([v if type(v) is int else as_integer(v, f"each of {name}") for v in values])
+    return (as_integer(values, name),)
+
+
+def unpacked(arguments: Sequence[Any]) -> Any:
+    """Lets `f(2, 3)` and `f((2, 3))` mean the same."""
+    return arguments[0] if len(arguments) == 1 else arguments
+
+
+def as_shape(values: Any, name: str = "shape") -> Shape:
+    shape = as_integers(values, name)
+    check_rank(len(shape))
+    if shape and min(shape) < 0:
+        raise ValueError(f"{name} {shape} has a negative dimension")
+    if math.prod(filter(None, shape)) > MAX_ELEMENTS:
+        raise ValueError(f"{name} {shape} is too large: the limit is 2**62 elements")
+    return shape
+
+
+def check_rank(ndim: int) -> None:
+    if ndim > MAX_DIMENSIONS:
+        raise ValueError(f"{ndim} dimensions are too many: the limit is {MAX_DIMENSIONS}")
+
+
+def as_axis(axis: Any, ndim: int) -> int:
+    number = as_integer(axis, "an axis")
+    if not -ndim <= number < ndim:
+        raise IndexError(f"axis {number} is out of range for {ndim} dimensions")
+    return number % ndim
+
+
+def infer_shape(requested: Any, current: Shape) -> Shape:
+    """The shape that a reshape of `current` asks for, with its one -1 worked out."""
+    sizes = as_integers(requested, "shape")
+    total = math.prod(current)
+    if sizes.count(-1) > 1:
+        raise ValueError(f"shape {sizes} has more than one -1")
+    known = math.prod(as_shape([size for size in sizes if size != -1]))
+    shape = tuple(total // max(known, 1) if size == -1 else size for size in sizes)
+    if math.prod(shape) != total or (known == 0 and -1 in sizes):
+        raise ValueError(f"cannot reshape {current} ({total} elements) to {sizes}")
+    check_rank(len(shape))
+    return shape
+
+
+class Block(NamedTuple):
+    """Where a target lies in a larger tensor."""
+
+    global_shape: Shape
+    offset: Shape
+
+
+def as_block(shape: Shape, global_shape: Any, offset: Any) -> Block:
+    if global_shape is None or offset is None:
+        raise ValueError("global_shape and offset must be given together")
+    whole, start = as_shape(global_shape, "global_shape"), as_integers(offset, "offset")
+    if not len(shape) == len(whole) == len(start):
+        raise ValueError(
+            f"the target's shape {shape}, global_shape {whole} and offset {start} "
+            "must have the same number of dimensions"
+        )
+    if any(o < 0 or o + n > g for o, n, g in zip(start, shape, whole, strict=True)):
+        raise ValueError(
+            f"a block of shape {shape} at offset {start} lies outside global_shape {whole}"
+        )
+    return Block(whole, start)

@@ -1,0 +1,130 @@
+"""A strided view of memory on some device: what every kernel reads and writes."""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+
+from . import dtypes
+from .devices import CPU, Device
+from .dtypes import DType
+from .shapes import MAX_DIMENSIONS, Shape, check_rank
+
+
+class Lender:
+    """Keeps another library's memory alive, and speaks for that library."""
+
+    __slots__ = ("array",)
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def note_write(self) -> None:
+        """Called before oceannb writes to the memory."""
+
+    def stream(self) -> int:
+        """The handle of the CUDA stream that work on the memory is ordered on."""
+        return 0
+
+
+class View:
+    """An address, a shape and byte strides. Never changed once made."""
+
+    __slots__ = ("address", "device", "dtype", "owner", "shape", "strides", "writable")
+
+    def __init__(
+        self,
+        address: int,
+        shape: Shape,
+        strides: Shape,
+        dtype: DType,
+        owner: Any,
+        device: Device = CPU,
+        writable: bool = True,
+    ) -> None:
+        self.address = address
+        self.shape = shape
+        self.strides = strides
+        self.dtype = dtype
+        self.owner = owner
+        self.device = device
+        self.writable = writable
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def stream(self) -> int:
+        return self.owner.stream() if isinstance(self.owner, Lender) else 0
+
+    def restrided(self, shape: Shape, strides: Shape, offset: int = 0) -> "View":
+        """Another view of the same memory."""
+        return View(
+            self.address + offset,
+            shape,
+            strides,
+            self.dtype,
+            self.owner,
+            self.device,
+            self.writable,
+        )
+
+    def span(self) -> tuple[int, int]:
+        """The lowest address touched, and one past the highest."""
+        if 0 in self.shape:
+            return self.address, self.address
+        low, high = self.address, self.address + self.dtype.itemsize
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                low += (size - 1) * stride
+            else:
+                high += (size - 1) * stride
+        return low, high
+
+    def as_ndarray(self, dtype: DType | None = None) -> np.ndarray:
+        """A NumPy array at this address. For a GPU view it describes, and must not be read."""
+        return np.asarray(_ArrayInterface(self)).view(self.dtype if dtype is None else dtype)
+
+
+class _ArrayInterface:
+    """The base of an exported NumPy array, which so keeps the memory's owner alive."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.__array_interface__ = {
+            "version": 3,
+            # NumPy takes a null address, which empty torch tensors have, as a missing one.
+            "data": (view.address or 64, not view.writable),
+            "shape": view.shape,
+            "strides": view.strides,
+            "typestr": dtypes.RAW[view.dtype.itemsize].str,
+        }
+
+
+class Viewed:
+    """An object that holds a `View`. It lets the layers below `Tensor` recognise one."""
+
+    __slots__ = ("_view",)
+    _view: View
+
+
+_pointer_at = ctypes.c_size_t.from_address
+_DATA_FIELD = object.__basicsize__
+_WRITEABLE_FLAG = 0x400
+
+
+def address_of(array: np.ndarray) -> int:
+    """NumPy's `PyArray_DATA`. `array.ctypes.data` alone would take as long as a small fill."""
+    return _pointer_at(id(array) + _DATA_FIELD).value
+
+
+def view_of_ndarray(array: np.ndarray) -> View:
+    shape, dtype = array.shape, dtypes.NUMPY_DTYPES.get(array.dtype)
+    if dtype is None or len(shape) > MAX_DIMENSIONS:
+        check_rank(len(shape))
+        dtype = dtypes.check_stored(array.dtype)
+    # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
+    writable = array.flags.num & _WRITEABLE_FLAG != 0
+    return View(address_of(array), shape, array.strides, dtype, array, CPU, writable)

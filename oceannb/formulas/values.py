@@ -1,0 +1,169 @@
+"""The arithmetic that formulas are written in.
+
+Types never widen: both operands have one dtype, which a Python number adopts. Integers wrap.
+Every float operation rounds once, as IEEE 754 says, and only `fma` fuses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from ..core.dtypes import DType, bool_, float64, uint32, uint64
+
+LOW_HALF = 0xFFFFFFFF
+
+
+class Machine(Protocol):
+    """Turns operations on values into instructions."""
+
+    converts_float16: bool
+
+    def constant(self, number: Any, dtype: DType) -> Value: ...
+    def apply(self, operation: str, *operands: Value) -> Value: ...
+    def compare(self, relation: str, left: Value, right: Value) -> Value: ...
+    def convert(self, value: Value, dtype: DType) -> Value: ...
+    def reinterpret(self, value: Value, dtype: DType) -> Value: ...
+    def shuffle(self, value: Value, lanes: Sequence[int], second: Value | None = None) -> Value: ...
+    def gather(self, addresses: Value, dtype: DType) -> Value: ...
+    def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value: ...
+    def patch(self, mask: Value, rare: Callable[[], Value], usual: Value) -> Value: ...
+    def call(self, function: Any, arguments: Sequence[Value], result: DType) -> Value: ...
+
+
+def _operator(operation: str, reflected: bool = False) -> Callable[[Value, Operand], Value]:
+    def method(self: Value, other: Operand) -> Value:
+        operands = _alike(other, self) if reflected else _alike(self, other)
+        return self.machine.apply(operation, *operands)
+
+    return method
+
+
+def _relation(relation: str) -> Callable[[Value, Any], Any]:
+    return lambda self, other: self.machine.compare(relation, *_alike(self, other))
+
+
+class Value:
+    """A number in each of `lanes` lanes. A single lane combines with any number of them."""
+
+    __slots__ = ("dtype", "ir", "lanes", "machine")
+
+    def __init__(self, machine: Machine, ir: Any, dtype: DType, lanes: int = 1) -> None:
+        self.machine = machine
+        self.ir = ir
+        self.dtype = dtype
+        self.lanes = lanes
+
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", True)
+    __mul__, __rmul__ = _operator("mul"), _operator("mul", True)
+    __truediv__, __rtruediv__ = _operator("div"), _operator("div", True)
+    __floordiv__ = _operator("udiv")  # of non-negative integers only
+    __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
+    __lshift__, __rshift__ = _operator("shl"), _operator("lshr")  # zeros shift in
+    __lt__, __le__, __gt__, __ge__ = map(_relation, ("<", "<=", ">", ">="))
+    __eq__, __ne__ = _relation("=="), _relation("!=")
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    def __abs__(self) -> Value:
+        return maximum(self, -self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a formula cannot branch on a value; use where()")
+
+    def to(self, dtype: DType) -> Value:
+        """Convert. A float that becomes an integer must lie in its range."""
+        return self if dtype == self.dtype else self.machine.convert(self, dtype)
+
+    def view(self, dtype: DType) -> Value:
+        """The same bits as another dtype."""
+        return self.machine.reinterpret(self, dtype)
+
+
+Operand = Value | int | float
+
+
+def _alike(*operands: Operand) -> list[Value]:
+    model = next(operand for operand in operands if isinstance(operand, Value))
+    values = [
+        x if isinstance(x, Value) else model.machine.constant(x, model.dtype) for x in operands
+    ]
+    if any(value.dtype != model.dtype for value in values):
+        raise TypeError(f"a formula mixes dtypes {[str(value.dtype) for value in values]}")
+    return values
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Value:
+    """a·b + c, rounded once."""
+    values = _alike(a, b, c)
+    return values[0].machine.apply("fma", *values)
+
+
+def sqrt(x: Value) -> Value:
+    return x.machine.apply("sqrt", x)
+
+
+def multiply_wide(x: Value, factor: int) -> tuple[Value, Value]:
+    """The high and low uint32 of a product, each as `swap_middle_lanes` would leave it.
+
+    That is the order in which x86 gathers them most cheaply from its 64-bit products.
+    """
+    if x.lanes == 1:
+        product = x.to(uint64) * factor
+        return (product >> 32).to(uint32), product.to(uint32)
+    pairs = x.view(uint64)
+    even, odd = ((half * factor).view(uint32) for half in (pairs & LOW_HALF, pairs >> 32))
+    lows = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, x.lanes, x.lanes + 2)]
+    return x.machine.shuffle(even, [k + 1 for k in lows], odd), x.machine.shuffle(even, lows, odd)
+
+
+def swap_middle_lanes(x: Value) -> Value:
+    """Swap the second and third of every four lanes."""
+    order = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, 1, 3)]
+    return x if x.lanes == 1 else x.machine.shuffle(x, order)
+
+
+def where(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
+    """Select lane by lane. Between two Python numbers, the result is float64."""
+    assert condition.dtype == bool_
+    if not isinstance(chosen, Value) and not isinstance(otherwise, Value):
+        chosen = condition.machine.constant(chosen, float64)
+    return condition.machine.apply("select", condition, *_alike(chosen, otherwise))
+
+
+def minimum(a: Value, b: Operand) -> Value:
+    return where(a < b, a, b)
+
+
+def maximum(a: Value, b: Operand) -> Value:
+    return where(a > b, a, b)
+
+
+def clamp(x: Value, least: Operand, most: Operand) -> Value:
+    """NaN gives `least`."""
+    return minimum(maximum(x, least), most)
+
+
+def patch(mask: Value, rare: Callable[[], Value], usual: Value) -> Value:
+    """`where(mask, rare(), usual)`, with `rare` run only if some lane needs it."""
+    return mask.machine.patch(mask, rare, usual)
+
+
+def fold(count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
+    """Apply `state = step(k, state)` for k in `range(count)`, with `count` at least 1."""
+    return count.machine.fold(count, step, start)
+
+
+def lookup(table: Value, index: Value) -> Value:
+    """Entry `index` of a float64 array that was given to the formula as a parameter."""
+    return table.machine.gather(table + index * 8, float64)
+
+
+def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
+    """Horner's rule with `fma`. The constant term comes first."""
+    total = _alike(x, coefficients[-1])[1]
+    for coefficient in reversed(coefficients[:-1]):
+        total = fma(total, x, coefficient)
+    return total
