@@ -1,0 +1,164 @@
+"""Fast, reproducible tensor fills, copies and signal windows for CPUs and NVIDIA GPUs."""
+
+import importlib as _importlib
+import typing as _typing
+
+from . import cuda, windows
+from .core import dtypes as _dtypes
+from .core.dtypes import bool_ as bool
+from .core.dtypes import (
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from .core.layouts import Layout
+from .core.parallelism import get_num_threads, set_num_threads
+from .creation import (
+    arange,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    zeros,
+    zeros_like,
+)
+from .engine import forks as _forks
+from .engine.generator import Generator, initial_seed, manual_seed
+from .fillers.filler import Filler
+from .fillers.kinds import FillerType
+from .framing import frame
+from .models import initialize
+from .tensors.functions import as_tensor, copy, from_dlpack, from_numpy, tensor
+from .tensors.tensor import Tensor
+from .tensors.typed import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+)
+from .windows import get_window
+from .windows.torch_style import (
+    bartlett_window,
+    blackman_window,
+    hamming_window,
+    hann_window,
+    kaiser_window,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "Filler",
+    "FillerType",
+    "FloatTensor",
+    "Generator",
+    "HalfTensor",
+    "IntTensor",
+    "Layout",
+    "LongTensor",
+    "ShortTensor",
+    "Tensor",
+    "arange",
+    "as_tensor",
+    "bartlett_window",
+    "bfloat16",
+    "blackman_window",
+    "bool",
+    "complex64",
+    "complex128",
+    "copy",
+    "cuda",
+    "empty",
+    "empty_like",
+    "eye",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float16",
+    "float32",
+    "float64",
+    "frame",
+    "from_dlpack",
+    "from_numpy",
+    "full",
+    "full_like",
+    "get_num_threads",
+    "get_window",
+    "hamming_window",
+    "hann_window",
+    "initial_seed",
+    "initialize",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "kaiser_window",
+    "linspace",
+    "manual_seed",
+    "ones",
+    "ones_like",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "set_num_threads",
+    "tensor",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "windows",
+    "zeros",
+    "zeros_like",
+]
+
+bfloat16: _dtypes.DType
+float8_e4m3fn: _dtypes.DType
+float8_e5m2: _dtypes.DType
+
+_forks.register()
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "random"]
+
+
+def __getattr__(name: str) -> _typing.Any:
+    # These need ml_dtypes or Numba, which are slow to import.
+    if name in _dtypes.ML_NAMES:
+        return _dtypes.named(name)
+    if name == "random":
+        return _importlib.import_module(f"{__name__}.random")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

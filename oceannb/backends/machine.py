@@ -1,0 +1,213 @@
+"""Turns a formula's operations into LLVM instructions, inside a function that Numba compiles."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from ..core.dtypes import DType, bool_, int64
+from ..formulas.values import Value
+
+_FLOAT_TYPES = {2: ir.HalfType(), 4: ir.FloatType(), 8: ir.DoubleType()}
+_I32 = ir.IntType(32)
+
+
+def cpu_features() -> list[str]:
+    """The instruction sets that Numba compiles for, each marked + or -."""
+    return cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
+def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
+    if dtype.kind == "f":
+        scalar = _FLOAT_TYPES[dtype.itemsize]
+    else:
+        scalar = ir.IntType(1 if dtype == bool_ else 8 * dtype.itemsize)
+    return scalar if lanes == 1 else ir.VectorType(scalar, lanes)
+
+
+class Machine:
+    """Emits into one function, for the CPU or the GPU."""
+
+    def __init__(self, context: Any, builder: ir.IRBuilder) -> None:
+        self.context = context
+        self.builder = builder
+        self.on_gpu = builder.module.triple.startswith("nvptx")
+        # Elsewhere LLVM would call a library function that Numba does not link.
+        self.converts_float16 = not self.on_gpu and "+f16c" in cpu_features()
+
+    def constant(self, number: Any, dtype: DType) -> Value:
+        if dtype.kind == "f":
+            number = float(dtype.type(number))
+        elif not isinstance(number, int):
+            raise TypeError(f"a formula mixes {number!r} with {dtype}")
+        return Value(self, ir.Constant(llvm_type(dtype), number), dtype)
+
+    def ramp(self, lanes: int, dtype: DType = int64) -> Value:
+        """0, 1, 2… across the lanes."""
+        if lanes == 1:
+            return self.constant(0, dtype)
+        return Value(self, ir.Constant(llvm_type(dtype, lanes), list(range(lanes))), dtype, lanes)
+
+    def splat(self, value: Value, lanes: int) -> Value:
+        if value.lanes == lanes:
+            return value
+        assert value.lanes == 1
+        return self.shuffle(self.pack([value, value]), [0] * lanes)
+
+    def pack(self, scalars: Sequence[Value]) -> Value:
+        if len(scalars) == 1:
+            return scalars[0]
+        dtype = scalars[0].dtype
+        vector = ir.Constant(llvm_type(dtype, len(scalars)), None)
+        for lane, scalar in enumerate(scalars):
+            vector = self.builder.insert_element(vector, scalar.ir, _I32(lane))
+        return Value(self, vector, dtype, len(scalars))
+
+    def unpack(self, value: Value) -> list[Value]:
+        if value.lanes == 1:
+            return [value]
+        extract = self.builder.extract_element
+        return [Value(self, extract(value.ir, _I32(k)), value.dtype) for k in range(value.lanes)]
+
+    def shuffle(self, value: Value, lanes: Sequence[int], second: Value | None = None) -> Value:
+        """Pick lanes of `value`; those of `second` are numbered on from its last."""
+        if len(lanes) == 1 and second is None:
+            return self.unpack(value)[lanes[0]]
+        mask = ir.Constant(ir.VectorType(_I32, len(lanes)), list(lanes))
+        other = value if second is None else second
+        picked = self.builder.shuffle_vector(value.ir, other.ir, mask)
+        return Value(self, picked, value.dtype, len(lanes))
+
+    def apply(self, operation: str, *operands: Value) -> Value:
+        dtype, lanes = operands[-1].dtype, max(operand.lanes for operand in operands)
+        arguments = [self.splat(operand, lanes).ir for operand in operands]
+        if dtype.kind != "f" or operation == "select":
+            result = getattr(self.builder, operation)(*arguments)
+        elif self.on_gpu and operation in ("mul", "div", "sqrt"):
+            # The GPU's compiler may fuse or approximate the plain instructions, but not these.
+            name = f"llvm.nvvm.{operation}.rn.{'f' if dtype.itemsize == 4 else 'd'}"
+            result = self.builtin(name, arguments[0].type, *arguments)
+        elif operation in ("fma", "sqrt"):
+            name = f"llvm.{operation}.{f'v{lanes}' if lanes > 1 else ''}f{8 * dtype.itemsize}"
+            result = self.builtin(name, arguments[0].type, *arguments)
+        else:
+            result = getattr(self.builder, "f" + operation)(*arguments)
+        return Value(self, result, dtype, lanes)
+
+    def builtin(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, arguments)
+
+    def compare(self, relation: str, left: Value, right: Value) -> Value:
+        if left.dtype.kind == "f":
+            method = "fcmp_unordered" if relation == "!=" else "fcmp_ordered"
+        else:
+            method = "icmp_signed" if left.dtype.kind == "i" else "icmp_unsigned"
+        lanes = max(left.lanes, right.lanes)
+        operands = self.splat(left, lanes).ir, self.splat(right, lanes).ir
+        return Value(self, getattr(self.builder, method)(relation, *operands), bool_, lanes)
+
+    def convert(self, value: Value, dtype: DType) -> Value:
+        source, grows = value.dtype, dtype.itemsize > value.dtype.itemsize
+        if source.kind == "f" and dtype.kind == "f":
+            method = "fpext" if grows else "fptrunc"
+        elif source.kind == "f":
+            method = "fptosi" if dtype.kind == "i" else "fptoui"
+        elif dtype.kind == "f":
+            method = "sitofp" if source.kind == "i" else "uitofp"
+        elif grows or source == bool_:
+            method = "sext" if source.kind == "i" else "zext"
+        else:
+            method = "trunc"
+        converted = getattr(self.builder, method)(value.ir, llvm_type(dtype, value.lanes))
+        return Value(self, converted, dtype, value.lanes)
+
+    def reinterpret(self, value: Value, dtype: DType) -> Value:
+        lanes = value.lanes * value.dtype.itemsize // dtype.itemsize
+        return Value(self, self.builder.bitcast(value.ir, llvm_type(dtype, lanes)), dtype, lanes)
+
+    def pointer(self, address: Value, pointee: ir.Type) -> ir.Value:
+        # On the GPU, naming the global address space selects its faster instructions.
+        return self.builder.inttoptr(address.ir, pointee.as_pointer(1 if self.on_gpu else 0))
+
+    def load(self, address: Value, dtype: DType, lanes: int = 1) -> Value:
+        """Neighbouring items. The GPU needs the address aligned to their total size."""
+        kind = llvm_type(dtype, lanes)
+        alignment = dtype.itemsize * lanes if self.on_gpu else 1
+        loaded = self.builder.load(self.pointer(address, kind), align=alignment, typ=kind)
+        return Value(self, loaded, dtype, lanes)
+
+    def store(self, address: Value, value: Value, streaming: bool = False) -> None:
+        """A streaming store goes around the caches, and needs 16-byte alignment."""
+        size = value.dtype.itemsize * value.lanes
+        alignment = size if self.on_gpu else 16 if streaming else 1
+        store = self.builder.store(value.ir, self.pointer(address, value.ir.type), align=alignment)
+        if streaming:
+            store.set_metadata("nontemporal", self.builder.module.add_metadata([_I32(1)]))
+
+    def gather(self, addresses: Value, dtype: DType) -> Value:
+        return self.pack([self.load(address, dtype) for address in self.unpack(addresses)])
+
+    def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
+        slot = cgutils.alloca_once_value(self.builder, start.ir)
+
+        def state() -> Value:
+            return Value(self, self.builder.load(slot), start.dtype, start.lanes)
+
+        with cgutils.for_range(self.builder, count.ir) as loop:
+            self.builder.store(step(Value(self, loop.index, count.dtype), state()).ir, slot)
+        return state()
+
+    def patch(self, mask: Value, rare: Callable[[], Value], usual: Value) -> Value:
+        builder = self.builder
+        slot = cgutils.alloca_once_value(builder, usual.ir)
+        lanes = builder.bitcast(mask.ir, ir.IntType(mask.lanes))
+        with builder.if_then(builder.icmp_unsigned("!=", lanes, lanes.type(0))):
+            builder.store(self.apply("select", mask, rare(), usual).ir, slot)
+        return Value(self, builder.load(slot), usual.dtype, usual.lanes)
+
+    def call(self, function: Any, arguments: Sequence[Value], result: DType) -> Value:
+        """Call a `UserFunction` on scalars."""
+        returned = function.emit_call(self, [argument.ir for argument in arguments])
+        return Value(self, returned, result)
+
+
+def traced(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
+    """Make `body(machine, *values)` callable from a kernel, on numbers and tuples of them."""
+
+    def decorate(body: Callable[..., Any]) -> Any:
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+            machine = Machine(context, builder)
+            result = body(machine, *_wrap(machine, signature.args[0], arguments[0]))
+            if returns is types.void:
+                return context.get_dummy_value()
+            if isinstance(result, Value):
+                return result.ir
+            return context.make_tuple(builder, returns, [value.ir for value in result])
+
+        def typer(typing_context: Any, *arguments: Any) -> Any:
+            return returns(types.StarArgTuple.from_types(arguments)), emit
+
+        typer.__name__ = body.__name__
+        return intrinsic(typer)
+
+    return decorate
+
+
+def _wrap(machine: Machine, kind: Any, value: ir.Value) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        members = cgutils.unpack_tuple(machine.builder, value, len(kind))
+        return tuple(_wrap(machine, *member) for member in zip(kind, members, strict=True))
+    plain = types.unliteral(kind)
+    return Value(machine, value, np.dtype(numba.np.numpy_support.as_dtype(plain)))
+
+
+def tuple_type(dtypes: Sequence[DType]) -> Any:
+    return types.Tuple([numba.from_dtype(dtype) for dtype in dtypes])

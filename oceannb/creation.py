@@ -1,0 +1,208 @@
+"""New tensors, with torch's signatures and default dtypes."""
+
+from typing import Any, Unpack
+
+from .core import dtypes
+from .core.dtypes import DType
+from .core.layouts import layout_of
+from .core.scalars import as_count, as_finite, as_integer, as_number
+from .core.shapes import Shape, as_shape, unpacked
+from .engine.copy import copy_view
+from .engine.fill import Recipe, constant_recipe, fill_view
+from .engine.generator import Generator, as_generator, state_lock
+from .engine.memory import allocate
+from .fillers import copies, distributions, matrices, ranges
+from .fillers.filler import Filler
+from .interop import find_view
+from .tensors.outputs import Options, output
+from .tensors.tensor import Tensor
+
+_UNIFORM, _NORMAL = distributions.uniform(0, 1), distributions.normal(0, 1)
+_ONE, _EYE = constant_recipe(1), matrices.eye(0)
+_DTYPE_OF = {
+    bool: dtypes.bool_,
+    int: dtypes.int64,
+    float: dtypes.float32,
+    complex: dtypes.complex64,
+}
+
+
+def _shape(sizes: tuple[Any, ...], size: Any) -> Shape:
+    if bool(sizes) == (size is not None):
+        raise TypeError("give the size once: as integers, as a sequence, or as size=")
+    return as_shape(unpacked(sizes) if sizes else size, "size")
+
+
+def _filled(recipe: Recipe, shape: Shape, default: DType, options: Options) -> Tensor:
+    result = output(shape, default, **options)
+    fill_view(recipe, result._view)
+    return result
+
+
+def _like(array: Any, options: Options) -> tuple[Shape, Options]:
+    view = find_view(array, for_reading=True)
+    if view is None:
+        raise TypeError(f"expected an array to imitate, not {type(array).__name__}")
+    own = {
+        "dtype": dtypes.native(view.dtype),
+        "layout": layout_of(view.shape, view.strides, view.dtype.itemsize),
+        "device": view.device,
+    }
+    merged: Any = own | {name: value for name, value in options.items() if value is not None}
+    return view.shape, merged
+
+
+def _random(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
+    """`rand` and `randn`, which alone follow a generator that is set to MT19937."""
+    result, twister = output(shape, dtypes.float32, **options), as_generator(generator)._twister
+    dtypes.require_float(result.dtype, "rand" if recipe is _UNIFORM else "randn")
+    if twister is None:
+        return Filler._of(recipe, generator=generator).fill(result)
+    drawn = allocate(shape, result.dtype)
+    with state_lock:
+        (twister.rand if recipe is _UNIFORM else twister.randn)(drawn.as_ndarray().reshape(-1))
+    copy_view(result._view, drawn)
+    return result
+
+
+def empty(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor whose memory is not initialised."""
+    return output(_shape(sizes, size), dtypes.float32, **options)
+
+
+def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of zeros."""
+    if options.get("out") is not None:
+        return _filled(copies.ZERO, _shape(sizes, size), dtypes.float32, options)
+    return output(_shape(sizes, size), dtypes.float32, True, **options)
+
+
+def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of ones."""
+    return _filled(_ONE, _shape(sizes, size), dtypes.float32, options)
+
+
+def full(size: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
+    """A tensor of one value, whose type sets the default dtype."""
+    value = as_number(fill_value, "fill_value")
+    return _filled(constant_recipe(value), as_shape(size, "size"), _DTYPE_OF[type(value)], options)
+
+
+def rand(
+    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Uniform in [0, 1), from the generator's next stream."""
+    return _random(_UNIFORM, _shape(sizes, size), generator, options)
+
+
+def randn(
+    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Standard normal, from the generator's next stream."""
+    return _random(_NORMAL, _shape(sizes, size), generator, options)
+
+
+def _bounds(given: list[Any]) -> Recipe:
+    if len(given) not in (1, 2):
+        raise TypeError("give high, or low and high")
+    low, high = ([0, *given])[-2:]
+    return distributions.whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
+
+
+def randint(
+    low: int | None = None,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Integers in [low, high), as `randint(high, size)` or `randint(low, high, size)`."""
+    if size is None:
+        if not isinstance(high, tuple | list):
+            raise TypeError("randint needs a size")
+        high, size = None, high
+    recipe = _bounds([bound for bound in (low, high) if bound is not None])
+    result = output(as_shape(size, "size"), dtypes.int64, **options)
+    return Filler._of(recipe, generator=generator).fill(result)
+
+
+def arange(
+    start: float | None = None,
+    end: float | None = None,
+    step: float = 1,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Each `start + i * step` that is short of `end`. A single argument is `end`.
+
+    >>> arange(1, 1.6, 0.1).shape
+    (6,)
+    """
+    first, stop = (0, start) if end is None else (0 if start is None else start, end)
+    numbers = as_finite(first, "start"), as_finite(stop, "end"), as_finite(step, "step")
+    default = dtypes.int64 if all(isinstance(x, int) for x in numbers) else dtypes.float32
+    shape = as_shape(ranges.range_length(*numbers), "the range's shape")
+    return _filled(ranges.arange(numbers[0], numbers[2]), shape, default, options)
+
+
+def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
+    """`steps` evenly spaced values, with both ends exact."""
+    shape = as_shape(as_count(steps, "steps"))
+    return _filled(ranges.linspace(start, end), shape, dtypes.float32, options)
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """An n by m matrix with ones on its diagonal."""
+    return _filled(_EYE, as_shape((n, n if m is None else m)), dtypes.float32, options)
+
+
+def empty_like(input: Any, **options: Unpack[Options]) -> Tensor:
+    """`empty`, with an array's shape, dtype, layout and device."""
+    shape, options = _like(input, options)
+    return empty(shape, **options)
+
+
+def zeros_like(input: Any, **options: Unpack[Options]) -> Tensor:
+    """`zeros`, with an array's shape, dtype, layout and device."""
+    shape, options = _like(input, options)
+    return zeros(shape, **options)
+
+
+def ones_like(input: Any, **options: Unpack[Options]) -> Tensor:
+    """`ones`, with an array's shape, dtype, layout and device."""
+    return full_like(input, 1, **options)
+
+
+def full_like(input: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
+    """`full`, with an array's shape, dtype, layout and device."""
+    shape, options = _like(input, options)
+    return full(shape, fill_value, **options)
+
+
+def rand_like(
+    input: Any, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """`rand`, with an array's shape, dtype, layout and device."""
+    shape, options = _like(input, options)
+    return rand(shape, generator=generator, **options)
+
+
+def randn_like(
+    input: Any, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """`randn`, with an array's shape, dtype, layout and device."""
+    shape, options = _like(input, options)
+    return randn(shape, generator=generator, **options)
+
+
+def randint_like(
+    input: Any,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`randint`, with an array's shape, dtype, layout and device."""
+    shape, options = _like(input, options)
+    return randint(low, high, shape, generator=generator, **options)

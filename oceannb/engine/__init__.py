@@ -1,0 +1,1 @@
+"""Validates fills and copies, orders them, and hands them to a back end."""

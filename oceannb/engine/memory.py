@@ -1,0 +1,62 @@
+"""Choosing a device and allocating on it."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..backends import cuda
+from ..core.devices import CPU, Device, parse_device
+from ..core.dtypes import DType, uint8
+from ..core.layouts import ROW_MAJOR, Layout, dense_strides
+from ..core.shapes import Shape
+from ..core.view import View, address_of
+
+_ALIGNMENT = 64
+
+
+def as_device(spec: Any, default: Device = CPU) -> Device:
+    """A device that exists."""
+    if spec is None:
+        return default
+    device = parse_device(spec)
+    return CPU if device is CPU else cuda.runtime().existing_device(device)
+
+
+def allocate(
+    shape: Shape,
+    dtype: DType,
+    layout: Layout = ROW_MAJOR,
+    device: Device = CPU,
+    zeroed: bool = False,
+) -> View:
+    return allocator(shape, dtype, layout, device, zeroed)()
+
+
+@functools.lru_cache(maxsize=1024)
+def allocator(
+    shape: Shape,
+    dtype: DType,
+    layout: Layout = ROW_MAJOR,
+    device: Device = CPU,
+    zeroed: bool = False,
+) -> Callable[[], View]:
+    size, strides = math.prod(shape) * dtype.itemsize, dense_strides(shape, dtype.itemsize, layout)
+    if max((size, *strides)) >= 2**62:
+        raise ValueError(f"a {dtype} tensor of shape {shape} is too large: its size overflows")
+    # NumPy asks the system for huge pages.
+    new, padded = np.zeros if zeroed else np.empty, size + _ALIGNMENT
+
+    def on_cpu() -> View:
+        owner = new(padded, uint8)
+        return View(
+            (address_of(owner) + _ALIGNMENT - 1) & -_ALIGNMENT, shape, strides, dtype, owner
+        )
+
+    def on_gpu() -> View:
+        owner, address = cuda.runtime().allocate(device, size, zeroed)
+        return View(address, shape, strides, dtype, owner, device)
+
+    return on_cpu if device is CPU else on_gpu

@@ -1,0 +1,71 @@
+"""The numbers of torch's CPU generator, from NumPy's MT19937."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core.dtypes import DType, float32, float64
+from ..core.scalars import float_format
+
+_GROUP = 16  # torch turns uniforms into normals this many at a time
+_CHUNK = 1 << 17
+
+
+class Twister:
+    def __init__(self, seed: int) -> None:
+        self._bits = np.random.MT19937()
+        # The legacy class seeds as the reference implementation does, and so as torch does.
+        self._bits.state = np.random.RandomState(seed % 2**32).get_state(legacy=False)  # type: ignore[assignment]
+        self._spare: float | None = None
+
+    def save(self) -> dict[str, Any]:
+        state = self._bits.state["state"]
+        return {"key": state["key"].tolist(), "position": state["pos"], "spare": self._spare}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        state: Any = {"key": np.array(saved["key"], np.uint32), "pos": saved["position"]}
+        self._bits.state = {"bit_generator": "MT19937", "state": state}
+        self._spare = saved["spare"]
+
+    def _units(self, count: int, dtype: DType) -> np.ndarray:
+        """Uniform in [0, 1), on the grid of `dtype`."""
+        digits = float_format(dtype)[0] + 1
+        words = self._bits.random_raw(count * (2 if dtype == float64 else 1))
+        if dtype == float64:
+            words = words[::2] << np.uint64(32) | words[1::2]
+        units = (words & np.uint64(2**digits - 1)) * 2.0**-digits
+        return units.astype(float64 if dtype == float64 else float32)
+
+    def rand(self, out: np.ndarray) -> None:
+        for start in range(0, out.size, _CHUNK):
+            piece = out[start : start + _CHUNK]
+            piece[:] = self._units(piece.size, float64 if out.dtype == float64 else float32)
+            piece[piece == 1] = 0  # where a narrow dtype rounded up
+
+    def randn(self, out: np.ndarray) -> None:
+        if out.size < _GROUP:
+            out[:] = [self._one_normal() for _ in range(out.size)]
+            return
+        working = float64 if out.dtype == float64 else float32
+        whole = out[: out.size - out.size % _GROUP]
+        for start in range(0, whole.size, _CHUNK):
+            piece = whole[start : start + _CHUNK]
+            piece[:] = self._normals(piece.size, working)
+        if whole.size < out.size:
+            self._units(out.size - whole.size, working)
+            out[-_GROUP:] = self._normals(_GROUP, working)
+
+    def _normals(self, count: int, dtype: DType) -> np.ndarray:
+        units = self._units(count, dtype).reshape(-1, 2, _GROUP // 2)
+        radius, angle = np.sqrt(-2 * np.log(1 - units[:, 0])), 2 * np.pi * units[:, 1]
+        return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
+
+    def _one_normal(self) -> float:
+        value, self._spare = self._spare, None
+        if value is not None:
+            return value
+        turn, unit = self._units(2, float64).tolist()
+        radius = math.sqrt(-2 * math.log1p(-unit))
+        self._spare = radius * math.sin(2 * math.pi * turn)
+        return radius * math.cos(2 * math.pi * turn)

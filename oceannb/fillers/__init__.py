@@ -1,0 +1,1 @@
+"""`Filler`, and one file of recipes for each family of fills."""

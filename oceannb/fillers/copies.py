@@ -1,0 +1,25 @@
+"""Recipes that repeat what they were given."""
+
+from typing import Any, NoReturn
+
+from ..core.dtypes import DType
+from ..core.shapes import Shape
+from ..engine.copy import converted
+from ..engine.fill import Recipe, constant_program
+from ..tensors.data import read_source
+from ..tensors.tensor import wrap
+
+
+def _refuse(dtype: DType, shape: Shape) -> NoReturn:
+    raise ValueError("an empty Filler() has no values to fill with")
+
+
+EMPTY = Recipe("empty", {}, _refuse)
+ZERO = Recipe("zero", {}, lambda dtype, shape: constant_program(0, dtype))
+
+
+def copy_of(source: Any) -> Recipe:
+    snapshot = converted(read_source(source)[0])
+    snapshot.writable = False
+    args = {"source": wrap(snapshot)}
+    return Recipe("copy_of", args, lambda dtype, shape: snapshot, default_dtype=snapshot.dtype)

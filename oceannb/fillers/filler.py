@@ -1,0 +1,287 @@
+"""`Filler`: a recipe, its seed, and the ways to apply it."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from types import MappingProxyType
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from ..backends import cuda, start_cpu_threads
+from ..core.devices import CPU
+from ..core.dtypes import DType, as_dtype, is_dtype
+from ..core.formats import FORMAT, check_format
+from ..core.layouts import as_layout
+from ..core.scalars import as_signed
+from ..core.shapes import Block, as_shape
+from ..core.streams import as_seed, as_stream, stream_id
+from ..core.view import Lender
+from ..engine import fill as engine
+from ..engine import pending
+from ..engine.generator import Generator, as_generator
+from ..engine.memory import allocate, as_device
+from ..interop import dask_arrays, locate
+from ..tensors.tensor import Tensor, wrap
+from . import copies, kinds
+from .catalogue import Catalogue
+
+Target = TypeVar("Target")
+
+
+class Filler(Catalogue):
+    """An immutable, picklable recipe for the values of a tensor.
+
+    Most are made by the class methods. The call itself has these short forms:
+
+    | Call | Means |
+    |---|---|
+    | `Filler()` | no values; filling raises |
+    | `Filler(x)` | another filler, a constant, zeros of a dtype, or a copy of an array |
+    | `Filler(low, high, seed=)` | `uniform` |
+    | `Filler(dtype, mean, std, seed=)` | `normal` |
+
+    >>> Filler.uniform(0, 10, seed=1).new(5, "int64")
+    tensor([8, 8, 4, 3, 1])
+    """
+
+    __module__ = "oceannb"
+    __slots__ = ("_dtype", "_generator", "_key", "_recipe", "_seed", "_stream")
+    _recipe: engine.Recipe
+    _dtype: DType | None
+    _seed: int | None
+    _stream: int | str
+    _generator: Generator | None
+    _key: tuple[int, int] | None  # what the kernels get, unless each fill takes its own
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        if not args:
+            return cls._of(copies.EMPTY, **options)
+        first = args[0]
+        if isinstance(first, kinds.FillerType):
+            return cls.create(*args, **options)
+        if len(args) == 1:
+            if isinstance(first, cls):
+                return first.replace(**options) if options else first
+            if isinstance(first, numbers.Number | np.generic):
+                return cls.constant(first, **options)  # type: ignore[arg-type]
+            if isinstance(first, str) or is_dtype(first):
+                return cls.zero(first, **options)
+            return cls.copy_of(first, **options)
+        make: Callable[..., Self] = cls.uniform
+        values = args
+        if isinstance(first, str) or is_dtype(first):
+            make, values, options = cls.normal, args[1:], {"dtype": first, **options}
+        if len(values) not in (2, 3):
+            raise TypeError("use Filler(low, high, seed=) or Filler(dtype, mean, std, seed=)")
+        seed = {"seed": values[2]} if len(values) == 3 else {}
+        return make(*values[:2], **seed, **options)
+
+    @classmethod
+    def _of(
+        cls,
+        recipe: engine.Recipe,
+        dtype: Any = None,
+        seed: Any = None,
+        stream: Any = 0,
+        generator: Any = None,
+        **unknown: Any,
+    ) -> Self:
+        if unknown:
+            raise TypeError(f"Filler.{recipe.kind} has no argument {next(iter(unknown))!r}")
+        seed, stream = None if seed is None else as_seed(seed), as_stream(stream)
+        if seed is None and stream != 0:
+            raise ValueError(
+                "stream= needs a seed: without one, each fill takes a stream of its own"
+            )
+        if generator is not None and as_generator(generator) and seed is not None:
+            raise ValueError("give either seed= or generator=, not both")
+        filler = object.__new__(cls)
+        filler._recipe, filler._dtype = recipe, None if dtype is None else as_dtype(dtype)
+        filler._seed, filler._stream, filler._generator = seed, stream, generator
+        fixed = seed is not None or not recipe.random
+        filler._key = (as_signed(seed or 0), as_signed(stream_id(stream))) if fixed else None
+        return filler
+
+    @classmethod
+    def create(
+        cls, kind: str, dtype: Any = None, args: Sequence[Any] | Mapping[str, Any] = ()
+    ) -> Self:
+        """A filler by name or `FillerType`, from its constructor's arguments."""
+        if not isinstance(kind, str):
+            raise TypeError(f"kind must be a name or a FillerType, not {kind!r}")
+        if isinstance(args, str) or not isinstance(args, Mapping | Sequence | np.ndarray):
+            raise TypeError(f"args must be a sequence or a mapping, not {args!r}")
+        positional, named = ((), dict(args)) if isinstance(args, Mapping) else (args, {})
+        if kind == "from_function" and "f" in named:
+            positional = (named.pop("f"), *named.pop("params", ()))
+        factory: Any = cls if kind == "empty" else None
+        factory = factory or (
+            getattr(cls, kind) if kind in kinds.BUILT_IN else kinds.registered(kind)
+        )
+        filler = factory(*positional, **named)
+        if not isinstance(filler, cls):
+            raise TypeError(f"the factory of {kind!r} returned {filler!r}, not a Filler")
+        return filler if dtype is None else filler.replace(dtype=dtype)
+
+    @staticmethod
+    def register(name: str, factory: Callable[..., Filler]) -> None:
+        """Add a kind for `create`. `factory` takes the arguments and returns a `Filler`."""
+        kinds.register(name, factory)
+
+    @property
+    def kind(self) -> str:
+        """The name of the constructor."""
+        return self._recipe.kind
+
+    @property
+    def args(self) -> Mapping[str, Any]:
+        """The constructor's arguments, apart from `dtype`."""
+        args = dict(self._recipe.args)
+        if self._recipe.random or self._seed is not None:
+            args |= {"seed": self._seed, "stream": self._stream}
+        if self._generator is not None:
+            args["generator"] = self._generator
+        return MappingProxyType(args)
+
+    @property
+    def dtype(self) -> DType | None:
+        """The default for `new`, if one was given."""
+        return self._dtype
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether this is `Filler()`, which has no values."""
+        return self._recipe is copies.EMPTY
+
+    def replace(self, **changes: Any) -> Self:
+        """A filler like this one, with some arguments or the dtype changed."""
+        random = (
+            ("seed", "stream", "generator") if "seed" in self.args or "random" in self.args else ()
+        )
+        for name in changes:
+            if name not in (*self._recipe.args, *random, "dtype"):
+                raise TypeError(f"Filler.{self.kind} has no argument {name!r}")
+        merged = {**self.args, "dtype": self._dtype, **changes}
+        if changes.keys() & self._recipe.args.keys():
+            return self.create(self.kind, merged.pop("dtype"), merged)
+        return self._of(
+            self._recipe, **{k: v for k, v in merged.items() if k not in self._recipe.args}
+        )
+
+    def fill(self, target: Target, *, global_shape: Any = None, offset: Any = None) -> Target:
+        """Fill any array in place, and return it.
+
+        With both keywords, `target` is the block of a tensor of `global_shape` that starts at the
+        N-dimensional `offset`, and only that block is computed.
+        """
+        view, block = locate(target, global_shape, offset)
+        run = engine.prepare(self._recipe, view, block)
+        seed, stream = self._key or self._next_key(block)
+        pending.begin_write(view)
+        run(view, seed, stream)
+        return target
+
+    def _next_key(self, block: Block | None) -> tuple[int, int]:
+        if block is not None:
+            raise ValueError(
+                "a block of a global shape, or a DTensor, needs a seed: "
+                "without one, the pieces would not agree"
+            )
+        seed, stream = as_generator(self._generator)._take_stream()
+        return as_signed(seed), as_signed(stream)
+
+    def fill_async(
+        self, target: Target, *, global_shape: Any = None, offset: Any = None
+    ) -> Future[Target]:
+        """Start `fill` and return at once. The future's result is `target`.
+
+        Bad input raises here. Later oceannb calls on the same memory wait, as does reading a
+        `Tensor`; any other array is ready when the future is. On a GPU the fill is ordered on the
+        array's stream.
+        """
+        view, block = locate(target, global_shape, offset)
+        if view.device is not CPU:
+            self.fill(target, global_shape=global_shape, offset=offset)
+            return pending.when_finished(cuda.runtime().waiter(view), target)
+        compile_fill = engine.validate(self._recipe, view, block)
+        key = self._key or self._next_key(block)
+        start_cpu_threads()
+
+        def work() -> Target:
+            run = compile_fill()
+            if isinstance(view.owner, Lender):
+                view.owner.note_write()
+            run(view, *key)
+            return target
+
+        return pending.submit(view, work)
+
+    def new(
+        self,
+        shape: Any,
+        dtype: Any = None,
+        *,
+        layout: Any = None,
+        device: Any = None,
+        global_shape: Any = None,
+        offset: Any = None,
+    ) -> Tensor:
+        """Allocate a `Tensor` and fill it. The dtype is the filler's, or else float32."""
+        view = allocate(as_shape(shape), self._resolve(dtype), as_layout(layout), as_device(device))
+        return self.fill(wrap(view), global_shape=global_shape, offset=offset)
+
+    def to_dask(self, shape: Any, chunks: Any = "auto", dtype: Any = None) -> Any:
+        """A lazy Dask array with the same values for any chunking.
+
+        An unseeded filler takes its stream now.
+        """
+        shape, dtype = as_shape(shape), self._resolve(dtype)
+        nothing = allocate((0,), dtype)
+        engine.validate(self._recipe, nothing, Block(shape, (0,) * len(shape)))
+        fixed = self
+        if self._key is None:
+            seed, stream = as_generator(self._generator)._take_stream()
+            fixed = self.replace(seed=seed, stream=stream, generator=None)
+        return dask_arrays.lazy_array(fixed, shape, chunks, dtype)
+
+    def _resolve(self, dtype: Any) -> DType:
+        return as_dtype(dtype, self._recipe.default_dtype if self._dtype is None else self._dtype)
+
+    def _identity(self) -> tuple[Any, ...]:
+        values = [
+            (x.shape, x.dtype, x.cpu().numpy().tobytes()) if isinstance(x, Tensor) else x
+            for x in self.args.values()
+        ]
+        return self.kind, str(self._dtype), *values
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            self._identity() == other._identity() if isinstance(other, Filler) else NotImplemented
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        dtype = None if self._dtype is None else self._dtype.name
+        return type(self)._restore, (FORMAT, self.kind, dtype, dict(self.args))
+
+    @classmethod
+    def _restore(cls, version: int, kind: str, dtype: str | None, args: dict[str, Any]) -> Self:
+        """Stored pickles name this method."""
+        check_format(version, "Filler")
+        return cls.create(kind, dtype, args)
+
+    def __repr__(self) -> str:
+        shown = {
+            name: value.__name__ if name == "f" else repr(value)
+            for name, value in self.args.items()
+            if (name != "seed" or value is not None) and (name != "stream" or value != 0)
+        }
+        if self._dtype is not None:
+            shown["dtype"] = repr(self._dtype.name)
+        arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
+        return f"Filler({arguments})" if self.is_empty else f"Filler.{self.kind}({arguments})"

@@ -1,0 +1,37 @@
+"""The recipe for a user's own formula."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from ..core import dtypes, locks
+from ..core.scalars import as_number
+from ..engine.fill import Recipe
+from ..formulas import patterns
+from ..formulas.formula import Formula, Program
+
+
+def _as_parameter(value: Any) -> Any:
+    if isinstance(value, np.generic) and value.dtype in (*dtypes.INTEGERS, dtypes.float32):
+        return value
+    scalar = np.array(as_number(value, "each parameter"))
+    if scalar.dtype.kind not in "biuf":
+        raise TypeError(f"a parameter must be a real number that fits in 64 bits, not {value!r}")
+    return scalar[()]
+
+
+def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
+    function = getattr(f, "py_func", f)  # Numba's decorators keep the original there
+    if not inspect.isfunction(function):
+        raise TypeError(f"from_function needs a Python or Numba function, not {f!r}")
+    parameters = tuple(map(_as_parameter, params))
+    with locks.compiling:
+        from ..backends.functions import compile_function
+
+        compiled = compile_function(function, tuple(p.dtype for p in parameters))
+    formula = Formula(patterns.user_function, (compiled, compiled.result), foreign=True)
+    program = Program(formula, parameters)
+    # A 0-d array could change after this.
+    kept = tuple(q if np.isscalar(q) else p for p, q in zip(parameters, params, strict=True))
+    return Recipe("from_function", {"f": f, "params": kept}, lambda dtype, shape: program)

@@ -1,0 +1,76 @@
+"""Recipes for matrices with a structure."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.devices import CPU
+from ..core.dtypes import DType, float64
+from ..core.scalars import as_count, as_flag, as_integer, check_fits
+from ..core.shapes import MAX_ELEMENTS, Shape
+from ..engine.copy import converted
+from ..engine.fill import Recipe
+from ..formulas import patterns
+from ..formulas.formula import Formula, Program
+from ..tensors.data import read_source
+from ..tensors.tensor import wrap
+from .distributions import working_dtype
+
+
+def eye(k: Any) -> Recipe:
+    k = as_integer(k, "k")
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        if len(shape) < 2:
+            raise ValueError(f"eye needs 2 or more dimensions, not shape {shape}")
+        diagonal = np.int64(k if abs(k) < MAX_ELEMENTS else MAX_ELEMENTS)
+        return Program(Formula(patterns.diagonal), (diagonal,), (0,) * (len(shape) - 2) + (-1, 1))
+
+    return Recipe("eye", {"k": k}, bind)
+
+
+def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: Any) -> Recipe:
+    field, random = as_count(field, "receptive_field", 1), as_flag(random, "random")
+    width, height = as_count(width, "width", 1), as_count(height, "height", 1)
+    if field > min(width, height):
+        raise ValueError(f"receptive_field {field} does not fit a {width} by {height} input")
+    source = converted(read_source(scaled, float64)[0], float64, device=CPU)
+    source.writable = False
+    weights = source.as_ndarray()
+    if not np.isfinite(weights).all():
+        raise ValueError("scaled must be finite")
+    features = source.shape[0] if len(source.shape) == 3 else 1
+    _check_scaled(source.shape, (features, field, field))
+    out_width, out_height = width - field + 1, height - field + 1
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        precision = working_dtype(dtype, "local_convolution") if random else float64
+        outputs = out_width * out_height
+        if len(shape) != 2 or shape[0] != width * height or shape[1] % outputs:
+            raise ValueError(
+                f"this local convolution needs shape ({width * height}, a multiple of {outputs}), "
+                f"not {shape}"
+            )
+        filters = (shape[1] // outputs, field, field)
+        _check_scaled(source.shape, filters)
+        for end in (weights.min(initial=0), weights.max(initial=0)):
+            check_fits(float(end), dtypes.COMPLEX_PARTS.get(dtype, dtype), "scaled")
+        table = np.broadcast_to(weights, (features, field, field)).copy()
+        per_filter = field if features > 1 else 0
+        sizes = map(np.int64, (per_filter, field, width, out_width, out_height, shape[1]))
+        formula = Formula(
+            patterns.local_convolution, (precision,), int(random), 8 * precision.itemsize
+        )
+        return Program(formula, (table, *sizes))
+
+    args: dict[str, Any] = {"receptive_field": field, "width": width, "height": height}
+    args |= {"scaled": wrap(source) if source.shape else weights.item(), "random": random}
+    return Recipe("local_convolution", args, bind, random)
+
+
+def _check_scaled(shape: Shape, filters: Shape) -> None:
+    if len(shape) > 3 or any(
+        n not in (1, m) for n, m in zip(shape[::-1], filters[::-1], strict=False)
+    ):
+        raise ValueError(f"scaled has shape {shape}, which does not broadcast to {filters}")

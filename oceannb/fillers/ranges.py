@@ -1,0 +1,91 @@
+"""Recipes for evenly spaced values, which run along the row-major positions."""
+
+import bisect
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.dtypes import DType
+from ..core.scalars import Real, as_finite, as_signed, check_fits
+from ..core.shapes import MAX_ELEMENTS, Shape
+from ..engine.fill import Recipe, remembered
+from ..formulas import patterns
+from ..formulas.formula import Formula, Program
+
+
+def _as_step(step: Any) -> Real:
+    step = as_finite(step, "step")
+    if step == 0:
+        raise ValueError("step must not be zero")
+    return step
+
+
+def range_length(start: Real, stop: Real, step: Real) -> int:
+    """How many of `start + i * step` are short of `stop`."""
+    step = _as_step(step)
+    if not (isinstance(start, int) and isinstance(step, int)):
+        start, step = float(start), float(step)
+
+    def reaches_stop(i: int) -> bool:
+        return start + i * step >= stop if step > 0 else start + i * step <= stop
+
+    guess = math.ceil(min(max((stop - start) / step, 0), MAX_ELEMENTS))
+    if reaches_stop(guess) and not (guess and reaches_stop(guess - 1)):
+        return guess
+    return bisect.bisect_left(range(MAX_ELEMENTS + 1), True, key=reaches_stop)
+
+
+@remembered
+def arange(start: Any, step: Any) -> Recipe:
+    start, step = as_finite(start, "start"), _as_step(step)
+    exact = isinstance(start, int) and isinstance(step, int)
+    first, stride = (start, step) if exact else (float(start), float(step))
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        dtypes.require_real(dtype, "arange")
+        count = math.prod(shape)
+        low, high = sorted((first, first + (count - 1) * stride)) if count else (0, 0)
+        for end in (low, high):
+            truncates = not dtypes.is_float(dtype) and math.isfinite(end)
+            check_fits(int(end) if truncates else end, dtype, "the value")
+        # Small integers are exact in float64 too, which converts to other floats faster.
+        if not exact or (dtypes.is_float(dtype) and max(-low, high) < 2**52):
+            return Program(Formula(patterns.real_range), (np.float64(first), np.float64(stride)))
+        if low < -(2**63) or high >= (2**63 if low < 0 else 2**64):
+            raise ValueError("an exact range must fit in 64 bits; give start or step as a float")
+        wide = dtypes.int64 if low < 0 and dtypes.is_float(dtype) else dtypes.uint64
+        words = (np.int64(as_signed(int(number))).view(wide) for number in (first, stride))
+        return Program(Formula(patterns.integer_range), tuple(words))
+
+    return Recipe("arange", {"start": start, "step": step}, bind)
+
+
+@remembered
+def linspace(start: Any, stop: Any) -> Recipe:
+    start, stop = as_finite(start, "start"), as_finite(stop, "stop")
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        dtypes.require_real(dtype, "linspace")
+        last = max(math.prod(shape) - 1, 1)
+        for name, end in (("start", start), ("stop", stop)):
+            check_fits(end if dtypes.is_float(dtype) else math.floor(end), dtype, name)
+        step = (Fraction(stop) - Fraction(start)) / last
+        if not dtypes.is_float(dtype):
+            return _exact_linspace(Fraction(start), step, last)
+        # With two values, the step is unused and may overflow.
+        numbers = start, stop, step if last > 1 else 0, last
+        return Program(Formula(patterns.real_linspace), tuple(np.float64(x) for x in numbers))
+
+    return Recipe("linspace", {"start": start, "stop": stop}, bind)
+
+
+def _exact_linspace(start: Fraction, step: Fraction, last: int) -> Program:
+    """Fixed point, rounded up, with so many bits that the error never reaches the next integer."""
+    resolution = math.lcm(start.denominator, step.denominator) * (last + 1)
+    limbs = -(-resolution.bit_length() // 64)
+    fixed = [math.ceil(x * 2 ** (64 * limbs)) for x in (start, step)]
+    words = [np.uint64((x >> (64 * limb)) % 2**64) for limb in range(limbs + 1) for x in fixed]
+    return Program(Formula(patterns.integer_linspace), tuple(words))

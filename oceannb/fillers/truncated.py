@@ -1,0 +1,60 @@
+"""The recipe for the truncated normal distribution."""
+
+from decimal import Decimal
+from typing import Any
+
+from ..core import precise
+from ..core.dtypes import DType, float32, float64
+from ..core.scalars import as_finite, as_positive, as_real, check_fits, float_format, floats_between
+from ..core.shapes import Shape
+from ..engine.fill import Recipe, remembered
+from ..formulas import truncated as formulas
+from ..formulas.formula import Formula, Program
+from .distributions import rounded, working_dtype
+
+# float32 arithmetic is enough for an interval this wide that comes this near the mean, in σ.
+_SINGLE_WIDTH, _SINGLE_DISTANCE = 0.25, 3
+_FARTHEST = 1e150  # beyond this many σ, every value rounds to the bound
+
+
+@remembered
+def truncated_normal(mean: Any, std: Any, low: Any, high: Any) -> Recipe:
+    mean, std = as_finite(mean, "mean"), as_positive(std, "std")
+    low = None if low is None else as_real(low, "low")
+    high = None if high is None else as_real(high, "high")
+    lower = mean - 2 * std if low is None else low
+    upper = mean + 2 * std if high is None else high
+    if lower >= upper:
+        raise ValueError(f"low must be less than high, but they are {lower} and {upper}")
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        result = working_dtype(dtype, "truncated_normal")
+        bounds = rounded(result, *floats_between(lower, upper, dtype, closed=True))
+        check_fits(min(max(mean, lower), upper), dtype, "the most likely value")
+        with precise.precisely():
+            a, b = ((Decimal(bound) - Decimal(mean)) / Decimal(std) for bound in (lower, upper))
+            if a >= formulas.TAIL_START:
+                return _tail(a, b, (lower, std), bounds)
+            if b <= -formulas.TAIL_START:
+                return _tail(-b, -a, (upper, -std), bounds)
+            single = result == float32 and max(abs(mean), std) <= float_format(float32)[2]
+            single = single and float(b - a) >= _SINGLE_WIDTH and max(a, -b) < _SINGLE_DISTANCE
+            return _central(a, b, (mean, std), bounds, float32 if single else float64)
+
+    args = {"mean": mean, "std": std, "low": low, "high": high}
+    return Recipe("truncated_normal", args, bind, random=True)
+
+
+def _central(
+    a: Decimal, b: Decimal, affine: tuple[float, float], bounds: tuple[Any, ...], working: DType
+) -> Program:
+    from_a, from_b = precise.mass_from_mean(a), precise.mass_from_mean(b)
+    masses = precise.upper_tail(-a), precise.upper_tail(b), from_b - from_a, from_b + from_a
+    formula = Formula(formulas.central, (), 1, 8 * working.itemsize)
+    return Program(formula, rounded(working, *map(float, masses), *affine) + bounds)
+
+
+def _tail(a: Decimal, b: Decimal, affine: tuple[float, float], bounds: tuple[Any, ...]) -> Program:
+    beyond = ((a - b) * (a + b) / 2).exp() * precise.mills_ratio(b) / precise.mills_ratio(a)
+    constants = min(float(a), _FARTHEST), float(beyond), float(1 - beyond), *affine
+    return Program(Formula(formulas.tail, (), 1, 64), rounded(float64, *constants) + bounds)

@@ -1,0 +1,44 @@
+"""Cutting a signal into overlapping frames."""
+
+from typing import Any
+
+from .core import dtypes
+from .core.scalars import as_count
+from .core.shapes import as_shape
+from .engine.copy import converted, copy_view
+from .tensors.data import read_source
+from .tensors.outputs import output
+from .tensors.tensor import Tensor
+
+
+def frame(signal: Any, size: int, hop: int, *, window: Any = None, out: Any = None) -> Tensor:
+    """Cut the last axis into frames of shape (…, count, size), with no padding.
+
+    count = 1 + (length - size) // hop. The frames have the signal's dtype and device. `window`
+    is an array of `size` real numbers; it is rounded to that dtype, and applied in the same pass.
+
+    >>> frame([1, 2, 3, 4, 5], 3, 2)
+    tensor([[1, 2, 3],
+            [3, 4, 5]])
+    """
+    size, hop = as_count(size, "size", 1), as_count(hop, "hop", 1)
+    source, dtype = read_source(signal)
+    if not source.shape or source.shape[-1] < size:
+        raise ValueError(
+            f"a signal of shape {source.shape} is too short for a frame of size {size}"
+        )
+    *batch, length = source.shape
+    shape = as_shape((*batch, 1 + (length - size) // hop, size))
+    result = output(shape, dtype, dtype=dtype, device=source.device, out=out)
+    weights = None
+    if window is not None:
+        real = dtypes.COMPLEX_PARTS.get(dtype, dtype)
+        dtypes.require_float(real, "a signal with a window")
+        weights, _ = read_source(window, real)
+        if weights.shape != (size,):
+            raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
+        weights = converted(weights, real, device=source.device)
+    step = source.strides[-1]
+    frames = source.restrided(shape, (*source.strides[:-1], min(hop, length) * step, step))
+    copy_view(result._view, frames, weights)
+    return result

@@ -1,0 +1,59 @@
+"""CuPy and Numba device arrays, and whatever else has `__cuda_array_interface__`."""
+
+from typing import Any
+
+import numpy as np
+
+from ..backends import cuda
+from ..core import dtypes
+from ..core.devices import cuda_device
+from ..core.layouts import dense_strides
+from ..core.shapes import as_integers, as_shape
+from ..core.view import Lender, View, view_of_ndarray
+
+
+class _InterfaceLender(Lender):
+    __slots__ = ()
+
+    def stream(self) -> int:
+        # CuPy answers with whichever stream is current now.
+        return self.array.__cuda_array_interface__.get("stream") or 0
+
+
+def _is_simulated(array: Any) -> bool:
+    return type(array).__name__ == "FakeCUDAArray"
+
+
+def is_cuda_array(array: Any) -> bool:
+    return _is_simulated(array) or hasattr(array, "__cuda_array_interface__")
+
+
+def view_of(array: Any) -> View:
+    if _is_simulated(array):
+        host = view_of_ndarray(array._ary)
+        return View(host.address, host.shape, host.strides, host.dtype, array, cuda_device(0))
+    interface = array.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise TypeError("masked CUDA arrays are not supported")
+    # The interface cannot name bfloat16 or float8.
+    declared = getattr(array, "dtype", None)
+    dtype = dtypes.as_dtype(declared if isinstance(declared, np.dtype) else interface["typestr"])
+    shape, (address, read_only) = as_shape(interface["shape"]), interface["data"]
+    strides = as_integers(
+        interface.get("strides") or dense_strides(shape, dtype.itemsize), "strides"
+    )
+    if not address and 0 not in shape:
+        raise ValueError("the CUDA array has no memory")
+    device = cuda.runtime().device_holding(address)
+    return View(address or 0, shape, strides, dtype, _InterfaceLender(array), device, not read_only)
+
+
+def export(view: View) -> dict[str, Any]:
+    return {
+        "version": 3,
+        "shape": view.shape,
+        "strides": view.strides,
+        "typestr": view.dtype.str if dtypes.name_of(view.dtype) != "float8_e5m2" else "|V1",
+        "data": (view.address if view.size else 0, not view.writable),
+        "stream": view.stream or 1,  # 1 is the legacy default stream
+    }

@@ -1,0 +1,109 @@
+"""DLPack in both directions, with the dtypes and devices that NumPy's own support lacks."""
+
+import ctypes
+from typing import Any
+
+from ..core import dtypes
+from ..core.devices import CPU, cuda_device
+from ..core.layouts import dense_strides
+from ..core.shapes import as_shape
+from ..core.view import View
+
+_ON_CPU, _ON_CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
+_LEGACY_DEFAULT_STREAM = 1
+_READ_ONLY, _COPIED = 1, 2
+
+# Each dtype's type code, bits and lanes.
+_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+_TYPES = {d.name: (_CODES[d.kind], 8 * d.itemsize, 1) for d in dtypes.NUMPY_DTYPES}
+_TYPES |= {"bfloat16": (4, 16, 1), "float8_e4m3fn": (10, 8, 1), "float8_e5m2": (12, 8, 1)}
+_NAMES = {description: name for name, description in _TYPES.items()}
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_size_t),
+        ("device_type", ctypes.c_int32),
+        ("device_id", ctypes.c_int32),
+        ("ndim", ctypes.c_int32),
+        ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class _Versioned(ctypes.Structure):
+    _fields_ = (
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("context", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", _Tensor),
+    )
+
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _open(capsule: Any) -> tuple[_Tensor, int]:
+    """The description in a capsule, and its flags."""
+    name = _capsule_name(capsule)
+    if name == b"dltensor":
+        return _Tensor.from_address(_capsule_pointer(capsule, name)), 0
+    if name == b"dltensor_versioned":
+        managed = _Versioned.from_address(_capsule_pointer(capsule, name))
+        if managed.major == 1:
+            return managed.tensor, managed.flags
+    raise ValueError("the DLPack capsule is already used, or of an unknown version")
+
+
+def view_of(exporter: Any) -> View:
+    """The capsule stays unconsumed and owns the memory: its destructor calls the deleter."""
+    on_gpu = hasattr(exporter, "__dlpack_device__") and exporter.__dlpack_device__()[0] == _ON_CUDA
+    ordering = {"stream": _LEGACY_DEFAULT_STREAM} if on_gpu else {}
+    try:
+        capsule = exporter.__dlpack__(max_version=(1, 1), **ordering)
+    except TypeError:  # how the protocol finds an exporter older than 1.0
+        capsule = exporter.__dlpack__(**ordering)
+    tensor, flags = _open(capsule)
+    name = _NAMES.get((tensor.code, tensor.bits, tensor.lanes))
+    if name is None:
+        raise TypeError(f"unsupported DLPack dtype: code {tensor.code}, {tensor.bits} bits")
+    if tensor.device_type not in (_ON_CPU, _ON_CUDA, _PINNED, _MANAGED):
+        raise ValueError(f"unsupported DLPack device type {tensor.device_type}")
+    shape, dtype = as_shape(tensor.shape[: tensor.ndim]), dtypes.named(name)
+    if not tensor.data and 0 not in shape:
+        raise ValueError("the DLPack tensor has no memory")
+    strides = dense_strides(shape, dtype.itemsize)
+    if tensor.strides:
+        strides = tuple(step * dtype.itemsize for step in tensor.strides[: tensor.ndim])
+    device = CPU if tensor.device_type in (_ON_CPU, _PINNED) else cuda_device(tensor.device_id)
+    writable = not flags & (_READ_ONLY | _COPIED)
+    address = tensor.data + tensor.byte_offset
+    return View(address, shape, strides, dtype, (capsule, exporter), device, writable)
+
+
+def device_of(view: View) -> tuple[int, int]:
+    return (_ON_CPU, 0) if view.device is CPU else (_ON_CUDA, view.device.ordinal)
+
+
+def export(view: View, max_version: tuple[int, int] | None) -> Any:
+    """NumPy makes the capsule and manages its life; only the dtype and device are rewritten."""
+    if any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True)):
+        # torch aborts the process on these.
+        raise BufferError("cannot export a tensor with negative strides; call contiguous() first")
+    plain = view.restrided(view.shape, tuple(map(abs, view.strides)))
+    capsule = plain.as_ndarray(dtypes.RAW[view.dtype.itemsize]).__dlpack__(max_version=max_version)
+    tensor, _ = _open(capsule)
+    tensor.code = _TYPES[view.dtype.name][0]
+    tensor.device_type, tensor.device_id = device_of(view)
+    return capsule

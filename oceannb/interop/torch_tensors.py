@@ -1,0 +1,80 @@
+"""torch tensors, read through their own attributes: that is faster than DLPack, and loses less."""
+
+import functools
+import sys
+from typing import Any
+
+from ..core.devices import CPU, Device, cuda_device
+from ..core.dtypes import DType, as_dtype
+from ..core.shapes import Shape, check_rank
+from ..core.view import Lender, View
+
+
+class TorchLender(Lender):
+    """`array` is the tensors whose version counters guard the memory."""
+
+    __slots__ = ("storage",)
+
+    def __init__(self, tensors: tuple[Any, ...], storage: Any) -> None:
+        self.array = tensors
+        self.storage = storage  # outlives `tensor.data = other`
+
+    def note_write(self) -> None:
+        sys.modules["torch"].autograd.graph.increment_version(self.array)
+
+    def stream(self) -> int:
+        return sys.modules["torch"].cuda.current_stream(self.storage.device).cuda_stream
+
+
+def is_plain(kind: type) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and kind in (torch.Tensor, torch.nn.Parameter)
+
+
+def is_tensor(array: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def view_of(tensor: Any, for_reading: bool = False) -> View:
+    torch = sys.modules["torch"]
+    if torch.nn.parameter.is_lazy(tensor):
+        raise ValueError("a lazy parameter has no memory until the module's first forward pass")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(f"a {type(tensor).__name__} has no memory of its own to read or write")
+    if for_reading and (tensor.is_neg() or tensor.is_conj()):
+        tensor = tensor.detach().resolve_neg().resolve_conj()
+    return view_of_plain(tensor)
+
+
+def view_of_plain(tensor: Any) -> View:
+    device = CPU if tensor.is_cpu else _other_device(tensor)
+    try:
+        shape, strides, dtype, reach = _geometry(tensor.shape, tensor.stride(), tensor.dtype)
+        storage, address = tensor.untyped_storage(), tensor.data_ptr()
+    except RuntimeError as error:
+        raise TypeError(f"only dense, strided torch tensors are supported: {error}") from None
+    if tensor.is_neg() or (dtype.kind == "c" and tensor.is_conj()):
+        raise ValueError(
+            "the tensor has its negative or conjugate bit set, so its memory does not hold "
+            "its values; call resolve_neg() or resolve_conj() first"
+        )
+    if reach and (not address or address + reach > storage.data_ptr() + storage.nbytes()):
+        raise ValueError("the tensor has no memory: its storage was freed or never allocated")
+    return View(address, shape, strides, dtype, TorchLender((tensor,), storage), device)
+
+
+def _other_device(tensor: Any) -> Device:
+    if tensor.is_cuda:
+        return cuda_device(tensor.device.index)
+    if tensor.is_meta:
+        raise ValueError("a tensor on the meta device has no memory; call to_empty() first")
+    raise ValueError(f"tensors on the {tensor.device.type} device are not supported")
+
+
+@functools.lru_cache(maxsize=1024)
+def _geometry(size: Any, steps: Shape, torch_dtype: Any) -> tuple[Shape, Shape, DType, int]:
+    check_rank(len(size))
+    dtype = as_dtype(torch_dtype)
+    strides = tuple(step * dtype.itemsize for step in steps)
+    return tuple(size), strides, dtype, View(0, size, strides, dtype, None).span()[1]

@@ -1,0 +1,95 @@
+"""Single elements of the random streams, for Python and for your own Numba and CUDA code.
+
+Each function equals element `index` of the standard bulk fill with that seed and stream, so a
+`prange` loop or a kernel that uses them gives the same result on any number of threads. In
+compiled code, a stream's name must be a literal; `stream_id` gives the number of any other.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from .backends.machine import Machine, traced
+from .core import locks
+from .core.dtypes import DType, float32, float64, int64, uint32
+from .core.scalars import as_count
+from .core.streams import as_seed, as_stream, stream_id
+from .formulas import distributions
+from .formulas.formula import Formula, evaluate_at
+from .formulas.philox import Key
+from .formulas.values import Value
+
+__all__ = ["bits_at", "normal64_at", "normal_at", "stream_id", "uniform64_at", "uniform_at"]
+
+_ElementAt = Callable[[int, int | str, int], Any]
+
+
+def _element_of(
+    formula: Formula, dtype: DType, *parameters: int
+) -> Callable[[_ElementAt], _ElementAt]:
+    """Give a documented function its body, in Python and in compiled code."""
+
+    @traced(numba.from_dtype(dtype))
+    def element(machine: Machine, seed: Value, stream: Value, index: Value) -> Value:
+        constants = [machine.constant(parameter, dtype) for parameter in parameters]
+        return evaluate_at(
+            formula, index.to(int64), Key(seed.to(int64), stream.to(int64)), constants
+        )
+
+    def implementation(seed: Any, stream: Any, index: Any) -> Any:
+        if not isinstance(seed, types.Integer) or not isinstance(index, types.Integer):
+            return None
+        if isinstance(stream, types.StringLiteral):
+            number = np.uint64(stream_id(stream.literal_value))
+            return lambda seed, stream, index: element(seed, number, index)
+        if isinstance(stream, types.Integer):
+            return lambda seed, stream, index: element(seed, stream, index)
+        return None
+
+    @functools.cache
+    def compiled() -> Any:
+        with locks.compiling:
+            return numba.njit((types.uint64,) * 3)(lambda a, b, c: element(a, b, c))
+
+    def decorate(documented: _ElementAt) -> _ElementAt:
+        @functools.wraps(documented)
+        def function(seed: int, stream: int | str, index: int) -> Any:
+            position = as_seed(as_count(index, "index"), "index")
+            return dtype.type(compiled()(as_seed(seed), stream_id(as_stream(stream)), position))
+
+        # A caller's fastmath must not reach the formula.
+        options = {"fastmath": False, "forceinline": True}
+        overload(function, target="generic", jit_options=options, strict=False)(implementation)
+        return function
+
+    return decorate
+
+
+@_element_of(Formula(distributions.bits, (), 1, 32), uint32)
+def bits_at(seed: int, stream: int | str, index: int) -> Any:
+    """Word `index` of the stream, as uint32."""
+
+
+@_element_of(Formula(distributions.standard_uniform, (), 1, 32), float32, 1)
+def uniform_at(seed: int, stream: int | str, index: int) -> Any:
+    """Element `index` of `Filler.uniform()` in float32."""
+
+
+@_element_of(Formula(distributions.standard_uniform, (), 1, 64), float64, 1)
+def uniform64_at(seed: int, stream: int | str, index: int) -> Any:
+    """Element `index` of `Filler.uniform()` in float64."""
+
+
+@_element_of(Formula(distributions.normal, (), 2, 32, 2), float32, 0, 1)
+def normal_at(seed: int, stream: int | str, index: int) -> Any:
+    """Element `index` of `Filler.normal()` in float32."""
+
+
+@_element_of(Formula(distributions.normal, (), 2, 64, 2), float64, 0, 1)
+def normal64_at(seed: int, stream: int | str, index: int) -> Any:
+    """Element `index` of `Filler.normal()` in float64."""

@@ -1,0 +1,73 @@
+"""Tensors from existing arrays, and copies between arrays."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..core.dtypes import as_dtype
+from ..core.view import View
+from ..engine.copy import converted, copy_view
+from ..engine.memory import as_device
+from ..interop import as_view, find_view
+from .data import read_source
+from .tensor import Tensor, check_requires_grad, wrap
+
+Array = TypeVar("Array")
+
+
+def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
+    """A copy of `data`. Python floats give float32 and ints int64; arrays keep their dtype.
+
+    >>> tensor([1, 2], dtype="int32")
+    tensor([1, 2], dtype=oceannb.int32)
+    """
+    source, dtype = read_source(data, None if dtype is None else as_dtype(dtype))
+    flag = check_requires_grad(requires_grad, dtype)
+    return wrap(converted(source, dtype, device=as_device(device, source.device)), flag)
+
+
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """A tensor of an array's own memory, which it keeps alive.
+
+    It is a copy only if `data` is not an array, or `dtype` or `device` differs from the array's.
+    """
+    if isinstance(data, Tensor):
+        return data.to(device, dtype)
+    view = find_view(data)
+    if view is None:
+        return tensor(data, dtype, device)
+    return _shared(view, getattr(data, "requires_grad", False)).to(device, dtype)
+
+
+def from_numpy(array: np.ndarray) -> Tensor:
+    """A tensor of a NumPy array's memory."""
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"expected a NumPy array, not {type(array).__name__}")
+    return as_tensor(array)
+
+
+def from_dlpack(exporter: Any) -> Tensor:
+    """A tensor of the memory of an object with `__dlpack__`."""
+    if not hasattr(exporter, "__dlpack__"):
+        raise TypeError(f"a {type(exporter).__name__} has no __dlpack__ method")
+    return as_tensor(exporter)
+
+
+def _shared(view: View, requires_grad: bool) -> Tensor:
+    if not view.dtype.isnative:
+        raise TypeError("a Tensor cannot share byte-swapped memory; oceannb.tensor copies it")
+    return wrap(view, requires_grad)
+
+
+def copy(dst: Array, src: Any) -> Array:
+    """Broadcast and cast `src` into `dst`, on any devices and with any strides. Returns `dst`.
+
+    Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN
+    giving 0. Integer to integer wraps. Anything to float rounds once, to nearest even.
+
+    >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
+    [0, 2147483647, -1]
+    """
+    target = as_view(dst)
+    copy_view(target, read_source(src, target.dtype)[0])
+    return dst

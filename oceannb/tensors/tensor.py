@@ -1,0 +1,382 @@
+"""`Tensor`: thin methods over views, the fill engine and the copy engine."""
+
+from __future__ import annotations
+
+import builtins
+import numbers
+import operator
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..core import dtypes, indexing
+from ..core.devices import CPU, Device
+from ..core.dtypes import DType, as_dtype
+from ..core.formats import FORMAT, check_format
+from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout, layout_of
+from ..core.scalars import as_flag, as_number
+from ..core.shapes import Shape, as_axis, as_integers, as_shape, infer_shape, unpacked
+from ..core.view import View
+from ..engine.copy import converted, copy_view
+from ..engine.fill import constant_recipe, fill_view
+from ..engine.memory import allocate, as_device
+from .data import read_source
+from .exchange import Arithmetic
+from .outside import view_of_buffer, view_of_pointer
+from .printing import describe
+
+
+class Fills:
+    """The base of `Filler`, which is defined above this layer."""
+
+    __slots__ = ()
+
+    def fill(self, target: Any) -> Any:
+        raise NotImplementedError
+
+
+class Tensor(Arithmetic):
+    """An N-dimensional array on the CPU or a GPU.
+
+    `Tensor(3, 4)` and `Tensor(shape=(3, 4))` are zeroed, `Tensor([[1], [2]])` copies its data, and
+    `Tensor(other_tensor)` shares memory. The dtype is float32 unless given.
+
+    >>> Tensor([[1, 2, 3], [4, 5, 6]]).T[1]
+    tensor([2., 5.])
+    """
+
+    __module__ = "oceannb"
+    __slots__ = ("__weakref__",)
+    _fixed_dtype: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        *args: Any,
+        shape: Any = None,
+        dtype: Any = None,
+        layout: Any = None,
+        device: Any = None,
+    ) -> None:
+        if self._fixed_dtype is not None:
+            if dtype is not None and as_dtype(dtype).name != self._fixed_dtype:
+                raise TypeError(f"a {type(self).__name__} cannot have dtype {dtype}")
+            dtype = self._fixed_dtype
+        if args and shape is not None:
+            raise TypeError("give either dimensions, data or shape=, not two of them")
+        self._requires_grad = False
+        if len(args) == 1 and isinstance(args[0], Tensor):
+            same = args[0].to(device, dtype=dtype)
+            self._view = (same if layout is None else same.to_layout(layout))._view
+            self._requires_grad = same._requires_grad
+            return
+        dtype, layout = as_dtype(dtype, dtypes.float32), as_layout(layout)
+        if len(args) == 1 and not _is_size(args[0]):
+            source, _ = read_source(args[0], dtype)
+            self._view = converted(source, dtype, layout, as_device(device, source.device))
+        else:
+            sizes = as_shape(unpacked(args) if args else (0,) if shape is None else shape)
+            self._view = allocate(sizes, dtype, layout, as_device(device), zeroed=True)
+
+    @classmethod
+    def from_buffer(cls, buffer: Any, shape: Any, dtype: Any = None, layout: Any = None) -> Tensor:
+        """A view of the start of a contiguous buffer, which it keeps alive."""
+        return wrap(
+            view_of_buffer(buffer, shape, cls._fixed_dtype if dtype is None else dtype, layout)
+        )
+
+    @classmethod
+    def from_pointer(
+        cls,
+        address: Any,
+        shape: Any,
+        dtype: Any = None,
+        layout: Any = None,
+        owner: Any = None,
+        *,
+        device: Any = None,
+    ) -> Tensor:
+        """A view of the memory at an address. It keeps `owner` alive; the rest is on trust."""
+        dtype = cls._fixed_dtype if dtype is None else dtype
+        return wrap(view_of_pointer(address, shape, dtype, layout, owner, as_device(device)))
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._view.shape
+
+    @property
+    def ndim(self) -> builtins.int:
+        """The number of axes."""
+        return len(self._view.shape)
+
+    @property
+    def dtype(self) -> DType:
+        """A NumPy dtype."""
+        return self._view.dtype
+
+    @property
+    def device(self) -> Device:
+        """`"cpu"` or `"cuda:N"`."""
+        return self._view.device
+
+    @property
+    def layout(self) -> Layout | None:
+        """None for a view that matches no layout."""
+        return layout_of(self.shape, self.strides, self.itemsize)
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes."""
+        return self._view.strides
+
+    @property
+    def itemsize(self) -> builtins.int:
+        """The bytes in one element."""
+        return self._view.dtype.itemsize
+
+    @property
+    def nbytes(self) -> builtins.int:
+        """The bytes in all elements."""
+        return self.total() * self.itemsize
+
+    @property
+    def is_empty(self) -> builtins.bool:
+        """Whether there are no elements."""
+        return 0 in self.shape
+
+    @property
+    def requires_grad(self) -> builtins.bool:
+        """A flag that `to_torch` carries over. There is no autodiff here."""
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: Any) -> None:
+        self._requires_grad = check_requires_grad(wanted, self.dtype)
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes reversed."""
+        return self.permute(range(self.ndim)[::-1])
+
+    @property
+    def flat(self) -> Flat:
+        """Reads and writes single elements by row-major position."""
+        return Flat(self)
+
+    def total(self) -> builtins.int:
+        """The number of elements."""
+        return self._view.size
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.total() != 1:
+            raise ValueError(f"a tensor of shape {self.shape} is not a single number")
+        return self.cpu().numpy().item()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return self.cpu().numpy().tolist()
+
+    def clone(self) -> Tensor:
+        """A copy, in the same layout if there is one."""
+        return self._derived(converted(self._view, layout=self.layout or ROW_MAJOR))
+
+    def create_like(self) -> Tensor:
+        """New zeroed memory of the same shape, dtype, layout and device."""
+        return wrap(allocate(self.shape, self.dtype, self.layout or ROW_MAJOR, self.device, True))
+
+    def fill(self, value_or_filler: Any) -> Tensor:
+        """Fill in place with a number or a `Filler`, and return this tensor."""
+        if isinstance(value_or_filler, Fills):
+            return value_or_filler.fill(self)
+        fill_view(constant_recipe(as_number(value_or_filler, "the value")), self._view)
+        return self
+
+    def copy_from(self, src: Any) -> Tensor:
+        """Copy into this tensor as `oceannb.copy` does, and return it."""
+        copy_view(self._view, read_source(src, self.dtype)[0])
+        return self
+
+    def reshape(self, *shape: Any) -> Tensor:
+        """The same elements in another shape, which may hold one -1. A view where possible."""
+        sizes = infer_shape(unpacked(shape), self.shape)
+        view = indexing.reshape_view(self._view, sizes)
+        return self._derived(view) if view else self.contiguous().reshape(sizes)
+
+    def flatten(self) -> Tensor:
+        """`reshape(-1)`."""
+        return self.reshape(self.total())
+
+    def permute(self, *axes: Any) -> Tensor:
+        """A view with its axes in this order."""
+        return self._derived(indexing.permute_view(self._view, as_integers(unpacked(axes), "axes")))
+
+    def transpose(self, a: builtins.int, b: builtins.int) -> Tensor:
+        """A view with two axes swapped."""
+        order, a, b = list(range(self.ndim)), as_axis(a, self.ndim), as_axis(b, self.ndim)
+        order[a], order[b] = b, a
+        return self.permute(order)
+
+    def contiguous(self) -> Tensor:
+        """This tensor if it is row-major, else a row-major copy."""
+        return self.to_layout(ROW_MAJOR)
+
+    def to_layout(self, layout: Any) -> Tensor:
+        """This tensor if it has the layout, else a copy that has."""
+        layout = as_layout(layout)
+        if has_layout(self.shape, self.strides, self.itemsize, layout):
+            return self
+        return self._derived(converted(self._view, layout=layout))
+
+    def to(self, device: Any = None, dtype: Any = None) -> Tensor:
+        """This tensor if it has the device and dtype, else a copy. `to(dtype)` works too."""
+        if dtype is None and dtypes.is_dtype(device):
+            device, dtype = None, device
+        device, dtype = as_device(device, self.device), as_dtype(dtype, self.dtype)
+        if device == self.device and dtype == self.dtype:
+            return self
+        return self._derived(converted(self._view, dtype, self.layout or ROW_MAJOR, device))
+
+    def cuda(self, device: Any = "cuda") -> Tensor:
+        """This tensor on a GPU, given by name or number: by default the current one."""
+        return self.to(f"cuda:{device}" if isinstance(device, numbers.Integral) else device)
+
+    def cpu(self) -> Tensor:
+        """This tensor on the CPU."""
+        return self.to(CPU)
+
+    def _derived(self, view: View) -> Tensor:
+        return wrap(view, self._requires_grad and _is_differentiable(view.dtype))
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return self._derived(indexing.index_view(self._view, key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(value, Fills | numbers.Number):
+            self[key].fill(value)
+        else:
+            self[key].copy_from(value)
+
+    def __len__(self) -> builtins.int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> builtins.bool:
+        return value in self.numpy()
+
+    def __bool__(self) -> builtins.bool:
+        return bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return int(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.ndim:
+            raise TypeError(f"a tensor of shape {self.shape} is not an integer")
+        return operator.index(self.item())
+
+    def __float__(self) -> builtins.float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item() if spec and not self.ndim else str(self), spec)
+
+    def __repr__(self) -> str:
+        return describe(self._view, self._requires_grad)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "shape": self.shape,
+            "dtype": self.dtype.name,
+            "layout": (self.layout or ROW_MAJOR).name,
+            "device": str(self.device),
+            "requires_grad": self._requires_grad,
+            "data": self.cpu().contiguous().numpy().tobytes(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state["format"], "Tensor")
+        stored = view_of_buffer(state["data"], state["shape"], state["dtype"], ROW_MAJOR)
+        self._view = converted(stored, None, as_layout(state["layout"]), as_device(state["device"]))
+        self._requires_grad = state["requires_grad"]
+
+    def type(self, dtype: Any) -> Tensor:
+        """This tensor in a dtype, which a class such as `IntTensor` may also name."""
+        named = getattr(dtype, "_fixed_dtype", None)
+        return self.to(dtype=as_dtype(dtype if named is None else named))
+
+    def int(self) -> Tensor:
+        """This tensor as int32."""
+        return self.type(dtypes.int32)
+
+    def long(self) -> Tensor:
+        """This tensor as int64."""
+        return self.type(dtypes.int64)
+
+    def half(self) -> Tensor:
+        """This tensor as float16."""
+        return self.type(dtypes.float16)
+
+    def float(self) -> Tensor:
+        """This tensor as float32."""
+        return self.type(dtypes.float32)
+
+    def double(self) -> Tensor:
+        """This tensor as float64."""
+        return self.type(dtypes.float64)
+
+    def bool(self) -> Tensor:
+        """This tensor as bool."""
+        return self.type(dtypes.bool_)
+
+
+class Flat:
+    """A tensor's elements by row-major position, as Python numbers."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+
+    def __len__(self) -> int:
+        return self._tensor.total()
+
+    def __getitem__(self, index: int) -> Any:
+        return wrap(indexing.flat_element(self._tensor._view, index)).item()
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        wrap(indexing.flat_element(self._tensor._view, index)).fill(value)
+
+
+_new_object = object.__new__
+
+
+def wrap(view: View, requires_grad: bool = False) -> Tensor:
+    tensor = _new_object(Tensor)
+    tensor._view = view
+    tensor._requires_grad = requires_grad
+    return tensor
+
+
+def check_requires_grad(wanted: Any, dtype: DType) -> bool:
+    if wanted is False or not as_flag(wanted, "requires_grad"):
+        return False
+    if not _is_differentiable(dtype):
+        raise TypeError(f"only float and complex tensors can require gradients, not {dtype}")
+    return True
+
+
+def _is_differentiable(dtype: DType) -> bool:
+    return dtypes.is_float(dtype) or dtype in dtypes.COMPLEX_PARTS
+
+
+def _is_size(argument: Any) -> bool:
+    """A bare number is a dimension, and a `torch.Size` is dimensions."""
+    return isinstance(argument, numbers.Number | np.generic) or type(argument).__name__ == "Size"

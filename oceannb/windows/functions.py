@@ -1,0 +1,269 @@
+"""The public window functions."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from ..core.dtypes import as_dtype, float32, float64, require_float
+from ..core.scalars import as_finite, as_flag, as_integer
+from ..core.view import view_of_ndarray
+from ..engine.copy import copy_view
+from ..engine.fill import PLAIN_TYPES, fill_view, prepare
+from ..engine.memory import allocator
+from ..tensors.outputs import Options, output
+from ..tensors.tensor import Tensor, wrap
+from . import tabulated
+from .kinds import KINDS, as_length, window_recipe
+from .specs import recipe_for_spec
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _maker(name: str, M: int, sym: bool, dtype: Any, *values: Any) -> Callable[[], Tensor] | None:
+    """The usual call, checked and planned once: that would take longer than a short window."""
+    if not KINDS[name].pointwise:
+        return None
+    recipe = window_recipe(name, values, sym)
+    allocate = allocator((as_length(M),), as_dtype(dtype, float32))
+    run = prepare(recipe, allocate())
+
+    def make() -> Tensor:
+        view = allocate()
+        run(view, 0, 0)
+        return wrap(view)
+
+    return make
+
+
+def make_window(name: str, M: Any, sym: Any, options: Options, *values: Any) -> Tensor:
+    usual = type(M) is int and type(sym) is bool and len(options) == ("dtype" in options)
+    if usual and (not values or PLAIN_TYPES.issuperset(map(type, values))):
+        maker = _maker(name, M, sym, options.get("dtype"), *values)
+        if maker:
+            return maker()
+    recipe = window_recipe(name, values, sym)
+    result = output((as_length(M),), float32, **options)
+    fill_view(recipe, result._view)
+    return result
+
+
+def get_window(
+    window: Any,
+    win_length: int | None = None,
+    fftbins: bool = True,
+    dtype: Any = None,
+    *,
+    Nx: int | None = None,
+    **options: Any,
+) -> Tensor:
+    """A window from a SciPy or Paddle spec. Unlike the other functions, periodic and float64.
+
+    Args:
+        window: A name or alias, perhaps ending in `_symmetric` or `_periodic`; a tuple of a name
+            and its parameters in order, such as `("exponential", center, tau)`; or Kaiser's beta.
+        win_length: The number of samples. SciPy calls it `Nx`.
+        fftbins: Periodic if true, else symmetric.
+        dtype: float64 by default.
+        **options: `layout`, `device`, `requires_grad` and `out`.
+    """
+    if (win_length is None) == (Nx is None):
+        raise TypeError("get_window needs one length, as win_length or Nx")
+    length = Nx if win_length is None else win_length
+    if isinstance(length, float | np.floating):
+        raise ValueError(f"win_length must be an integer, not {length}")
+    if not isinstance(fftbins, bool | np.bool_):
+        raise ValueError(f"fftbins must be True or False, not {fftbins!r}")
+    recipe = recipe_for_spec(window, not fftbins)
+    result = output((as_length(length, "win_length"),), float64, dtype=dtype, **options)
+    fill_view(recipe, result._view)
+    return result
+
+
+def dpss(
+    M: int,
+    NW: float,
+    Kmax: int | None = None,
+    sym: bool = True,
+    norm: int | str | None = None,
+    return_ratios: bool = False,
+    **options: Unpack[Options],
+) -> Any:
+    """Slepian's sequences, which hold the most energy within `NW` bins of zero frequency.
+
+    Args:
+        M: The number of samples.
+        NW: The half bandwidth, above 0 and below M / 2.
+        Kmax: Return this many tapers as rows. None returns the first, as one axis.
+        sym: Symmetric if true, else periodic.
+        norm: 2 for unit energy, the default with `Kmax`. `"approximate"`, the default without,
+            and `"subsample"` make the peak 1, and differ in how they find it when M is even.
+        return_ratios: Also return each taper's share of energy within the band, in NumPy float64.
+    """
+    length, NW, sym = as_length(M), as_finite(NW, "NW"), as_flag(sym, "sym")
+    count = 1 if Kmax is None else as_integer(Kmax, "Kmax")
+    norm = norm if norm is not None else "approximate" if Kmax is None else 2
+    if norm not in tabulated.DPSS_NORMS:
+        raise ValueError(f"norm must be one of {tabulated.DPSS_NORMS}, not {norm!r}")
+    if length > 1:
+        tabulated.check_dpss(length, NW, count)
+    result = output(
+        (length,) if Kmax is None or length <= 1 else (count, length), float32, **options
+    )
+    require_float(result.dtype, "a window")
+    tapers, ratios = np.ones((1, length)), np.ones(1)
+    if length > 1:
+        tapers = tabulated.unit_tapers(length + (not sym), NW, count)
+        ratios = tabulated.concentrations(tapers, NW) if return_ratios else ratios
+        tapers = tabulated.rescaled(tapers, NW, norm)[:, :length]
+    copy_view(result._view, view_of_ndarray(tapers))
+    return (result, ratios[0] if Kmax is None else ratios) if return_ratios else result
+
+
+def barthann(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """Bartlett–Hann: 0.48·t + 0.76·sin²(πt), where t = min(n, N - n) / N."""
+    return make_window("barthann", M, sym, options)
+
+
+def bartlett(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """A triangle with zero ends: 1 - |2n / N - 1|."""
+    return make_window("bartlett", M, sym, options)
+
+
+def blackman(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """The cosine sum with coefficients 0.42, 0.5 and 0.08."""
+    return make_window("blackman", M, sym, options)
+
+
+def blackmanharris(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """The four-term Blackman–Harris cosine sum, with side lobes at -92 dB."""
+    return make_window("blackmanharris", M, sym, options)
+
+
+def bohman(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """(1 - x)·cos(πx) + sin(πx) / π, where x = |2n / N - 1|."""
+    return make_window("bohman", M, sym, options)
+
+
+def boxcar(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """All ones."""
+    return make_window("boxcar", M, sym, options)
+
+
+def chebwin(M: int, at: float, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """Dolph–Chebyshev: the narrowest main lobe with all side lobes `at` dB down."""
+    return make_window("chebwin", M, sym, options, at)
+
+
+def cosine(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """sin(π(n + 1/2) / (N + 1))."""
+    return make_window("cosine", M, sym, options)
+
+
+def exponential(
+    M: int,
+    center: float | None = None,
+    tau: float = 1.0,
+    sym: bool = True,
+    **options: Unpack[Options],
+) -> Tensor:
+    """exp(-|n - center| / tau). `center` is N / 2 by default, and can be set only if periodic.
+
+    >>> exponential(4, tau=0.5)
+    tensor([0.0498, 0.3679, 0.3679, 0.0498])
+    """
+    return make_window("exponential", M, sym, options, center, tau)
+
+
+def flattop(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """A five-term cosine sum with a flat main lobe, for measuring amplitudes."""
+    return make_window("flattop", M, sym, options)
+
+
+def gaussian(M: int, std: float = 1.0, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """exp(-((n - N / 2) / std)² / 2)."""
+    return make_window("gaussian", M, sym, options, std)
+
+
+def general_cosine(
+    M: int, a: Sequence[float], sym: bool = True, **options: Unpack[Options]
+) -> Tensor:
+    """Σ a[k]·cos(πk(2n / N - 1))."""
+    return make_window("general_cosine", M, sym, options, a)
+
+
+def general_gaussian(
+    M: int, p: float, sig: float, sym: bool = True, **options: Unpack[Options]
+) -> Tensor:
+    """exp(-|(n - N / 2) / sig|^(2p) / 2)."""
+    return make_window("general_gaussian", M, sym, options, p, sig)
+
+
+def general_hamming(
+    M: int, alpha: float = 0.54, sym: bool = True, **options: Unpack[Options]
+) -> Tensor:
+    """alpha - (1 - alpha)·cos(2πn / N)."""
+    return make_window("general_hamming", M, sym, options, alpha)
+
+
+def hamming(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """0.54 - 0.46·cos(2πn / N)."""
+    return make_window("hamming", M, sym, options)
+
+
+def hann(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """sin²(πn / N).
+
+    >>> hann(5)
+    tensor([0.0000, 0.5000, 1.0000, 0.5000, 0.0000])
+    """
+    return make_window("hann", M, sym, options)
+
+
+def kaiser(M: int, beta: float = 12.0, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """I0(beta·√(1 - (2n / N - 1)²)) / I0(beta). Finite for any beta."""
+    return make_window("kaiser", M, sym, options, beta)
+
+
+def kaiser_bessel_derived(
+    M: int, beta: float, sym: bool = True, **options: Unpack[Options]
+) -> Tensor:
+    """The root of a Kaiser window's running sum, for the MDCT. Symmetric, with even M, only."""
+    return make_window("kaiser_bessel_derived", M, sym, options, beta)
+
+
+def lanczos(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """sinc(2n / N - 1)."""
+    return make_window("lanczos", M, sym, options)
+
+
+def nuttall(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """Nuttall's four-term cosine sum with the lowest side lobes."""
+    return make_window("nuttall", M, sym, options)
+
+
+def parzen(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """The cubic B-spline."""
+    return make_window("parzen", M, sym, options)
+
+
+def taylor(
+    M: int,
+    nbar: int = 4,
+    sll: float = 30,
+    norm: bool = True,
+    sym: bool = True,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`nbar` nearly equal side lobes, `sll` dB down. With `norm`, the centre is 1."""
+    return make_window("taylor", M, sym, options, nbar, sll, norm)
+
+
+def triang(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """A triangle whose ends are above zero."""
+    return make_window("triang", M, sym, options)
+
+
+def tukey(M: int, alpha: float = 0.5, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+    """Flat, with the share `alpha` of its length in two cosine tapers."""
+    return make_window("tukey", M, sym, options, alpha)

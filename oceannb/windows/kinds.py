@@ -1,0 +1,169 @@
+"""The table of windows: each one's names, parameters and builder, and the recipe made from them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.dtypes import DType, require_float
+from ..core.scalars import as_count, as_finite, as_flag, as_non_negative, as_positive
+from ..core.shapes import Shape
+from ..core.view import View, view_of_ndarray
+from ..engine.fill import Recipe, constant_program
+from ..formulas import windows as formulas
+from ..formulas.formula import Program
+from . import pointwise, tabulated
+
+REQUIRED: Any = object()
+_LONGEST = 2**50  # positions, doubled, stay exact in float64
+_MOST_DECIBELS = 6000  # 10**300
+_MOST_TERMS = 10_000
+
+
+class Parameter(NamedTuple):
+    name: str
+    check: Callable[[Any, str], Any] = as_finite
+    default: Any = REQUIRED  # in a `get_window` spec
+
+
+class Kind(NamedTuple):
+    """`build(last, *parameters)` gives a program, a table, or None for all ones."""
+
+    build: Callable[..., Program | np.ndarray | None]
+    aliases: tuple[str, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
+    pointwise: bool = True
+
+
+def _at_most(limit: int, check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    def limited(value: Any, name: str) -> Any:
+        number = check(value, name)
+        if abs(number) > limit:
+            raise ValueError(f"{name} is {number}, but the limit is {limit}")
+        return number
+
+    return limited
+
+
+def _as_centre(value: Any, name: str) -> float | None:
+    return None if value is None else as_finite(value, name)
+
+
+def _as_width(value: Any, name: str) -> float:
+    if (number := as_finite(value, name)) == 0:
+        raise ValueError(f"{name} must not be zero")
+    return number
+
+
+def _as_terms(value: Any, name: str) -> tuple[float, ...]:
+    if not isinstance(value, list | tuple) and getattr(value, "ndim", 0) != 1:
+        raise TypeError(f"{name} must be a sequence of numbers, not {value!r}")
+    if not 0 < len(value) <= _MOST_TERMS:
+        raise ValueError(f"{name} must have between 1 and {_MOST_TERMS} coefficients")
+    return tuple([as_finite(term, f"each of {name}") for term in value])
+
+
+def _cosines(*terms: float) -> Callable[[int], Program]:
+    return lambda last: pointwise.general_cosine(last, terms)
+
+
+_plain = pointwise.without_parameters
+_BETA = (Parameter("beta"),)
+
+KINDS = {
+    "barthann": Kind(_plain(formulas.barthann), ("brthan", "bth")),
+    "bartlett": Kind(pointwise.bartlett, ("bart", "brt")),
+    "blackman": Kind(_cosines(0.42, 0.5, 0.08), ("black", "blk")),
+    "blackmanharris": Kind(_cosines(0.35875, 0.48829, 0.14128, 0.01168), ("blackharr", "bkh")),
+    "bohman": Kind(_plain(formulas.bohman), ("bman", "bmn")),
+    "boxcar": Kind(lambda last: None, ("box", "ones", "rect", "rectangular")),
+    "chebwin": Kind(
+        tabulated.chebwin, ("cheb",), (Parameter("at", _at_most(_MOST_DECIBELS, as_finite)),), False
+    ),
+    "cosine": Kind(_plain(formulas.cosine), ("halfcosine",)),
+    "dpss": Kind(tabulated.dpss, (), (Parameter("NW"),), False),
+    "exponential": Kind(
+        pointwise.exponential,
+        ("poisson",),
+        (Parameter("center", _as_centre, None), Parameter("tau", as_positive, 1.0)),
+    ),
+    "flattop": Kind(
+        _cosines(0.21557895, 0.41663158, 0.277263158, 0.083578947, 0.006947368), ("flat", "flt")
+    ),
+    "gaussian": Kind(pointwise.gaussian, ("gauss", "gss"), (Parameter("std", as_positive),)),
+    "general_cosine": Kind(pointwise.general_cosine, (), (Parameter("a", _as_terms),)),
+    "general_gaussian": Kind(
+        pointwise.general_gaussian,
+        ("general_gauss", "ggs"),
+        (Parameter("p"), Parameter("sig", _as_width)),
+    ),
+    "general_hamming": Kind(pointwise.general_hamming, (), (Parameter("alpha"),)),
+    "hamming": Kind(_cosines(0.54, 0.46), ("hamm", "ham")),
+    "hann": Kind(_cosines(0.5, 0.5), ("han",)),
+    "kaiser": Kind(pointwise.kaiser, ("ksr",), _BETA),
+    "kaiser_bessel_derived": Kind(tabulated.kaiser_bessel_derived, ("kbd",), _BETA, False),
+    "lanczos": Kind(_plain(formulas.lanczos), ("sinc",)),
+    "nuttall": Kind(_cosines(0.3635819, 0.4891775, 0.1365995, 0.0106411), ("nutl", "nut")),
+    "parzen": Kind(_plain(formulas.parzen), ("parz", "par")),
+    "taylor": Kind(
+        pointwise.taylor,
+        ("taylorwin",),
+        (
+            Parameter("nbar", _at_most(_MOST_TERMS, functools.partial(as_count, least=1)), 4),
+            Parameter("sll", _at_most(_MOST_DECIBELS, as_non_negative), 30),
+            Parameter("norm", as_flag, True),
+        ),
+    ),
+    "triang": Kind(pointwise.triang, ("triangle", "tri")),
+    "tukey": Kind(pointwise.tukey, ("tuk",), (Parameter("alpha", default=0.5),)),
+}
+
+
+def as_length(value: Any, name: str = "M") -> int:
+    """As in SciPy, a float that is a whole number will do."""
+    if type(value) is not int:
+        number = as_finite(value, name)
+        value = number if number != int(number) or isinstance(number, bool) else int(number)
+    if type(value) is not int or not 0 <= value <= _LONGEST:
+        raise ValueError(f"{name} must be a whole number from 0 to 2**50, not {value}")
+    return value
+
+
+def window_recipe(name: str, values: tuple[Any, ...], sym: Any) -> Recipe:
+    kind = KINDS[name]
+    if values:
+        values = tuple([p.check(v, p.name) for p, v in zip(kind.parameters, values, strict=True)])
+    # A tabulated window's plan holds its values, which must not outlive their use.
+    return (_remembered if kind.pointwise else _recipe)(name, values, as_flag(sym, "sym"))
+
+
+def _recipe(name: str, values: tuple[Any, ...], sym: bool) -> Recipe:
+    if name == "exponential" and sym and values[0] is not None:
+        raise ValueError(
+            f"a symmetric exponential window has no center; if {values[0]} is meant as tau, write "
+            f'("exponential", None, {values[0]}), or exponential(M, tau={values[0]})'
+        )
+    if name == "kaiser_bessel_derived" and not sym:
+        raise ValueError("kaiser_bessel_derived has no periodic form; ask for the symmetric one")
+
+    def bind(dtype: DType, shape: Shape) -> Program | View:
+        require_float(dtype, "a window")
+        if not shape:
+            raise ValueError("a window needs an axis, but the shape is ()")
+        length = as_length(shape[-1], "a window's length")
+        if name == "kaiser_bessel_derived" and length % 2:
+            raise ValueError(f"kaiser_bessel_derived needs an even length, not {length}")
+        if name == "dpss" and length > 1:
+            tabulated.check_dpss(length, values[0], 1)
+        built = KINDS[name].build(length - sym, *values) if length > 1 else None
+        if built is None:
+            return constant_program(1, dtype)
+        if isinstance(built, np.ndarray):
+            return view_of_ndarray(built[:length])
+        return built._replace(position_strides=(0,) * (len(shape) - 1) + (1,))
+
+    return Recipe("window", {"spec": (name, *values) if values else name, "sym": sym}, bind)
+
+
+_remembered = functools.lru_cache(maxsize=256)(_recipe)

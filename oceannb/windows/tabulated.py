@@ -1,0 +1,99 @@
+"""Windows that are not pointwise. They are computed on the host in float64, then copied."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core import locks, precise
+from ..core.dtypes import float64
+from ..engine.fill import Recipe, fill_view
+from ..engine.memory import allocate
+from . import pointwise
+
+DPSS_NORMS = (2, "approximate", "subsample")
+
+
+def _mirrored(outer_half: np.ndarray, length: int) -> np.ndarray:
+    return np.concatenate([outer_half, outer_half[: length // 2][::-1]])
+
+
+def chebwin(last: int, at: float) -> np.ndarray:
+    """The inverse FFT of the Chebyshev polynomial T_last(β·cos θ)."""
+    length = last + 1
+    with precise.precisely():
+        top = float(precise.acosh_of_decibels(abs(at)))
+    theta = np.arange(length // 2 + 1) * (np.pi / length)
+    # (β·cos θ - 1) / 2, formed without cancelling: β is very near 1 in a long window.
+    excess = math.sinh(top / last / 2) ** 2 * np.cos(theta) - np.sin(theta / 2) ** 2
+    in_main_lobe = excess > 0
+    spectrum = np.cos(2 * last * np.arcsin(np.sqrt(np.clip(-excess, 0, 1))))
+    spectrum[in_main_lobe] = np.cosh(2 * last * np.arcsinh(np.sqrt(excess[in_main_lobe])))
+    spectrum /= spectrum[0]
+    centred = spectrum if length % 2 else spectrum * np.exp(1j * theta)
+    from_centre = np.maximum(np.fft.irfft(centred, length)[: (length + 1) // 2], 0)
+    return _mirrored(from_centre[::-1] / from_centre.max(), length)
+
+
+def kaiser_bessel_derived(last: int, beta: float) -> np.ndarray:
+    half = (last + 1) // 2
+    kernel = allocate((half + 1,), float64)
+    fill_view(Recipe("kaiser", {}, lambda dtype, shape: pointwise.kaiser(half, beta)), kernel)
+    weights = kernel.as_ndarray()
+    if not weights.any():
+        # So steep that the two middle samples, which outweigh all others, underflow.
+        weights[half // 2 : half // 2 + 2] = 1
+    running = np.cumsum(weights)
+    return _mirrored(np.sqrt(running[:-1] / running[-1]), last + 1)
+
+
+def check_dpss(length: int, half_bandwidth: float, count: int) -> None:
+    if not 0 < count <= length:
+        raise ValueError(f"Kmax must be between 1 and M = {length}, not {count}")
+    if not 0 < half_bandwidth < length / 2:
+        raise ValueError(f"NW must be above 0 and below M / 2 = {length / 2}, not {half_bandwidth}")
+
+
+def unit_tapers(length: int, half_bandwidth: float, count: int) -> np.ndarray:
+    """The first `count` Slepian sequences as rows, with unit norm and SciPy's signs."""
+    tapers = np.empty((count, length))
+    with locks.compiling:
+        from ..backends.cpu.slepian import write_taper
+
+        for order, taper in enumerate(tapers):
+            write_taper(taper, half_bandwidth / length, order)
+    for taper in tapers[1::2]:
+        # An odd taper's first sample above its root mean square is positive.
+        if taper[np.argmax(np.square(taper) > max(1e-7, 1 / length))] < 0:
+            taper[:] = 0 - taper
+    return tapers
+
+
+def concentrations(tapers: np.ndarray, half_bandwidth: float) -> np.ndarray:
+    """The share of each unit taper's energy that lies within the band."""
+    length = tapers.shape[1]
+    band, padded = 2 * half_bandwidth / length, 1 << (2 * length).bit_length()
+    lags = np.fft.irfft(np.abs(np.fft.rfft(tapers, padded)) ** 2, padded)[:, :length]
+    return np.clip(
+        band * (2 * (lags * np.sinc(band * np.arange(length))).sum(axis=1) - lags[:, 0]), 0, 1
+    )
+
+
+def rescaled(tapers: np.ndarray, half_bandwidth: float, norm: Any) -> np.ndarray:
+    """Unless `norm` is 2, make the peak 1. In an even length it lies between two samples."""
+    if norm == 2:
+        return tapers
+    length = tapers.shape[1]
+    tapers = tapers / tapers.max()
+    if length % 2:
+        return tapers
+    if norm == "approximate":
+        return tapers * (length**2 / (length**2 + half_bandwidth))
+    # The first taper's trigonometric interpolant, at the centre.
+    offsets = np.arange(length) - (length - 1) / 2
+    dirichlet = np.sin(np.pi * offsets * (length + 1) / length) / np.sin(np.pi * offsets / length)
+    return tapers * (length / (tapers[0] * dirichlet).sum())
+
+
+def dpss(last: int, half_bandwidth: float) -> np.ndarray:
+    return rescaled(unit_tapers(last + 1, half_bandwidth, 1), half_bandwidth, "approximate")[0]
