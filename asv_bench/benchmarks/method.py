@@ -1,0 +1,71 @@
+"""How a ratio is measured: interleaved runs in one process, and the best of each kept."""
+
+import importlib
+import math
+import os
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+ROUNDS = 9
+_LEAST_SECONDS = 0.002
+
+# Set for a smoke test: every benchmark then runs, on a tiny input.
+SMALL = bool(os.environ.get("OCEANNB_BENCH_SMALL"))
+
+Call = Callable[[], Any]
+
+
+class Contest(NamedTuple):
+    ours: Call
+    peers: dict[str, Call]
+
+
+class Result(NamedTuple):
+    ratio: float
+    ours: float
+    peer: float
+    peer_name: str
+
+
+def scaled(size: int) -> int:
+    return min(size, 1 << 12) if SMALL else size
+
+
+def need(module: str) -> Any:
+    """Import a peer. asv skips a benchmark whose setup raises NotImplementedError."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise NotImplementedError(f"{module} is not installed") from error
+
+
+def feature(path: str) -> Any:
+    """Something of oceannb's, by dotted name. A commit that lacks it skips the benchmark."""
+    found = importlib.import_module("oceannb")
+    for name in path.split("."):
+        if not hasattr(found, name):
+            raise NotImplementedError(f"this commit has no oceannb.{path}")
+        found = getattr(found, name)
+    return found
+
+
+def seconds_per_call(call: Call, repeats: int) -> float:
+    started = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - started) / repeats
+
+
+def measure(contest: Contest, clock: Callable[[Call, int], float] = seconds_per_call) -> Result:
+    calls = {"": contest.ours, **contest.peers}
+    for call in calls.values():
+        call()
+    repeats = {name: math.ceil(_LEAST_SECONDS / clock(call, 1)) for name, call in calls.items()}
+    best = dict.fromkeys(calls, math.inf)
+    for _ in range(1 if SMALL else ROUNDS):
+        for name, call in calls.items():
+            best[name] = min(best[name], clock(call, repeats[name]))
+    ours = best.pop("")
+    fastest = min(best, key=best.__getitem__)
+    return Result(best[fastest] / ours, ours, best[fastest], fastest)

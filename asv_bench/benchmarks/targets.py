@@ -1,0 +1,108 @@
+"""The speed targets. A row with several contests is judged by their geometric mean."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from . import contests as c
+from .method import Contest
+
+
+class Target(NamedTuple):
+    must: float
+    aim: float
+    contests: dict[str, Callable[[], Contest]]
+    floor: float = 0  # what the worst of several must reach
+
+
+def _one(must: float, aim: float, contest: Callable[..., Contest], *arguments: object) -> Target:
+    return Target(must, aim, {"": partial(contest, *arguments)})
+
+
+PERMUTATIONS = {
+    "2-D uint8": ((8000, 9000), (1, 0), "uint8"),
+    "2-D float16": ((6000, 6000), (1, 0), "float16"),
+    "2-D float64": ((3001, 4003), (1, 0), "float64"),
+    "3-D reversed float32": ((256, 300, 260), (2, 1, 0), "float32"),
+    "3-D batched float32": ((100, 512, 400), (0, 2, 1), "float32"),
+    "3-D outer swap float32": ((400, 500, 100), (1, 0, 2), "float32"),
+    "attention heads float16": ((32, 1024, 16, 64), (0, 2, 1, 3), "float16"),
+    "NCHW to NHWC float32": ((96, 64, 56, 56), (0, 2, 3, 1), "float32"),
+    "NHWC to NCHW float32": ((96, 56, 56, 64), (0, 3, 1, 2), "float32"),
+    "HWC to CHW uint8": ((4320, 7680, 3), (2, 0, 1), "uint8"),
+    "CHW to HWC uint8": ((3, 4320, 7680), (1, 2, 0), "uint8"),
+    "5-D int16": ((24, 32, 40, 36, 30), (3, 0, 4, 2, 1), "int16"),
+    "6-D reversed float32": ((12, 16, 20, 14, 18, 16), (5, 4, 3, 2, 1, 0), "float32"),
+    "6-D float64": ((10, 16, 12, 15, 20, 16), (2, 5, 0, 4, 1, 3), "float64"),
+}
+
+CLOSED_FORM_WINDOWS = [
+    "barthann",
+    "bartlett",
+    "blackman",
+    "blackmanharris",
+    "bohman",
+    "boxcar",
+    "cosine",
+    "exponential",
+    "flattop",
+    "gaussian",
+    "general_cosine",
+    "general_gaussian",
+    "general_hamming",
+    "hamming",
+    "hann",
+    "kaiser",
+    "lanczos",
+    "nuttall",
+    "parzen",
+    "taylor",
+    "triang",
+    "tukey",
+]
+
+
+def _permutations(against_own: bool) -> dict[str, Callable[[], Contest]]:
+    return {name: partial(c.permutation, *case, against_own) for name, case in PERMUTATIONS.items()}
+
+
+def _windows(length: int) -> Target:
+    return Target(4, 12, {name: partial(c.window, name, length) for name in CLOSED_FORM_WINDOWS}, 1)
+
+
+TARGETS = {
+    "normal float32": _one(4, 8, c.random_fill, "normal", "float32"),
+    "uniform float32": _one(4, 8, c.random_fill, "uniform", "float32"),
+    "normal bfloat16": _one(4, 8, c.random_fill, "normal", "bfloat16"),
+    "normal float16": _one(4, 8, c.random_fill, "normal", "float16"),
+    "normal float64": _one(3, 6, c.random_fill, "normal", "float64"),
+    "uniform float64": _one(1.5, 3, c.random_fill, "uniform", "float64"),
+    "truncated normal": _one(15, 40, c.truncated_normal),
+    "log-normal": _one(4, 8, c.log_normal),
+    "integers below 1000": _one(2.5, 6, c.integers),
+    "column shard": _one(0.5, 0.9, c.awkward_target, False, 768),
+    "transposed target": _one(0.5, 0.9, c.awkward_target, True, 4096),
+    "constant": _one(1, 1.5, c.constant, 1.5),
+    "constant against memset": _one(0.9, 1.2, c.constant, 1.5, True),
+    "zero against memset": _one(0.9, 1.2, c.constant, 0, True),
+    "arange int64": _one(1.2, 2, c.ranges, "arange", "int64"),
+    "linspace float32": _one(1.2, 2, c.ranges, "linspace", "float32"),
+    "contiguous copy": _one(1, 1.7, c.permutation, (1 << 26,), (0,), "float32"),
+    "transpose 8192 x 8192": _one(3, 6, c.permutation, (8192, 8192), (1, 0), "float32"),
+    "transpose 6001 x 7003": _one(3, 6, c.permutation, (6001, 7003), (1, 0), "float32"),
+    "permutations": Target(2.5, 5, _permutations(False), 1),
+    "permutations against our copy": Target(0.4, 0.8, _permutations(True)),
+    "cast float32 to float16": _one(1, 1.5, c.cast, "float32", "float16"),
+    "cast float16 to float32": _one(1, 1.5, c.cast, "float16", "float32"),
+    "cast float32 to bfloat16": _one(1, 1.5, c.cast, "float32", "bfloat16"),
+    "cast bfloat16 to float32": _one(1, 1.5, c.cast, "bfloat16", "float32"),
+    "cast float64 to float32": _one(1, 1.5, c.cast, "float64", "float32"),
+    "windows of 1024": _windows(1024),
+    "windows of 2^20": _windows(1 << 20),
+    "frame": _one(1, 2, c.frames),
+    "GPT-2 small": _one(3.5, 8, c.gpt2),
+    "normal, 4096 elements": _one(1, 2, c.random_fill, "normal", "float32", 4096),
+    "normal, 16 elements of NumPy's": _one(0.15, 1, c.tiny_normal, False),
+    "normal, 16 elements of torch's": _one(0.15, 1, c.tiny_normal, True),
+    "2 threads against 1": _one(1.8, 2, c.thread_scaling),
+}
