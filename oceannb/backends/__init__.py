@@ -34,10 +34,3 @@ class Backend(Protocol):
 def backend_for(device: Device) -> Backend:
     with locks.compiling:
         return importlib.import_module(f"{__name__}.{device.type}.plans")
-
-
-@functools.cache
-def start_cpu_threads() -> None:
-    """Start the pool from this thread, not a worker: TBB lets only its starter fork."""
-    with locks.compiling:
-        importlib.import_module(f"{__name__}.cpu.threads").start_pool()

@@ -1,7 +1,6 @@
 """The supported dtypes and their spellings."""
 
 import functools
-import importlib
 from typing import Any
 
 import numpy as np
@@ -41,9 +40,11 @@ NAMES = (*(dtype.name for dtype in NUMPY_DTYPES), *ML_NAMES)
 @functools.cache
 def named(name: str) -> DType:
     """The dtype for one of `NAMES`."""
-    return np.dtype(
-        getattr(importlib.import_module("ml_dtypes"), name) if name in ML_NAMES else name
-    )
+    if name not in ML_NAMES:
+        return np.dtype(name)
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, name))
 
 
 def name_of(dtype: DType) -> str:

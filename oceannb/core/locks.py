@@ -8,5 +8,5 @@ compiling = threading.RLock()
 # Held by the one call that is using the CPU's thread pool.
 pool = threading.Lock()
 
-# The thread that forked this process, or None if it was not forked.
-forked_by: int | None = None
+# How many forks lie between the first process and this one.
+forks = 0

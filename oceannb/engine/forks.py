@@ -1,7 +1,6 @@
 """Keeps a fork from splitting a compile or a fill in two."""
 
 import os
-import threading
 
 from ..core import locks
 from . import generator, pending
@@ -23,7 +22,7 @@ def _release() -> None:
 
 def _in_child() -> None:
     _release()
-    locks.forked_by = threading.get_ident()
+    locks.forks += 1
     pending.forget_parent()
     generator.branch_off()
 

@@ -53,7 +53,8 @@ class Twister:
             piece = whole[start : start + _CHUNK]
             piece[:] = self._normals(piece.size, working)
         if whole.size < out.size:
-            self._units(out.size - whole.size, working)
+            if out.dtype == working:  # torch has by now drawn these, and draws them again
+                self._units(out.size - whole.size, working)
             out[-_GROUP:] = self._normals(_GROUP, working)
 
     def _normals(self, count: int, dtype: DType) -> np.ndarray:

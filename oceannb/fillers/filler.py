@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..backends import cuda, start_cpu_threads
+from ..backends import cuda
 from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype, is_dtype
 from ..core.formats import FORMAT, check_format
@@ -208,7 +208,6 @@ class Filler(Catalogue):
             return pending.when_finished(cuda.runtime().waiter(view), target)
         compile_fill = engine.validate(self._recipe, view, block)
         key = self._key or self._next_key(block)
-        start_cpu_threads()
 
         def work() -> Target:
             run = compile_fill()

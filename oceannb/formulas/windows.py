@@ -15,6 +15,8 @@ from .values import Value, clamp, fma, fold, lookup, minimum, polynomial, sqrt, 
 # Where the Bessel function changes from its power series to its asymptotic form.
 BESSEL_SWITCH = 16
 
+_PI_ERROR = 1.2246467991473532e-16
+
 # (sin θ - θ cos θ) / θ³, in θ².
 _BOHMAN_SERIES = [(-1) ** k * (2 * k + 2) / math.factorial(2 * k + 3) for k in range(11)]
 
@@ -57,6 +59,45 @@ def cosine_sum(
     """A short cosine sum, as a polynomial in the squared sine."""
     square = _squared_sine(_from_end(sample, last) + shift, period)
     return where(square == 1, peak, polynomial(square, powers))
+
+
+def cancelling_cosine_sum(
+    sample: Sample, last: Value, shift: Value, period: Value, peak: Value, *powers: Value
+) -> Value:
+    """`cosine_sum` for powers of mixed sign, carrying each rounding error as a second float.
+
+    `powers` holds each coefficient, then what rounding took from it.
+    """
+    x = _from_end(sample, last) + shift
+    low, r = _octant(x, period)
+    r_error = fma(-r, period, minimum(x, period * 0.5 - x)) / period
+    sine = small_sin_pi(r)
+    curve = polynomial(r * r, fitted.SIN64)
+    sine_error = fma(r * r * r, curve, fma(r, math.pi, -sine))
+    sine_error += fma(r_error * math.pi, small_cos_pi(r), r * _PI_ERROR)
+    square, error = _exact_product(sine, sine)
+    error = fma(sine + sine, sine_error, error)
+    rest, rest_error = _exact_sum(-square, 1)
+    square, error = where(low, square, rest), where(low, error, rest_error - error)
+
+    total, total_error = powers[-2:]
+    for k in range(len(powers) - 4, -1, -2):
+        product, product_error = _exact_product(total, square)
+        carried = fma(total_error, square, fma(total, error, product_error + powers[k + 1]))
+        total, sum_error = _exact_sum(product, powers[k])
+        total_error = carried + sum_error
+    return where(x + x == period, peak, total + total_error)
+
+
+def _exact_product(a: Value, b: Value) -> tuple[Value, Value]:
+    product = a * b
+    return product, fma(a, b, -product)
+
+
+def _exact_sum(a: Value, b: Value | float) -> tuple[Value, Value]:
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
 
 
 def cosine_series(

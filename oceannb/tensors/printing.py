@@ -41,7 +41,7 @@ def _body(view: View) -> str:
         formatter={"all": lambda value: spell(value).rjust(width)},
         threshold=0 if summarised else _SUMMARY_FROM,
         edgeitems=_EDGE,
-    )
+    ).replace(", ...,", ",  ...,")
 
 
 def _edges(view: View) -> np.ndarray:

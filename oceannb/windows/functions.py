@@ -229,7 +229,8 @@ def kaiser_bessel_derived(
     M: int, beta: float, sym: bool = True, **options: Unpack[Options]
 ) -> Tensor:
     """The root of a Kaiser window's running sum, for the MDCT. Symmetric, with even M, only."""
-    return make_window("kaiser_bessel_derived", M, sym, options, beta)
+    length = 0 if 0 < as_finite(M, "M") < 1 else M  # SciPy allows these fractions, here alone
+    return make_window("kaiser_bessel_derived", length, sym, options, beta)
 
 
 def lanczos(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:

@@ -12,7 +12,7 @@ from . import producers, walkers
 from .compiler import Kernel
 from .jobs import STREAMING_BYTES, Tables
 from .rows import Spacing, row_kernel, spacing_of
-from .threads import scheduled
+from .schedule import scheduled
 from .tiles import walk_tiles
 from .tiling import plan_tiles
 

@@ -45,8 +45,8 @@ def _on_device(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]
     return decorate
 
 
-def _locate(index: Value, axes: Values, dst: Value, src: Value) -> tuple[Value, Value, Value]:
-    """Step `dst` and `src` to an element, and give its innermost coordinate too."""
+def _locate(index: Value, axes: Values, dst: Value, src: Value) -> Values:
+    """Step `dst` and `src` to an element, and give its coordinates after them."""
     coordinates = []
     for size in axes[:-3:3]:
         outer = index // size
@@ -55,7 +55,7 @@ def _locate(index: Value, axes: Values, dst: Value, src: Value) -> tuple[Value, 
     coordinates.append(index)
     for coordinate, dst_step, src_step in zip(coordinates, axes[1::3], axes[2::3], strict=True):
         dst, src = dst + coordinate * dst_step, src + coordinate * src_step
-    return dst, src, coordinates[0]
+    return dst, src, *coordinates
 
 
 def _store(machine: Machine, address: Value, parts: Sequence[Value], vectors: bool) -> None:
@@ -96,9 +96,10 @@ def _load(machine: Machine, address: Value, dtype: DType, count: int) -> list[li
 
 def _elementwise(step: Any) -> Any:
     def each_element(dst: int, src: int, count: int, axes: Words, extra: Words) -> None:
-        first = np.int64(cuda.blockIdx.x) * THREADS + cuda.threadIdx.x
-        for index in range(first, count, np.int64(cuda.gridDim.x) * THREADS):
+        index = np.int64(cuda.blockIdx.x) * THREADS + cuda.threadIdx.x
+        while index < count:  # a range with a step would divide in 64 bits, in every thread
             step(index, dst, src, axes, extra)
+            index += np.int64(cuda.gridDim.x) * THREADS
 
     return cuda.jit(each_element)
 
@@ -114,7 +115,7 @@ def fill_kernel(formula: Formula, parameters: tuple[DType, ...], dtype: DType, w
     def step(
         machine: Machine, index: Value, dst: Value, src: Value, axes: Values, extra: Values
     ) -> None:
-        address, position, _ = _locate(index, axes, dst, src)
+        address, position, *_ = _locate(index, axes, dst, src)
         key = Key(*extra[:2])
         values = [from_word(word, kind) for word, kind in zip(extra[2:], parameters, strict=True)]
         if width == 1:
@@ -138,7 +139,7 @@ def copy_kernel(target: DType, source: DType, weighted: bool, width: int) -> Any
     def step(
         machine: Machine, index: Value, dst: Value, src: Value, axes: Values, extra: Values
     ) -> None:
-        address, origin, column = _locate(index, axes, dst, src)
+        address, origin, column, *_ = _locate(index, axes, dst, src)
         results = [
             convert(parts, source, target) for parts in _load(machine, origin, source, width)
         ]
@@ -164,9 +165,9 @@ def transpose_kernel(target: DType, source: DType) -> Any:
     raw_type = numba.from_dtype(raw)
     across, down = TILE_THREADS
 
-    @_on_device(types.UniTuple(types.int64, 2))
+    @_on_device(types.UniTuple(types.int64, 4))
     def origins(machine: Machine, tile: Value, dst: Value, src: Value, axes: Values) -> Values:
-        return _locate(tile, axes, dst, src)[:2]
+        return _locate(tile, axes, dst, src)[:4]
 
     @_on_device(raw_type)
     def read(machine: Machine, address: Value) -> Value:
@@ -179,10 +180,11 @@ def transpose_kernel(target: DType, source: DType) -> Any:
     def transpose_tiles(dst: int, src: int, count: int, axes: Words, sides: Words) -> None:
         shared = cuda.shared.array((TILE, _PADDED), raw_type)
         x, y = np.int64(cuda.threadIdx.x), np.int64(cuda.threadIdx.y)
-        for tile in range(np.int64(cuda.blockIdx.x), count, np.int64(cuda.gridDim.x)):
-            to, start = origins(tile, dst, src, axes)
-            columns = sides[3] - tile % axes[0] * TILE
-            rows = sides[0] - tile // axes[0] % axes[3] * TILE
+        tile = np.int64(cuda.blockIdx.x)
+        while tile < count:
+            to, start, tile_column, tile_row = origins(tile, dst, src, axes)
+            rows, columns = sides[0] - tile_row * TILE, sides[3] - tile_column * TILE
+            tile += cuda.gridDim.x
             for i in range(TILE // down):
                 for j in range(TILE // across):
                     row, column = y + i * down, x + j * across

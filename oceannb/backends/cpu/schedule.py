@@ -1,11 +1,6 @@
-"""The one parallel driver, and good manners toward the rest of the process."""
+"""Cuts a kernel's work into chunks that threads claim, and into slices that Ctrl-C can stop."""
 
-import ctypes
 import functools
-import importlib.metadata
-import multiprocessing
-import sys
-import threading
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,10 +8,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from ...core import locks, parallelism
-from ...core.view import address_of
+from ...core import parallelism
+from . import pool
 from .compiler import Kernel, compile_kernel
-from .memory import fence, fetch_add, invoke, peek, poke, reader, succeeds
+from .memory import fence, fetch_add, peek, poke, reader, succeeds
 
 # Estimated nanoseconds: below the first, waking another thread costs more than it saves.
 _WORTH_THREADS = 40_000
@@ -54,44 +49,6 @@ def _worker() -> Kernel:
     return compile_kernel(claim_chunks)
 
 
-@functools.cache
-def _driver() -> Kernel:
-    def drive(shared: int, dst: int, a: int, b: int, worker: int, threads: int) -> None:
-        for _ in numba.prange(threads):
-            invoke(worker, shared, dst, a, b, 0, 0)
-
-    return compile_kernel(drive, parallel=True)
-
-
-@functools.cache
-def start_pool() -> int:
-    """Start Numba's threads and undo the side effects. Returns the thread that started them."""
-    if sys.platform == "linux":
-        # pip puts TBB where the loader does not look.
-        for package in importlib.metadata.distributions(name="tbb"):
-            for file in package.files or ():
-                if file.name == "libtbb.so.12":
-                    ctypes.CDLL(str(file.locate()))
-    start_method = multiprocessing.get_start_method(allow_none=True)
-    torch = sys.modules.get("torch")
-    torch_threads = torch and torch.get_num_threads()
-    numba.get_num_threads()
-    multiprocessing.set_start_method(start_method, force=True)
-    if torch and torch.get_num_threads() != torch_threads:
-        torch.set_num_threads(torch_threads)
-    return threading.get_ident()
-
-
-@functools.cache
-def _safe_driver(forked_by: int | None) -> Kernel | None:
-    """Only TBB survives a fork, and only one made by the thread that started it."""
-    with locks.compiling:
-        inherited = start_pool.cache_info().currsize
-        starter = start_pool()
-        broken = numba.threading_layer() != "tbb" or (inherited and starter != forked_by)
-        return None if forked_by is not None and broken else _driver()
-
-
 def scheduled(kernel: Kernel, count: int, cost: float) -> Callable[..., None]:
     """The best way to call `kernel(job, dst, a, b, 0, count)`.
 
@@ -108,15 +65,7 @@ def scheduled(kernel: Kernel, count: int, cost: float) -> Callable[..., None]:
         chunk = max((hi - lo) // (threads * _CHUNKS_PER_THREAD), least_chunk)
         chunk = 1 << (chunk.bit_length() - 1)  # keeps chunks on vector and page boundaries
         work = np.array((lo, -1, hi, chunk, kernel.address, job), np.int64)
-        driver = _safe_driver(locks.forked_by) if threads > 1 else None
-        # A second caller finds the cores busy anyway, and some threading layers would abort.
-        if driver and locks.pool.acquire(blocking=False):
-            try:
-                driver.call(address_of(work), dst, a, b, worker.address, threads)
-            finally:
-                locks.pool.release()
-        else:
-            worker.call(address_of(work), dst, a, b, 0, 0)
+        pool.run_on_threads(worker, work, (dst, a, b), threads)
         if (failed := int(work[1])) >= 0:
             # Workers cannot raise, so meet the user's exception again on this thread.
             call(job, dst, a, b, failed, min(failed + chunk, hi))
