@@ -1,0 +1,57 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import oceannb as onb
+
+SIMULATED = bool(os.environ.get("NUMBA_ENABLE_CUDASIM"))
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("OCEANNB_TEST_EXAMPLES", 15 if SIMULATED else 60)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
+
+
+@pytest.fixture
+def emulated_gpu(monkeypatch):
+    """Makes `device="cuda"` compile each kernel to a cubin, check it, and run its IR here."""
+    pytest.importorskip("numba_cuda")
+    from .support import emulation
+
+    if onb.cuda.is_available():
+        pytest.skip("a GPU or the simulator is in use")
+    emulation.install(monkeypatch)
+    return "cuda"
+
+
+def _device(request):
+    if request.param == "emulated":
+        return request.getfixturevalue("emulated_gpu")
+    if request.param == "cuda" and not onb.cuda.is_available():
+        pytest.skip("no GPU")
+    return request.param
+
+
+@pytest.fixture(params=["cpu", CUDA])
+def device(request):
+    return _device(request)
+
+
+@pytest.fixture(params=["cpu", CUDA, "emulated"])
+def every_device(request):
+    return _device(request)
+
+
+@pytest.fixture(autouse=True)
+def _same_start():
+    onb.manual_seed(0)
+    yield
+    onb.set_num_threads(os.cpu_count())

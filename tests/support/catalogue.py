@@ -1,0 +1,91 @@
+"""An example of every kind of filler and every window, made from the package's own lists."""
+
+import hashlib
+import inspect
+
+import numpy as np
+
+import oceannb as onb
+from oceannb.windows.kinds import KINDS, REQUIRED
+
+from .arrays import host
+
+SHAPE = (20, 48)
+
+
+def ripple(index, period, height):
+    return (index % period) * height
+
+
+# A value for each parameter that has no default, by its name.
+_SAMPLES = {
+    "value": 1.5, "p": 0.3, "start": -2, "stop": 7, "spec": "hann", "f": ripple, "sig": 9.0,
+    "source": np.arange(48) / 7, "receptive_field": 2, "width": 5, "height": 4, "at": 80,
+    "NW": 2.5, "std": 7.0, "a": (0.4, 0.5, 0.1), "alpha": 0.6, "beta": 8.0,
+}  # fmt: skip
+
+
+def _plain(kind):
+    parameters = inspect.signature(getattr(onb.Filler, kind)).parameters.values()
+    args = {
+        p.name: _SAMPLES[p.name] for p in parameters if p.default is p.empty and p.name in _SAMPLES
+    }
+    return onb.Filler.create(kind, args=args | ({"params": (7, 0.25)} if "f" in args else {}))
+
+
+def _window(name):
+    values = [
+        _SAMPLES[p.name] if p.default is REQUIRED else p.default for p in KINDS[name].parameters
+    ]
+    return onb.Filler.window((name, *values))
+
+
+F = onb.Filler
+_BOTH = ("float32", "float64")
+_NARROW = ("bfloat16", "float16", "float8_e4m3fn", "float8_e5m2")
+_cases = {kind.value: (_plain(kind), _BOTH) for kind in onb.FillerType if kind != "empty"}
+_cases |= {f"window {name}": (_window(name), ("float64",)) for name in KINDS}
+# Parameters and dtypes that take another formula, or another store.
+_cases |= {
+    "narrow normal": (F.normal(1, 2), _NARROW),
+    "scaled uniform": (F.uniform(-0.1, 0.1), _BOTH + _NARROW),
+    "widest uniform": (F.uniform(-3e38, 3e38), ("float32",)),
+    "small integers": (F.uniform(-3, 100), ("int8", "int16", "int32", "int64")),
+    "coin": (F.uniform(0, 2), ("bool",)),
+    "large integers": (F.uniform(5, 10**18), ("uint64",)),
+    "all integers": (F.uniform(-(2**63), 2**63), ("int64",)),
+    "bernoulli mask": (F.bernoulli(0.5), ("bool",)),
+    "rare bernoulli": (F.bernoulli(1 - 1e-5), ("uint8",)),
+    "narrow truncation": (F.truncated_normal(0, 1, 1, 1.01), ("float32",)),
+    "open truncation": (F.truncated_normal(0, 1, 2.9, np.inf), _BOTH),
+    "far truncation": (F.truncated_normal(1, 2, -90, -80), _BOTH),
+    "other constants": (F.constant(1), ("bool", "int16", "complex64", "complex128")),
+    "integer arange": (F.arange(-(2**60), 2**50 + 1), ("int64", "float32", "bfloat16")),
+    "integer linspace": (F.linspace(0.25, 2**63 - 1), ("int64",)),
+    "fixed convolution": (
+        F.local_convolution(2, 5, 4, np.arange(16).reshape(4, 2, 2), False),
+        ("int32",),
+    ),
+    "steep kaiser": (F.window(("kaiser", 40)), ("float64",)),
+    "long taylor": (F.window(("taylor", 9, 50)), ("float64",)),
+    "periodic hann": (F.window("hann", sym=False), ("float32", "bfloat16")),
+}
+
+CASES = {
+    f"{name}, {dtype}": filler.replace(
+        dtype=dtype, **({"seed": 7, "stream": "w"} if "seed" in filler.args else {})
+    )
+    for name, (filler, dtypes) in _cases.items()
+    for dtype in dtypes
+}
+
+# These go through NumPy's FFT or libm, and are outside the promise of equal bits.
+UNPINNED = {f"window {name}, float64" for name, kind in KINDS.items() if not kind.pointwise}
+
+
+def checksum(tensor):
+    return hashlib.sha256(host(tensor).tobytes()).hexdigest()[:16]
+
+
+def checksums():
+    return {name: checksum(f.new(SHAPE)) for name, f in CASES.items() if name not in UNPINNED}

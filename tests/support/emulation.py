@@ -1,0 +1,171 @@
+"""Runs a CUDA kernel's own LLVM IR on the host, with host memory as the device's."""
+
+import contextlib
+import ctypes
+import functools
+import itertools
+import re
+import threading
+
+import llvmlite.binding as llvm
+from numba import cuda
+
+from oceannb.backends import cuda as backend
+from oceannb.backends.cuda import driver, kernels, plans
+
+from . import cubins
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+
+_REGISTERS = [f"{name}.{axis}" for name in ("tid", "ctaid", "nctaid", "ntid") for axis in "xyz"]
+_GLOBALS = "@registers = global [12 x i32] zeroinitializer\n@on_barrier = global ptr null\n"
+_LIBDEVICE = {"sqrt": "llvm.sqrt", "sin": "llvm.sin", "fabs": "llvm.fabs"}
+
+
+def _stand_in(name):
+    """A host definition of one of the GPU's intrinsics."""
+    if register := re.fullmatch(r"llvm\.nvvm\.read\.ptx\.sreg\.(.+)", name):
+        slot = f"getelementptr(i32, ptr @registers, i32 {_REGISTERS.index(register[1])})"
+        return "i32", "", f"%r = load volatile i32, ptr {slot}\nret i32 %r"
+    if name == "llvm.nvvm.barrier0":
+        return "void", "", "%f = load ptr, ptr @on_barrier\ncall void %f()\nret void"
+    operation, size = re.fullmatch(
+        r"(?:llvm\.nvvm\.|__nv_)([a-z]+)(?:\.rn\.([fd]))?", name
+    ).groups()
+    real, bits = ("float", 32) if size == "f" else ("double", 64)
+    if operation in _LIBDEVICE:
+        call = f"call {real} @{_LIBDEVICE[operation]}.f{bits}({real} %a)"
+        return real, f"{real} %a", f"%r = {call}\nret {real} %r"
+    return real, f"{real} %a, {real} %b", f"%r = f{operation} {real} %a, %b\nret {real} %r"
+
+
+def _flatten(arguments):
+    return [x for item in arguments for x in (item if isinstance(item, tuple) else (item,))]
+
+
+class HostKernel:
+    """`edit` changes the IR first, to make a kernel wrong on purpose."""
+
+    def __init__(self, library, edit=lambda text: text):
+        names = set()
+        intrinsic = r'@"((?:llvm\.nvvm\.|__nv_)[\w.]+)"'
+        module = llvm.parse_assembly("")
+        for text in map(edit, library.llvm_strs):
+            names |= set(re.findall(intrinsic, text))
+            text = re.sub(r"(?m)^target .*$| addrspace\(\d\)|ptx_kernel ", "", text)
+            text = re.sub(intrinsic, r'@"host.\1"', text.replace("addrspacecast", "bitcast"))
+            module.link_in(llvm.parse_assembly(text))
+        definitions = [(name, *_stand_in(name)) for name in names]
+        texts = [
+            f'define {kind} @"host.{name}"({a}) {{\n{body}\n}}'
+            for name, kind, a, body in definitions
+        ]
+        module.link_in(llvm.parse_assembly(_GLOBALS + "\n".join(texts)))
+        target = llvm.Target.from_default_triple()
+        machine = target.create_target_machine(
+            llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), opt=1
+        )
+        module.triple = target.triple
+        self._engine = llvm.create_mcjit_compiler(module, machine)
+        self._engine.finalize_object()
+        self._entry = self._engine.get_function_address(library._entry_name)
+        address = self._engine.get_global_value_address
+        self._registers = (ctypes.c_int32 * 12).from_address(address("registers"))
+        self._on_barrier = ctypes.c_void_p.from_address(address("on_barrier"))
+        self._has_barrier = "llvm.nvvm.barrier0" in names
+
+    def run(self, blocks, threads, arguments):
+        words = _flatten(arguments)
+        entry = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(words))(self._entry)
+        across, down = threads if isinstance(threads, tuple) else (threads, 1)
+        ids = list(itertools.product(range(across), range(down)))
+        for block in range(blocks):
+            self._registers[3:] = [block, 0, 0, blocks, 1, 1, across, down, 1]
+            if self._has_barrier:
+                self._run_in_turns(ids, lambda: entry(*words))
+                continue
+            for self._registers[:2] in ids:
+                entry(*words)
+
+    def _run_in_turns(self, ids, body):
+        """Each thread runs to its next barrier, and then wakes the next, in a ring."""
+        turns = [threading.Semaphore(0) for _ in ids]
+        current = 0
+
+        def wait(me):
+            nonlocal current
+            assert turns[me].acquire(timeout=60)
+            current, self._registers[:2] = me, ids[me]
+
+        def barrier():
+            me = current
+            turns[(me + 1) % len(ids)].release()
+            wait(me)
+
+        def thread(me):
+            wait(me)
+            body()
+            turns[(me + 1) % len(ids)].release()
+
+        callback = ctypes.CFUNCTYPE(None)(barrier)
+        self._on_barrier.value = ctypes.cast(callback, ctypes.c_void_p).value
+        workers = [threading.Thread(target=thread, args=(me,)) for me in range(len(ids))]
+        for worker in workers:
+            worker.start()
+        turns[0].release()
+        for worker in workers:
+            worker.join()
+
+
+_expected = {}  # for each kernel, the keywords of `cubins.faults`
+_checked = {}
+
+
+def _recording(factory, expectation):
+    @functools.wraps(factory)
+    def make(*arguments):
+        kernel = factory(*arguments)
+        _expected[kernel] = expectation(*arguments)
+        return kernel
+
+    return make
+
+
+def _stores(dtype, width):
+    return {"store_bits": min(8 * dtype.itemsize * width, 128)} if width > 1 else {}
+
+
+def _launch(work, stream):
+    key = work.kernel, len(_flatten(work.arguments))
+    if key not in _checked:
+        library = cubins.build(work.kernel, work.arguments)
+        assert cubins.faults(library, **_expected.get(work.kernel, {})) == []
+        _checked[key] = HostKernel(library)
+    _checked[key].run(work.blocks, work.threads, work.arguments)
+
+
+def install(monkeypatch):
+    cubins.pretend_hopper(monkeypatch)
+    fills = _recording(
+        kernels.fill_kernel,
+        lambda formula, _, dtype, width: (
+            _stores(dtype, width) | {"own_arithmetic": not formula.foreign}
+        ),
+    )
+    copies = _recording(kernels.copy_kernel, lambda target, _, __, width: _stores(target, width))
+    for owner, name, value in [
+        (backend, "what_is_missing", lambda: None),
+        (backend, "runtime", lambda: driver),
+        (driver, "SIMULATED", True),
+        (driver, "device_count", lambda: 2),
+        (driver, "active", lambda device: contextlib.nullcontext()),
+        (driver, "stream_for", lambda handle: handle),
+        (cuda, "synchronize", lambda: None),
+        (kernels, "fill_kernel", fills),
+        (kernels, "copy_kernel", copies),
+        (plans, "launch", _launch),
+        (plans, "_LEAST_BLOCKS", 1),
+        (plans, "_MOST_BLOCKS", 2),
+    ]:
+        monkeypatch.setattr(owner, name, value)

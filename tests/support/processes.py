@@ -1,0 +1,33 @@
+"""Running a script in a fresh interpreter."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def start(source, *arguments, package=ROOT, **variables):
+    prelude = "import sys, numpy as np, oceannb as onb\n"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", prelude + textwrap.dedent(source), *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": str(package)} | {k: str(v) for k, v in variables.items()},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process, timeout=600):
+    try:
+        out, errors = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    assert process.returncode == 0, out[-4000:] + errors[-4000:]
+    return out.strip()
+
+
+def run(source, *arguments, **options):
+    return finish(start(source, *arguments, **options))

@@ -1,0 +1,140 @@
+"""Every kind of filler gives the same bits on every path, and the same as when it was released."""
+
+import inspect
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import oceannb as onb
+from oceannb.formulas import distributions, patterns, truncated, windows
+
+from .support import processes
+from .support.arrays import Guarded, arrangements, assert_same_bits, shapes
+from .support.catalogue import CASES, SHAPE, UNPINNED, checksum
+
+PINNED = json.loads((Path(__file__).parent / "stored" / "checksums.json").read_text())
+F = onb.Filler
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_same_bits_on_every_path(name, every_device):
+    filler = CASES[name]
+    whole = filler.new(SHAPE).numpy()
+    if name not in UNPINNED:
+        assert checksum(whole) == PINNED[name]
+    for arrangement, (top, left), shape in [
+        (None, (0, 0), SHAPE),
+        (((1, 0), (1, 1), (0, 0)), (0, 0), SHAPE),
+        (((0, 1), (1, 1), (0, 1)), (3, 5), (9, 35)),
+        (((0, 1), (-1, 2), (1, 0)), (7, 2), (13, 3)),
+    ]:
+        target = Guarded(shape, filler.dtype, arrangement, every_device)
+        filler.fill(target.tensor, global_shape=SHAPE, offset=(top, left))
+        target.assert_holds(whole[top : top + shape[0], left : left + shape[1]])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_pickles_and_threads_change_nothing(name):
+    filler = CASES[name]
+    restored = pickle.loads(pickle.dumps(filler))
+    assert restored == filler and hash(restored) == hash(filler)
+    rows, columns = SHAPE
+    shape = (rows, columns * 300) if "convolution" in name else (rows * 300, columns)
+    if name.startswith(("fixed convolution", "integer arange")):
+        shape = SHAPE
+    onb.set_num_threads(1)
+    alone = filler.new(shape)
+    onb.set_num_threads(2)
+    assert_same_bits(restored.new(shape), alone)
+
+
+def test_the_examples_reach_every_formula():
+    defined = {
+        function
+        for module in (distributions, patterns, truncated, windows)
+        for name, function in inspect.getmembers(module, inspect.isfunction)
+        if name[0] != "_" and next(iter(inspect.signature(function).parameters)) == "sample"
+    }
+    bound = [filler._recipe.bind(filler.dtype, SHAPE) for filler in CASES.values()]
+    reached = {program.formula.function for program in bound if hasattr(program, "formula")}
+    assert defined - reached == {distributions.bits, patterns.real_position}
+
+
+def test_a_cpu_without_vectors_or_fma_gives_the_same_bits():
+    source = (
+        "import json; from tests.support.catalogue import checksums; print(json.dumps(checksums()))"
+    )
+    printed = processes.run(source, NUMBA_CPU_NAME="generic", NUMBA_NUM_THREADS=3)
+    assert json.loads(printed) == PINNED
+
+
+def test_the_wider_batches_of_avx512_give_the_same_bits(tmp_path):
+    source = """
+        import json
+        from oceannb.backends.cpu import producers
+        from tests.support.catalogue import CASES, SHAPE, checksum
+        producers._BLOCKS = 48 - producers._BLOCKS
+        print(json.dumps({name: checksum(CASES[name].new(SHAPE)) for name in sys.argv[1:]}))
+    """
+    names = ["normal, float32", "normal, float64", "uniform, float32", "large integers, uint64"]
+    printed = processes.run(source, *names, NUMBA_CACHE_DIR=tmp_path)
+    assert json.loads(printed) == {name: PINNED[name] for name in names}
+
+
+@pytest.mark.parametrize("dtype", ["float8_e5m2", "bfloat16", "float32", "float64"])
+@given(data=st.data())
+def test_any_block_in_any_strides(data, dtype, device):
+    shape = data.draw(shapes(20_000 if device == "cpu" else 2000))
+    offset = [data.draw(st.sampled_from([0, 0, 1, 4])) for _ in shape]
+    outer = [
+        n + o + data.draw(st.sampled_from([0, 0, 3])) for n, o in zip(shape, offset, strict=True)
+    ]
+    filler = F.normal(seed=3, dtype=dtype)
+    target = Guarded(shape, dtype, data.draw(arrangements(shape)), device)
+    filler.fill(target.tensor, global_shape=outer, offset=offset)
+    inside = tuple(slice(o, o + n) for n, o in zip(shape, offset, strict=True))
+    target.assert_holds(filler.new(outer).numpy()[inside])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64", "complex128"])
+@given(data=st.data())
+def test_a_constant_in_any_strides(data, dtype, device):
+    shape = data.draw(shapes())
+    target = Guarded(shape, dtype, data.draw(arrangements(shape)), device)
+    target.tensor.fill(7)
+    target.assert_holds(np.full(shape, 7, dtype))
+
+
+@pytest.mark.parametrize(
+    "shape, order",
+    [
+        ((2503, 2701), (1, 0)),
+        ((3, 1500, 1501), (1, 2, 0)),
+        ((1500, 1501, 3), (2, 0, 1)),
+        ((700_001, 10), (1, 0)),
+        ((30, 70, 57, 56), (0, 2, 3, 1)),
+        ((7_000_003,), (0,)),
+    ],
+)
+def test_targets_large_enough_to_stream(shape, order):
+    filler = F.uniform(seed=5)
+    target = Guarded(shape, "float32", (order, [1] * len(shape), [0] * len(shape)))
+    filler.fill(target.tensor)
+    pieces = [filler.new(10**6, global_shape=10**7, offset=k * 10**6) for k in range(8)]
+    target.assert_holds(np.concatenate(pieces)[: np.prod(shape)].reshape(shape))
+
+
+@pytest.mark.parametrize("boundary", [2**32, 2**33, 2**34, 2**62 - 150])
+@pytest.mark.parametrize("name", ["normal, float32", "uniform, float64", "large integers, uint64"])
+def test_far_positions(name, boundary, every_device):
+    where = {"global_shape": 2**62, "offset": boundary - 144}
+    one_by_one = np.empty(600, CASES[name].dtype)[::2][:290]
+    CASES[name].fill(one_by_one[None].T, global_shape=(2**62, 1), offset=(boundary - 144, 0))
+    values = CASES[name].new(290, device=every_device, **where)
+    assert_same_bits(values, one_by_one)
+    assert np.unique(np.r_[one_by_one, CASES[name].new(290)]).size == 580

@@ -1,0 +1,130 @@
+"""Devices, streams and other libraries' GPU arrays."""
+
+import types
+
+import numpy as np
+import pytest
+import torch
+
+import oceannb as onb
+
+from .support import processes
+from .support.arrays import assert_same_bits
+
+NORMAL = onb.Filler.normal(seed=1)
+needs_cuda = pytest.mark.skipif(not onb.cuda.is_available(), reason="no GPU")
+needs_a_card = pytest.mark.skipif(
+    not (torch.cuda.is_available() and onb.cuda.is_available()), reason="no GPU"
+)
+
+ASK = """
+    {setup}
+    try:
+        onb.zeros(1, device="cuda")
+    except RuntimeError as error:
+        print(onb.cuda.is_available(), onb.cuda.device_count(), onb.cuda.synchronize(), error)
+"""
+
+
+def test_a_missing_driver_or_card_is_named():
+    pytest.importorskip("numba_cuda")
+    printed = processes.run(ASK.format(setup=""), CUDA_VISIBLE_DEVICES="", NUMBA_ENABLE_CUDASIM=0)
+    assert printed.startswith("False 0 None") and "nvidia-smi" in printed
+
+
+def test_a_missing_package_is_named():
+    printed = processes.run(
+        ASK.format(setup="sys.modules['numba_cuda'] = None"), NUMBA_ENABLE_CUDASIM=0
+    )
+    assert printed.startswith("False 0 None") and "numba-cuda" in printed and "cuda13" in printed
+
+
+def test_moving_between_devices(every_device):
+    tensor = NORMAL.new((3, 5)).to(torch.device(every_device), dtype="float64")
+    assert str(tensor.device) == {"cpu": "cpu", "cuda": "cuda:0"}[every_device]
+    assert tensor.to(every_device) is tensor and ("device='cuda:0'" in repr(tensor)) == (
+        every_device != "cpu"
+    )
+    assert_same_bits(tensor.T.float().cpu(), NORMAL.new((3, 5)).T)
+
+
+def test_the_cuda_array_interface_both_ways(emulated_gpu):
+    tensor = onb.zeros(4, 6, device="cuda")
+    foreign = types.SimpleNamespace(
+        __cuda_array_interface__=tensor[:, ::2].__cuda_array_interface__
+    )
+    assert_same_bits(onb.as_tensor(NORMAL.fill(foreign)), NORMAL.new((4, 3)))
+    assert tensor[:, 1::2].tolist() == [[0] * 3] * 4 and not hasattr(
+        tensor.cpu(), "__cuda_array_interface__"
+    )
+    with pytest.raises(TypeError, match=r"cpu\(\)"):
+        np.asarray(tensor)
+    with pytest.raises(RuntimeError, match="cuda:2"):
+        tensor.cuda(2)
+    with pytest.raises(ValueError, match="multiples of 4"):
+        onb.Tensor.from_pointer(tensor.data_ptr() + 1, 2, device="cuda").fill(1)
+
+
+def test_dlpack_both_ways(emulated_gpu):
+    tensor = onb.zeros(4, dtype="bfloat16", device="cuda:1")
+    foreign = types.SimpleNamespace(
+        __dlpack__=tensor.__dlpack__, __dlpack_device__=tensor.__dlpack_device__
+    )
+    back = onb.from_dlpack(foreign)
+    assert (back.device, back.dtype, back.data_ptr()) == ("cuda:1", onb.bfloat16, tensor.data_ptr())
+
+
+def test_work_is_ordered_on_the_owners_stream(emulated_gpu, monkeypatch):
+    from oceannb.backends.cuda import driver, plans
+
+    log, memory = [], onb.zeros(2, 8, device="cuda")
+    monkeypatch.setattr(plans, "launch", lambda work, stream: log.append(stream))
+    monkeypatch.setattr(driver, "order_streams", lambda device, *streams: log.append(streams))
+    dst, src = (
+        types.SimpleNamespace(
+            __cuda_array_interface__=row.__cuda_array_interface__ | {"stream": stream}
+        )
+        for row, stream in zip(memory, (70, 80), strict=True)
+    )
+    NORMAL.fill(dst)
+    onb.copy(dst, src)
+    assert log == [70, (80, 70), 70, (70, 80)]
+
+
+@pytest.mark.gpu
+@needs_cuda
+def test_numba_device_arrays():
+    from numba import cuda
+
+    target = cuda.device_array((5, 7), np.float32)
+    assert_same_bits(NORMAL.fill(target).copy_to_host(), NORMAL.new((5, 7)))
+    onb.cuda.synchronize()
+
+
+@pytest.mark.gpu
+@needs_a_card
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_torch_tensors_on_a_side_stream(dtype):
+    with torch.cuda.stream(torch.cuda.Stream()):
+        target = torch.empty(1 << 24, dtype=dtype, device="cuda")
+        for _ in range(20):
+            target.zero_()
+        copied = NORMAL.fill(target).clone().cpu()
+    assert torch.equal(copied, NORMAL.new(1 << 24, dtype).to_torch())
+    assert onb.as_tensor(target).to_torch().data_ptr() == target.data_ptr()
+
+
+@pytest.mark.gpu
+@needs_a_card
+def test_cupy_arrays_on_a_side_stream():
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True):
+        assert_same_bits(NORMAL.fill(cupy.zeros((999, 70), "f4").T).get(), NORMAL.new((70, 999)))
+    assert cupy.asarray(onb.arange(3, device="cuda")).get().tolist() == [0, 1, 2]
+
+
+@pytest.mark.gpu
+@needs_a_card
+def test_running_out_of_device_memory():
+    with pytest.raises(MemoryError, match="cuda:0"):
+        onb.empty(2**45, device="cuda")

@@ -1,0 +1,62 @@
+import shutil
+
+import pytest
+
+from .support import processes
+
+FILL = """
+    import zlib
+    from numba.core import event
+    with event.install_recorder("numba:compile") as compiles:
+        values = onb.Filler.normal(seed=1).new(1 << 20).numpy()
+    print(zlib.crc32(values), len(compiles.buffer) > 0)
+"""
+
+
+@pytest.fixture(scope="module")
+def checksum():
+    return processes.run(FILL).split()[0]
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """A private copy of the package, with a cold cache."""
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(processes.ROOT / "oceannb", tmp_path / "oceannb", ignore=ignore)
+    return tmp_path
+
+
+def test_processes_share_a_cold_cache_and_then_compile_nothing(install, checksum):
+    racers = [processes.start(FILL, package=install) for _ in range(4)]
+    assert {processes.finish(racer).split()[0] for racer in racers} == {checksum}
+    assert processes.run(FILL, package=install) == f"{checksum} False"
+    names = sorted(file.name.rpartition("_")[0] for file in install.rglob("*.nbc"))
+    assert names == ["claim_chunks", "drive", "produce"]
+
+
+def test_damaged_files_are_replaced(install, checksum):
+    processes.run(FILL, package=install)
+    emptied, cut, flipped = install.rglob("*.nbc")
+    emptied.write_bytes(b"")
+    cut.write_bytes(cut.read_bytes()[:999])
+    code = flipped.read_bytes()
+    flipped.write_bytes(code[:2000] + bytes(64) + code[2064:])
+    assert processes.run(FILL, package=install) == f"{checksum} True"
+    assert processes.run(FILL, package=install) == f"{checksum} False"
+
+
+def test_an_edited_formula_is_never_served_stale(install, checksum):
+    processes.run(FILL, package=install)
+    formula = install / "oceannb" / "formulas" / "philox.py"
+    formula.write_text(formula.read_text().replace("range(10)", "range(12)"))
+    assert processes.run(FILL, package=install).split()[0] != checksum
+
+
+def test_an_install_with_nowhere_to_write(install, checksum):
+    # Permissions do not stop root, but files where the folders should be stop everyone.
+    blocked = install / "oceannb" / "backends" / "cpu" / "__pycache__"
+    blocked.touch()
+    printed = processes.run(FILL, package=install, HOME=blocked, XDG_CACHE_HOME=blocked)
+    assert printed == f"{checksum} True" and not list(install.rglob("*.nbc"))
