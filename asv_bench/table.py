@@ -1,46 +1,60 @@
-"""Print the table of ratios: `python -m asv_bench.table [--details] [part of a row's name ...]`."""
+"""Print the table of ratios: the fastest peer's time over oceannb's."""
 
 import argparse
 import statistics
+from collections.abc import Callable, Iterator
 
-from .benchmarks import startup
-from .benchmarks.method import Result, measure
-from .benchmarks.targets import TARGETS
-
-HEADER = "| Work | Ratio | Must | Aim | oceannb | Fastest peer |\n|---|---|---|---|---|---|"
+from .benchmarks import gpu, startup
+from .benchmarks.method import Call, Result, measure, seconds_per_call
+from .benchmarks.targets import TARGETS, Target
 
 
-def duration(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 
 
-def row(name: str, result: Result, must: float | str = "", aim: float | str = "") -> str:
-    mark = " (short)" if must and result.ratio < float(must) else ""
-    times = f"{duration(result.ours)} | {result.peer_name}, {duration(result.peer)}"
-    return f"| {name} | {result.ratio:.2f}{mark} | {must} | {aim} | {times} |"
+def _times(result: Result) -> str:
+    return f"{_duration(result.ours)} | {result.peer_name}, {_duration(result.peer)}"
+
+
+def lines(
+    targets: dict[str, Target],
+    clock: Callable[[Call, int], float] = seconds_per_call,
+    details: bool = False,
+) -> Iterator[str]:
+    yield "| Work | Ratio | Must | Aim | oceannb | Fastest peer |"
+    yield "|---|---|---|---|---|---|"
+    for name, target in targets.items():
+        results = {case: measure(make(), clock) for case, make in target.contests.items()}
+        mean = statistics.geometric_mean(result.ratio for result in results.values())
+        case, worst = min(results.items(), key=lambda item: item[1].ratio)
+        mark = " (short)" if mean < target.must or worst.ratio < target.floor else ""
+        note = (
+            f"mean of {len(results)} | least: {case}, {worst.ratio:.2f}" if case else _times(worst)
+        )
+        yield f"| {name} | {mean:.2f}{mark} | {target.must} | {target.aim} | {note} |"
+        if details and case:
+            yield from (f"| - {k} | {r.ratio:.2f} | | | {_times(r)} |" for k, r in results.items())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[""])
+    parser.add_argument("names", nargs="*", default=[""], help="parts of the names of rows")
     parser.add_argument("--details", action="store_true", help="list the members of each mean")
+    parser.add_argument("--gpu", action="store_true", help="measure the GPU's rows instead")
     options = parser.parse_args()
-    print(HEADER)
-    for name, target in TARGETS.items():
-        if not any(part in name for part in options.names):
-            continue
-        results = {case: measure(contest()) for case, contest in target.contests.items()}
-        if len(results) == 1:
-            print(row(name, results[""], target.must, target.aim), flush=True)
-            continue
-        mean = statistics.geometric_mean(result.ratio for result in results.values())
-        worst = min(results, key=lambda case: results[case].ratio)
-        mark = " (short)" if mean < target.must or results[worst].ratio < target.floor else ""
-        note = f"mean of {len(results)} | least: {worst}, {results[worst].ratio:.2f}"
-        print(f"| {name} | {mean:.2f}{mark} | {target.must} | {target.aim} | {note} |", flush=True)
-        for case, result in results.items() if options.details else ():
-            print(row(f"- {case}", result))
-    if any(part in "start-up and memory" for part in options.names):
+
+    def wanted(name: str) -> bool:
+        return any(part in name for part in options.names)
+
+    targets, clock = (
+        (gpu.GPU_TARGETS, gpu.device_seconds_per_call)
+        if options.gpu
+        else (TARGETS, seconds_per_call)
+    )
+    for line in lines({k: v for k, v in targets.items() if wanted(k)}, clock, options.details):
+        print(line, flush=True)
+    if wanted("start-up and memory") and not options.gpu:
         print(f"\n{startup.report()}")
 
 

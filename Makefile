@@ -1,0 +1,63 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+ASV := cd asv_bench && $(BIN)/asv
+
+# The commits that `dashboard` measures, and the one that `compare` measures against.
+RANGE ?= main~5..main
+BASE ?= main~1
+# More arguments for asv, such as `--bench Fill`.
+ASV_ARGS ?=
+
+.PHONY: demo test test-slow lint bench bench-smoke dashboard compare figures docs package
+
+demo: $(VENV)/.required
+	$(BIN)/python -m oceannb
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -n 2
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -m slow
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m asv_bench.table
+
+bench-smoke: $(VENV)/.asv-machine
+	export OCEANNB_BENCH_SMALL=1; $(ASV) run --python=same --quick --dry-run --show-stderr
+
+dashboard: $(VENV)/.asv-machine
+	$(ASV) run --skip-existing-successful --show-stderr $(ASV_ARGS) $(RANGE)
+	$(ASV) publish
+
+compare: $(VENV)/.asv-machine
+	$(ASV) continuous --factor 1.25 --show-stderr $(ASV_ARGS) $(BASE) HEAD
+
+# Measures again, and rewrites the tables and pictures in docs/.
+figures: $(VENV)/.dev
+	$(BIN)/python -m docs.scripts.ratios
+	$(BIN)/python -m docs.scripts.windows
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict --config-file docs/mkdocs.yml
+
+package: $(VENV)/.dev
+	PYTHON=$(BIN)/python bash .ci/check-package wheel sdist git
+
+$(VENV)/.required: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.required
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)/.asv-machine: $(VENV)/.dev
+	$(ASV) machine --yes
+	touch $@

@@ -1,0 +1,103 @@
+"""The GPU's contests, beside torch and CuPy and timed with CUDA events."""
+
+from functools import partial
+from statistics import geometric_mean
+from typing import Any
+
+from .method import Call, Contest, feature, measure, need, scaled
+from .targets import Target, single
+
+
+def _torch() -> Any:
+    if not feature("cuda.is_available")() or not need("torch").cuda.is_available():
+        raise NotImplementedError("there is no GPU")
+    return need("torch")
+
+
+def device_seconds_per_call(call: Call, repeats: int) -> float:
+    """All three libraries use the legacy default stream here."""
+    start, end = (_torch().cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    for _ in range(repeats):
+        call()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1e3 / repeats
+
+
+def _tensor(dtype: str = "float32") -> Any:
+    torch = _torch()
+    return torch.ones(scaled(1 << 28), dtype=getattr(torch, dtype), device="cuda")
+
+
+def constant() -> Contest:
+    tensor = _tensor()
+    peers = {
+        "torch": partial(tensor.fill_, 1.5),
+        "CuPy": partial(need("cupy").asarray(tensor).fill, 1.5),
+    }
+    return Contest(partial(feature("Filler.constant")(1.5).fill, tensor), peers)
+
+
+def random_fill(kind: str, dtype: str) -> Contest:
+    tensor = _tensor(dtype)
+    peers = {"torch": getattr(tensor, f"{kind}_")}
+    if dtype == "float32":
+        cupy = need("cupy")
+        method = getattr(
+            cupy.random.default_rng(1), "random" if kind == "uniform" else "standard_normal"
+        )
+        peers["CuPy"] = partial(method, dtype=cupy.float32, out=cupy.asarray(tensor))
+    return Contest(partial(feature(f"Filler.{kind}")(seed=1).fill, tensor), peers)
+
+
+def copy(transposed: bool) -> Contest:
+    dst, src = (tensor.view(int(tensor.numel() ** 0.5), -1) for tensor in (_tensor(), _tensor()))
+    src, cupy = src.T if transposed else src, need("cupy")
+    peers = {
+        "torch": partial(dst.copy_, src),
+        "CuPy": partial(cupy.copyto, cupy.asarray(dst), cupy.asarray(src)),
+    }
+    return Contest(partial(feature("copy"), dst, src), peers)
+
+
+def window(name: str, cupy_name: str, *beta: float) -> Contest:
+    torch, length, out = _torch(), scaled(1 << 24), _tensor("float64")
+    theirs = partial(
+        getattr(torch, f"{name}_window"), length, False, *beta, dtype=out.dtype, device="cuda"
+    )
+    peers = {"torch": theirs, "CuPy": partial(getattr(need("cupy"), cupy_name), length, *beta)}
+    # The peers have no in-place form, but take their memory from a pool at no cost.
+    return Contest(partial(feature(f"windows.{name}"), length, *beta, out=out[:length]), peers)
+
+
+_WINDOWS = [
+    ("hann", "hanning"),
+    ("blackman", "blackman"),
+    ("bartlett", "bartlett"),
+    ("kaiser", "kaiser", 12.0),
+]
+
+GPU_TARGETS = {
+    "constant": single(0.95, 1, constant),
+    "contiguous copy": single(0.95, 1, copy, False),
+    **{
+        f"{kind} {dtype}": single(1, 1, random_fill, kind, dtype)
+        for kind in ("uniform", "normal")
+        for dtype in ("float32", "bfloat16")
+    },
+    "transposing copy": single(1.5, 1.5, copy, True),
+    "windows of 2^24": Target(2, 5, {case[0]: partial(window, *case) for case in _WINDOWS}),
+}
+
+
+class GpuRatios:
+    params = [list(GPU_TARGETS)]
+    param_names = ["work"]
+    unit = "our time / the fastest peer's"
+
+    def setup(self, work: str) -> None:
+        self.contests = [make() for make in GPU_TARGETS[work].contests.values()]
+
+    def track_relative_time(self, work: str) -> float:
+        return 1 / geometric_mean(measure(c, device_seconds_per_call).ratio for c in self.contests)

@@ -1,0 +1,40 @@
+"""Measure the table of ratios, and write it and its chart into the manual."""
+
+import matplotlib.pyplot as plt
+
+from asv_bench import table
+from asv_bench.benchmarks import startup
+from asv_bench.benchmarks.targets import TARGETS
+
+from .pages import PAGES, replace_section
+
+# These rows compare oceannb with itself.
+NOT_PEERS = (
+    "column shard",
+    "transposed target",
+    "permutations against our copy",
+    "2 threads against 1",
+)
+
+
+def draw(ratios: dict[str, float]) -> None:
+    names = sorted(ratios, key=ratios.__getitem__)
+    values = [ratios[name] for name in names]
+    figure, axes = plt.subplots(figsize=(8, 6), layout="constrained")
+    colours = ["#1f77b4" if value >= 1 else "#d62728" for value in values]
+    bars = axes.barh(names, [value - 1 for value in values], left=1, color=colours)
+    axes.bar_label(bars, [f"{value:.2g}×" for value in values], padding=3, fontsize=8)
+    axes.set(xscale="log", xlim=(0.09, 150), xlabel="fastest peer's time / oceannb's (log scale)")
+    axes.set_xticks([0.1, 1, 10, 100], ["0.1×", "1×", "10×", "100×"])
+    axes.tick_params(axis="y", labelsize=8)
+    axes.margins(y=0.01)
+    axes.axvline(1, color="black", linewidth=0.8)
+    figure.savefig(PAGES / "images" / "ratios.png", dpi=100)
+
+
+if __name__ == "__main__":
+    lines = list(table.lines(TARGETS))
+    replace_section("performance.md", "ratios", "\n".join(lines))
+    replace_section("performance.md", "startup", startup.report())
+    cells = [line.split(" | ") for line in lines[2:]]
+    draw({c[0][2:]: float(c[1].split()[0]) for c in cells if c[0][2:] not in NOT_PEERS})
