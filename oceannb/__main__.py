@@ -36,7 +36,8 @@ def main() -> None:
         )
     )
     print(
-        f"2^24 normal float32 values: {ours * 1e3:.1f} ms; NumPy {theirs * 1e3:.1f} ms ({theirs / ours:.1f}x)"
+        f"2^24 normal float32 values: {ours * 1e3:.1f} ms; "
+        f"NumPy {theirs * 1e3:.1f} ms ({theirs / ours:.1f}x)"
     )
 
 

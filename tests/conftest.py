@@ -17,6 +17,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Those tests need the real compiler, which the simulator replaces.
+collect_ignore = ["test_cuda_checks.py"] if SIMULATED else []
+
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 
 

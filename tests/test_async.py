@@ -92,7 +92,8 @@ def test_forks_and_exit_let_fills_finish(tmp_path):
         onb.Filler(1).fill_async(tensor)
         if os.fork() == 0:
             before = tensor.numpy().min()
-            os._exit(0 if before == 1 and onb.Filler(2).fill_async(tensor).result(60)[0] == 2 else 1)
+            after = onb.Filler(2).fill_async(tensor).result(60)[0]
+            os._exit(0 if before == 1 and after == 2 else 1)
         print(os.wait()[1])
         onb.Filler(7).fill_async(np.memmap(sys.argv[1], "int32", "w+", shape=5_000_000))
     """

@@ -1,25 +1,15 @@
 """The checks that stand in for a GPU each catch a kernel that is wrong on purpose."""
 
-import os
 import re
 
 import numpy as np
 import pytest
-
-import oceannb as onb
-
-from .support import processes
-
-pytest.importorskip("numba_cuda")
-pytestmark = pytest.mark.skipif(
-    bool(os.environ.get("NUMBA_ENABLE_CUDASIM")), reason="needs the compiler"
-)
-
 from numba import cuda
 
+import oceannb as onb
 from oceannb.backends.cuda import kernels, plans
 
-from .support import cubins, emulation
+from .support import cubins, emulation, processes
 
 SIMULATOR_RUN = """
     import pytest

@@ -95,6 +95,10 @@ def test_a_users_function(device):
     ]
 
 
+def test_a_functions_defaults_apply():
+    assert F.from_function(lambda i, a, b=0.5: a * i + b, 2).new(2).tolist() == [0.5, 2.5]
+
+
 def test_a_function_that_cannot_compile_is_named():
     def uses_a_file(index):
         return len(open(str(index)).read())

@@ -58,7 +58,8 @@ def test_settings_are_left_alone(layer):
         onb.set_num_threads(2)
         onb.randn(10**6)
         import numba
-        print(torch.get_num_threads(), multiprocessing.get_start_method(True), numba.get_num_threads())
+        start_method = multiprocessing.get_start_method(allow_none=True)
+        print(torch.get_num_threads(), start_method, numba.get_num_threads())
     """
     assert processes.run(source, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=3) == "1 None 3"
 

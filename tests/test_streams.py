@@ -69,7 +69,7 @@ def test_integers(low, width, data):
 
 
 def specified_normal_pair(a, b, dtype):
-    """Follows `docs/streams.md` step by step, in exact arithmetic."""
+    """Follows `docs/pages/streams.md` step by step, in exact arithmetic."""
     single, bits = dtype == "float32", 8 * np.dtype(dtype).itemsize
 
     def rn(x):

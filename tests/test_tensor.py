@@ -66,10 +66,21 @@ def test_large_integers_stay_exact():
 
 @pytest.mark.parametrize(
     "name, arguments",
-    [("zeros", (2, 3)), ("ones", ([2],)), ("ones", ((),)), ("full", ((2,), 3)), ("full", ((2,), True)),
-     ("full", ((2,), 0.5)), ("arange", (4,)), ("arange", (0, 1, 0.25)), ("linspace", (1, 10, 3)),
-     ("eye", (2, 3)), ("randint", (1, (2,))), ("randint", (4, 5, [2]))],
-)  # fmt: skip
+    [
+        ("zeros", (2, 3)),
+        ("ones", ([2],)),
+        ("ones", ((),)),
+        ("full", ((2,), 3)),
+        ("full", ((2,), True)),
+        ("full", ((2,), 0.5)),
+        ("arange", (4,)),
+        ("arange", (0, 1, 0.25)),
+        ("linspace", (1, 10, 3)),
+        ("eye", (2, 3)),
+        ("randint", (1, (2,))),
+        ("randint", (4, 5, [2])),
+    ],
+)
 def test_creation_matches_torch(name, arguments, device):
     ours, theirs = getattr(onb, name)(*arguments, device=device), getattr(torch, name)(*arguments)
     assert_same_bits(ours, theirs)
@@ -164,11 +175,22 @@ def test_arithmetic_goes_to_numpy():
 
 @pytest.mark.parametrize(
     "theirs",
-    [torch.tensor(7), torch.tensor([1, 2], dtype=torch.int32), torch.tensor([[1.0], [2.0]]), torch.linspace(1, 10, 3),
-     torch.tensor([True, False]), torch.tensor([]), torch.zeros(2, 0, dtype=torch.int64), torch.arange(5000),
-     torch.tensor([1e-9, 1.0]), torch.tensor([1 + 2j]), torch.arange(4000.0).reshape(2, 2, 1000) + 1000,
-     torch.tensor([0.5, torch.nan], dtype=torch.bfloat16), torch.ones(1, requires_grad=True)],
-)  # fmt: skip
+    [
+        torch.tensor(7),
+        torch.tensor([1, 2], dtype=torch.int32),
+        torch.tensor([[1.0], [2.0]]),
+        torch.linspace(1, 10, 3),
+        torch.tensor([True, False]),
+        torch.tensor([]),
+        torch.zeros(2, 0, dtype=torch.int64),
+        torch.arange(5000),
+        torch.tensor([1e-9, 1.0]),
+        torch.tensor([1 + 2j]),
+        torch.arange(4000.0).reshape(2, 2, 1000) + 1000,
+        torch.tensor([0.5, torch.nan], dtype=torch.bfloat16),
+        torch.ones(1, requires_grad=True),
+    ],
+)
 def test_repr_reads_like_torch(theirs):
     assert repr(onb.as_tensor(theirs)) == repr(theirs).replace("torch.", "oceannb.")
 

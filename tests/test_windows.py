@@ -181,9 +181,16 @@ def test_cases():
 
 @pytest.mark.parametrize(
     "name, values",
-    [("kaiser", (800,)), ("kaiser", (1e308,)), ("gaussian", (1e-320,)), ("exponential", (None, 1e-320)),
-     ("general_gaussian", (1e308, 1e-320)), ("chebwin", (6000,)), ("taylor", (300, 6000))],
-)  # fmt: skip
+    [
+        ("kaiser", (800,)),
+        ("kaiser", (1e308,)),
+        ("gaussian", (1e-320,)),
+        ("exponential", (None, 1e-320)),
+        ("general_gaussian", (1e308, 1e-320)),
+        ("chebwin", (6000,)),
+        ("taylor", (300, 6000)),
+    ],
+)
 def test_extreme_parameters_stay_finite(name, values):
     window = getattr(windows, name)(5, *values).numpy()
     assert np.isfinite(window).all() and window[2] == 1

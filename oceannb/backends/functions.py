@@ -1,7 +1,6 @@
 """A user's scalar function, compiled by Numba for whichever device meets it."""
 
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,7 +26,6 @@ class UserFunction:
 
     def _compile(self, device: str, compile_it: Callable[[], Any]) -> Any:
         try:
-            inspect.signature(self._function).bind(*self._arguments)
             return compile_it()
         except (NumbaError, UnsupportedBytecodeError, TypeError, NotImplementedError) as error:
             lines = [line.strip() for line in str(error).splitlines()]

@@ -74,13 +74,17 @@ def as_dtype(spec: Any, default: DType | None = None) -> DType:
         dtype = _supported(spec)
     elif isinstance(spec, type):
         dtype = _supported(np.dtype(spec))
-    elif isinstance(spec, str) or type(spec).__module__.startswith(("torch", "paddle")):
+    elif isinstance(spec, str) or _is_foreign(spec):
         dtype = _spelt(str(spec))
     else:
         dtype = None
     if dtype is None:
         raise TypeError(f"unsupported dtype {spec!r}; use one of {', '.join(NAMES)}")
     return dtype
+
+
+def _is_foreign(spec: Any) -> bool:
+    return not hasattr(spec, "__len__") and str(spec).startswith(("torch.", "paddle."))
 
 
 def is_dtype(spec: Any) -> bool:

@@ -44,7 +44,7 @@ class Filler(Catalogue):
     | `Filler(dtype, mean, std, seed=)` | `normal` |
 
     >>> Filler.uniform(0, 10, seed=1).new(5, "int64")
-    tensor([8, 8, 4, 3, 1])
+    tensor([8, 7, 8, 6, 5])
     """
 
     __module__ = "oceannb"

@@ -25,7 +25,12 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     function = getattr(f, "py_func", f)  # Numba's decorators keep the original there
     if not inspect.isfunction(function):
         raise TypeError(f"from_function needs a Python or Numba function, not {f!r}")
-    parameters = tuple(map(_as_parameter, params))
+    try:
+        call = inspect.signature(function).bind(0, *params)
+    except TypeError as error:
+        raise TypeError(f"cannot call {function.__name__}(index, *params): {error}") from None
+    call.apply_defaults()
+    parameters = tuple(map(_as_parameter, call.args[1:]))
     with locks.compiling:
         from ..backends.functions import compile_function
 
@@ -33,5 +38,5 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     formula = Formula(patterns.user_function, (compiled, compiled.result), foreign=True)
     program = Program(formula, parameters)
     # A 0-d array could change after this.
-    kept = tuple(q if np.isscalar(q) else p for p, q in zip(parameters, params, strict=True))
+    kept = tuple(q if np.isscalar(q) else p for p, q in zip(parameters, params, strict=False))
     return Recipe("from_function", {"f": f, "params": kept}, lambda dtype, shape: program)

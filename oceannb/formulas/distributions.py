@@ -1,4 +1,4 @@
-"""Random formulas. A seed's bits are frozen: `docs/streams.md` specifies each of these.
+"""Random formulas. A seed's bits are frozen: `docs/pages/streams.md` specifies each of these.
 
 32-bit draws give float32 and 64-bit draws float64.
 """

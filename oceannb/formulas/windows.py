@@ -61,10 +61,10 @@ def cosine_sum(
     return where(square == 1, peak, polynomial(square, powers))
 
 
-def cancelling_cosine_sum(
+def compensated_cosine_sum(
     sample: Sample, last: Value, shift: Value, period: Value, peak: Value, *powers: Value
 ) -> Value:
-    """`cosine_sum` for powers of mixed sign, carrying each rounding error as a second float.
+    """`cosine_sum` for high or cancelling powers, carrying each rounding error as a second float.
 
     `powers` holds each coefficient, then what rounding took from it.
     """

@@ -62,10 +62,10 @@ def _cosine_sum(last: int, terms: Sequence[Fraction], period: int) -> Program:
             size = Fraction(k * math.comb(k + j, k - j) * 4**j, k + j) if k else 1
             powers[j] += (-1) ** (k - j) * size * term
     shift = (period - last) / 2
-    if min(powers) >= 0:
+    if len(powers) <= 3 and min(powers) >= 0:
         return _program(formulas.cosine_sum, last, last, shift, period, sum(terms), *powers)
     pairs = [part for power in powers for part in (power, power - Fraction(float(power)))]
-    return _program(formulas.cancelling_cosine_sum, last, last, shift, period, sum(terms), *pairs)
+    return _program(formulas.compensated_cosine_sum, last, last, shift, period, sum(terms), *pairs)
 
 
 def taylor(last: int, nbar: int, sll: float, norm: bool) -> Program:

@@ -59,9 +59,8 @@ def unit_tapers(length: int, half_bandwidth: float, count: int) -> np.ndarray:
     tapers = np.empty((count, length))
     with locks.compiling:
         from ..backends.cpu.slepian import write_taper
-
-        for order, taper in enumerate(tapers):
-            write_taper(taper, half_bandwidth / length, order)
+    for order, taper in enumerate(tapers):
+        write_taper(taper, half_bandwidth / length, order)
     for taper in tapers[1::2]:
         # An odd taper's first sample above its root mean square is positive.
         if taper[np.argmax(np.square(taper) > max(1e-7, 1 / length))] < 0:

@@ -20,6 +20,8 @@ from numba import types
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 
+from ...core import locks
+
 SIGNATURE = types.void(*[types.int64] * 6)
 
 
@@ -33,6 +35,8 @@ def compile_kernel(
     function: Any, *identity: Any, parallel: bool = False, keep: bool = True
 ) -> Kernel:
     """`identity` tells apart the kernels made from one function, by its `repr`."""
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError("oceannb's kernels must be compiled; unset NUMBA_DISABLE_JIT")
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
     function.__qualname__ = f"{function.__name__}_{digest}"
     dispatcher = numba.njit(
@@ -41,7 +45,8 @@ def compile_kernel(
     if keep:
         with contextlib.suppress(RuntimeError):  # no directory is writable
             dispatcher._cache = _KernelFile(function)
-    call = dispatcher.compile(SIGNATURE)
+    with locks.compiling:
+        call = dispatcher.compile(SIGNATURE)
     compiled = dispatcher.overloads[SIGNATURE.args]
     address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
     return Kernel(call, address, dispatcher)

@@ -29,7 +29,7 @@ VECTOR_BYTES = 16
 TILE = 64
 _PADDED = TILE + 1  # puts the items of a column in different banks of shared memory
 # The simulator runs each thread as one of Python's.
-THREADS, TILE_THREADS = (4, (2, 2)) if SIMULATED else (256, (32, 8))
+THREADS, TILE_THREADS = (2, (2, 1)) if SIMULATED else (256, (32, 8))
 
 Words = tuple[int, ...]
 Values = tuple[Value, ...]
