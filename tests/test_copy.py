@@ -77,6 +77,8 @@ def test_permutations_of_up_to_six_axes(data, dtype):
         ((300, 310, 71), (1, 0, 2), "float32", "float32"),
         ((200, 210, 160), (1, 0, 2), "float32", "float32"),
         ((1300, 1301), (1, 0), "complex128", "complex128"),
+        ((400_003, 3, 3), (0, 2, 1), "int16", "float64"),
+        ((90, 110, 701), (1, 0, 2), "float32", "float32"),
         ((26_000_001,), (0,), "uint8", "uint8"),
     ],
 )

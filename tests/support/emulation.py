@@ -137,23 +137,22 @@ def _stores(dtype, width):
 
 
 def _launch(work, stream):
-    key = work.kernel, len(_flatten(work.arguments))
-    if key not in _checked:
+    if work.kernel not in _checked:
         library = cubins.build(work.kernel, work.arguments)
         assert cubins.faults(library, **_expected.get(work.kernel, {})) == []
-        _checked[key] = HostKernel(library)
-    _checked[key].run(work.blocks, work.threads, work.arguments)
+        _checked[work.kernel] = HostKernel(library)
+    _checked[work.kernel].run(work.blocks, work.threads, work.arguments)
 
 
 def install(monkeypatch):
     cubins.pretend_hopper(monkeypatch)
     fills = _recording(
         kernels.fill_kernel,
-        lambda formula, _, dtype, width: (
+        lambda formula, _, dtype, rank, width: (
             _stores(dtype, width) | {"own_arithmetic": not formula.foreign}
         ),
     )
-    copies = _recording(kernels.copy_kernel, lambda target, _, __, width: _stores(target, width))
+    copies = _recording(kernels.copy_kernel, lambda target, *rest: _stores(target, rest[-1]))
     for owner, name, value in [
         (backend, "what_is_missing", lambda: None),
         (backend, "runtime", lambda: driver),

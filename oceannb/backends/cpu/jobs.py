@@ -1,6 +1,7 @@
 """The tables that kernels read their instructions from."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,21 @@ from ...core.axes import Axes
 from ...core.scalars import as_word
 from ...core.view import address_of
 from ...formulas.formula import Program
+from . import walkers
+from .compiler import Kernel
 
 # From this many bytes, a destination would only push itself out of the caches.
 STREAMING_BYTES = 24 << 20
+# A shorter row is not worth a call of its own.
+LEAST_ROW = 16
+NANOSECONDS_PER_BYTE = 0.04
+
+
+class Walk(NamedTuple):
+    kernel: Kernel
+    job: int
+    units: int
+    dst_offset: int = 0
 
 
 class Tables:
@@ -36,3 +49,9 @@ class Tables:
             self.keep(p) if isinstance(p, np.ndarray) else as_word(p) for p in program.parameters
         ]
         return self.words([first, streaming, *words])
+
+
+def rows_job(tables: Tables, axes: Axes, kernel: Kernel) -> walkers.RowsJob:
+    return walkers.RowsJob(
+        walkers.offsets().address, tables.axes(axes[1:]), *axes[0], kernel.address
+    )

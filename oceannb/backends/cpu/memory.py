@@ -1,7 +1,5 @@
-"""What CPU kernels do with raw addresses: read tables, call each other, move whole vectors."""
+"""What CPU kernels do with raw addresses: read tables, call each other, share work."""
 
-import functools
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ...core import dtypes
-from ...core.dtypes import DType, bool_, int64
-from ...formulas.casts import storage
+from ...core.dtypes import bool_, int64
 from ...formulas.values import Value
 from ..machine import Machine, traced
 from .compiler import SIGNATURE
@@ -104,28 +100,3 @@ def prefetch(machine: Machine, address: Value) -> None:
     hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # read, into L2, data
     pointer = machine.pointer(address, ir.IntType(8))
     machine.builtin("llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
-
-
-def load_elements(
-    machine: Machine, address: Value, dtype: DType, lanes: int, step: Value | int
-) -> list[Value]:
-    """The stored parts of `lanes` elements that lie `step` bytes apart, in native byte order."""
-    part, count = storage(dtypes.native(dtype))
-    raw = dtypes.UNSIGNED[part.itemsize]
-    if isinstance(step, int) and abs(step) == dtype.itemsize and lanes > 1:
-        whole = machine.load(address + min(step, 0) * (lanes - 1), raw, lanes * count)
-        order = range(0, lanes * count, count)[:: 1 if step > 0 else -1]
-        parts = [machine.shuffle(whole, [lane + k for lane in order]) for k in range(count)]
-    else:
-        starts = [address + step * lane for lane in range(lanes)]
-        parts = [
-            machine.pack([machine.load(start + k * raw.itemsize, raw) for start in starts])
-            for k in range(count)
-        ]
-    return [(bits if dtype.isnative else _swap_bytes(bits)).view(part) for bits in parts]
-
-
-def _swap_bytes(bits: Value) -> Value:
-    top = 8 * bits.dtype.itemsize - 8
-    moved = [((bits >> shift) & 0xFF) << (top - shift) for shift in range(0, top + 8, 8)]
-    return functools.reduce(operator.or_, moved)

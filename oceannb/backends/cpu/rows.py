@@ -2,15 +2,17 @@
 
 import enum
 import functools
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 from ...core import dtypes
 from ...core.dtypes import DType
-from ...formulas.casts import convert, scale
+from ...formulas.casts import convert, scale, storage
 from ...formulas.values import Value
 from ..machine import Machine, traced
 from .compiler import Kernel, compile_kernel
-from .memory import load_elements
+from .memory import WORD
 from .shuffles import interleave
 
 
@@ -21,7 +23,8 @@ class Spacing(enum.Enum):
     REVERSED = -1
     REPEATED = 0
     GATHERED = 2
-    SCATTERED = 3
+    LISTED = 3  # the source's step is the address of a table of offsets
+    SCATTERED = 4
 
 
 def spacing_of(target: DType, source: DType, dst_step: int, src_step: int) -> Spacing:
@@ -32,6 +35,37 @@ def spacing_of(target: DType, source: DType, dst_step: int, src_step: int) -> Sp
     return Spacing.GATHERED
 
 
+def _load_run(machine: Machine, address: Value, dtype: DType, lanes: int, step: int) -> list[Value]:
+    """The stored parts of neighbouring elements, forward or backward, or of one repeated."""
+    if step == 0 or lanes == 1:
+        return _load_each(machine, [address], dtype)
+    part, count = storage(dtypes.native(dtype))
+    whole = machine.load(address + min(step, 0) * (lanes - 1), part, lanes * count)
+    order = range(0, lanes * count, count)[:: 1 if step > 0 else -1]
+    return [
+        _native(machine.shuffle(whole, [lane + k for lane in order]), dtype) for k in range(count)
+    ]
+
+
+def _load_each(machine: Machine, addresses: Sequence[Value], dtype: DType) -> list[Value]:
+    """The stored parts of the elements at any addresses."""
+    part, count = storage(dtypes.native(dtype))
+    return [
+        _native(
+            machine.pack([machine.load(at + k * part.itemsize, part) for at in addresses]), dtype
+        )
+        for k in range(count)
+    ]
+
+
+def _native(part: Value, dtype: DType) -> Value:
+    if dtype.isnative:
+        return part
+    bits, top = part.view(dtypes.UNSIGNED[part.dtype.itemsize]), 8 * part.dtype.itemsize - 8
+    moved = [((bits >> shift) & 0xFF) << (top - shift) for shift in range(0, top + 8, 8)]
+    return functools.reduce(operator.or_, moved).view(part.dtype)
+
+
 @functools.cache
 def row_kernel(
     target: DType, source: DType, spacing: Spacing, streaming: bool = False, weighted: bool = False
@@ -39,7 +73,7 @@ def row_kernel(
     size = target.itemsize
     weight_dtype = dtypes.COMPLEX_PARTS.get(target, target)
     short = 16 // size
-    long = short if spacing is Spacing.GATHERED else max(short, 64 // max(size, source.itemsize))
+    long = short if spacing.value > 1 else max(short, 64 // max(size, source.itemsize))
     vectors = spacing is not Spacing.SCATTERED
 
     def mover(lanes: int, around_caches: bool) -> Any:
@@ -47,12 +81,22 @@ def row_kernel(
         def move(
             machine: Machine, out: Value, src: Value, src_step: Value, weights: Value, i: Value
         ) -> None:
-            step = spacing.value * source.itemsize if spacing.value < 2 else src_step
-            parts = load_elements(machine, src + i * step, source, lanes, step)
+            if spacing.value <= 1:
+                step = spacing.value * source.itemsize
+                parts = _load_run(machine, src + i * step, source, lanes, step)
+            elif spacing is Spacing.LISTED:
+                listed = [
+                    machine.load(src_step + (i + k) * WORD, dtypes.int64) for k in range(lanes)
+                ]
+                parts = _load_each(machine, [src + offset for offset in listed], source)
+            else:
+                parts = _load_each(
+                    machine, [src + (i + k) * src_step for k in range(lanes)], source
+                )
             result = convert(parts, dtypes.native(source), target)
             if weighted:
                 at = weights + i * weight_dtype.itemsize
-                [weight] = load_elements(machine, at, weight_dtype, lanes, weight_dtype.itemsize)
+                [weight] = _load_run(machine, at, weight_dtype, lanes, weight_dtype.itemsize)
                 result = scale(result, weight, target)
             vector = interleave(machine, [machine.splat(part, lanes) for part in result])
             machine.store(out, vector, around_caches)

@@ -11,7 +11,7 @@ from ...core.dtypes import uint8
 from ...formulas.values import Value
 from ..machine import Machine, traced
 from .compiler import Kernel, compile_kernel
-from .memory import WORD, invoke, peek, poke, reader, scratch
+from .memory import CACHE_LINE, WORD, invoke, peek, poke, prefetch, reader, scratch
 
 LISTED = 512
 
@@ -57,6 +57,7 @@ class RowsJob(NamedTuple):
     kernel: int
     producer_job: int = 0  # for a fill
     weight_step: int = 0
+    prefetched: int = 0  # bytes of a coming source row
 
 
 _read_rows = reader(RowsJob)
@@ -80,11 +81,49 @@ def rows() -> Kernel:
                     out -= at * job.dst_step
                     invoke(job.kernel, job.producer_job, out, a, b, at + start, at + stop)
                 else:
+                    ahead = a + peek(src_list, min(k + 2, count - 1))
+                    for line in range(0, job.prefetched, CACHE_LINE):
+                        prefetch(ahead + line)
                     out, src = out + start * job.dst_step, a + at + start * job.src_step
                     weights = b + start * job.weight_step
                     invoke(job.kernel, out, job.dst_step, src, job.src_step, stop - start, weights)
 
     return compile_kernel(walk_rows)
+
+
+class PatternJob(NamedTuple):
+    """A row is contiguous in the destination. In the source it repeats a listed pattern."""
+
+    offsets: int
+    outer_axes: int
+    length: int
+    dst_step: int
+    pattern: int
+    period: int
+    advance: int  # bytes from one repeat to the next
+    kernel: int
+
+
+_read_pattern = reader(PatternJob)
+
+
+@functools.cache
+def patterned() -> Kernel:
+    """Units are elements. For inner axes so short that a call for each would cost too much."""
+
+    def walk_pattern(address: int, dst: int, src: int, _: int, lo: int, hi: int) -> None:
+        job, origins = _read_pattern(address), _reserve_list()
+        while lo < hi:
+            row, column = divmod(lo, job.length)
+            repeat, phase = divmod(column, job.period)
+            count = min(job.period - phase, job.length - column, hi - lo)
+            invoke(job.offsets, job.outer_axes, origins, origins + WORD, 0, row, row + 1)
+            out = dst + peek(origins, 0) + column * job.dst_step
+            start = src + peek(origins, 1) + repeat * job.advance
+            invoke(job.kernel, out, job.dst_step, start, job.pattern + phase * WORD, count, 0)
+            lo += count
+
+    return compile_kernel(walk_pattern)
 
 
 class ScatterJob(NamedTuple):

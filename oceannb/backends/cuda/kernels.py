@@ -1,7 +1,7 @@
 """The CUDA kernels. All arguments are int64s, or tuples of them; addresses are raw.
 
-`axes` holds the size, the destination's stride and the source's stride of each loop, innermost
-first. Each kernel is a grid-stride loop, so any grid covers any size.
+`axes` holds the size, the destination's stride and the source's stride of each of `rank` loops,
+innermost first. Each kernel is a grid-stride loop, so any grid covers any size.
 """
 
 import functools
@@ -35,14 +35,23 @@ Words = tuple[int, ...]
 Values = tuple[Value, ...]
 
 
-def _on_device(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
+def _on_device(returns: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
     """`traced`. The simulator's kernels are Python, so there the body is compiled for the host."""
 
     def decorate(body: Callable[..., Any]) -> Any:
         function = traced(returns)(body)
-        return numba.njit(lambda *arguments: function(*arguments)) if SIMULATED else function
+        if not SIMULATED:
+            return function
+        # Compile now: in a simulated thread, it would fight the launcher for the GIL.
+        call = numba.njit(lambda given: function(*given)).compile((types.Tuple(arguments),))
+        return lambda *given: call(given)
 
     return decorate
+
+
+def _located(rank: int) -> tuple[Any, ...]:
+    """The types of an index, `dst`, `src` and `axes`."""
+    return types.int64, types.int64, types.int64, types.UniTuple(types.int64, 3 * rank)
 
 
 def _locate(index: Value, axes: Values, dst: Value, src: Value) -> Values:
@@ -105,13 +114,15 @@ def _elementwise(step: Any) -> Any:
 
 
 @functools.cache
-def fill_kernel(formula: Formula, parameters: tuple[DType, ...], dtype: DType, width: int) -> Any:
+def fill_kernel(
+    formula: Formula, parameters: tuple[DType, ...], dtype: DType, rank: int, width: int
+) -> Any:
     """`src` is a position, and `extra` the seed, the stream and the parameters' bits.
 
     With a `width` above 1, a thread makes that many elements from whole Philox blocks.
     """
 
-    @_on_device()
+    @_on_device(types.void, *_located(rank), types.UniTuple(types.int64, 2 + len(parameters)))
     def step(
         machine: Machine, index: Value, dst: Value, src: Value, axes: Values, extra: Values
     ) -> None:
@@ -131,11 +142,11 @@ def fill_kernel(formula: Formula, parameters: tuple[DType, ...], dtype: DType, w
 
 
 @functools.cache
-def copy_kernel(target: DType, source: DType, weighted: bool, width: int) -> Any:
+def copy_kernel(target: DType, source: DType, weighted: bool, rank: int, width: int) -> Any:
     """`extra` holds the address of the weights. A thread moves `width` elements."""
     real = dtypes.COMPLEX_PARTS.get(target, target)
 
-    @_on_device()
+    @_on_device(types.void, *_located(rank), types.UniTuple(types.int64, 1))
     def step(
         machine: Machine, index: Value, dst: Value, src: Value, axes: Values, extra: Values
     ) -> None:
@@ -155,7 +166,7 @@ def copy_kernel(target: DType, source: DType, weighted: bool, width: int) -> Any
 
 
 @functools.cache
-def transpose_kernel(target: DType, source: DType) -> Any:
+def transpose_kernel(target: DType, source: DType, rank: int) -> Any:
     """Tiles pass through shared memory, so that both reads and writes are coalesced.
 
     `axes` counts tiles: along the read axis, along the written axis, then through the batch.
@@ -165,15 +176,15 @@ def transpose_kernel(target: DType, source: DType) -> Any:
     raw_type = numba.from_dtype(raw)
     across, down = TILE_THREADS
 
-    @_on_device(types.UniTuple(types.int64, 4))
+    @_on_device(types.UniTuple(types.int64, 4), *_located(rank))
     def origins(machine: Machine, tile: Value, dst: Value, src: Value, axes: Values) -> Values:
         return _locate(tile, axes, dst, src)[:4]
 
-    @_on_device(raw_type)
+    @_on_device(raw_type, types.int64)
     def read(machine: Machine, address: Value) -> Value:
         return machine.load(address, raw)
 
-    @_on_device()
+    @_on_device(types.void, types.int64, raw_type)
     def write(machine: Machine, address: Value, bits: Value) -> None:
         _store(machine, address, convert([bits.view(storage(source)[0])], source, target), False)
 

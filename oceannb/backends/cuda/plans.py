@@ -105,7 +105,9 @@ def _launches(
 
 def prepare_fill(program: Program, dtype: DType, nest: Nest) -> FillRun:
     formula, size = program.formula, dtype.itemsize
-    kernel = functools.partial(kernels.fill_kernel, formula, program.parameter_dtypes, dtype)
+    kernel = functools.partial(
+        kernels.fill_kernel, formula, program.parameter_dtypes, dtype, len(nest.axes)
+    )
     width = max(VECTOR_BYTES // size, formula.per_block)
     vectors = _Vectors(width, size, int(not formula.constant), VECTOR_BYTES, formula.per_block)
     tables: list[Any] = []
@@ -137,7 +139,7 @@ def prepare_fill(program: Program, dtype: DType, nest: Nest) -> FillRun:
 
 
 def prepare_copy(target: DType, source: DType, nest: Nest, weighted: bool) -> CopyRun:
-    kernel = functools.partial(kernels.copy_kernel, target, source, weighted)
+    kernel = functools.partial(kernels.copy_kernel, target, source, weighted, len(nest.axes))
     width = VECTOR_BYTES // max(target.itemsize, source.itemsize)
     sizes = target.itemsize, source.itemsize
     vectors = _Vectors(width, *sizes, width * sizes[0], width * sizes[1])
@@ -171,5 +173,5 @@ def _tiled(target: DType, source: DType, axes: Axes) -> Launch | None:
         *(Axis(-(-n // TILE), dst * TILE, src * TILE) for n, dst, src in sides[::-1]),
         *plan.batch,
     )
-    count, kernel = volume(grid), kernels.transpose_kernel(target, source)
+    count, kernel = volume(grid), kernels.transpose_kernel(target, source, len(grid))
     return Launch(kernel, _blocks(count), kernels.TILE_THREADS, (count, _flat(grid), _flat(sides)))
