@@ -98,6 +98,13 @@ def test_like(name, device):
     assert getattr(onb, name)(*arguments, dtype=torch.double).dtype == onb.float64
 
 
+def test_torchs_own_keywords():
+    made = onb.ones_like(onb.zeros(2, 3, 4, 5, pin_memory=False), memory_format=torch.channels_last)
+    assert made.to_torch().is_contiguous(memory_format=torch.channels_last)
+    with pytest.raises(ValueError, match="pinned"):
+        onb.zeros(2, pin_memory=True)
+
+
 def test_layouts():
     strides = {Layout.TZYX: (60, 20, 5, 1), Layout.XYZT: (1, 2, 6, 24), Layout.TYXZ: (60, 1, 15, 3)}
     plain = onb.arange(120, dtype="int8").reshape(2, 3, 4, 5)
@@ -224,6 +231,7 @@ def test_pickling(dtype, device):
         (lambda: Tensor(2, layout=torch.sparse_coo), ValueError, "layout"),
         (lambda: onb.tensor([300], "uint8"), ValueError, "out of range"),
         (lambda: onb.tensor([2**63, -1]), ValueError, "out of range"),
+        (lambda: onb.tensor([10**400], "f8"), ValueError, "too large"),
         (lambda: onb.tensor([1], requires_grad=True), TypeError, "gradients"),
         (lambda: onb.rand(2, dtype="int32"), TypeError, "floating"),
         (lambda: onb.zeros(2, out=np.ones(3)), ValueError, "shape"),

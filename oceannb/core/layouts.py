@@ -60,6 +60,7 @@ def has_layout(shape: Shape, strides: Shape, itemsize: int, layout: Layout) -> b
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def layout_of(shape: Shape, strides: Shape, itemsize: int) -> Layout | None:
     """The layout that these strides have. Where several fit, an exact match comes first."""
     fitting = [layout for layout in Layout if has_layout(shape, strides, itemsize, layout)]

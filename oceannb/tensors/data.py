@@ -14,6 +14,7 @@ _PYTHON_DEFAULTS = {
     "b": dtypes.bool_,
     "i": dtypes.int64,
     "u": dtypes.int64,
+    "O": dtypes.int64,
     "f": dtypes.float32,
     "c": dtypes.complex64,
 }
@@ -22,51 +23,43 @@ _PYTHON_DEFAULTS = {
 def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
     """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
     view = find_view(data, for_reading=True)
-    if view is not None:
-        return view, dtypes.native(view.dtype) if dtype is None else dtype
+    if view is None:
+        array = _as_array(data)
+        if dtype is None and type(_first_leaf(data)) in (bool, int, float, complex, list, tuple):
+            dtype = _PYTHON_DEFAULTS.get(array.dtype.kind)
+        if array.dtype.kind in "iuO" and dtype in dtypes.INTEGERS and array.size:
+            check_fits(int(array.min()), dtype, "the value")
+            check_fits(int(array.max()), dtype, "the value")
+            array = array.astype(dtype)
+        view = view_of_ndarray(_as_floats(array) if array.dtype == object else array)
+    return view, dtypes.native(view.dtype) if dtype is None else dtype
+
+
+def _as_array(data: Any) -> np.ndarray:
+    """Integers that no one integer dtype holds come as objects, not as NumPy's rounded floats."""
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"the data is ragged: {error}") from None
-    if array.dtype.kind in "OSU" and not all(type(x) in (int, float) for x in array.flat):
+    if array.dtype.kind in "OSUmM" and not all(type(x) in (int, float) for x in array.flat):
         raise TypeError(f"the data must hold numbers, and this {type(data).__name__} does not")
-    first = _first_leaf(data)
-    if dtype is None and type(first) in (bool, int, float, complex, list, tuple):
-        inexact_integers = (
-            array.dtype.kind in "fO" and _beyond_float64(array) and _all_integers(data)
-        )
-        dtype = (
-            dtypes.int64
-            if inexact_integers
-            else _PYTHON_DEFAULTS.get(array.dtype.kind, dtypes.float32)
-        )
-    if (
-        dtype in dtypes.INTEGERS
-        and array.dtype.kind in "fO"
-        and _beyond_float64(array)
-        and _all_integers(data)
+    if array.dtype == object or (
+        array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**63)).any()
     ):
-        array = np.array(data, object)
-    elif array.dtype == object:
-        array = array.astype(np.float64)
-    if dtype in dtypes.INTEGERS and array.dtype.kind in "iuO" and array.size:
-        check_fits(int(array.min()), dtype, "the value")
-        check_fits(int(array.max()), dtype, "the value")
-        array = array.astype(dtype)
-    view = view_of_ndarray(array)
-    return view, dtypes.native(view.dtype) if dtype is None else dtype
+        exact = np.array(data, object)
+        if all(isinstance(x, int | np.integer) for x in exact.flat):
+            return exact
+    return _as_floats(array) if array.dtype == object else array
+
+
+def _as_floats(objects: np.ndarray) -> np.ndarray:
+    try:
+        return objects.astype(np.float64)
+    except OverflowError:
+        raise ValueError("the data holds an integer that is too large for any dtype") from None
 
 
 def _first_leaf(data: Any) -> Any:
     while isinstance(data, list | tuple | range) and len(data):
         data = data[0]
     return data
-
-
-def _beyond_float64(array: np.ndarray) -> bool:
-    """NumPy turns integers into floats when no one integer dtype holds them all."""
-    return bool(array.size and np.abs(array).max() >= 2**63)
-
-
-def _all_integers(data: Any) -> bool:
-    return all(isinstance(x, int | np.integer) for x in np.array(data, object).flat)

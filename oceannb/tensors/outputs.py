@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 
 from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype
-from ..core.layouts import ROW_MAJOR, as_layout
+from ..core.layouts import ROW_MAJOR, Layout, as_layout
 from ..core.shapes import Shape
 from ..engine.memory import allocate, as_device
 from ..interop import as_view
@@ -24,6 +24,26 @@ class Options(TypedDict, total=False):
     """Carried into `to_torch`."""
     out: Any
     """An array of the right shape to write into. The result is a `Tensor` of its memory."""
+    memory_format: Any
+    """torch's contiguous, channels-last or preserved format, for ported calls."""
+    pin_memory: bool
+    """Must be false. For ported calls."""
+
+
+_MEMORY_FORMATS = {"torch.contiguous_format": ROW_MAJOR, "torch.channels_last": Layout.TYXZ}
+
+
+def _with_torch_keywords(
+    layout: Any, pin_memory: Any = False, memory_format: Any = None, **unknown: Any
+) -> Any:
+    """The layout, given the keywords that only calls ported from torch have."""
+    if unknown:
+        raise TypeError(f"unexpected keyword argument {next(iter(unknown))!r}")
+    if pin_memory:
+        raise ValueError("oceannb does not allocate pinned memory; pass such an array as out=")
+    if str(memory_format) not in ("None", "torch.preserve_format", *_MEMORY_FORMATS):
+        raise ValueError(f"unsupported memory_format {memory_format!r}; use layout=")
+    return _MEMORY_FORMATS.get(str(memory_format), layout)
 
 
 def output(
@@ -37,8 +57,11 @@ def output(
     device: Any = None,
     requires_grad: Any = False,
     out: Any = None,
+    **others: Any,
 ) -> Tensor:
     """The tensor that a result goes into: a new one, or `out`."""
+    if others:
+        layout = _with_torch_keywords(layout, **others)
     layout = ROW_MAJOR if layout is None else as_layout(layout)
     if out is None:
         dtype, device = as_dtype(dtype, default), CPU if device is None else as_device(device)

@@ -36,7 +36,7 @@ class Kind(NamedTuple):
     pointwise: bool = True
 
 
-def _at_most(limit: int, check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+def _at_most(limit: float, check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     def limited(value: Any, name: str) -> Any:
         number = check(value, name)
         if abs(number) > limit:
@@ -44,6 +44,9 @@ def _at_most(limit: int, check: Callable[[Any, str], Any]) -> Callable[[Any, str
         return number
 
     return limited
+
+
+_as_term = _at_most(1e100, as_finite)  # so that no sum of terms overflows
 
 
 def _as_centre(value: Any, name: str) -> float | None:
@@ -61,7 +64,7 @@ def _as_terms(value: Any, name: str) -> tuple[float, ...]:
         raise TypeError(f"{name} must be a sequence of numbers, not {value!r}")
     if not 0 < len(value) <= _MOST_TERMS:
         raise ValueError(f"{name} must have between 1 and {_MOST_TERMS} coefficients")
-    return tuple([as_finite(term, f"each of {name}") for term in value])
+    return tuple([_as_term(term, f"each of {name}") for term in value])
 
 
 def _cosines(*terms: float) -> Callable[[int], Program]:
@@ -98,7 +101,7 @@ KINDS = {
         ("general_gauss", "ggs"),
         (Parameter("p"), Parameter("sig", _as_width)),
     ),
-    "general_hamming": Kind(pointwise.general_hamming, (), (Parameter("alpha"),)),
+    "general_hamming": Kind(pointwise.general_hamming, (), (Parameter("alpha", _as_term),)),
     "hamming": Kind(_cosines(0.54, 0.46), ("hamm", "ham")),
     "hann": Kind(_cosines(0.5, 0.5), ("han",)),
     "kaiser": Kind(pointwise.kaiser, ("ksr",), _BETA),
