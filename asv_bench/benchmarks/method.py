@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-ROUNDS = 9
+ROUNDS = 15
 _LEAST_SECONDS = 0.002
 
 # Set for a smoke test: every benchmark then runs, on a tiny input.

@@ -17,12 +17,17 @@ from .schedule import scheduled
 from .tiles import walk_tiles
 from .tiling import plan_tiles
 
+# A constant that fits in the caller's cache stays on its thread: moving the lines to a core on
+# another die costs more than writing them.
+_CACHED_BYTES = 8 << 20
 
-def _element_cost(formula: Formula, dtype: DType) -> float:
+
+def _cost(formula: Formula, dtype: DType, count: int) -> float:
     """Rough nanoseconds. A user's function may be very slow, so guess high."""
     if formula.constant:
-        return dtype.itemsize * NANOSECONDS_PER_BYTE
-    return 10 if formula.foreign else 2.5 / formula.per_block if formula.draws else 0.6
+        size = count * dtype.itemsize
+        return size * NANOSECONDS_PER_BYTE if size > _CACHED_BYTES else 0
+    return count * (10 if formula.foreign else 2.5 / formula.per_block if formula.draws else 0.6)
 
 
 def prepare_fill(program: Program, dtype: DType, nest: Nest) -> FillRun:
@@ -34,7 +39,7 @@ def prepare_fill(program: Program, dtype: DType, nest: Nest) -> FillRun:
         return lambda target, seed, stream: copy(target, value, None)
     tables = Tables()
     kernel, job, units, offset = _walk_fill(tables, program, dtype, nest)
-    cost = volume(nest.axes) * _element_cost(program.formula, dtype)
+    cost = _cost(program.formula, dtype, volume(nest.axes))
     run, offset = scheduled(kernel, units, cost), nest.dst_offset + offset
 
     def fill(target: View, seed: int, stream: int, keep_alive: Tables = tables) -> None:
