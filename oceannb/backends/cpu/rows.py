@@ -12,8 +12,12 @@ from ...formulas.casts import convert, scale, storage
 from ...formulas.values import Value
 from ..machine import Machine, traced
 from .compiler import Kernel, compile_kernel
-from .memory import WORD
+from .memory import CACHE_LINE, WORD
 from .shuffles import interleave
+
+# A long row is read in several parts at once, which keeps more reads in flight than one can.
+_PARTS, _BURST_BYTES = 4, 256
+_LEAST_SPLIT_BYTES = 256 * 1024
 
 
 class Spacing(enum.Enum):
@@ -74,7 +78,7 @@ def row_kernel(
     weight_dtype = dtypes.COMPLEX_PARTS.get(target, target)
     short = 16 // size
     long = short if spacing.value > 1 else max(short, 64 // max(size, source.itemsize))
-    vectors = spacing is not Spacing.SCATTERED
+    vectors, burst = spacing is not Spacing.SCATTERED, _BURST_BYTES // size
 
     def mover(lanes: int, around_caches: bool) -> Any:
         @traced()
@@ -115,6 +119,17 @@ def row_kernel(
         i = 0
         while i < count:
             if vectors and (not streaming or (dst + i * size) & 15 == 0):
+                if streaming and (count - i) * size >= _LEAST_SPLIT_BYTES:
+                    while (dst + i * size) & (CACHE_LINE - 1):
+                        move_short(dst + i * size, src, src_step, weights, i)
+                        i += short
+                    part = (count - i) // (_PARTS * burst) * burst
+                    for start in range(i, i + part, burst):
+                        for which in range(_PARTS):
+                            for k in range(0, burst, long):
+                                at = start + which * part + k
+                                move_long(dst + at * size, src, src_step, weights, at)
+                    i += _PARTS * part
                 while i + long <= count:
                     move_long(dst + i * size, src, src_step, weights, i)
                     i += long

@@ -85,7 +85,8 @@ def plan_tiles(
     src_line = max(CACHE_LINE // item, 1)
     dst_line = CACHE_LINE // target.itemsize if skewed else 1
     budget = (_CHANNEL_TILE_BYTES if choice.splits or choice.joins else _TILE_BYTES) // item
-    wanted_rows = max(_WRITTEN_RUN_BYTES // item, budget // columns, 4)
+    run = _WRITTEN_RUN_BYTES if item_elements == 1 else _WANTED_RUN_BYTES  # no skew for those
+    wanted_rows = max(run // item, budget // columns, 4)
     tile_rows = _tile_side(rows, wanted_rows, max(src_line, dst_line))
     tile_columns = _tile_side(columns, budget // tile_rows, src_line)
     margin = dst_line if skewed and tile_rows < rows else 0

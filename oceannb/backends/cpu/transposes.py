@@ -120,14 +120,19 @@ def items(width: int, exact: bool) -> Kernel:
 
     def move_items(shape: int, buffer: int, src: int, table: int, rows: int, columns: int) -> None:
         pitch, item, step = _read_shape(shape)
-        for row in range(rows):
-            start, ahead = src + peek(table, row), src + peek(table, min(row + 2, rows - 1))
+        # Rows that follow each other are one stream. Otherwise, read several at once.
+        adjacent = rows > 1 and peek(table, 1) - peek(table, 0) == columns * step
+        together, lead = (1, 2) if adjacent else (4, 4)
+        for first in range(0, rows, together):
             for column in range(columns):
-                out, at = buffer + column * pitch + row * item, column * step
-                for piece in range(0, 0 if exact else item - width, width):
-                    prefetch(ahead + at + piece)
-                    move(out + piece, start + at + piece)
-                prefetch(ahead + at + item - width)
-                move(out + item - width, start + at + item - width)
+                for row in range(first, min(first + together, rows)):
+                    start = src + peek(table, row) + column * step
+                    ahead = src + peek(table, min(row + lead, rows - 1)) + column * step
+                    out = buffer + column * pitch + row * item
+                    for piece in range(0, 0 if exact else item - width, width):
+                        prefetch(ahead + piece)
+                        move(out + piece, start + piece)
+                    prefetch(ahead + item - width)
+                    move(out + item - width, start + item - width)
 
     return compile_kernel(move_items, width, exact)
