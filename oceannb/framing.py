@@ -32,7 +32,7 @@ def frame(signal: Any, size: int, hop: int, *, window: Any = None, out: Any = No
     result = output(shape, dtype, dtype=dtype, device=source.device, out=out)
     weights = None
     if window is not None:
-        real = dtypes.COMPLEX_PARTS.get(dtype, dtype)
+        real = dtypes.real_part(dtype)
         dtypes.require_float(real, "a signal with a window")
         weights, _ = read_source(window, real)
         if weights.shape != (size,):

@@ -48,7 +48,7 @@ def initialize(
         if progress:
             from tqdm.auto import tqdm
 
-            total = sum(_bytes_in(step.view) for step in steps)
+            total = sum(step.view.nbytes for step in steps)
             bar = stack.enter_context(
                 tqdm(total=total, unit="B", unit_scale=True, desc="initialize")
             )
@@ -56,12 +56,8 @@ def initialize(
             pending.begin_write(step.view)
             step.run(step.view, as_signed(step.seed), as_signed(stream_id(step.name)))
             if bar is not None:
-                bar.update(_bytes_in(step.view))
+                bar.update(step.view.nbytes)
     return {step.name: step.pattern for step in steps}
-
-
-def _bytes_in(view: View) -> int:
-    return view.size * view.dtype.itemsize
 
 
 def _named_arrays(model: Any) -> Mapping[str, Any]:

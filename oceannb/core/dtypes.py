@@ -113,6 +113,11 @@ def check_stored(dtype: DType) -> DType:
     return dtype
 
 
+def real_part(dtype: DType) -> DType:
+    """The dtype of a complex number's parts. A real dtype is its own."""
+    return COMPLEX_PARTS.get(dtype, dtype)
+
+
 def native(dtype: DType) -> DType:
     """`dtype` in this machine's byte order."""
     return dtype if dtype.isnative else dtype.newbyteorder("=")

@@ -56,6 +56,10 @@ class View:
         return math.prod(self.shape)
 
     @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
     def stream(self) -> int:
         return self.owner.stream() if isinstance(self.owner, Lender) else 0
 

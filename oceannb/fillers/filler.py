@@ -117,10 +117,11 @@ class Filler(Catalogue):
         positional, named = ((), dict(args)) if isinstance(args, Mapping) else (args, {})
         if kind == "from_function" and "f" in named:
             positional = (named.pop("f"), *named.pop("params", ()))
-        factory: Any = cls if kind == "empty" else None
-        factory = factory or (
-            getattr(cls, kind) if kind in kinds.BUILT_IN else kinds.registered(kind)
-        )
+        factory: Any
+        if kind in kinds.BUILT_IN:
+            factory = cls if kind == "empty" else getattr(cls, kind)
+        else:
+            factory = kinds.registered(kind)
         filler = factory(*positional, **named)
         if not isinstance(filler, cls):
             raise TypeError(f"the factory of {kind!r} returned {filler!r}, not a Filler")

@@ -55,7 +55,7 @@ def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: 
         filters = (shape[1] // outputs, field, field)
         _check_scaled(source.shape, filters)
         for end in (weights.min(initial=0), weights.max(initial=0)):
-            check_fits(float(end), dtypes.COMPLEX_PARTS.get(dtype, dtype), "scaled")
+            check_fits(float(end), dtypes.real_part(dtype), "scaled")
         table = np.broadcast_to(weights, (features, field, field)).copy()
         per_filter = field if features > 1 else 0
         sizes = map(np.int64, (per_filter, field, width, out_width, out_height, shape[1]))

@@ -49,7 +49,7 @@ def convert(parts: Sequence[Value], source: DType, target: DType) -> Sequence[Va
 
 def scale(parts: Sequence[Value], weight: Value, dtype: DType) -> Sequence[Value]:
     """A stored float or complex element times a stored real weight of the same precision."""
-    real = dtypes.COMPLEX_PARTS.get(dtype, dtype)
+    real = dtypes.real_part(dtype)
     products = [decode(part, real) * decode(weight, real) for part in parts]
     # Devices disagree on which NaN a product gives.
     return [encode(where(x != x, float("nan"), x), real)[0] for x in products]

@@ -2,7 +2,6 @@
 
 from typing import Any, TypedDict
 
-from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype
 from ..core.layouts import ROW_MAJOR, Layout, as_layout
 from ..core.shapes import Shape
@@ -62,10 +61,10 @@ def output(
     """The tensor that a result goes into: a new one, or `out`."""
     if others:
         layout = _with_torch_keywords(layout, **others)
-    layout = ROW_MAJOR if layout is None else as_layout(layout)
+    layout = as_layout(layout)
     if out is None:
-        dtype, device = as_dtype(dtype, default), CPU if device is None else as_device(device)
-        flag = requires_grad is not False and check_requires_grad(requires_grad, dtype)
+        dtype, device = as_dtype(dtype, default), as_device(device)
+        flag = check_requires_grad(requires_grad, dtype)
         return wrap(allocate(shape, dtype, layout, device, zeroed), flag)
     view = as_view(out)
     if view.shape != shape:

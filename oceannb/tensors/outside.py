@@ -34,7 +34,7 @@ def view_of_buffer(buffer: Any, shape: Any, dtype: Any, layout: Any) -> View:
         raise TypeError("the buffer holds Python objects")
     raw = np.frombuffer(memory, np.uint8)
     view = _dense(address_of(raw), shape, dtype, layout, raw)
-    needed = view.size * view.dtype.itemsize
+    needed = view.nbytes
     if needed > raw.size:
         raise ValueError(
             f"the buffer is too short: it has {raw.size} bytes, "

@@ -138,7 +138,7 @@ class Tensor(Arithmetic):
     @property
     def nbytes(self) -> builtins.int:
         """The bytes in all elements."""
-        return self.total() * self.itemsize
+        return self._view.nbytes
 
     @property
     def is_empty(self) -> builtins.bool:

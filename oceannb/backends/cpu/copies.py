@@ -59,7 +59,7 @@ def _walk_copy(tables: Tables, target: DType, source: DType, axes: Axes, weighte
     streaming &= row_bytes >= 4096 or (rows_touch and row_bytes % 16 == 0)
     job = rows_job(tables, axes, row_kernel(target, source, spacing, streaming, weighted))
     job = job._replace(
-        weight_step=dtypes.COMPLEX_PARTS.get(target, target).itemsize if weighted else 0,
+        weight_step=dtypes.real_part(target).itemsize if weighted else 0,
         prefetched=min(inner.size * inner.src, _PREFETCHED_BYTES)
         if spacing is Spacing.CONTIGUOUS
         else 0,

@@ -75,7 +75,7 @@ def row_kernel(
     target: DType, source: DType, spacing: Spacing, streaming: bool = False, weighted: bool = False
 ) -> Kernel:
     size = target.itemsize
-    weight_dtype = dtypes.COMPLEX_PARTS.get(target, target)
+    weight_dtype = dtypes.real_part(target)
     short = 16 // size
     long = short if spacing.value > 1 else max(short, 64 // max(size, source.itemsize))
     vectors, burst = spacing is not Spacing.SCATTERED, _BURST_BYTES // size

@@ -68,7 +68,7 @@ def allocate(device: Device, size: int, zeroed: bool) -> tuple[Any, int]:
 
 def move_bytes(dst: View, src: View) -> None:
     """Copy packed views between the host and a card, on the card's stream, and wait."""
-    size = dst.size * dst.dtype.itemsize
+    size = dst.nbytes
     if SIMULATED:
         ctypes.memmove(dst.address, src.address, size)
         return

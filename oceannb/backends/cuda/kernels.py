@@ -144,7 +144,7 @@ def fill_kernel(
 @functools.cache
 def copy_kernel(target: DType, source: DType, weighted: bool, rank: int, width: int) -> Any:
     """`extra` holds the address of the weights. A thread moves `width` elements."""
-    real = dtypes.COMPLEX_PARTS.get(target, target)
+    real = dtypes.real_part(target)
 
     @_on_device(types.void, *_located(rank), types.UniTuple(types.int64, 1))
     def step(

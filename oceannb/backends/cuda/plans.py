@@ -143,7 +143,7 @@ def prepare_copy(target: DType, source: DType, nest: Nest, weighted: bool) -> Co
     width = VECTOR_BYTES // max(target.itemsize, source.itemsize)
     sizes = target.itemsize, source.itemsize
     vectors = _Vectors(width, *sizes, width * sizes[0], width * sizes[1])
-    weight_size = dtypes.COMPLEX_PARTS.get(target, target).itemsize
+    weight_size = dtypes.real_part(target).itemsize
     tiled = None if weighted or source.kind == "c" else _tiled(target, source, nest.axes)
 
     def copy(dst: View, src: View, weights: View | None) -> None:
