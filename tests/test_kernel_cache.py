@@ -60,3 +60,30 @@ def test_an_install_with_nowhere_to_write(install, checksum):
     blocked.touch()
     printed = processes.run(FILL, package=install, HOME=blocked, XDG_CACHE_HOME=blocked)
     assert printed == f"{checksum} True" and not list(install.rglob("*.nbc"))
+
+
+def test_an_upgrade_under_a_running_process_does_not_poison_the_cache(install, checksum):
+    upgrade = f"""
+    import pathlib
+    formula = pathlib.Path("{install}/oceannb/formulas/philox.py")
+    formula.write_text(formula.read_text().replace("range(10)", "range(12)"))
+    """
+    assert processes.run(upgrade + FILL, package=install).split()[0] == checksum
+    assert processes.run(FILL, package=install).split()[0] != checksum
+
+
+@pytest.mark.parametrize(
+    "change", ["pass", "del numba.core.caching.NullCache", "del numba.core.serialize.dumps"]
+)
+def test_an_untested_numba_gives_right_values_or_a_clear_error(change, install):
+    source = f"""
+        import numba
+        numba.__version__ = "0.99.0"
+        {change}
+        try:
+            print(onb.arange(3).tolist())
+        except RuntimeError as error:
+            print(error)
+    """
+    expected = "[0, 1, 2]" if change == "pass" else "does not work with Numba 0.99.0"
+    assert expected in processes.run(source, package=install)

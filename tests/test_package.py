@@ -2,6 +2,7 @@
 
 import ast
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -72,3 +73,9 @@ def test_pickles_of_format_1_still_open():
 def test_a_pickle_from_a_newer_release_is_refused():
     with pytest.raises(ValueError, match="newer"):
         onb.Tensor().__setstate__({"format": 2})
+
+
+def test_numbas_internals_are_used_in_one_module():
+    pattern = re.compile(r"numba\.(core|np)\b")
+    users = [file.name for file in PACKAGE.rglob("*.py") if pattern.search(file.read_text())]
+    assert users == ["numba_internals.py"]

@@ -14,6 +14,7 @@ from ..core.devices import Device
 from ..core.dtypes import DType
 from ..core.view import View
 from ..formulas.formula import Program
+from . import sources  # noqa: F401 (notes the sources as the package is imported)
 
 FillRun = Callable[[View, int, int], None]
 """Fills a view. The seed and the stream follow, as int64."""

@@ -7,9 +7,9 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from ..core.dtypes import DType
+from . import numba_internals
 
 
 class UserFunction:
@@ -27,7 +27,7 @@ class UserFunction:
     def _compile(self, device: str, compile_it: Callable[[], Any]) -> Any:
         try:
             return compile_it()
-        except (NumbaError, UnsupportedBytecodeError, TypeError, NotImplementedError) as error:
+        except (*numba_internals.COMPILE_ERRORS, TypeError, NotImplementedError) as error:
             lines = [line.strip() for line in str(error).splitlines()]
             reason = next((x for x in lines if x and not x.startswith("Failed in")), "")[:200]
             name = self._function.__name__
@@ -50,10 +50,7 @@ class UserFunction:
 
     def emit_call(self, machine: Any, arguments: Sequence[Any]) -> Any:
         compiled = self._on_gpu if machine.on_gpu else self._on_cpu
-        machine.context.add_linking_libs([compiled.library])
-        return machine.context.call_internal(
-            machine.builder, compiled.fndesc, compiled.signature, arguments
-        )
+        return numba_internals.emit_call(machine.context, machine.builder, compiled, arguments)
 
 
 compile_function = functools.lru_cache(maxsize=256)(UserFunction)

@@ -7,12 +7,11 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from ..core.dtypes import DType, bool_, int64
 from ..formulas.values import Value
+from .numba_internals import CPU_NAME
 
 _FLOAT_TYPES = {2: ir.HalfType(), 4: ir.FloatType(), 8: ir.DoubleType()}
 _I32 = ir.IntType(32)
@@ -20,7 +19,7 @@ _I32 = ir.IntType(32)
 
 def cpu_features() -> list[str]:
     """The instruction sets that Numba compiles for, each marked + or -."""
-    return cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    return CPU_NAME[2].split(",")
 
 
 def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
@@ -102,7 +101,8 @@ class Machine:
 
     def builtin(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        module = self.builder.module
+        function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.builder.call(function, arguments)
 
     def compare(self, relation: str, left: Value, right: Value) -> Value:
@@ -156,22 +156,30 @@ class Machine:
         return self.pack([self.load(address, dtype) for address in self.unpack(addresses)])
 
     def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
-        slot = cgutils.alloca_once_value(self.builder, start.ir)
-
-        def state() -> Value:
-            return Value(self, self.builder.load(slot), start.dtype, start.lanes)
-
-        with cgutils.for_range(self.builder, count.ir) as loop:
-            self.builder.store(step(Value(self, loop.index, count.dtype), state()).ir, slot)
-        return state()
+        builder = self.builder
+        before, body = builder.block, builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        index, state = builder.phi(count.ir.type), builder.phi(start.ir.type)
+        k = Value(self, index, count.dtype)
+        result, following = step(k, Value(self, state, start.dtype, start.lanes)), k + 1
+        for phi, first, later in ((index, index.type(0), following), (state, start.ir, result)):
+            phi.add_incoming(first, before)
+            phi.add_incoming(later.ir, builder.block)
+        after = builder.append_basic_block()
+        builder.cbranch((following < count).ir, body, after)
+        builder.position_at_end(after)
+        return result
 
     def patch(self, mask: Value, rare: Callable[[], Value], usual: Value) -> Value:
         builder = self.builder
-        slot = cgutils.alloca_once_value(builder, usual.ir)
-        lanes = builder.bitcast(mask.ir, ir.IntType(mask.lanes))
+        before, lanes = builder.block, builder.bitcast(mask.ir, ir.IntType(mask.lanes))
         with builder.if_then(builder.icmp_unsigned("!=", lanes, lanes.type(0))):
-            builder.store(self.apply("select", mask, rare(), usual).ir, slot)
-        return Value(self, builder.load(slot), usual.dtype, usual.lanes)
+            patched, inside = self.apply("select", mask, rare(), usual), builder.block
+        merged = builder.phi(usual.ir.type)
+        merged.add_incoming(usual.ir, before)
+        merged.add_incoming(patched.ir, inside)
+        return Value(self, merged, usual.dtype, usual.lanes)
 
     def call(self, function: Any, arguments: Sequence[Value], result: DType) -> Value:
         """Call a `UserFunction` on scalars."""
@@ -203,10 +211,9 @@ def traced(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
 
 def _wrap(machine: Machine, kind: Any, value: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
-        members = cgutils.unpack_tuple(machine.builder, value, len(kind))
+        members = [machine.builder.extract_value(value, k) for k in range(len(kind))]
         return tuple(_wrap(machine, *member) for member in zip(kind, members, strict=True))
-    plain = types.unliteral(kind)
-    return Value(machine, value, np.dtype(numba.np.numpy_support.as_dtype(plain)))
+    return Value(machine, value, np.dtype(str(types.unliteral(kind))))
 
 
 def tuple_type(dtypes: Sequence[DType]) -> Any:

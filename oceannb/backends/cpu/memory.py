@@ -5,10 +5,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from ...core.dtypes import bool_, int64
 from ...formulas.values import Value
+from .. import numba_internals
 from ..machine import Machine, traced
 from .compiler import SIGNATURE
 
@@ -51,26 +51,22 @@ def scratch(size: int) -> Any:
 
 
 def _call(machine: Machine, kernel: Value, arguments: Sequence[Value]) -> Any:
-    convention = machine.context.call_conv
-    function = machine.pointer(kernel, convention.get_function_type(types.void, SIGNATURE.args))
-    status, _ = convention.call_function(
-        machine.builder, function, types.void, SIGNATURE.args, [value.ir for value in arguments]
+    return numba_internals.emit_call_by_address(
+        machine.context, machine.builder, kernel.ir, SIGNATURE, [value.ir for value in arguments]
     )
-    return status
 
 
 @traced()
 def invoke(machine: Machine, kernel: Value, *arguments: Value) -> None:
     """Call the kernel at an address. An exception from a user's function passes through."""
     status = _call(machine, kernel, arguments)
-    with cgutils.if_unlikely(machine.builder, status.is_error):
-        machine.context.call_conv.return_status_propagate(machine.builder, status)
+    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
 
 
 @traced(types.boolean)
 def succeeds(machine: Machine, kernel: Value, *arguments: Value) -> Value:
     """Call the kernel at an address, and say whether it returned without an exception."""
-    return Value(machine, _call(machine, kernel, arguments).is_ok, bool_)
+    return Value(machine, numba_internals.emit_success(_call(machine, kernel, arguments)), bool_)
 
 
 @traced(types.int64)
@@ -90,8 +86,8 @@ def fence(machine: Machine) -> None:
 
 @traced()
 def copy_bytes(machine: Machine, dst: Value, src: Value, count: Value) -> None:
-    pointers = [machine.pointer(address, ir.IntType(8)) for address in (dst, src)]
-    cgutils.raw_memcpy(machine.builder, *pointers, count.ir, 1)
+    to, start = (machine.pointer(address, ir.IntType(8)) for address in (dst, src))
+    numba_internals.emit_memcpy(machine.builder, to, start, count.ir)
 
 
 @traced()
@@ -99,4 +95,4 @@ def prefetch(machine: Machine, address: Value) -> None:
     """Start to read a cache line. Any address is safe."""
     hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # read, into L2, data
     pointer = machine.pointer(address, ir.IntType(8))
-    machine.builtin("llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
+    machine.builtin(f"llvm.prefetch.{pointer.type.intrinsic_name}", ir.VoidType(), pointer, *hints)

@@ -1,0 +1,105 @@
+"""All that the package uses of Numba beyond its public API. A new Numba is checked here alone."""
+
+import contextlib
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numba
+from llvmlite import ir
+
+NEWEST_TESTED = (0, 68)
+
+
+@contextlib.contextmanager
+def blaming_a_new_numba() -> Iterator[None]:
+    """Explain the errors that a renamed or changed internal would cause."""
+    try:
+        yield
+    except (AttributeError, ImportError, KeyError, TypeError) as error:
+        if tuple(map(int, numba.__version__.split(".")[:2])) <= NEWEST_TESTED:
+            raise
+        major, minor = NEWEST_TESTED
+        raise RuntimeError(
+            f"oceannb does not work with Numba {numba.__version__} ({error}); "
+            f"upgrade oceannb, or install 'numba<{major}.{minor + 1}'"
+        ) from error
+
+
+with blaming_a_new_numba():
+    from numba.core import caching, cgutils, compiler, errors, serialize
+    from numba.core.registry import cpu_target
+    from numba.core.runtime import rtsys
+
+    COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError
+    _NullCache, _locate_cache = caching.NullCache, caching.CompileResultCacheImpl
+    CPU_NAME: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
+    """The triple, the model and the instruction sets, each marked + or -, that Numba targets."""
+
+
+class CodeStore(Protocol):
+    def read(self) -> bytes | None: ...
+    def write(self, code: bytes) -> None: ...
+
+
+def cache_folder(function: Callable[..., Any]) -> Path | None:
+    """Where Numba would cache a function, or None if nowhere is writable."""
+    try:
+        return Path(_locate_cache(function).locator.get_cache_path())
+    except RuntimeError:
+        return None
+
+
+class _StoreAsCache(_NullCache):  # type: ignore[valid-type, misc]
+    def __init__(self, store: CodeStore) -> None:
+        self._store = store
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        code = self._store.read()
+        if code is None:
+            return None
+        # Stored code needs only Numba's allocator, not the registries that are slow to load.
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._store.write(serialize.dumps(compiled._reduce()))
+
+
+def compile_stored(dispatcher: Any, signature: Any, store: CodeStore | None) -> tuple[Any, int]:
+    """The function as Python calls it, and the address at which compiled code does."""
+    if store is not None:
+        dispatcher._cache = _StoreAsCache(store)
+    call = dispatcher.compile(signature)
+    compiled = dispatcher.overloads[signature.args]
+    return call, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Sequence[Any]) -> Any:
+    """Link in a compiled function, and call it. Its exceptions pass through."""
+    context.add_linking_libs([compiled.library])
+    return context.call_internal(builder, compiled.fndesc, compiled.signature, arguments)
+
+
+def emit_call_by_address(
+    context: Any, builder: ir.IRBuilder, address: ir.Value, signature: Any, arguments: Sequence[Any]
+) -> Any:
+    """Call a function that returns nothing. The result is its status."""
+    convention, returns = context.call_conv, signature.return_type
+    kind = convention.get_function_type(returns, signature.args)
+    function = builder.inttoptr(address, kind.as_pointer())
+    return convention.call_function(builder, function, returns, signature.args, arguments)[0]
+
+
+def emit_raise_if_failed(context: Any, builder: ir.IRBuilder, status: Any) -> None:
+    with builder.if_then(status.is_error, likely=False):
+        context.call_conv.return_status_propagate(builder, status)
+
+
+def emit_success(status: Any) -> ir.Value:
+    return status.is_ok
+
+
+def emit_memcpy(builder: ir.IRBuilder, dst: ir.Value, src: ir.Value, count: ir.Value) -> None:
+    cgutils.raw_memcpy(builder, dst, src, count, 1)
