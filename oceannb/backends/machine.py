@@ -13,6 +13,8 @@ from ..core.dtypes import DType, bool_, int64
 from ..formulas.values import Value
 from .numba_internals import CPU_NAME
 
+CACHE_LINE = 64
+
 _FLOAT_TYPES = {2: ir.HalfType(), 4: ir.FloatType(), 8: ir.DoubleType()}
 _I32 = ir.IntType(32)
 
@@ -145,11 +147,12 @@ class Machine:
         return Value(self, loaded, dtype, lanes)
 
     def store(self, address: Value, value: Value, streaming: bool = False) -> None:
-        """A streaming store goes around the caches, and needs 16-byte alignment."""
+        """A streaming store goes around the caches, and must be of whole, aligned cache lines."""
         size = value.dtype.itemsize * value.lanes
-        alignment = size if self.on_gpu else 16 if streaming else 1
+        alignment = size if self.on_gpu else CACHE_LINE if streaming else 1
         store = self.builder.store(value.ir, self.pointer(address, value.ir.type), align=alignment)
         if streaming:
+            assert size % CACHE_LINE == 0
             store.set_metadata("nontemporal", self.builder.module.add_metadata([_I32(1)]))
 
     def gather(self, addresses: Value, dtype: DType) -> Value:

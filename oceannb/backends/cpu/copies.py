@@ -55,7 +55,7 @@ def _walk_copy(tables: Tables, target: DType, source: DType, axes: Axes, weighte
         if tiled:
             return Walk(walk_tiles(), tables.words(tiled[0]), tiled[1])
     row_bytes = inner.size * inner.dst
-    # A cache line that two rows share must not get both kinds of store.
+    # The ends of a row are stored plainly, and in a short one they are most of it.
     streaming &= row_bytes >= 4096 or (rows_touch and row_bytes % 16 == 0)
     job = rows_job(tables, axes, row_kernel(target, source, spacing, streaming, weighted))
     job = job._replace(

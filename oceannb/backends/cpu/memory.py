@@ -13,7 +13,6 @@ from ..machine import Machine, traced
 from .compiler import SIGNATURE
 
 WORD = 8
-CACHE_LINE = 64
 
 
 @traced(types.int64)

@@ -11,7 +11,7 @@ from ...core.dtypes import UNSIGNED, DType, int64, uint32, uint64
 from ...formulas.formula import Formula, Sample, evaluate_at, from_word
 from ...formulas.philox import Key, philox
 from ...formulas.values import Value, swap_middle_lanes
-from ..machine import Machine, cpu_features, traced, tuple_type
+from ..machine import CACHE_LINE, Machine, cpu_features, traced, tuple_type
 from .compiler import Kernel, compile_kernel
 from .memory import WORD, copy_bytes, peek, scratch
 from .shuffles import concatenate, interleave, zip_groups
@@ -112,6 +112,7 @@ def consecutive(formula: Formula, parameters: tuple[DType, ...], dtype: DType) -
     size, per_block, batch = dtype.itemsize, formula.per_block, batch_size(formula, dtype)
     # Within this many positions, the high half of the Philox counter is the same.
     epoch = per_block << 32
+    can_stream = batch * size % CACHE_LINE == 0
     read_parameters, reserve_batch = _parameter_reader(parameters), scratch(batch * size)
 
     @traced()
@@ -126,7 +127,7 @@ def consecutive(formula: Formula, parameters: tuple[DType, ...], dtype: DType) -
     ) -> None:
         merged = _evaluate_batch(machine, formula, position, counter_high, Key(*key), values, batch)
         vector = _stored(machine, formula, merged, dtype, batch)
-        if formula.foreign:
+        if not can_stream:
             return machine.store(out, vector)
         with machine.builder.if_else(streaming.ir) as (around_caches, through_caches):
             with around_caches:
@@ -140,11 +141,16 @@ def consecutive(formula: Formula, parameters: tuple[DType, ...], dtype: DType) -
             skipped = (first + lo) & (per_block - 1)
             start = first + lo - skipped
             count = min(hi - lo, epoch - ((first + lo) & (epoch - 1)))
+            streaming = can_stream & (peek(job, 1) != 0)
+            to_line = -(dst + lo * size) & (CACHE_LINE - 1)
+            # Lines can be streamed only if they start where Philox blocks do.
+            if streaming and to_line and (to_line + skipped * size) & (per_block * size - 1) == 0:
+                count = min(count, to_line // size, batch - 1)
             # A batch that sticks out at either end is made aside, and part of it copied.
             whole = skipped == 0 and count >= batch
             out = dst + lo * size if whole else spare
             count = count & -batch if whole else min(count, batch - skipped)
-            streaming = whole & (peek(job, 1) != 0) & (out & 15 == 0)
+            streaming &= whole & (to_line == 0)
             for k in range((count + batch - 1) // batch):
                 at = k * batch
                 write_batch(

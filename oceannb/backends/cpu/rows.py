@@ -10,9 +10,9 @@ from ...core import dtypes
 from ...core.dtypes import DType
 from ...formulas.casts import convert, scale, storage
 from ...formulas.values import Value
-from ..machine import Machine, traced
+from ..machine import CACHE_LINE, Machine, traced
 from .compiler import Kernel, compile_kernel
-from .memory import CACHE_LINE, WORD
+from .memory import WORD
 from .shuffles import interleave
 
 # A long row is read in several parts at once, which keeps more reads in flight than one can.
@@ -78,6 +78,8 @@ def row_kernel(
     weight_dtype = dtypes.real_part(target)
     short = 16 // size
     long = short if spacing.value > 1 else max(short, 64 // max(size, source.itemsize))
+    if streaming and spacing is not Spacing.SCATTERED:
+        long = CACHE_LINE // size
     vectors, burst = spacing is not Spacing.SCATTERED, _BURST_BYTES // size
 
     def mover(lanes: int, around_caches: bool) -> Any:
@@ -109,8 +111,8 @@ def row_kernel(
 
     move_one, move_short, move_long = (
         mover(1, False),
-        mover(short, streaming),
-        mover(long, streaming),
+        mover(short, False),
+        mover(long, streaming and vectors),
     )
 
     def copy_row(
@@ -119,10 +121,10 @@ def row_kernel(
         i = 0
         while i < count:
             if vectors and (not streaming or (dst + i * size) & 15 == 0):
+                while streaming and (dst + i * size) & (CACHE_LINE - 1) and i + short <= count:
+                    move_short(dst + i * size, src, src_step, weights, i)
+                    i += short
                 if streaming and (count - i) * size >= _LEAST_SPLIT_BYTES:
-                    while (dst + i * size) & (CACHE_LINE - 1):
-                        move_short(dst + i * size, src, src_step, weights, i)
-                        i += short
                     part = (count - i) // (_PARTS * burst) * burst
                     for start in range(i, i + part, burst):
                         for which in range(_PARTS):

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..machine import CACHE_LINE
 from .compiler import Kernel, compile_kernel
-from .memory import CACHE_LINE, WORD, invoke, peek, poke, reader
+from .memory import WORD, invoke, peek, poke, reader
 
 
 class TileJob(NamedTuple):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from ...core.axes import Axes, Transposition, plan_transposition, volume
 from ...core.dtypes import DType
+from ..machine import CACHE_LINE
 from . import transposes, walkers
 from .compiler import Kernel
 from .jobs import Tables
-from .memory import CACHE_LINE
 from .rows import row_kernel, spacing_of
 from .shuffles import GROUP_BYTES
 from .tiles import TileJob

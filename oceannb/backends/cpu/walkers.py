@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ...core.dtypes import uint8
 from ...formulas.values import Value
-from ..machine import Machine, traced
+from ..machine import CACHE_LINE, Machine, traced
 from .compiler import Kernel, compile_kernel
-from .memory import CACHE_LINE, WORD, invoke, peek, poke, prefetch, reader, scratch
+from .memory import WORD, invoke, peek, poke, prefetch, reader, scratch
 
 LISTED = 512
 
