@@ -73,6 +73,22 @@ def awkward_target(transposed: bool, columns: int) -> Contest:
     )
 
 
+def out_of_cache(kind: str, dtype: str, misalignment: int) -> Contest:
+    """128 MiB at this many bytes past a cache line, against 4 MiB filled over and over."""
+    size, cached = scaled(128 << 20), scaled(4 << 20)
+    memory = np.ones(size + 128, np.uint8)
+    start = -memory.ctypes.data % 64
+    large = memory[start + misalignment :][:size].view(feature(dtype))
+    small = memory[start:][:cached].view(large.dtype)
+    fill = feature(f"Filler.{kind}")(seed=1).fill
+
+    def in_cache() -> None:
+        for _ in range(size // cached):
+            fill(small)
+
+    return Contest(partial(fill, large), {"in cache": in_cache})
+
+
 def constant(value: float, against_memset: bool = False) -> Contest:
     array, tensor = _shared(scaled(1 << 26), "float32")
     peers = {"NumPy": partial(array.fill, value), "torch": partial(tensor.fill_, value)}

@@ -1,14 +1,16 @@
-"""How a ratio is measured: interleaved runs in one process, and the best of each kept."""
+"""How a ratio is measured: interleaved runs in one process, with pauses, compared by medians."""
 
 import importlib
 import math
 import os
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 ROUNDS = 15
 _LEAST_SECONDS = 0.002
+_PAUSE_SECONDS = 0.02  # the last contestant's idle workers spin for a while
 
 # Set for a smoke test: every benchmark then runs, on a tiny input.
 SMALL = bool(os.environ.get("OCEANNB_BENCH_SMALL"))
@@ -62,10 +64,12 @@ def measure(contest: Contest, clock: Callable[[Call, int], float] = seconds_per_
     for call in calls.values():
         call()
     repeats = {name: math.ceil(_LEAST_SECONDS / clock(call, 1)) for name, call in calls.items()}
-    best = dict.fromkeys(calls, math.inf)
+    times = {name: [] for name in calls}
     for _ in range(1 if SMALL else ROUNDS):
         for name, call in calls.items():
-            best[name] = min(best[name], clock(call, repeats[name]))
-    ours = best.pop("")
-    fastest = min(best, key=best.__getitem__)
-    return Result(best[fastest] / ours, ours, best[fastest], fastest)
+            time.sleep(0 if SMALL else _PAUSE_SECONDS)
+            times[name].append(clock(call, repeats[name]))
+    medians = {name: statistics.median(seconds) for name, seconds in times.items()}
+    ours = medians.pop("")
+    fastest = min(medians, key=medians.__getitem__)
+    return Result(medians[fastest] / ours, ours, medians[fastest], fastest)

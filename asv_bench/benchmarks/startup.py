@@ -1,7 +1,7 @@
 """Start-up and memory, each measured in fresh processes."""
 
-import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -46,12 +46,12 @@ print((kibibytes("VmHWM") - before) / 1024, best)
 
 
 def seconds_to_run(source: str, cold: bool = False) -> float:
-    """The best time for a whole process, with Numba's cache filled or empty."""
-    best = math.inf
+    """The median time for a whole process, with Numba's cache filled or empty."""
+    times = []
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "script.py")
         script.write_text(source)
-        for attempt in range(2 if SMALL else 4 if cold else 8):
+        for attempt in range(2 if SMALL else 5 if cold else 16):
             cache = Path(folder, str(attempt if cold else 0))
             started = time.perf_counter()
             subprocess.run(
@@ -59,8 +59,8 @@ def seconds_to_run(source: str, cold: bool = False) -> float:
                 env=os.environ | {"NUMBA_CACHE_DIR": str(cache)},
                 check=True,
             )
-            best = min(best, time.perf_counter() - started)
-    return best
+            times.append(time.perf_counter() - started)
+    return statistics.median(times if cold else times[1:])
 
 
 def extra_memory_and_time(rows: int) -> tuple[float, float]:

@@ -70,7 +70,15 @@ def _windows(length: int) -> Target:
     return Target(4, 12, {name: partial(c.window, name, length) for name in CLOSED_FORM_WINDOWS}, 1)
 
 
+_OUT_OF_CACHE = {
+    f"{kind} {dtype} at +{misalignment}": partial(c.out_of_cache, kind, dtype, misalignment)
+    for kind in ("uniform", "normal")
+    for dtype in ("float32", "float64", "bfloat16")
+    for misalignment in (0, 16, 8, 1)
+}
+
 TARGETS = {
+    "large random fills against cached ones": Target(0.75, 1, _OUT_OF_CACHE, 0.75),
     "normal float32": single(4, 8, c.random_fill, "normal", "float32"),
     "uniform float32": single(4, 8, c.random_fill, "uniform", "float32"),
     "normal bfloat16": single(4, 8, c.random_fill, "normal", "bfloat16"),

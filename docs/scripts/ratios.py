@@ -10,6 +10,7 @@ from .pages import PAGES, replace_section
 
 # These rows compare oceannb with itself.
 NOT_PEERS = (
+    "large random fills against cached ones",
     "column shard",
     "transposed target",
     "permutations against our copy",
