@@ -56,7 +56,9 @@ def log_normal(sample: Sample, mean: Value, std: Value) -> tuple[Value, Value]:
 
 
 def exponential(sample: Sample, mean: Value) -> Value:
-    return fma(log(positive_unit(sample.draws[0])), -mean, 0)
+    """Where the uniform rounds to 1, take the middle of what rounds so, and never give 0."""
+    nearest_zero = -(2.0**-26) if mean.dtype == float32 else -(2.0**-55)
+    return fma(minimum(log(positive_unit(sample.draws[0])), nearest_zero), -mean, 0)
 
 
 def bernoulli(sample: Sample, threshold: Value) -> Value:
