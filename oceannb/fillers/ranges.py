@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType
-from ..core.scalars import Real, as_finite, as_signed, check_fits
+from ..core.scalars import Real, as_finite, as_signed, check_fits, round_to
 from ..core.shapes import MAX_ELEMENTS, Shape
 from ..engine.fill import Recipe, remembered
 from ..formulas import patterns
@@ -75,11 +75,22 @@ def linspace(start: Any, stop: Any) -> Recipe:
         step = (Fraction(stop) - Fraction(start)) / last
         if not dtypes.is_float(dtype):
             return _exact_linspace(Fraction(start), step, last)
-        # With two values, the step is unused and may overflow.
-        numbers = start, stop, step if last > 1 else 0, last
-        return Program(Formula(patterns.real_linspace), tuple(np.float64(x) for x in numbers))
+        return _real_linspace(start, stop, step, last, dtype)
 
     return Recipe("linspace", {"start": start, "stop": stop}, bind)
+
+
+def _real_linspace(start: Real, stop: Real, step: Fraction, last: int, dtype: DType) -> Program:
+    anchor = min(max(round(-Fraction(start) / step), 0), last) if step else 0
+    at_anchor = Fraction(start) + anchor * step
+    ends = np.int64(last), *(np.float64(round_to(end, dtype)) for end in (start, stop))
+    if dtype != dtypes.float64 and last < 2**53:
+        numbers = map(np.float64, (anchor, at_anchor, step))
+        return Program(Formula(patterns.narrow_linspace), (*numbers, *ends))
+    unit = Fraction(2) ** (math.frexp(max(abs(start), abs(stop)))[1] - 1)
+    pairs = [p for x in (at_anchor / unit, step / unit) for p in (x, x - Fraction(float(x)))]
+    numbers = map(np.float64, (*pairs, unit))
+    return Program(Formula(patterns.wide_linspace), (np.int64(anchor), *numbers, *ends))
 
 
 def _exact_linspace(start: Fraction, step: Fraction, last: int) -> Program:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.dtypes import DType, float64, uint64
+from ..core.dtypes import DType, float64, int64, uint64
 from .distributions import unit
 from .formula import Sample
-from .values import Value, fma, lookup, where
-from .wide import carry_of, multiply_add
+from .values import Value, clamp, fma, lookup, maximum, minimum, where
+from .wide import carry_of, exact_product, exact_sum, multiply_add
 
 
 def real_position(sample: Sample) -> Value:
@@ -28,11 +28,36 @@ def real_range(sample: Sample, start: Value, step: Value) -> Value:
     return start + real_position(sample) * step
 
 
-def real_linspace(sample: Sample, start: Value, stop: Value, step: Value, last: Value) -> Value:
-    """Each half counts from its own end, so both ends are exact."""
-    i = real_position(sample)
-    first_half = i + i <= last
-    return fma(where(first_half, i, i - last), step, where(first_half, start, stop))
+def _with_ends(sample: Sample, x: Value, last: Value, start: Value, stop: Value) -> Value:
+    inside = clamp(x, minimum(start, stop), maximum(start, stop))
+    return where(sample.position == 0, start, where(sample.position == last, stop, inside))
+
+
+def narrow_linspace(
+    sample: Sample, anchor: Value, at_anchor: Value, step: Value, *ends: Value
+) -> Value:
+    """For float32 or narrower. The anchor is the position nearest zero, so nothing cancels."""
+    return _with_ends(sample, fma(real_position(sample) - anchor, step, at_anchor), *ends)
+
+
+def wide_linspace(
+    sample: Sample,
+    anchor: Value,
+    at_anchor: Value,
+    at_anchor_rest: Value,
+    step: Value,
+    step_rest: Value,
+    unit: Value,
+    *ends: Value,
+) -> Value:
+    """`narrow_linspace` in pairs of floats, and in a unit that keeps them from underflowing."""
+    steps = sample.position - anchor
+    count = steps.to(float64)
+    count_rest = (steps - count.to(int64)).to(float64)
+    product, product_error = exact_product(count, step)
+    total, total_error = exact_sum(product, at_anchor)
+    rest = fma(count, step_rest, fma(count_rest, step, at_anchor_rest + product_error))
+    return _with_ends(sample, (total + (total_error + rest)) * unit, *ends)
 
 
 def integer_linspace(sample: Sample, *limbs: Value) -> Value:

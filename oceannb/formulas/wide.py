@@ -1,7 +1,7 @@
-"""Integer arithmetic beyond 64 bits."""
+"""Arithmetic beyond 64 bits."""
 
 from ..core.dtypes import uint64
-from .values import LOW_HALF, Value
+from .values import LOW_HALF, Value, fma
 
 
 def multiply_add(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
@@ -17,3 +17,16 @@ def multiply_add(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
 def carry_of(total: Value, addend: Value) -> Value:
     """1 where adding `addend` wrapped around to give `total`."""
     return (total < addend).to(uint64)
+
+
+def exact_product(a: Value, b: Value) -> tuple[Value, Value]:
+    """The rounded product, and what rounding took from it."""
+    product = a * b
+    return product, fma(a, b, -product)
+
+
+def exact_sum(a: Value, b: Value | float) -> tuple[Value, Value]:
+    """The rounded sum, and what rounding took from it."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)

@@ -11,6 +11,7 @@ from . import coefficients as fitted
 from .elementary import exp, log, sincos_pi, small_cos_pi, small_sin_pi
 from .formula import Sample
 from .values import Value, clamp, fma, fold, lookup, minimum, polynomial, sqrt, where
+from .wide import exact_product, exact_sum
 
 # Where the Bessel function changes from its power series to its asymptotic form.
 BESSEL_SWITCH = 16
@@ -75,29 +76,18 @@ def compensated_cosine_sum(
     curve = polynomial(r * r, fitted.SIN64)
     sine_error = fma(r * r * r, curve, fma(r, math.pi, -sine))
     sine_error += fma(r_error * math.pi, small_cos_pi(r), r * _PI_ERROR)
-    square, error = _exact_product(sine, sine)
+    square, error = exact_product(sine, sine)
     error = fma(sine + sine, sine_error, error)
-    rest, rest_error = _exact_sum(-square, 1)
+    rest, rest_error = exact_sum(-square, 1)
     square, error = where(low, square, rest), where(low, error, rest_error - error)
 
     total, total_error = powers[-2:]
     for k in range(len(powers) - 4, -1, -2):
-        product, product_error = _exact_product(total, square)
+        product, product_error = exact_product(total, square)
         carried = fma(total_error, square, fma(total, error, product_error + powers[k + 1]))
-        total, sum_error = _exact_sum(product, powers[k])
+        total, sum_error = exact_sum(product, powers[k])
         total_error = carried + sum_error
     return where(x + x == period, peak, total + total_error)
-
-
-def _exact_product(a: Value, b: Value) -> tuple[Value, Value]:
-    product = a * b
-    return product, fma(a, b, -product)
-
-
-def _exact_sum(a: Value, b: Value | float) -> tuple[Value, Value]:
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
 
 
 def cosine_series(
