@@ -1,20 +1,23 @@
 """Turns arrays, numbers and nested sequences into views that can be read."""
 
+import math
+import warnings
 from typing import Any
 
 import numpy as np
 
 from ..core import dtypes
+from ..core.devices import CPU
 from ..core.dtypes import DType
-from ..core.scalars import check_fits
+from ..core.scalars import Number, as_number, check_fits, integer_limits, round_to
 from ..core.view import View, view_of_ndarray
+from ..engine.copy import converted
 from ..interop import find_view
 
 _PYTHON_DEFAULTS = {
     "b": dtypes.bool_,
     "i": dtypes.int64,
     "u": dtypes.int64,
-    "O": dtypes.int64,
     "f": dtypes.float32,
     "c": dtypes.complex64,
 }
@@ -24,39 +27,68 @@ def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
     """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
     view = find_view(data, for_reading=True)
     if view is None:
-        array = _as_array(data)
-        if dtype is None and type(_first_leaf(data)) in (bool, int, float, complex, list, tuple):
-            dtype = _PYTHON_DEFAULTS.get(array.dtype.kind)
-        if array.dtype.kind in "iuO" and dtype in dtypes.INTEGERS and array.size:
-            check_fits(int(array.min()), dtype, "the value")
-            check_fits(int(array.max()), dtype, "the value")
-            array = array.astype(dtype)
-        view = view_of_ndarray(_as_floats(array) if array.dtype == object else array)
+        return _read_numbers(data, dtype)
+    if type(data) is not np.ndarray and isinstance(data, np.ndarray) and np.ma.is_masked(data):
+        warnings.warn("oceannb ignores an array's mask; call filled() first", stacklevel=4)
     return view, dtypes.native(view.dtype) if dtype is None else dtype
 
 
-def _as_array(data: Any) -> np.ndarray:
-    """Integers that no one integer dtype holds come as objects, not as NumPy's rounded floats."""
+def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
+    from_python = type(_first_leaf(data)) in (bool, int, float, complex, list, tuple)
     try:
-        array = np.asarray(data)
+        array = _stacked(data)
+    except (TypeError, RuntimeError):  # NumPy cannot read these tensors itself
+        data = _with_ndarrays(data)
+        array = _stacked(data)
+    kind, numbers = array.dtype.kind, None
+    if kind in "SUmM":
+        raise TypeError(f"the data must hold numbers, and this {type(data).__name__} does not")
+    # NumPy may have rounded integers to float64, or left them as objects.
+    if kind == "O" or (array.dtype.char in "dD" and (abs(array.real) >= 2**53).any()):
+        numbers = [as_number(x, "each of the data's numbers") for x in np.array(data, object).flat]
+        types = set(map(type, numbers))
+        kind = "c" if complex in types else "f" if float in types else "i"
+    if dtype is None:
+        own = not from_python and array.dtype != object
+        dtype = array.dtype if own else _PYTHON_DEFAULTS.get(kind, array.dtype)
+    if numbers is not None:
+        array = _cast_each(numbers, dtype, kind).reshape(array.shape)
+    elif kind in "iu" and dtype in dtypes.INTEGERS and array.size:
+        check_fits(int(array.min()), dtype, "the value")
+        check_fits(int(array.max()), dtype, "the value")
+    return view_of_ndarray(array), dtypes.native(dtype)
+
+
+def _stacked(data: Any) -> np.ndarray:
+    try:
+        return np.asarray(data)
     except ValueError as error:
         raise ValueError(f"the data is ragged: {error}") from None
-    if array.dtype.kind in "OSUmM" and not all(type(x) in (int, float) for x in array.flat):
-        raise TypeError(f"the data must hold numbers, and this {type(data).__name__} does not")
-    if array.dtype == object or (
-        array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**63)).any()
-    ):
-        exact = np.array(data, object)
-        if all(isinstance(x, int | np.integer) for x in exact.flat):
-            return exact
-    return _as_floats(array) if array.dtype == object else array
 
 
-def _as_floats(objects: np.ndarray) -> np.ndarray:
-    try:
-        return objects.astype(np.float64)
-    except OverflowError:
-        raise ValueError("the data holds an integer that is too large for any dtype") from None
+def _with_ndarrays(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return [_with_ndarrays(item) for item in data]
+    view = find_view(data, for_reading=True)
+    return data if view is None else converted(view, device=CPU).as_ndarray()
+
+
+def _cast_each(numbers: list[Number], dtype: DType, kind: str) -> np.ndarray:
+    """An array from which a copy to `dtype` gives what it would for each number alone."""
+    if dtype in dtypes.INTEGERS and kind != "c":
+        return np.array([_as_whole(x.real, dtype) for x in numbers], dtype)
+    if any(isinstance(x, int) and x.bit_length() > 1023 for x in numbers):
+        raise ValueError("the data holds an integer that is too large for any dtype")
+    real = dtypes.real_part(dtype)
+    precision = real if dtypes.is_float(real) else dtypes.float64
+    return np.array([round_to(x, precision) if isinstance(x, int) else x for x in numbers])
+
+
+def _as_whole(number: float, dtype: DType) -> int:
+    if isinstance(number, int):
+        check_fits(number, dtype, "the value")
+    least, most = integer_limits(dtype)
+    return 0 if math.isnan(number) else int(min(max(number, least), most))
 
 
 def _first_leaf(data: Any) -> Any:
