@@ -15,10 +15,10 @@ from numba import types
 from numba.extending import overload
 
 from .backends.machine import Machine, traced
-from .core import locks
+from .core import locks, streams
 from .core.dtypes import DType, float32, float64, int64, uint32
 from .core.scalars import as_count
-from .core.streams import as_seed, as_stream, stream_id
+from .core.streams import as_seed, as_stream
 from .formulas import distributions
 from .formulas.formula import Formula, evaluate_at
 from .formulas.philox import Key
@@ -27,6 +27,17 @@ from .formulas.values import Value
 __all__ = ["bits_at", "normal64_at", "normal_at", "stream_id", "uniform64_at", "uniform_at"]
 
 _ElementAt = Callable[[int, int | str, int], Any]
+
+
+class _StreamId(int):
+    """Numba takes a plain int for an int64 once it has met one, but types this by its value."""
+
+    __slots__ = ()
+
+
+def stream_id(stream: int | str) -> int:
+    """The 64-bit number of a stream: a name's BLAKE2b digest, or the integer itself."""
+    return _StreamId(streams.stream_id(stream))
 
 
 def _element_of(

@@ -162,9 +162,8 @@ def exact_scalar(value: Number, dtype: DType) -> np.ndarray:
     """`value` as a 0-d array. Floats round; a value that `dtype` cannot hold raises."""
     if dtype in dtypes.COMPLEX_PARTS:
         part = dtypes.COMPLEX_PARTS[dtype]
-        return np.array(
-            complex(exact_scalar(value.real, part), exact_scalar(value.imag, part)), dtype
-        )
+        parts = [exact_scalar(value.real, part), exact_scalar(value.imag, part)]
+        return np.array(parts).view(dtype).reshape(())
     if isinstance(value, complex):
         raise TypeError(f"{dtype} cannot hold the complex value {value}")
     finite = isinstance(value, int) or math.isfinite(value)

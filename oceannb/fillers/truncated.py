@@ -1,11 +1,12 @@
 """The recipe for the truncated normal distribution."""
 
+import math
 from decimal import Decimal
 from typing import Any
 
 from ..core import precise
 from ..core.dtypes import DType, float32, float64
-from ..core.scalars import as_finite, as_positive, as_real, check_fits, float_format, floats_between
+from ..core.scalars import as_finite, as_positive, as_real, check_fits, float_format, floats_between, round_to
 from ..core.shapes import Shape
 from ..engine.fill import Recipe, remembered
 from ..formulas import truncated as formulas
@@ -24,12 +25,22 @@ def truncated_normal(mean: Any, std: Any, low: Any, high: Any) -> Recipe:
     high = None if high is None else as_real(high, "high")
     lower = mean - 2 * std if low is None else low
     upper = mean + 2 * std if high is None else high
-    if lower >= upper:
-        raise ValueError(f"low must be less than high, but they are {lower} and {upper}")
+    if lower >= upper and (low, high) != (None, None):
+        default = "; the default is 2 std from the mean" if None in (low, high) else ""
+        raise ValueError(f"low must be less than high, but they are {lower} and {upper}{default}")
+
+    def bounds_in(dtype: DType) -> tuple[float, float]:
+        given = -math.inf if low is None else low, math.inf if high is None else high
+        least, most = floats_between(*given, dtype, closed=True)
+        try:
+            return floats_between(lower, upper, dtype, closed=True)
+        except ValueError:  # a default bound gives way to the value nearest the mean
+            nearest = min(max(round_to(mean, dtype), least), most)
+            return nearest, nearest
 
     def bind(dtype: DType, shape: Shape) -> Program:
         result = working_dtype(dtype, "truncated_normal")
-        bounds = rounded(result, *floats_between(lower, upper, dtype, closed=True))
+        bounds = rounded(result, *bounds_in(dtype))
         check_fits(min(max(mean, lower), upper), dtype, "the most likely value")
         with precise.precisely():
             a, b = ((Decimal(bound) - Decimal(mean)) / Decimal(std) for bound in (lower, upper))
