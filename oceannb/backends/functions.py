@@ -51,6 +51,3 @@ class UserFunction:
     def emit_call(self, machine: Any, arguments: Sequence[Any]) -> Any:
         compiled = self._on_gpu if machine.on_gpu else self._on_cpu
         return numba_internals.emit_call(machine.context, machine.builder, compiled, arguments)
-
-
-compile_function = functools.lru_cache(maxsize=256)(UserFunction)

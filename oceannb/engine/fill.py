@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,11 @@ class Recipe:
     """A kind of fill with checked arguments, apart from any seed.
 
     `bind(dtype, global_shape)` refuses what does not suit, and gives either a formula's program
-    or a view to be broadcast and copied.
+    or a view to be broadcast and copied. `identity` is whatever else than the arguments' values
+    decides the bits.
     """
 
-    __slots__ = ("args", "bind", "default_dtype", "kind", "plans", "random")
+    __slots__ = ("args", "bind", "default_dtype", "identity", "kind", "plans", "random")
 
     def __init__(
         self,
@@ -40,7 +41,9 @@ class Recipe:
         bind: Callable[[DType, Shape], Program | View],
         random: bool = False,
         default_dtype: DType = dtypes.float32,
+        identity: Hashable = None,
     ) -> None:
+        self.identity = identity
         self.kind = kind
         self.args = args
         self.bind = bind

@@ -163,7 +163,7 @@ class Catalogue(Fills):
         """`f(index, *params)` at each flat global position, cast as `oceannb.copy` does.
 
         Numba compiles `f` for the CPU now, and for a GPU when it first fills there. The
-        parameters are real numbers, and any globals that `f` reads are frozen. The filler pickles
-        if `f` does.
+        parameters are real numbers, and any globals that `f` reads are frozen now. The filler
+        pickles if `f` does.
         """
         return cls._of(functions.from_function(f, params), dtype=dtype)

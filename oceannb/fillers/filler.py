@@ -251,11 +251,8 @@ class Filler(Catalogue):
         return as_dtype(dtype, self._recipe.default_dtype if self._dtype is None else self._dtype)
 
     def _identity(self) -> tuple[Any, ...]:
-        values = [
-            (x.shape, x.dtype, x.cpu().numpy().tobytes()) if isinstance(x, Tensor) else x
-            for x in self.args.values()
-        ]
-        return self.kind, str(self._dtype), *values
+        arguments = _by_bits(tuple(self.args.values()))
+        return self.kind, str(self._dtype), self._recipe.identity, arguments
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -285,3 +282,16 @@ class Filler(Catalogue):
             shown["dtype"] = repr(self._dtype.name)
         arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
         return f"Filler({arguments})" if self.is_empty else f"Filler.{self.kind}({arguments})"
+
+
+def _by_bits(value: Any) -> Any:
+    """A key that tells 0 from -0, and that NaN equals."""
+    if isinstance(value, tuple):
+        return tuple(map(_by_bits, value))
+    if isinstance(value, Tensor):
+        return value.shape, value.dtype, value.cpu().numpy().tobytes()
+    if isinstance(value, float | complex | np.floating) or (
+        isinstance(value, int) and abs(value) < 2**52
+    ):
+        return isinstance(value, complex), np.complex128(value).tobytes()
+    return value

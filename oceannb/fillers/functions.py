@@ -1,6 +1,8 @@
 """The recipe for a user's own formula."""
 
+import functools
 import inspect
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..core.scalars import as_number
 from ..engine.fill import Recipe
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
+from .captures import describe_captures, with_frozen_captures
 
 
 def _as_parameter(value: Any) -> Any:
@@ -19,6 +22,14 @@ def _as_parameter(value: Any) -> Any:
     if scalar.dtype.kind not in "biuf":
         raise TypeError(f"a parameter must be a real number that fits in 64 bits, not {value!r}")
     return scalar[()]
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(function: Any, parameters: tuple[dtypes.DType, ...], captures: Hashable) -> Any:
+    with locks.compiling:
+        from ..backends.functions import UserFunction
+
+        return UserFunction(with_frozen_captures(function), parameters)
 
 
 def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
@@ -31,12 +42,11 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
         raise TypeError(f"cannot call {function.__name__}(index, *params): {error}") from None
     call.apply_defaults()
     parameters = tuple(map(_as_parameter, call.args[1:]))
-    with locks.compiling:
-        from ..backends.functions import compile_function
-
-        compiled = compile_function(function, tuple(p.dtype for p in parameters))
+    captures = describe_captures(function)
+    compiled = _compiled(function, tuple(p.dtype for p in parameters), captures)
     formula = Formula(patterns.user_function, (compiled, compiled.result), foreign=True)
     program = Program(formula, parameters)
     # A 0-d array could change after this.
     kept = tuple(q if np.isscalar(q) else p for p, q in zip(parameters, params, strict=False))
-    return Recipe("from_function", {"f": f, "params": kept}, lambda dtype, shape: program)
+    args, identity = {"f": f, "params": kept}, (captures, repr(parameters))
+    return Recipe("from_function", args, lambda dtype, shape: program, identity=identity)

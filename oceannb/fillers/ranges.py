@@ -60,7 +60,7 @@ def arange(start: Any, step: Any) -> Recipe:
         words = (np.int64(as_signed(int(number))).view(wide) for number in (first, stride))
         return Program(Formula(patterns.integer_range), tuple(words))
 
-    return Recipe("arange", {"start": start, "step": step}, bind)
+    return Recipe("arange", {"start": start, "step": step}, bind, identity=exact)
 
 
 @remembered
@@ -89,8 +89,8 @@ def _real_linspace(start: Real, stop: Real, step: Fraction, last: int, dtype: DT
         return Program(Formula(patterns.narrow_linspace), (*numbers, *ends))
     unit = Fraction(2) ** (math.frexp(max(abs(start), abs(stop)))[1] - 1)
     pairs = [p for x in (at_anchor / unit, step / unit) for p in (x, x - Fraction(float(x)))]
-    numbers = map(np.float64, (*pairs, unit))
-    return Program(Formula(patterns.wide_linspace), (np.int64(anchor), *numbers, *ends))
+    scaled = [np.float64(x) for x in (*pairs, unit)]
+    return Program(Formula(patterns.wide_linspace), (np.int64(anchor), *scaled, *ends))
 
 
 def _exact_linspace(start: Fraction, step: Fraction, last: int) -> Program:

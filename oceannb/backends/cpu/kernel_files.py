@@ -47,4 +47,5 @@ def _checksum(code: bytes) -> bytes:
 
 def file_for(function: Any) -> KernelFile | None:
     folder, tools = numba_internals.cache_folder(function), hashlib.sha256(_TOOLS.encode())
-    return folder and KernelFile(folder / f"{function.__qualname__}.{tools.hexdigest()[:8]}.nbc")
+    name = f"{function.__qualname__}.{tools.hexdigest()[:8]}.nbc"
+    return None if folder is None else KernelFile(folder / name)
