@@ -6,7 +6,15 @@ from typing import Any
 
 from ..core import precise
 from ..core.dtypes import DType, float32, float64
-from ..core.scalars import as_finite, as_positive, as_real, check_fits, float_format, floats_between, round_to
+from ..core.scalars import (
+    as_finite,
+    as_positive,
+    as_real,
+    check_fits,
+    float_format,
+    floats_between,
+    round_to,
+)
 from ..core.shapes import Shape
 from ..engine.fill import Recipe, remembered
 from ..formulas import truncated as formulas
