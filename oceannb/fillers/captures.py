@@ -1,6 +1,7 @@
 """The globals and closure variables that a user's function reads, which Numba freezes."""
 
 import hashlib
+import inspect
 import types
 from collections.abc import Hashable
 from typing import Any
@@ -22,7 +23,8 @@ def _describe(value: Any, names: list[str]) -> Hashable:
         members = [(name, vars(value)[name]) for name in names if name in vars(value)]
         # Modules may hold each other, so each name is followed once.
         return value.__name__, *(_describe(x, [n for n in names if n != k]) for k, x in members)
-    return value if callable(value) and isinstance(value, Hashable) else repr(value)
+    # A function is known by its identity: Numba has frozen what it reads, if it is compiled.
+    return value if hasattr(value, "py_func") or inspect.isfunction(value) else repr(value)
 
 
 def describe_captures(function: types.FunctionType) -> Hashable:

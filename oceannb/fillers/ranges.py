@@ -85,7 +85,7 @@ def _real_linspace(start: Real, stop: Real, step: Fraction, last: int, dtype: DT
     at_anchor = Fraction(start) + anchor * step
     ends = np.int64(last), *(np.float64(round_to(end, dtype)) for end in (start, stop))
     if dtype != dtypes.float64 and last < 2**53:
-        numbers = map(np.float64, (anchor, at_anchor, step))
+        numbers = [np.float64(float(x)) for x in (anchor, at_anchor, step)]
         return Program(Formula(patterns.narrow_linspace), (*numbers, *ends))
     unit = Fraction(2) ** (math.frexp(max(abs(start), abs(stop)))[1] - 1)
     pairs = [p for x in (at_anchor / unit, step / unit) for p in (x, x - Fraction(float(x)))]
