@@ -13,15 +13,21 @@ def spans_meet(first: View, second: View) -> bool:
     return max(low, other_low) < min(high, other_high) and first.device == second.device
 
 
+def _outline(view: View) -> np.ndarray:
+    return View(view.address, view.shape, view.strides, view.dtype, None).as_ndarray()
+
+
 def share_bytes(first: View, second: View) -> bool:
     return spans_meet(first, second) and bool(
-        np.may_share_memory(first.as_ndarray(), second.as_ndarray(), _MAX_WORK)  # type: ignore[arg-type]
+        np.may_share_memory(_outline(first), _outline(second), _MAX_WORK)  # type: ignore[arg-type]
     )
 
 
 def overlaps_itself(view: View) -> bool:
     if 0 in view.shape or _axes_nest(view):
         return False
+    # Flipping an axis moves no element, and this keeps NumPy's addresses from wrapping around.
+    view = View(64, view.shape, tuple(map(abs, view.strides)), view.dtype, None)
     for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
         rest, strides = view.shape[axis + 1 :], view.strides[axis:]
         first = view.restrided((1, *rest), strides)
