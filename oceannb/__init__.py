@@ -22,7 +22,7 @@ from .core.dtypes import (
     uint64,
 )
 from .core.layouts import Layout
-from .core.parallelism import get_num_threads, set_num_threads
+from .core.threads import get_num_threads, set_num_threads
 from .creation import (
     arange,
     empty,
@@ -42,7 +42,6 @@ from .creation import (
     zeros,
     zeros_like,
 )
-from .engine import forks as _forks
 from .engine.generator import Generator, initial_seed, manual_seed
 from .fillers.filler import Filler
 from .fillers.kinds import FillerType
@@ -147,8 +146,6 @@ __all__ = [
 bfloat16: _dtypes.DType
 float8_e4m3fn: _dtypes.DType
 float8_e5m2: _dtypes.DType
-
-_forks.register()
 
 
 def __dir__() -> list[str]:

@@ -7,18 +7,18 @@ import numpy as np
 
 import oceannb as onb
 from oceannb.backends import cuda
-from oceannb.backends.cpu.pool import start_numbas_pool
+from oceannb.backends.cpu.pool import start_tbb
 from oceannb.backends.machine import cpu_features
 
 _NOTABLE_FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "neon")
 
 
 def main() -> None:
-    start_numbas_pool()
+    pool = "Numba's TBB layer" if start_tbb() else "oceannb's own pool"
     features = [name for name in _NOTABLE_FEATURES if f"+{name}" in cpu_features()]
     print(f"oceannb {onb.__version__}, Numba {numba.__version__}, NumPy {np.__version__}")
     print(f"CPU features: {' '.join(features) or 'none of note'}")
-    print(f"Threads: {onb.get_num_threads()}, on the {numba.threading_layer()} threading layer")
+    print(f"Threads: {onb.get_num_threads()}, on {pool}")
     print(f"CUDA: {cuda.what_is_missing() or f'{onb.cuda.device_count()} device(s)'}")
 
     filler = onb.Filler.normal(0, 0.02, seed=1, stream="mlp.weight")

@@ -2,14 +2,14 @@
 
 from typing import Any, Unpack
 
-from .core import dtypes
+from .core import dtypes, forks
 from .core.dtypes import DType
 from .core.layouts import layout_of
 from .core.scalars import as_count, as_finite, as_integer, as_number
 from .core.shapes import Shape, as_shape, unpacked
 from .engine.copy import copy_view
 from .engine.fill import Recipe, constant_recipe, fill_view
-from .engine.generator import Generator, as_generator, state_lock
+from .engine.generator import Generator, as_generator
 from .engine.memory import allocate
 from .fillers import copies, distributions, matrices, ranges
 from .fillers.filler import Filler
@@ -54,12 +54,13 @@ def _like(array: Any, options: Options) -> tuple[Shape, Options]:
 
 def _random(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
     """`rand` and `randn`, which alone follow a generator that is set to MT19937."""
-    result, twister = output(shape, dtypes.float32, **options), as_generator(generator)._twister
+    result = output(shape, dtypes.float32, **options)
+    twister = as_generator(generator)._current().twister
     dtypes.require_float(result.dtype, "rand" if recipe is _UNIFORM else "randn")
     if twister is None:
         return Filler._of(recipe, generator=generator).fill(result)
     drawn = allocate(shape, result.dtype)
-    with state_lock:
+    with forks.state:
         (twister.rand if recipe is _UNIFORM else twister.randn)(drawn.as_ndarray().reshape(-1))
     copy_view(result._view, drawn)
     return result

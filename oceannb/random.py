@@ -15,7 +15,7 @@ from numba import types
 from numba.extending import overload
 
 from .backends.machine import Machine, traced
-from .core import locks, streams
+from .core import forks, streams
 from .core.dtypes import DType, float32, float64, int64, uint32
 from .core.scalars import as_count
 from .core.streams import as_seed, as_stream
@@ -64,7 +64,7 @@ def _element_of(
 
     @functools.cache
     def compiled() -> Any:
-        with locks.compiling:
+        with forks.compiling:
             return numba.njit((types.uint64,) * 3)(lambda a, b, c: element(a, b, c))
 
     def decorate(documented: _ElementAt) -> _ElementAt:

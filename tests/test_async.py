@@ -1,4 +1,6 @@
+import cProfile
 import gc
+import pstats
 import threading
 import weakref
 
@@ -6,7 +8,7 @@ import numpy as np
 import pytest
 
 import oceannb as onb
-from oceannb.engine import pending
+from oceannb.engine.tasks import Task
 
 from .support import processes
 from .support.arrays import assert_same_bits
@@ -15,10 +17,11 @@ F = onb.Filler
 
 
 @pytest.fixture
-def stalled():
-    """Keeps the worker from starting anything until the event is set."""
-    gate = threading.Event()
-    pending.executor().submit(gate.wait, 60)
+def stalled(monkeypatch):
+    """Holds every fill back until the event is set, or someone waits for one."""
+    gate, wait = threading.Event(), Task.wait
+    monkeypatch.setattr(Task, "wait", lambda task: (gate.set(), wait(task)))
+    Task(lambda: gate.wait(60)).start()
     yield gate
     gate.set()
 
@@ -105,3 +108,15 @@ def test_forks_and_exit_let_fills_finish(tmp_path):
     """
     assert processes.run(source, tmp_path / "out") == "0"
     assert (np.fromfile(tmp_path / "out", "int32") == 7).all()
+
+
+def test_a_long_queue_does_not_slow_other_calls(stalled):
+    rows = onb.zeros(2000, 4)
+
+    def calls_to_fill_and_read(row):
+        profile = cProfile.Profile()
+        profile.runcall(lambda: (F(1).fill_async(rows[row]), onb.ones(2).numpy()))
+        return pstats.Stats(profile).total_calls
+
+    calls = [calls_to_fill_and_read(row) for row in range(2000)]
+    assert calls[-1] <= 2 * calls[9] and rows.numpy().min() == 1

@@ -1,8 +1,10 @@
 """Every kind of filler gives the same bits on every path, and the same as when it was released."""
 
+import importlib
 import inspect
 import json
 import pickle
+import pkgutil
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.formulas import distributions, patterns, truncated, windows
+from oceannb.formulas import distributions, patterns
 
 from .support import processes
 from .support.arrays import Guarded, arrangements, assert_same_bits, shapes
@@ -39,26 +41,20 @@ def test_same_bits_on_every_path(name, every_device):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_pickles_and_threads_change_nothing(name):
+def test_pickles_change_nothing(name):
     filler = CASES[name]
     restored = pickle.loads(pickle.dumps(filler))
     assert restored == filler and hash(restored) == hash(filler)
-    rows, columns = SHAPE
-    shape = (rows, columns * 300) if "convolution" in name else (rows * 300, columns)
-    if name.startswith(("fixed convolution", "integer arange")):
-        shape = SHAPE
-    onb.set_num_threads(1)
-    alone = filler.new(shape)
-    onb.set_num_threads(2)
-    assert_same_bits(restored.new(shape), alone)
+    assert_same_bits(restored.new(SHAPE), filler.new(SHAPE))
 
 
 def test_the_examples_reach_every_formula():
+    modules = pkgutil.walk_packages(onb.formulas.__path__, "oceannb.formulas.")
     defined = {
         function
-        for module in (distributions, patterns, truncated, windows)
+        for module in [importlib.import_module(found.name) for found in modules]
         for name, function in inspect.getmembers(module, inspect.isfunction)
-        if name[0] != "_" and next(iter(inspect.signature(function).parameters)) == "sample"
+        if name[0] != "_" and list(inspect.signature(function).parameters)[:1] == ["sample"]
     }
     bound = [filler._recipe.bind(filler.dtype, SHAPE) for filler in CASES.values()]
     reached = {program.formula.function for program in bound if hasattr(program, "formula")}

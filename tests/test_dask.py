@@ -57,10 +57,10 @@ def test_bad_input_raises_when_the_graph_is_built():
 
 
 def test_tasks_do_not_start_threads_of_their_own(monkeypatch):
-    asked = []
-    monkeypatch.setattr(pool, "_run_beside_helpers", lambda *arguments: asked.append(arguments))
+    asked = set()
+    monkeypatch.setattr(pool, "share", lambda work: asked.add(work.threads))
     F.normal(seed=1).to_dask(1 << 22, 1 << 20).compute(scheduler="threads")
-    assert not asked
+    assert asked == {1}
 
 
 def test_a_cluster_that_loses_a_worker():

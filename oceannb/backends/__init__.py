@@ -8,7 +8,7 @@ import importlib
 from collections.abc import Callable
 from typing import Protocol
 
-from ..core import locks
+from ..core import forks
 from ..core.axes import Nest
 from ..core.devices import Device
 from ..core.dtypes import DType
@@ -33,5 +33,5 @@ class Backend(Protocol):
 
 @functools.cache
 def backend_for(device: Device) -> Backend:
-    with locks.compiling:
+    with forks.compiling:
         return importlib.import_module(f"{__name__}.{device.type}.plans")

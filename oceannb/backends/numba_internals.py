@@ -1,6 +1,7 @@
 """All that the package uses of Numba beyond its public API. A new Numba is checked here alone."""
 
 import contextlib
+import importlib
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import numba
 from llvmlite import ir
 
 NEWEST_TESTED = (0, 68)
+_WORD = ir.IntType(64)
 
 
 @contextlib.contextmanager
@@ -28,9 +30,10 @@ def blaming_a_new_numba() -> Iterator[None]:
 
 
 with blaming_a_new_numba():
-    from numba.core import caching, cgutils, compiler, errors, serialize
+    from numba.core import caching, callconv, cgutils, compiler, errors, serialize
     from numba.core.registry import cpu_target
     from numba.core.runtime import rtsys
+    from numba.np.ufunc import parallel
 
     COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError
     _NullCache, _locate_cache = caching.NullCache, caching.CompileResultCacheImpl
@@ -97,9 +100,41 @@ def emit_raise_if_failed(context: Any, builder: ir.IRBuilder, status: Any) -> No
         context.call_conv.return_status_propagate(builder, status)
 
 
-def emit_success(status: Any) -> ir.Value:
-    return status.is_ok
+def emit_failed(status: Any) -> ir.Value:
+    return status.is_error
 
 
 def emit_memcpy(builder: ir.IRBuilder, dst: ir.Value, src: ir.Value, count: ir.Value) -> None:
     cgutils.raw_memcpy(builder, dst, src, count, 1)
+
+
+def emit_keep_failure(builder: ir.IRBuilder, status: Any, record: ir.Value) -> None:
+    """Write an exception into the two words at an address, for another thread to raise."""
+    words = builder.inttoptr(record, _WORD.as_pointer())
+    builder.store(builder.sext(status.code, _WORD), words)
+    builder.store(builder.ptrtoint(status.excinfoptr, _WORD), builder.gep(words, [_WORD(1)]))
+
+
+def emit_raise_kept(context: Any, builder: ir.IRBuilder, code: ir.Value, details: ir.Value) -> None:
+    kept = (
+        builder.trunc(code, callconv.errcode_t),
+        builder.inttoptr(details, callconv.excinfo_ptr_t),
+    )
+    emit_raise_if_failed(context, builder, context.call_conv._get_return_status(builder, *kept))
+
+
+THREAD_COUNT_SYMBOLS = "get_num_threads", "set_num_threads"
+"""In C. Numba's wrappers would compile this process's limit into code that is cached."""
+
+
+def would_start_tbb() -> bool:
+    """Whether TBB is the layer that Numba would choose if it started its threads now."""
+    wanted = str(numba.config.THREADING_LAYER).lower()
+    if wanted == "default":
+        wanted = numba.config.THREADING_LAYER_PRIORITY[0]
+    try:
+        parallel._check_tbb_version_compatible()
+        importlib.import_module("numba.np.ufunc.tbbpool")
+    except ImportError:
+        return False
+    return wanted not in ("omp", "workqueue")

@@ -20,8 +20,15 @@ class Lender:
     def __init__(self, array: Any) -> None:
         self.array = array
 
-    def note_write(self) -> None:
-        """Called before oceannb writes to the memory."""
+    def check(self) -> None:
+        """Raise if the library has moved or freed the memory. Called before each use."""
+
+    def note_write(self, overwritten: "View | None") -> None:
+        """Called in place of `check` before a write, with the view whose values it discards."""
+
+    def pin(self) -> object | None:
+        """Something that keeps the memory valid for as long as it lives, if that can be had."""
+        return self
 
     def stream(self) -> int:
         """The handle of the CUDA stream that work on the memory is ordered on."""
@@ -97,6 +104,7 @@ class _ArrayInterface:
 
     def __init__(self, view: View) -> None:
         self.view = view
+        self.pin = view.owner.pin() if isinstance(view.owner, Lender) else None
         self.__array_interface__ = {
             "version": 3,
             # NumPy takes a null address, which empty torch tensors have, as a missing one.

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 
 from ..backends import CopyRun, backend_for, cuda
-from ..core import dtypes, locks
+from ..core import dtypes, forks
 from ..core.axes import Axis, Nest, plan_nest
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType
@@ -37,7 +37,7 @@ def copy_view(dst: View, src: View, weights: View | None = None) -> None:
     """
     check_writable(dst)
     strides = _checked_strides(dst.shape, dst.strides, dst.dtype, src.shape, src.strides, src.dtype)
-    pending.wait_for(src)
+    pending.begin_read(src)
     if share_bytes(dst, src):
         src = converted(src)
         strides = broadcast_strides(src.shape, src.strides, dst.shape)
@@ -61,7 +61,7 @@ def converted(
     dtype = dtypes.native(src.dtype) if dtype is None else dtype
     check_cast(dtype, src.dtype)
     dst = allocate(src.shape, dtype, layout, device or src.device)
-    pending.wait_for(src)
+    pending.begin_read(src)
     copy_unordered(dst, src)
     return dst
 
@@ -96,7 +96,7 @@ def _prepare(
         nest = plan_nest(shape, dst_strides, src_strides, target.itemsize)
         if target == source and (device is CPU or target.kind != "c"):
             target = source = dtypes.RAW[target.itemsize]
-    with locks.compiling:
+    with forks.compiling:
         return backend_for(device).prepare_copy(target, source, nest, weighted)
 
 

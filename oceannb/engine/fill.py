@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import FillRun, backend_for
-from ..core import dtypes, locks
+from ..core import dtypes, forks
 from ..core.axes import plan_nest
 from ..core.dtypes import DType
 from ..core.indexing import broadcast_strides
@@ -95,7 +95,7 @@ def validate(recipe: Recipe, view: View, block: Block | None = None) -> Callable
         nest = plan_nest(view.shape, view.strides, strides, view.dtype.itemsize)
         placed = nest._replace(src_offset=nest.src_offset + first)
         dtype = dtypes.RAW[view.dtype.itemsize] if bound.formula.constant else view.dtype
-        with locks.compiling:
+        with forks.compiling:
             return backend_for(view.device).prepare_fill(bound, dtype, placed)
 
     return compile_fill

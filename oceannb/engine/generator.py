@@ -1,17 +1,25 @@
 """Generators, which hand out the streams of unseeded fills."""
 
 import os
-import threading
-import weakref
-from typing import Any
+import sys
+from typing import Any, NamedTuple
 
+from ..core import forks
 from ..core.formats import FORMAT, check_format
 from ..core.streams import as_seed, stream_id
 
 _ALGORITHMS = ("philox", "mt19937")
 
-state_lock = threading.RLock()
-_alive: "weakref.WeakSet[Generator]" = weakref.WeakSet()
+
+class _Place(NamedTuple):
+    """Where a generator is. It is replaced whole, so an interrupt cannot leave it half changed."""
+
+    seed: int
+    next_stream: int
+    forks: int  # since it was seeded, or branched off
+    twister: Any
+    history: int  # how much of the process's history of forks it has seen
+    worker: int | None  # the seed of the loader's worker that it was last used in
 
 
 class Generator:
@@ -32,42 +40,75 @@ class Generator:
         seed = as_seed(seed)
         if algorithm not in _ALGORITHMS:
             raise ValueError(f"unknown algorithm {algorithm!r}; use 'philox' or 'mt19937'")
-        with state_lock:
-            self._seed, self._next_stream, self._forks = seed, 0, 0
-            self._twister = _twister(seed) if algorithm == "mt19937" else None
-            _alive.add(self)
+        twister = _twister(seed) if algorithm == "mt19937" else None
+        with forks.state:
+            self._place = _Place(seed, 0, 0, twister, len(forks.history), _worker_seed())
         return self
 
     def initial_seed(self) -> int:
         """The seed that this generator was last given."""
-        return self._seed
+        return self._place.seed
+
+    def _current(self) -> _Place:
+        with forks.state:
+            place = self._place
+            if place.history != len(forks.history) or place.worker != _worker_seed():
+                self._place = place = _caught_up(place)
+            return place
 
     def _take_stream(self) -> tuple[int, int]:
-        with state_lock:
-            stream = self._next_stream
-            self._next_stream = (stream + 1) % 2**64
-            return self._seed, stream
+        with forks.state:
+            seed, stream, *rest = self._current()
+            self._place = tuple.__new__(_Place, (seed, (stream + 1) % 2**64, *rest))
+            return seed, stream
 
     def __getstate__(self) -> dict[str, Any]:
-        with state_lock:
+        with forks.state:
+            place = self._current()
             return {
                 "format": FORMAT,
-                "seed": self._seed,
-                "next_stream": self._next_stream,
-                "forks": self._forks,
-                "twister": self._twister and self._twister.save(),
+                "seed": place.seed,
+                "next_stream": place.next_stream,
+                "forks": place.forks,
+                "twister": place.twister and place.twister.save(),
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], "Generator")
         self.manual_seed(state["seed"], "mt19937" if state["twister"] else "philox")
-        self._next_stream, self._forks = state["next_stream"], state["forks"]
-        if self._twister:
-            self._twister.restore(state["twister"])
+        self._place = self._place._replace(next_stream=state["next_stream"], forks=state["forks"])
+        if state["twister"]:
+            self._place.twister.restore(state["twister"])
 
     def __repr__(self) -> str:
-        algorithm = ", algorithm='mt19937'" if self._twister else ""
-        return f"<Generator({self._seed}{algorithm}) at stream {self._next_stream}>"
+        place = self._current()
+        algorithm = ", algorithm='mt19937'" if place.twister else ""
+        return f"<Generator({place.seed}{algorithm}) at stream {place.next_stream}>"
+
+
+def _worker_seed() -> int | None:
+    """torch's seed for this process, if it is a `DataLoader`'s worker."""
+    get_worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+    worker = get_worker_info and get_worker_info()
+    return worker.seed if worker else None
+
+
+def _caught_up(place: _Place) -> _Place:
+    """In a new process, jump to streams that neither its parent nor a sibling will reach."""
+    unseen, worker = forks.history[place.history :], _worker_seed()
+    for side in unseen:
+        place = place._replace(forks=place.forks + 1)
+        if side == forks.CHILD:
+            place = _branched(place, f"fork {place.forks}")
+    if worker != place.worker and forks.CHILD not in unseen:
+        place = _branched(place, f"worker {worker}")
+    return place._replace(history=place.history + len(unseen), worker=worker)
+
+
+def _branched(place: _Place, name: str) -> _Place:
+    stream = stream_id(f"{name} at {place.next_stream}")
+    twister = place.twister and _twister(place.seed ^ stream)
+    return place._replace(next_stream=stream, forks=0, twister=twister)
 
 
 def _twister(seed: int) -> Any:
@@ -95,17 +136,3 @@ def as_generator(value: Any) -> Generator:
     if not isinstance(value, Generator):
         raise TypeError(f"generator must be an oceannb.Generator, not {type(value).__name__}")
     return value
-
-
-def count_fork() -> None:
-    for generator in _alive:
-        generator._forks += 1
-
-
-def branch_off() -> None:
-    """In a forked child: jump to streams that neither the parent nor a sibling will reach."""
-    for generator in _alive:
-        generator._next_stream = stream_id(f"fork {generator._forks} at {generator._next_stream}")
-        generator._forks = 0
-        if generator._twister:
-            generator._twister = _twister(generator._seed ^ generator._next_stream)

@@ -1,105 +1,81 @@
-"""Asynchronous fills: they run in the order called, and work on the same memory waits for them."""
+"""What comes before any use of memory: its asynchronous fills end, and its lender agrees."""
 
-import collections
-import functools
-import threading
+import bisect
+import operator
+import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from ..core.overlap import spans_meet
+from ..core import forks
 from ..core.view import Lender, View
+from .tasks import Task
 
 
-class _Task(NamedTuple):
-    view: View
-    work: Callable[[], Any]
-    future: Future[Any]
+class _Span(NamedTuple):
+    """Addresses with fills pending, and the last of those fills."""
+
+    low: int
+    high: int
+    task: Callable[[], Task | None]  # weak, since a finished task holds its target
 
 
-# A task stays here until it has run.
-_tasks: collections.deque[_Task] = collections.deque()
-running = threading.RLock()
+_spans: list[_Span] = []  # disjoint, and sorted
+_newest: list[Callable[[], Task | None]] = []
+_LOW, _HIGH = operator.attrgetter("low"), operator.attrgetter("high")
+forks.on_fork(after_in_child=_spans.clear)
 
 
-@functools.cache
-def executor() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, "oceannb")
+def _meeting(low: int, high: int) -> slice:
+    newest = _newest and _newest[0]()
+    if not newest or newest.is_over:
+        _spans.clear()
+    first = bisect.bisect_right(_spans, low, key=_HIGH)
+    return slice(first, bisect.bisect_left(_spans, high, first, key=_LOW))
 
 
-def submit(view: View, work: Callable[[], Any]) -> Future[Any]:
-    task = _Task(view, work, Future())
-    worker = executor()
-    _tasks.append(task)
-    worker.submit(_run_through, task)
-    return task.future
+def submit(work: Callable[[], Any], view: View) -> Task:
+    """Start to write to a view, after all that was submitted before."""
+    task, (low, high) = Task(work), view.span()
+    with forks.state:
+        met = _meeting(low, high)
+        for span in _spans[met]:
+            low, high = min(low, span.low), max(high, span.high)
+        # Started first: an interrupt must not hide earlier fills behind one that never runs.
+        task.start()
+        _newest[:] = [weakref.ref(task)]
+        _spans[met] = [_Span(low, high, _newest[0])]
+    return task
 
 
-def when_finished(wait: Callable[[], None], result: Any) -> Future[Any]:
+def when_finished(wait: Callable[[], None], result: Any) -> Task:
     """A future for work that a device has already been given, so it cannot be cancelled."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
 
-    def finish() -> None:
-        try:
-            wait()
-        except Exception as error:
-            future.set_exception(error)
-        else:
-            future.set_result(result)
+    def work() -> Any:
+        wait()
+        return result
 
-    executor().submit(finish)
-    return future
+    task = Task(work, cancellable=False)
+    task.start()
+    return task
 
 
-def _run_through(last: _Task) -> None:
-    """Run the queue up to a task. Waiters help, so a callback that reads cannot deadlock."""
-    while True:
-        with running:
-            if last.future.running() or (last.future.done() and not _is_queued(last)):
-                return
-            task = _tasks[0]
-            result = failure = None
-            try:
-                if started := task.future.set_running_or_notify_cancel():
-                    result = task.work()
-            except BaseException as error:
-                failure = error
-            _tasks.popleft()
-        # Callbacks run outside the lock.
-        if failure is not None:
-            task.future.set_exception(failure)
-            if not isinstance(failure, Exception):
-                raise failure
-        elif started:
-            task.future.set_result(result)
+def _wait(view: View) -> None:
+    with forks.state:
+        tasks = [span.task() for span in _spans[_meeting(*view.span())]]
+    for task in filter(None, tasks):
+        task.wait()
 
 
-def _is_queued(task: _Task) -> bool:
-    return task.future.cancelled() and any(other is task for other in _tasks.copy())
-
-
-def wait_for(view: View) -> None:
-    if _tasks:
-        for task in reversed(_tasks.copy()):
-            if spans_meet(task.view, view):
-                return _run_through(task)
-
-
-def wait_for_all() -> None:
-    for task in _tasks.copy():
-        _run_through(task)
-
-
-def begin_write(view: View) -> None:
-    """Call once all checks have passed, just before the first byte is written."""
-    if _tasks:
-        wait_for(view)
+def begin_read(view: View) -> None:
+    if _spans:
+        _wait(view)
     if isinstance(view.owner, Lender):
-        view.owner.note_write()
+        view.owner.check()
 
 
-def forget_parent() -> None:
-    """In a forked child: the worker thread is gone, and the fills belong to the parent."""
-    executor.cache_clear()
-    _tasks.clear()
+def begin_write(view: View, overwrites: bool = True) -> None:
+    """Call once all checks have passed, just before the first byte is written."""
+    if _spans:
+        _wait(view)
+    if isinstance(view.owner, Lender):
+        view.owner.note_write(view if overwrites else None)

@@ -197,7 +197,7 @@ class Filler(Catalogue):
     def fill_async(
         self, target: Target, *, global_shape: Any = None, offset: Any = None
     ) -> Future[Target]:
-        """Start `fill` and return at once. The future's result is `target`.
+        """Start `fill`, and return once its kernel is compiled. The future's result is `target`.
 
         Bad input raises here. Later oceannb calls on the same memory wait, as does reading a
         `Tensor`; any other array is ready when the future is. On a GPU the fill is ordered on the
@@ -207,17 +207,21 @@ class Filler(Catalogue):
         if view.device is not CPU:
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(cuda.runtime().waiter(view), target)
-        compile_fill = engine.validate(self._recipe, view, block)
+        run = engine.prepare(self._recipe, view, block)
         key = self._key or self._next_key(block)
+        lender = view.owner if isinstance(view.owner, Lender) else Lender(view.owner)
+        lender.note_write(view)
+        pin = lender.pin()
 
-        def work() -> Target:
-            run = compile_fill()
-            if isinstance(view.owner, Lender):
-                view.owner.note_write()
+        def work(pin: object = pin) -> Target:
             run(view, *key)
+            lender.check()
             return target
 
-        return pending.submit(view, work)
+        task = pending.submit(work, view)
+        if pin is None:
+            task.wait()
+        return task
 
     def new(
         self,

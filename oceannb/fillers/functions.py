@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import dtypes, locks
+from ..core import dtypes, forks
 from ..core.scalars import as_number
 from ..engine.fill import Recipe
 from ..formulas import patterns
@@ -26,7 +26,7 @@ def _as_parameter(value: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _compiled(function: Any, parameters: tuple[dtypes.DType, ...], captures: Hashable) -> Any:
-    with locks.compiling:
+    with forks.compiling:
         from ..backends.functions import UserFunction
 
         return UserFunction(with_frozen_captures(function), parameters)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..core.dtypes import DType
-from ..core.parallelism import serially
 from ..core.shapes import Shape
+from ..core.threads import serially
 
 
 class _Source:

@@ -8,19 +8,38 @@ from ..core.devices import CPU, Device, cuda_device
 from ..core.dtypes import DType, as_dtype
 from ..core.shapes import Shape, check_rank
 from ..core.view import Lender, View
+from . import torch_internals
 
 
 class TorchLender(Lender):
-    """`array` is the tensors whose version counters guard the memory."""
+    """`array` is the tensors whose version counters guard the memory, the outermost last.
 
-    __slots__ = ("storage",)
+    The memory is valid while their storage starts where it did, and is no shorter.
+    """
 
-    def __init__(self, tensors: tuple[Any, ...], storage: Any) -> None:
+    __slots__ = ("size", "start", "storage")
+
+    def __init__(self, tensors: tuple[Any, ...], storage: Any, start: int, size: int) -> None:
         self.array = tensors
         self.storage = storage  # outlives `tensor.data = other`
+        self.start = start
+        self.size = size
 
-    def note_write(self) -> None:
+    def check(self) -> None:
+        if self.storage.data_ptr() != self.start or self.storage.nbytes() < self.size:
+            raise ValueError(
+                "the torch tensor's memory was moved or freed, as by resize_() or share_memory_(); "
+                "call as_tensor() on it again"
+            )
+
+    def note_write(self, overwritten: View | None) -> None:
+        self.check()
+        if overwritten and not self.array[-1].is_leaf:
+            torch_internals.record_overwrite(self.array, overwritten)
         sys.modules["torch"].autograd.graph.increment_version(self.array)
+
+    def pin(self) -> object | None:
+        return torch_internals.pin(self.storage)
 
     def stream(self) -> int:
         return sys.modules["torch"].cuda.current_stream(self.storage.device).cuda_stream
@@ -48,6 +67,7 @@ def view_of(tensor: Any, for_reading: bool = False) -> View:
 
 
 def view_of_plain(tensor: Any) -> View:
+    torch_internals.refuse_tracing()
     device = CPU if tensor.is_cpu else _other_device(tensor)
     try:
         shape, strides, dtype, reach = _geometry(tensor.shape, tensor.stride(), tensor.dtype)
@@ -59,9 +79,11 @@ def view_of_plain(tensor: Any) -> View:
             "the tensor has its negative or conjugate bit set, so its memory does not hold "
             "its values; call resolve_neg() or resolve_conj() first"
         )
-    if reach and (not address or address + reach > storage.data_ptr() + storage.nbytes()):
+    start = storage.data_ptr()
+    if reach and (not start or address + reach > start + storage.nbytes()):
         raise ValueError("the tensor has no memory: its storage was freed or never allocated")
-    return View(address, shape, strides, dtype, TorchLender((tensor,), storage), device)
+    lender = TorchLender((tensor,), storage, start, reach and address + reach - start)
+    return View(address, shape, strides, dtype, lender, device)
 
 
 def _other_device(tensor: Any) -> Device:

@@ -22,14 +22,14 @@ class Exporter(Viewed):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        pending.wait_for(self._view)
+        pending.begin_read(self._view)
         return self._view.address
 
     def numpy(self) -> np.ndarray:
         """A NumPy array of the same memory."""
         if self._view.device is not CPU:
             raise TypeError(f"a tensor on {self._view.device} is not in NumPy's reach; call cpu()")
-        pending.wait_for(self._view)
+        pending.begin_read(self._view)
         return self._view.as_ndarray()
 
     def to_torch(self) -> Any:
@@ -56,7 +56,7 @@ class Exporter(Viewed):
     ) -> Any:
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"cannot export a tensor on {self._view.device} to {dl_device}")
-        pending.wait_for(self._view)
+        pending.begin_read(self._view)
         view = converted(self._view) if copy else self._view
         if view.device is not CPU and stream != -1:
             cuda.runtime().order_streams(view.device, first=view.stream, then=stream or 0)
@@ -69,6 +69,7 @@ class Exporter(Viewed):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if self._view.device is CPU:
             raise AttributeError("a CPU tensor has no __cuda_array_interface__")
+        pending.begin_read(self._view)
         return cuda_arrays.export(self._view)
 
 
@@ -84,7 +85,7 @@ def _binary(operation: Any, reflected: bool = False) -> Callable[[Any, Any], Any
 def _in_place(operation: Any) -> Callable[[Any, Any], Any]:
     def method(self: Exporter, other: Any) -> Any:
         check_writable(self._view)
-        pending.begin_write(self._view)
+        pending.begin_write(self._view, overwrites=False)
         _binary(operation)(self, other)
         return self
 

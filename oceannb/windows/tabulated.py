@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import locks, precise
+from ..core import forks, precise
 from ..core.dtypes import float64
 from ..engine.fill import Recipe, fill_view
 from ..engine.memory import allocate
@@ -13,11 +13,15 @@ from . import pointwise
 
 DPSS_NORMS = (2, "approximate", "subsample")
 
+# Tails underflow by design, whatever the caller has told NumPy to do about that.
+_quietly = np.errstate(all="ignore")
+
 
 def _mirrored(outer_half: np.ndarray, length: int) -> np.ndarray:
     return np.concatenate([outer_half, outer_half[: length // 2][::-1]])
 
 
+@_quietly
 def chebwin(last: int, at: float) -> np.ndarray:
     """The inverse FFT of the Chebyshev polynomial T_last(β·cos θ)."""
     length = last + 1
@@ -35,6 +39,7 @@ def chebwin(last: int, at: float) -> np.ndarray:
     return _mirrored(from_centre[::-1] / from_centre.max(), length)
 
 
+@_quietly
 def kaiser_bessel_derived(last: int, beta: float) -> np.ndarray:
     half = (last + 1) // 2
     kernel = allocate((half + 1,), float64)
@@ -54,10 +59,11 @@ def check_dpss(length: int, half_bandwidth: float, count: int) -> None:
         raise ValueError(f"NW must be above 0 and below M / 2 = {length / 2}, not {half_bandwidth}")
 
 
+@_quietly
 def unit_tapers(length: int, half_bandwidth: float, count: int) -> np.ndarray:
     """The first `count` Slepian sequences as rows, with unit norm and SciPy's signs."""
     tapers = np.empty((count, length))
-    with locks.compiling:
+    with forks.compiling:
         from ..backends.cpu.slepian import write_taper
     for order, taper in enumerate(tapers):
         write_taper(taper, half_bandwidth / length, order)
@@ -68,6 +74,7 @@ def unit_tapers(length: int, half_bandwidth: float, count: int) -> np.ndarray:
     return tapers
 
 
+@_quietly
 def concentrations(tapers: np.ndarray, half_bandwidth: float) -> np.ndarray:
     """The share of each unit taper's energy that lies within the band."""
     length = tapers.shape[1]
@@ -78,6 +85,7 @@ def concentrations(tapers: np.ndarray, half_bandwidth: float) -> np.ndarray:
     )
 
 
+@_quietly
 def rescaled(tapers: np.ndarray, half_bandwidth: float, norm: Any) -> np.ndarray:
     """Unless `norm` is 2, make the peak 1. In an even length it lies between two samples."""
     if norm == 2:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numba
 from numba import types
 
-from ...core import locks
+from ...core import forks
 from .. import numba_internals
 from .kernel_files import file_for
 
@@ -28,7 +28,7 @@ def compile_kernel(
         raise RuntimeError("oceannb's kernels must be compiled; unset NUMBA_DISABLE_JIT")
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
     function.__qualname__ = f"{function.__name__}_{digest}"
-    with locks.compiling, numba_internals.blaming_a_new_numba():
+    with forks.compiling, numba_internals.blaming_a_new_numba():
         dispatcher = numba.njit(
             nogil=True,
             parallel=parallel,

@@ -22,12 +22,14 @@ from .tiling import plan_tiles
 _CACHED_BYTES = 8 << 20
 
 
-def _cost(formula: Formula, dtype: DType, count: int) -> float:
-    """Rough nanoseconds. A user's function may be very slow, so guess high."""
+def _cost(formula: Formula, dtype: DType, count: int) -> float | None:
+    """Rough nanoseconds. A user's function may take any time."""
+    if formula.foreign:
+        return None
     if formula.constant:
         size = count * dtype.itemsize
-        return size * NANOSECONDS_PER_BYTE if size > _CACHED_BYTES else 0
-    return count * (10 if formula.foreign else 2.5 / formula.per_block if formula.draws else 0.6)
+        return size * NANOSECONDS_PER_BYTE if size > _CACHED_BYTES else 1
+    return count * (2.5 / formula.per_block if formula.draws else 0.6)
 
 
 def prepare_fill(program: Program, dtype: DType, nest: Nest) -> FillRun:

@@ -1,5 +1,6 @@
 """What CPU kernels do with raw addresses: read tables, call each other, share work."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,15 +64,27 @@ def invoke(machine: Machine, kernel: Value, *arguments: Value) -> None:
 
 
 @traced(types.boolean)
-def succeeds(machine: Machine, kernel: Value, *arguments: Value) -> Value:
-    """Call the kernel at an address, and say whether it returned without an exception."""
-    return Value(machine, numba_internals.emit_success(_call(machine, kernel, arguments)), bool_)
+def fails(machine: Machine, record: Value, kernel: Value, *arguments: Value) -> Value:
+    """Call the kernel at an address. If it raises, keep the exception in two words at `record`."""
+    status = _call(machine, kernel, arguments)
+    numba_internals.emit_keep_failure(machine.builder, status, record.ir)
+    return Value(machine, numba_internals.emit_failed(status), bool_)
+
+
+@traced()
+def raise_kept(machine: Machine, code: Value, details: Value) -> None:
+    numba_internals.emit_raise_kept(machine.context, machine.builder, code.ir, details.ir)
 
 
 @traced(types.int64)
 def fetch_add(machine: Machine, counter: Value, amount: Value) -> Value:
     pointer = machine.pointer(counter, amount.ir.type)
-    return Value(machine, machine.builder.atomic_rmw("add", pointer, amount.ir, "monotonic"), int64)
+    return Value(machine, machine.builder.atomic_rmw("add", pointer, amount.ir, "seq_cst"), int64)
+
+
+@traced()
+def yield_core(machine: Machine) -> None:
+    machine.builtin("SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))
 
 
 @traced()

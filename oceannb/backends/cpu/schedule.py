@@ -1,57 +1,21 @@
-"""Cuts a kernel's work into chunks that threads claim, and into slices that Ctrl-C can stop."""
+"""Cuts a kernel's work into slices that Ctrl-C can stop, and gives each threads to suit it."""
 
-import functools
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numba
-import numpy as np
 
-from ...core import parallelism
+from ...core.threads import threads_here
 from . import pool
-from .compiler import Kernel, compile_kernel
-from .memory import fence, fetch_add, peek, poke, reader, succeeds
+from .compiler import Kernel
 
-# Estimated nanoseconds: below the first, waking another thread costs more than it saves.
-_WORTH_THREADS = 40_000
+# In nanoseconds of one thread's work.
+_WORTH_A_THREAD = 20_000
 _LEAST_CHUNK = 8_000
-_FIRST_SLICE = 100_000_000
+_SLICE = 50_000_000  # Python sees Ctrl-C between slices
 
 _CHUNKS_PER_THREAD = 16
-_SLICE_SECONDS = 0.1  # Python sees Ctrl-C between slices
-
-
-class _Work(NamedTuple):
-    next: int  # the first unclaimed unit
-    failed: int  # the first unit of a chunk that raised, or -1
-    stop: int
-    chunk: int
-    least_chunk: int
-    threads: int
-    kernel: int
-    job: int
-
-
-_read_work = reader(_Work)
-
-
-@functools.cache
-def _worker() -> Kernel:
-    def claim_chunks(shared: int, dst: int, a: int, b: int, _: int, __: int) -> None:
-        work = _read_work(shared)
-        while peek(shared, 1) < 0:
-            # Chunks shrink toward the end, so that the threads finish together.
-            share = (work.stop - peek(shared, 0)) // (2 * work.threads) & -work.least_chunk
-            chunk = max(min(share, work.chunk), work.least_chunk)
-            lo = fetch_add(shared, chunk)
-            if lo >= work.stop:
-                break
-            if not succeeds(work.kernel, work.job, dst, a, b, lo, min(lo + chunk, work.stop)):
-                poke(shared, 1, lo)
-        fence()
-
-    return compile_kernel(claim_chunks)
+_MOST_GROWTH = 32
 
 
 def _power_of_two(units: float) -> int:
@@ -59,34 +23,31 @@ def _power_of_two(units: float) -> int:
     return 1 << (int(units) // 2).bit_length()
 
 
-def scheduled(kernel: Kernel, count: int, cost: float) -> Callable[..., None]:
+def scheduled(kernel: Kernel, count: int, cost: float | None) -> Callable[..., None]:
     """The best way to call `kernel(job, dst, a, b, 0, count)`.
 
-    `cost` estimates one thread's time for it, in nanoseconds.
+    `cost` estimates one thread's time for it, in nanoseconds. None has it timed on the way.
     """
-    call = kernel.call
-    if cost < _WORTH_THREADS:
-        return call
-    worker = _worker()
-    least_chunk = _power_of_two(count * _LEAST_CHUNK / cost)
-
-    def run_slice(job: int, dst: int, a: int, b: int, lo: int, hi: int) -> None:
-        threads = min(parallelism.threads_here(), numba.config.NUMBA_NUM_THREADS)
-        chunk = max(_power_of_two((hi - lo) / (threads * _CHUNKS_PER_THREAD)), least_chunk)
-        work = np.array((lo, -1, hi, chunk, least_chunk, threads, kernel.address, job), np.int64)
-        pool.run_on_threads(worker, work, (dst, a, b), threads)
-        if (failed := int(work[1])) >= 0:
-            # Workers cannot raise, so meet the user's exception again on this thread.
-            call(job, dst, a, b, failed, min(failed + chunk, hi))
-            raise RuntimeError("the function raised in a worker, but not when it was run again")
+    if cost is not None and cost < 2 * _WORTH_A_THREAD:
+        return kernel.call
+    pool.worker()  # the thread of asynchronous fills must not have to compile
 
     def run(job: int, dst: int, a: int, b: int, done: int, count: int) -> None:
-        span = count * _FIRST_SLICE / cost
+        most = min(threads_here(), numba.config.NUMBA_NUM_THREADS)
+        unit_cost = 1 if cost is None else cost / count
+        span = 1 if cost is None else 2 * _SLICE / unit_cost
         while done < count:
-            started = time.perf_counter()
-            stop = min(done + _power_of_two(span), count)
-            run_slice(job, dst, a, b, done, stop)
-            pace = _SLICE_SECONDS / max(time.perf_counter() - started, _SLICE_SECONDS / 2)
-            done, span = stop, (stop - done) * pace
+            started, units = time.perf_counter_ns(), min(_power_of_two(span), count - done)
+            threads = max(min(int(units * unit_cost / _WORTH_A_THREAD), most, units), 1)
+            if threads == 1 and cost is None:
+                kernel.call(job, dst, a, b, done, done + units)
+            else:
+                least = _power_of_two(_LEAST_CHUNK / unit_cost)
+                chunk = max(_power_of_two(units / (threads * _CHUNKS_PER_THREAD)), least)
+                limits = done, done + units, chunk, least, threads
+                pool.share(pool.Work(*limits, kernel.address, job, dst, a, b))
+            elapsed = max(time.perf_counter_ns() - started, 1)
+            done, span = done + units, units * min(2 * _SLICE / elapsed, _MOST_GROWTH)
+            unit_cost = elapsed * threads / units
 
     return run

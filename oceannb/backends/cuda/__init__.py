@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 from typing import Any
 
-from ...core import locks
+from ...core import forks
 
 _INSTALL = "install oceannb with the extra cuda12 or cuda13, whichever your driver supports"
 
@@ -13,7 +13,7 @@ _INSTALL = "install oceannb with the extra cuda12 or cuda13, whichever your driv
 @functools.cache
 def what_is_missing() -> str | None:
     """Why CUDA cannot be used, or None if it can."""
-    with locks.compiling:
+    with forks.compiling:
         import numba
 
         if not numba.config.ENABLE_CUDASIM and importlib.util.find_spec("numba_cuda") is None:
@@ -35,5 +35,5 @@ def runtime() -> Any:
     """The module that talks to the driver."""
     if missing := what_is_missing():
         raise RuntimeError(f"CUDA is not available: {missing}")
-    with locks.compiling:
+    with forks.compiling:
         return importlib.import_module(f"{__name__}.driver")

@@ -1,0 +1,91 @@
+"""What is asked of torch beyond reading a tensor's geometry, mostly through private names."""
+
+import functools
+import sys
+import weakref
+from typing import Any
+
+from ..core import forks
+from ..core.view import View
+
+
+def refuse_tracing() -> None:
+    """A tracer records torch's operations only, so its graph would leave our writes out."""
+    torch = sys.modules["torch"]
+    if torch._C._is_tracing() or (
+        torch._C._len_torch_dispatch_stack()
+        and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    ):
+        raise RuntimeError(
+            "torch.jit.trace and make_fx cannot record oceannb; call it outside the traced code"
+        )
+
+
+def is_recorded(tensor: Any) -> bool:
+    """Whether autograd is recording this tensor: it is neither a leaf nor a view of one."""
+    base = tensor if tensor._base is None else tensor._base
+    return not base.is_leaf and sys.modules["torch"].is_grad_enabled()
+
+
+def record_overwrite(tensors: tuple[Any, ...], view: View) -> None:
+    """Give the overwritten elements no gradient, as `zero_` does."""
+    region = tensors[-1]
+    if not is_recorded(region):
+        return
+    if view.size != tensors[0].numel():
+        size = view.dtype.itemsize
+        offset = (view.span()[0] - region.untyped_storage().data_ptr()) // size
+        region = region.as_strided(view.shape, [abs(step) // size for step in view.strides], offset)
+    _overwrite().apply(region)
+
+
+@functools.cache
+def _overwrite() -> Any:
+    torch = sys.modules["torch"]
+
+    class Overwrite(torch.autograd.Function):  # type: ignore[name-defined]
+        @staticmethod
+        def forward(context: Any, tensor: Any) -> Any:
+            context.mark_dirty(tensor)
+            return tensor
+
+        @staticmethod
+        def backward(context: Any, gradient: Any) -> Any:
+            return torch.zeros_like(gradient)
+
+    return Overwrite
+
+
+class _Pin:
+    """Takes a storage's memory from it, and lends it back.
+
+    While this lives, the storage cannot be resized, and `share_memory_` frees nothing.
+    """
+
+    _owner: Any = None
+
+    def __init__(self, storage: Any) -> None:
+        torch, start, size = sys.modules["torch"], storage.data_ptr(), storage.nbytes()
+        owner = torch._C._construct_storage_from_data_pointer(start, storage.device, size)
+        # A slice keeps its whole alive. Both swaps are in one built-in call, to be uninterrupted.
+        list(map(storage._swap_data_ptr_, (owner, owner[:size])))
+        self._storage, self._blank, self._owner = storage, torch.UntypedStorage(), owner
+
+    def __del__(self) -> None:
+        if self._owner is not None and self._storage.data_ptr() == self._owner.data_ptr():
+            self._storage._swap_data_ptr_(self._owner)
+            self._owner._swap_data_ptr_(self._blank)  # it held the slice, and so itself
+
+
+_pins: "weakref.WeakValueDictionary[int, _Pin]" = weakref.WeakValueDictionary()
+
+
+def pin(storage: Any) -> object | None:
+    # Shared memory cannot move, and a GPU's is reused only in the order of its stream.
+    if storage.is_shared() or not storage.nbytes():
+        return storage
+    if not hasattr(storage, "_swap_data_ptr_") or storage.is_pinned():
+        return None
+    start = storage.data_ptr()
+    with forks.state:
+        return _pins.get(start) or _pins.setdefault(start, _Pin(storage))

@@ -1,0 +1,59 @@
+"""The same bits on 16 threads, with proof that several of them ran."""
+
+import json
+
+import pytest
+
+from .support import processes
+
+MANY = """
+        import json
+        from oceannb.backends.cpu import pool, schedule
+        asked, share = [], pool.share
+        pool.share = lambda work: (asked.append(work.threads), share(work))
+"""
+
+
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+def test_every_filler_on_sixteen_threads(layer):
+    source = """
+        from tests.support.catalogue import CASES, SHAPE, checksum
+        schedule._WORTH_A_THREAD, schedule._LEAST_CHUNK = 1e-3, 10
+        report = {}
+        for name, filler in CASES.items():
+            shape = SHAPE if "convolution" in name or "integer ar" in name else (6000, 48)
+            sums = set()
+            for threads in (1, 16, 16):
+                onb.set_num_threads(threads)
+                asked.clear()
+                sums.add(checksum(filler.new(shape)))
+            report[name] = len(sums), max(asked, default=1)
+        print(json.dumps(report))
+    """
+    report = json.loads(
+        processes.run(MANY + source, NUMBA_NUM_THREADS=16, NUMBA_THREADING_LAYER=layer)
+    )
+    assert {name: found for name, found in report.items() if found != [1, 16]} == {}
+
+
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+def test_several_threads_really_run(layer):
+    source = """
+        import ctypes, math
+        this_thread = ctypes.CFUNCTYPE(ctypes.c_int64)(("pthread_self", ctypes.CDLL(None)))
+        def whose(index):
+            x = float(index)
+            for _ in range(200):
+                x = math.sin(x)
+            return this_thread() + (x > 1)
+        print(len(set(onb.Filler.from_function(whose).new(100_000, "int64").tolist())))
+    """
+    assert int(processes.run(source, NUMBA_NUM_THREADS=16, NUMBA_THREADING_LAYER=layer)) > 1
+
+
+def test_threads_are_in_proportion_to_the_work():
+    source = """
+        onb.randn(66_000), onb.randn(10**7)
+        print(*asked)
+    """
+    assert processes.run(MANY + source, NUMBA_NUM_THREADS=128).split()[:2] == ["2", "128"]
