@@ -12,6 +12,7 @@ from ..core.view import View
 _ON_CPU, _ON_CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
 _LEGACY_DEFAULT_STREAM = 1
 _READ_ONLY, _COPIED = 1, 2
+_VERSIONED = b"dltensor_versioned"
 
 # Each dtype's type code, bits and lanes.
 _CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
@@ -59,15 +60,27 @@ def _open(capsule: Any) -> tuple[_Tensor, int]:
     name = _capsule_name(capsule)
     if name == b"dltensor":
         return _Tensor.from_address(_capsule_pointer(capsule, name)), 0
-    if name == b"dltensor_versioned":
+    if name == _VERSIONED:
         managed = _Versioned.from_address(_capsule_pointer(capsule, name))
         if managed.major == 1:
             return managed.tensor, managed.flags
     raise ValueError("the DLPack capsule is already used, or of an unknown version")
 
 
+def _has_read_only_buffer(exporter: Any) -> bool:
+    """An unversioned capsule, such as JAX's, has no flags to say that it is immutable."""
+    try:
+        return memoryview(exporter).readonly
+    except TypeError:
+        return False
+    except BufferError:  # JAX's, for a dtype that the protocol lacks
+        return True
+
+
 def view_of(exporter: Any) -> View:
     """The capsule stays unconsumed and owns the memory: its destructor calls the deleter."""
+    if getattr(exporter, "stop_gradient", True) is False:  # Paddle will not export a parameter
+        exporter = exporter.detach()
     on_gpu = hasattr(exporter, "__dlpack_device__") and exporter.__dlpack_device__()[0] == _ON_CUDA
     ordering = {"stream": _LEGACY_DEFAULT_STREAM} if on_gpu else {}
     try:
@@ -88,6 +101,8 @@ def view_of(exporter: Any) -> View:
         strides = tuple(step * dtype.itemsize for step in tensor.strides[: tensor.ndim])
     device = CPU if tensor.device_type in (_ON_CPU, _PINNED) else cuda_device(tensor.device_id)
     writable = not flags & (_READ_ONLY | _COPIED)
+    if _capsule_name(capsule) != _VERSIONED:
+        writable = not _has_read_only_buffer(exporter)
     address = tensor.data + tensor.byte_offset
     return View(address, shape, strides, dtype, (capsule, exporter), device, writable)
 
@@ -96,7 +111,7 @@ def device_of(view: View) -> tuple[int, int]:
     return (_ON_CPU, 0) if view.device is CPU else (_ON_CUDA, view.device.ordinal)
 
 
-def export(view: View, max_version: tuple[int, int] | None) -> Any:
+def export(view: View, max_version: tuple[int, int] | None, copied: bool) -> Any:
     """NumPy makes the capsule and manages its life; only the dtype and device are rewritten."""
     if any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True)):
         # torch aborts the process on these.
@@ -106,4 +121,6 @@ def export(view: View, max_version: tuple[int, int] | None) -> Any:
     tensor, _ = _open(capsule)
     tensor.code = _TYPES[view.dtype.name][0]
     tensor.device_type, tensor.device_id = device_of(view)
+    if copied and _capsule_name(capsule) == _VERSIONED:
+        _Versioned.from_address(_capsule_pointer(capsule, _VERSIONED)).flags |= _COPIED
     return capsule

@@ -60,7 +60,7 @@ class Exporter(Viewed):
         view = converted(self._view) if copy else self._view
         if view.device is not CPU and stream != -1:
             cuda.runtime().order_streams(view.device, first=view.stream, then=stream or 0)
-        return dlpack.export(view, max_version)
+        return dlpack.export(view, max_version, copied=bool(copy))
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(self._view)
