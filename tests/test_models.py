@@ -1,3 +1,5 @@
+import fnmatch
+
 import numpy as np
 import pytest
 import torch
@@ -113,3 +115,11 @@ def test_ranks_gather_to_the_same_bits(ranks, tmp_path):
     finally:
         for process in started:
             process.kill()
+
+
+def test_many_rules_do_not_each_try_every_name(monkeypatch):
+    tried, match = [], fnmatch.fnmatchcase
+    monkeypatch.setattr(fnmatch, "fnmatchcase", lambda *pair: tried.append(pair) or match(*pair))
+    arrays = {f"layers.{k}.weight": np.zeros(1) for k in range(4000)}
+    onb.initialize(arrays, {f"*s.{k}.w[de]*": onb.Filler(k) for k in range(4000)}, seed=1)
+    assert [array[0] for array in arrays.values()] == list(range(4000)) and len(tried) < 40_000
