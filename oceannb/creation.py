@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from .core import dtypes, forks
 from .core.dtypes import DType
+from .core.entry import entry
 from .core.layouts import layout_of
 from .core.scalars import as_count, as_finite, as_integer, as_number
 from .core.shapes import Shape, as_shape, unpacked
@@ -66,11 +67,13 @@ def _random(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> T
     return result
 
 
+@entry
 def empty(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     """A tensor whose memory is not initialised."""
     return output(_shape(sizes, size), dtypes.float32, **options)
 
 
+@entry
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of zeros."""
     if options.get("out") is not None:
@@ -78,17 +81,20 @@ def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     return output(_shape(sizes, size), dtypes.float32, True, **options)
 
 
+@entry
 def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of ones."""
     return _filled(_ONE, _shape(sizes, size), dtypes.float32, options)
 
 
+@entry
 def full(size: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
     """A tensor of one value, whose type sets the default dtype."""
     value = as_number(fill_value, "fill_value")
     return _filled(constant_recipe(value), as_shape(size, "size"), _DTYPE_OF[type(value)], options)
 
 
+@entry
 def rand(
     *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
@@ -96,6 +102,7 @@ def rand(
     return _random(_UNIFORM, _shape(sizes, size), generator, options)
 
 
+@entry
 def randn(
     *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
@@ -110,6 +117,7 @@ def _bounds(given: list[Any]) -> Recipe:
     return distributions.whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
 
 
+@entry
 def randint(
     low: int | None = None,
     high: Any = None,
@@ -128,6 +136,7 @@ def randint(
     return Filler._of(recipe, generator=generator).fill(result)
 
 
+@entry
 def arange(
     start: float | None = None,
     end: float | None = None,
@@ -146,40 +155,47 @@ def arange(
     return _filled(ranges.arange(numbers[0], numbers[2]), shape, default, options)
 
 
+@entry
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
     """`steps` evenly spaced values, with both ends exact."""
     shape = as_shape(as_count(steps, "steps"))
     return _filled(ranges.linspace(start, end), shape, dtypes.float32, options)
 
 
+@entry
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """An n by m matrix with ones on its diagonal."""
     return _filled(_EYE, as_shape((n, n if m is None else m)), dtypes.float32, options)
 
 
+@entry
 def empty_like(input: Any, **options: Unpack[Options]) -> Tensor:
     """`empty`, with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return empty(shape, **options)
 
 
+@entry
 def zeros_like(input: Any, **options: Unpack[Options]) -> Tensor:
     """`zeros`, with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return zeros(shape, **options)
 
 
+@entry
 def ones_like(input: Any, **options: Unpack[Options]) -> Tensor:
     """`ones`, with an array's shape, dtype, layout and device."""
     return full_like(input, 1, **options)
 
 
+@entry
 def full_like(input: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
     """`full`, with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return full(shape, fill_value, **options)
 
 
+@entry
 def rand_like(
     input: Any, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
@@ -188,6 +204,7 @@ def rand_like(
     return rand(shape, generator=generator, **options)
 
 
+@entry
 def randn_like(
     input: Any, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
@@ -196,6 +213,7 @@ def randn_like(
     return randn(shape, generator=generator, **options)
 
 
+@entry
 def randint_like(
     input: Any,
     low: int | None = None,

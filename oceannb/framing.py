@@ -3,6 +3,7 @@
 from typing import Any
 
 from .core import dtypes
+from .core.entry import entry
 from .core.scalars import as_count
 from .core.shapes import as_shape
 from .engine.copy import converted, copy_view
@@ -11,6 +12,7 @@ from .tensors.outputs import output
 from .tensors.tensor import Tensor
 
 
+@entry
 def frame(signal: Any, size: int, hop: int, *, window: Any = None, out: Any = None) -> Tensor:
     """Cut the last axis into frames of shape (…, count, size), with no padding.
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .backends import FillRun
+from .core.entry import entry
 from .core.scalars import as_signed
 from .core.streams import as_seed, stream_id
 from .core.view import View
@@ -25,6 +26,7 @@ class _Step(NamedTuple):
     seed: int
 
 
+@entry
 def initialize(
     model: Any, rules: Mapping[str, Filler], *, seed: int, progress: bool = False
 ) -> dict[str, str]:

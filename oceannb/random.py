@@ -17,6 +17,7 @@ from numba.extending import overload
 from .backends.machine import Machine, traced
 from .core import forks, streams
 from .core.dtypes import DType, float32, float64, int64, uint32
+from .core.entry import entry
 from .core.scalars import as_count
 from .core.streams import as_seed, as_stream
 from .formulas import distributions
@@ -68,6 +69,7 @@ def _element_of(
             return numba.njit((types.uint64,) * 3)(lambda a, b, c: element(a, b, c))
 
     def decorate(documented: _ElementAt) -> _ElementAt:
+        @entry
         @functools.wraps(documented)
         def function(seed: int, stream: int | str, index: int) -> Any:
             position = as_seed(as_count(index, "index"), "index")

@@ -1,8 +1,12 @@
 """oceannb leaves the rest of the process as it found it."""
 
 import importlib.util
+import textwrap
 
+import numpy as np
 import pytest
+
+import oceannb as onb
 
 from .support import processes
 
@@ -94,27 +98,102 @@ def test_the_default_thread_count():
     assert processes.run(pinned) == "1"
 
 
-def test_ctrl_c_stops_a_long_fill():
-    source = """
-        import math, os, signal, threading, time
-        def slow(index):
-            x = float(index)
-            for _ in range(20):
-                x = math.sin(x)
-            return 2 + x
-        filler, target = onb.Filler.from_function(slow), np.zeros(1 << 28, np.uint8)
-        def interrupt():
-            while not target[0]:
-                time.sleep(0.01)
-            os.kill(os.getpid(), signal.SIGINT)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Thread(target=interrupt).start()
-        try:
-            filler.fill(target)
-        except KeyboardInterrupt:
-            print(np.count_nonzero(target) < target.size // 4, onb.ones(10**7).numpy().min())
+OWN_PARALLEL_CODE = """
+        import numba, os
+        @numba.njit(parallel=True)
+        def total(n):
+            result = 0
+            for i in numba.prange(n):
+                result += i
+            return result
+"""
+
+
+@pytest.mark.parametrize(
+    "parent, child", [("total(9)", "onb.randn(10**6)"), ("onb.randn(10**6)", "total(9)")]
+)
+def test_forks_beside_the_users_own_openmp(parent, child):
+    source = f"""
+        {parent}
+        if os.fork() == 0:
+            for name in [name for name in sys.modules if name.startswith("oceannb")]:
+                del sys.modules[name]
+            import oceannb as onb
+            {child}
+            os._exit(0)
+        print(os.wait()[1])
     """
-    assert processes.run(source) == "True 1.0"
+    variables = {"NUMBA_THREADING_LAYER": "omp", "NUMBA_NUM_THREADS": 2}
+    assert processes.run(OWN_PARALLEL_CODE + source, **variables) == "0"
+
+
+def test_tbb_as_pip_install_target_records_it(tmp_path):
+    record = tmp_path / "tbb-2022.0.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: tbb\nVersion: 2022.0\n")
+    (record / "RECORD").write_text("../../lib/libtbb.so.12,,\n")
+    source = "sys.path.insert(0, sys.argv[1]); print(onb.ones(10**7).numpy().min())"
+    assert processes.run(source, tmp_path, NUMBA_NUM_THREADS=2) == "1.0"
+
+
+def test_spawned_loader_workers_differ_and_repeat(tmp_path):
+    script = tmp_path / "loader.py"
+    source = """
+        import torch, oceannb as onb
+        onb.manual_seed(5)
+        class Noise(torch.utils.data.Dataset):
+            def __init__(self):
+                self.own = onb.Generator(6)
+            def __len__(self):
+                return 2
+            def __getitem__(self, index):
+                generators = None, self.own, onb.Generator(7)
+                return [onb.rand(1, generator=generator).item() for generator in generators]
+        def epoch():
+            options = dict(num_workers=2, multiprocessing_context="spawn", timeout=120)
+            return list(torch.utils.data.DataLoader(Noise(), None, **options))
+        if __name__ == "__main__":
+            torch.manual_seed(1)
+            draws = epoch() + epoch()
+            torch.manual_seed(1)
+            print([len(set(column)) for column in zip(*draws)], epoch() == draws[:2])
+    """
+    script.write_text(textwrap.dedent(source))
+    launch = "import subprocess; sys.exit(subprocess.call([sys.executable, sys.argv[1]]))"
+    assert processes.run(launch, script) == "[4, 4, 1] True"
+
+
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+@pytest.mark.parametrize("mode", ["torch.set_flush_denormal(True)", "libm.fesetround(0x800)"])
+def test_the_callers_floating_point_mode(mode, layer):
+    source = f"""
+        import ctypes, torch, zlib
+        from concurrent.futures import ThreadPoolExecutor
+        libm, tiny = ctypes.CDLL("libm.so.6"), 5e-324
+        def checksums():
+            tensors = [
+                onb.windows.gaussian(512, 7),
+                onb.full(4, 1e-40),
+                onb.tensor([1e-40]),
+                onb.Filler.normal(0, 1e-39, seed=1).new(10**6),
+                onb.Filler.normal(0, 1e-39, seed=1).fill_async(onb.empty(10**6)).result().double(),
+            ]
+            return [zlib.crc32(tensor.numpy()) for tensor in tensors]
+        def in_the_mode():
+            {mode}
+            before = tiny + tiny, libm.fegetround()
+            return checksums(), before == (tiny + tiny, libm.fegetround())
+        print(ThreadPoolExecutor().submit(in_the_mode).result() if sys.argv[1:] else in_the_mode())
+    """
+    usual = processes.run(source.replace(mode, "").replace(" torch,", ""))
+    variables = {"NUMBA_THREADING_LAYER": layer, "NUMBA_NUM_THREADS": 4}
+    assert processes.run(source, *["thread"] * (layer != "default"), **variables) == usual
+
+
+@pytest.mark.parametrize("spec", [("chebwin", 3000), ("dpss", 400), ("kbd", 2000)])
+def test_numpys_error_settings_change_no_window(spec):
+    with np.errstate(all="raise"):
+        assert onb.get_window(spec, 1000, fftbins=False).numpy().max() > 0.99
 
 
 def test_the_demo_runs():

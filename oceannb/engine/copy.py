@@ -8,6 +8,7 @@ from ..core import dtypes, forks
 from ..core.axes import Axis, Nest, plan_nest
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType
+from ..core.entry import entry
 from ..core.indexing import broadcast_strides, index_view, permute_view
 from ..core.layouts import ROW_MAJOR, Layout, has_layout
 from ..core.overlap import check_destination, share_bytes
@@ -54,6 +55,7 @@ def _checked_strides(
     return broadcast_strides(src_shape, src_strides, shape)
 
 
+@entry
 def converted(
     src: View, dtype: DType | None = None, layout: Layout = ROW_MAJOR, device: Device | None = None
 ) -> View:

@@ -37,12 +37,14 @@ class Twister:
         units = (words & np.uint64(2**digits - 1)) * 2.0**-digits
         return units.astype(float64 if dtype == float64 else float32)
 
+    @np.errstate(under="ignore")
     def rand(self, out: np.ndarray) -> None:
         for start in range(0, out.size, _CHUNK):
             piece = out[start : start + _CHUNK]
             piece[:] = self._units(piece.size, float64 if out.dtype == float64 else float32)
             piece[piece == 1] = 0  # where a narrow dtype rounded up
 
+    @np.errstate(under="ignore")
     def randn(self, out: np.ndarray) -> None:
         if out.size < _GROUP:
             out[:] = [self._one_normal() for _ in range(out.size)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self, TypedDict, Unpack
 
+from ..core.entry import entry
 from ..core.scalars import as_number
 from ..engine.fill import Recipe, constant_recipe
 from ..engine.generator import Generator
@@ -32,36 +33,43 @@ class Catalogue(Fills):
         raise NotImplementedError
 
     @classmethod
+    @entry
     def zero(cls, dtype: Any = None) -> Self:
         """Zeros."""
         return cls._of(copies.ZERO, dtype=dtype)
 
     @classmethod
+    @entry
     def constant(cls, value: complex, *, dtype: Any = None) -> Self:
         """One value. Floats round; a value that the target's dtype cannot hold raises."""
         return cls._of(constant_recipe(as_number(value, "the value")), dtype=dtype)
 
     @classmethod
+    @entry
     def copy_of(cls, source: Any, *, dtype: Any = None) -> Self:
         """A snapshot of `source`, broadcast to the global shape and cast as `oceannb.copy` does."""
         return cls._of(copies.copy_of(source), dtype=dtype)
 
     @classmethod
+    @entry
     def uniform(cls, low: float = 0, high: float = 1, **options: Unpack[RandomOptions]) -> Self:
         """`low <= x < high` in every dtype. On integers, unbiased up to the dtype's whole range."""
         return cls._of(distributions.uniform(low, high), **options)
 
     @classmethod
+    @entry
     def normal(cls, mean: float = 0, std: float = 1, **options: Unpack[RandomOptions]) -> Self:
         """Normal, with tails to 6.6σ in float32 and 9.4σ in float64."""
         return cls._of(distributions.normal(mean, std), **options)
 
     @classmethod
+    @entry
     def log_normal(cls, mean: float = 0, std: float = 1, **options: Unpack[RandomOptions]) -> Self:
         """The exponential of `normal(mean, std)`."""
         return cls._of(distributions.log_normal(mean, std), **options)
 
     @classmethod
+    @entry
     def truncated_normal(
         cls,
         mean: float = 0,
@@ -77,26 +85,31 @@ class Catalogue(Fills):
         return cls._of(truncated.truncated_normal(mean, std, low, high), **options)
 
     @classmethod
+    @entry
     def bernoulli(cls, p: float, **options: Unpack[RandomOptions]) -> Self:
         """1 with probability `p`, else 0, in any real dtype."""
         return cls._of(distributions.bernoulli(p), **options)
 
     @classmethod
+    @entry
     def exponential(cls, rate: float = 1, **options: Unpack[RandomOptions]) -> Self:
         """Exponential, with mean `1 / rate`."""
         return cls._of(distributions.exponential(rate), **options)
 
     @classmethod
+    @entry
     def xavier_uniform(cls, gain: float = 1, **options: Unpack[RandomOptions]) -> Self:
         """Uniform within ±gain·√(6 / (fan_in + fan_out)), with fans from the global shape."""
         return cls._of(initialisers.xavier("xavier_uniform", gain), **options)
 
     @classmethod
+    @entry
     def xavier_normal(cls, gain: float = 1, **options: Unpack[RandomOptions]) -> Self:
         """Normal with std gain·√(2 / (fan_in + fan_out)), with fans from the global shape."""
         return cls._of(initialisers.xavier("xavier_normal", gain), **options)
 
     @classmethod
+    @entry
     def kaiming_uniform(
         cls,
         a: float = 0,
@@ -108,6 +121,7 @@ class Catalogue(Fills):
         return cls._of(initialisers.kaiming("kaiming_uniform", a, mode, nonlinearity), **options)
 
     @classmethod
+    @entry
     def kaiming_normal(
         cls,
         a: float = 0,
@@ -119,26 +133,31 @@ class Catalogue(Fills):
         return cls._of(initialisers.kaiming("kaiming_normal", a, mode, nonlinearity), **options)
 
     @classmethod
+    @entry
     def arange(cls, start: float = 0, step: float = 1, *, dtype: Any = None) -> Self:
         """`start + i * step` at row-major position i: exact for integers, else in float64."""
         return cls._of(ranges.arange(start, step), dtype=dtype)
 
     @classmethod
+    @entry
     def linspace(cls, start: float, stop: float, *, dtype: Any = None) -> Self:
         """Even steps that hit both ends. On integer dtypes, exact arithmetic rounded down."""
         return cls._of(ranges.linspace(start, stop), dtype=dtype)
 
     @classmethod
+    @entry
     def eye(cls, k: int = 0, *, dtype: Any = None) -> Self:
         """Ones on the `k`-th diagonal of the last two axes, and zeros elsewhere."""
         return cls._of(matrices.eye(k), dtype=dtype)
 
     @classmethod
+    @entry
     def window(cls, spec: Any, sym: bool = True, *, dtype: Any = None) -> Self:
         """A window along the last axis. `spec` is as in `get_window`."""
         return cls._of(recipe_for_spec(spec, sym), dtype=dtype)
 
     @classmethod
+    @entry
     def local_convolution(
         cls,
         receptive_field: int,
@@ -159,6 +178,7 @@ class Catalogue(Fills):
         return cls._of(recipe, **options)
 
     @classmethod
+    @entry
     def from_function(cls, f: Callable[..., Any], *params: float, dtype: Any = None) -> Self:
         """`f(index, *params)` at each flat global position, cast as `oceannb.copy` does.
 

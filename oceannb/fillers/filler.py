@@ -13,6 +13,7 @@ import numpy as np
 from ..backends import cuda
 from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype, is_dtype
+from ..core.entry import entry
 from ..core.formats import FORMAT, check_format
 from ..core.layouts import as_layout
 from ..core.scalars import as_signed
@@ -172,6 +173,7 @@ class Filler(Catalogue):
             self._recipe, **{k: v for k, v in merged.items() if k not in self._recipe.args}
         )
 
+    @entry
     def fill(self, target: Target, *, global_shape: Any = None, offset: Any = None) -> Target:
         """Fill any array in place, and return it.
 
@@ -194,6 +196,7 @@ class Filler(Catalogue):
         seed, stream = as_generator(self._generator)._take_stream()
         return as_signed(seed), as_signed(stream)
 
+    @entry
     def fill_async(
         self, target: Target, *, global_shape: Any = None, offset: Any = None
     ) -> Future[Target]:
@@ -223,6 +226,7 @@ class Filler(Catalogue):
             task.wait()
         return task
 
+    @entry
     def new(
         self,
         shape: Any,
@@ -237,6 +241,7 @@ class Filler(Catalogue):
         view = allocate(as_shape(shape), self._resolve(dtype), as_layout(layout), as_device(device))
         return self.fill(wrap(view), global_shape=global_shape, offset=offset)
 
+    @entry
     def to_dask(self, shape: Any, chunks: Any = "auto", dtype: Any = None) -> Any:
         """A lazy Dask array with the same values for any chunking.
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core.dtypes import as_dtype
+from ..core.entry import entry
 from ..core.view import View
 from ..engine.copy import converted, copy_view
 from ..engine.memory import as_device
@@ -15,6 +16,7 @@ from .tensor import Tensor, check_requires_grad, wrap
 Array = TypeVar("Array")
 
 
+@entry
 def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
     """A copy of `data`. Python floats give float32 and ints int64; arrays keep their dtype.
 
@@ -26,6 +28,7 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
     return wrap(converted(source, dtype, device=as_device(device, source.device)), flag)
 
 
+@entry
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """A tensor of an array's own memory, which it keeps alive.
 
@@ -59,6 +62,7 @@ def _shared(view: View, requires_grad: bool) -> Tensor:
     return wrap(view, requires_grad)
 
 
+@entry
 def copy(dst: Array, src: Any) -> Array:
     """Broadcast and cast `src` into `dst`, on any devices and with any strides. Returns `dst`.
 

@@ -13,6 +13,7 @@ import numpy as np
 from ..core import dtypes, indexing
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType, as_dtype
+from ..core.entry import entry
 from ..core.formats import FORMAT, check_format
 from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout, layout_of
 from ..core.scalars import as_flag, as_number
@@ -50,6 +51,7 @@ class Tensor(Arithmetic):
     __slots__ = ("__weakref__",)
     _fixed_dtype: ClassVar[str | None] = None
 
+    @entry
     def __init__(
         self,
         *args: Any,
@@ -186,6 +188,7 @@ class Tensor(Arithmetic):
         """New zeroed memory of the same shape, dtype, layout and device."""
         return wrap(allocate(self.shape, self.dtype, self.layout or ROW_MAJOR, self.device, True))
 
+    @entry
     def fill(self, value_or_filler: Any) -> Tensor:
         """Fill in place with a number or a `Filler`, and return this tensor."""
         if isinstance(value_or_filler, Fills):
@@ -193,6 +196,7 @@ class Tensor(Arithmetic):
         fill_view(constant_recipe(as_number(value_or_filler, "the value")), self._view)
         return self
 
+    @entry
     def copy_from(self, src: Any) -> Tensor:
         """Copy into this tensor as `oceannb.copy` does, and return it."""
         copy_view(self._view, read_source(src, self.dtype)[0])

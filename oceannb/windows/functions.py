@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..core.dtypes import as_dtype, float32, float64, require_float
+from ..core.entry import entry
 from ..core.scalars import as_finite, as_flag, as_integer
 from ..core.view import view_of_ndarray
 from ..engine.copy import copy_view
@@ -36,6 +37,7 @@ def _maker(name: str, M: int, sym: bool, dtype: Any, *values: Any) -> Callable[[
     return make
 
 
+@entry
 def make_window(name: str, M: Any, sym: Any, options: Options, *values: Any) -> Tensor:
     usual = type(M) is int and type(sym) is bool and len(options) == ("dtype" in options)
     if usual and (not values or PLAIN_TYPES.issuperset(map(type, values))):
@@ -48,6 +50,7 @@ def make_window(name: str, M: Any, sym: Any, options: Options, *values: Any) -> 
     return result
 
 
+@entry
 def get_window(
     window: Any,
     win_length: int | None = None,
@@ -80,6 +83,7 @@ def get_window(
     return result
 
 
+@entry
 def dpss(
     M: int,
     NW: float,

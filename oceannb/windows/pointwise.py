@@ -68,6 +68,7 @@ def _cosine_sum(last: int, terms: Sequence[Fraction], period: int) -> Program:
     return _program(formulas.compensated_cosine_sum, last, last, shift, period, sum(terms), *pairs)
 
 
+@np.errstate(all="ignore")
 def taylor(last: int, nbar: int, sll: float, norm: bool) -> Program:
     with precise.precisely():
         spread = float((precise.acosh_of_decibels(sll) / precise.PI) ** 2)

@@ -1,0 +1,59 @@
+"""What every public call that computes goes through.
+
+It runs in the default floating-point mode, whatever the caller has set, and out of the sight of
+`torch.compile`. Threads that it starts, or borrows from TBB, inherit that mode.
+"""
+
+import ctypes
+import functools
+import struct
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Variables, so that Python cannot work out the sums in `entry` ahead of time.
+_SUBNORMAL, _ONE, _NUDGE = struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60
+
+
+def entry(function: Function) -> Function:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if _SUBNORMAL + _SUBNORMAL and _ONE + _NUDGE == _ONE - _NUDGE:
+            return function(*args, **kwargs)
+        return _in_default_mode(function, args, kwargs)
+
+    vars(call)["_torchdynamo_disable"] = _Untraced(call)
+    return call  # type: ignore[return-value]
+
+
+def _in_default_mode(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    c, saved = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+    linux = sys.platform == "linux"
+    default = ctypes.c_void_p(-1) if linux else ctypes.byref(ctypes.c_char.in_dll(c, "_FE_DFL_ENV"))
+    restore = c.fesetenv
+    c.fegetenv(saved)
+    try:
+        c.fesetenv(default)
+        return function(*args, **kwargs)
+    finally:
+        restore(saved)
+
+
+class _Untraced:
+    """Stands for `torch.compiler.disable`, which cannot be called without importing torch.
+
+    `torch.compile` tests this flag when it meets the function, and breaks its graph there. That
+    is the moment to tell it to leave the frames below alone too.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._code = function.__code__
+
+    def __bool__(self) -> bool:
+        frames = sys.modules["torch"]._C._dynamo.eval_frame
+        if hasattr(frames, "set_code_exec_strategy"):  # since torch 2.7
+            skip = frames._FrameAction.SKIP
+            frames.set_code_exec_strategy(self._code, frames._FrameExecStrategy(skip, skip))
+        return True
