@@ -33,9 +33,16 @@ def draw(ratios: dict[str, float]) -> None:
     figure.savefig(PAGES / "images" / "ratios.png", dpi=100)
 
 
+def without_columns(lines: list[str], *dropped: int) -> str:
+    """The targets belong to the benchmarks; the manual gives what was measured."""
+    rows = [line.replace(" (short)", "").split("|")[1:-1] for line in lines]
+    kept = [[cell for k, cell in enumerate(row) if k not in dropped] for row in rows]
+    return "\n".join(f"|{'|'.join(row)}|" for row in kept)
+
+
 if __name__ == "__main__":
     lines = list(table.lines(TARGETS))
-    replace_section("performance.md", "ratios", "\n".join(lines))
-    replace_section("performance.md", "startup", startup.report())
+    replace_section("performance.md", "ratios", without_columns(lines, 2, 3))
+    replace_section("performance.md", "startup", without_columns(startup.report().splitlines(), 2))
     cells = [line.split(" | ") for line in lines[2:]]
     draw({c[0][2:]: float(c[1].split()[0]) for c in cells if c[0][2:] not in NOT_PEERS})
