@@ -1,15 +1,18 @@
 """Which version of the sources a kernel was compiled from."""
 
 import hashlib
+import os
 from pathlib import Path
 
 
 def digest() -> bytes:
     """Of the sources that are on disk now."""
     package, total = Path(__file__).parents[1], hashlib.sha256()
-    for folder in ("core", "formulas", "backends"):
-        for source in sorted((package / folder).rglob("*.py")):
-            total.update(source.read_bytes())
+    for layer in ("core", "formulas", "backends"):
+        # Unlike a glob, this passes over a cache's scratch folder that has just gone.
+        for folder, _, names in sorted(os.walk(package / layer)):
+            for name in sorted(names):
+                total.update(Path(folder, name).read_bytes() if name.endswith(".py") else b"")
     return total.digest()
 
 

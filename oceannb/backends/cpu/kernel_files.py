@@ -31,11 +31,11 @@ class KernelFile(NamedTuple):
         return stored[32:] if stored[:32] == _checksum(stored[32:]) else None
 
     def write(self, code: bytes) -> None:
-        # After an upgrade, this process may be running a mixture of old and new modules.
-        if sources.digest() != sources.IMPORTED:
-            return
         folder = self.path.parent
         with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            # After an upgrade, this process may be running a mixture of old and new modules.
+            if sources.digest() != sources.IMPORTED:
+                return
             draft = Path(scratch, "kernel")
             draft.write_bytes(_checksum(code) + code)
             draft.replace(self.path)
