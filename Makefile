@@ -8,14 +8,24 @@ RANGE ?= main~5..main
 BASE ?= main~1
 # More arguments for asv, such as `--bench Fill`.
 ASV_ARGS ?=
+# What `test-versions` runs on.
+OLDEST := numba==0.61.2 numpy==2.1.0 ml_dtypes==0.5.0
+NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test test-slow lint bench bench-smoke dashboard compare figures docs package
+.PHONY: demo test test-all test-versions test-slow lint bench bench-smoke dashboard compare figures docs package
 
 demo: $(VENV)/.required
 	$(BIN)/python -m oceannb
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n 2
+
+test-all: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -n 2 -m 'not slow'
+
+test-versions:
+	$(MAKE) test VENV=$(VENV)-oldest PINS="$(OLDEST)"
+	$(MAKE) test VENV=$(VENV)-newest PYTHON=$(NEWEST_PYTHON)
 
 test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -m slow
@@ -51,11 +61,11 @@ package: $(VENV)/.dev
 
 $(VENV)/.required: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable . $(PINS)
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.required
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev]' $(PINS)
 	touch $@
 
 $(VENV)/.asv-machine: $(VENV)/.dev

@@ -5,6 +5,7 @@ import oceannb as onb
 
 from .support import oracles, processes
 from .support.arrays import ALL, NARROW, assert_same_bits, host
+from .support.sweeps import sweep
 
 
 def edge_values(dtype):
@@ -41,13 +42,13 @@ def check_pair(source, target, device):
         assert_same_bits(tensor.type(dtype), oracles.cast(values, dtype))
 
 
-@pytest.mark.parametrize("source", ALL)
+@pytest.mark.parametrize("source", sweep(ALL, "int64", "float32"))
 def test_every_pair_of_dtypes(source):
     for target in ALL:
         check_pair(source, target, "cpu")
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", sweep(ALL, "uint8", "bfloat16"))
 def test_each_dtype_as_source_and_target(name, every_device):
     for source, target in (("float64", name), ("int64", name), (name, "float32")):
         check_pair(source, target, every_device)

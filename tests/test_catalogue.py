@@ -18,13 +18,25 @@ from oceannb.formulas import distributions, patterns
 from .support import processes
 from .support.arrays import Guarded, arrangements, assert_same_bits, shapes
 from .support.catalogue import CASES, SHAPE, UNPINNED, checksum
+from .support.sweeps import sweep
 
 PINNED = json.loads((Path(__file__).parent / "stored" / "checksums.json").read_text())
 F = onb.Filler
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_same_bits_on_every_path(name, every_device):
+def test_same_bits_on_every_path(name, device):
+    check_every_path(name, device)
+
+
+@pytest.mark.parametrize(
+    "name", sweep(CASES, "normal, float32", "far truncation, float64", "long taylor, float64")
+)
+def test_same_bits_on_the_emulated_gpu(name, emulated_gpu):
+    check_every_path(name, emulated_gpu)
+
+
+def check_every_path(name, device):
     filler = CASES[name]
     whole = filler.new(SHAPE).numpy()
     if name not in UNPINNED:
@@ -35,7 +47,7 @@ def test_same_bits_on_every_path(name, every_device):
         (((0, 1), (1, 1), (0, 1)), (3, 5), (9, 35)),
         (((0, 1), (-1, 2), (1, 0)), (7, 2), (13, 3)),
     ]:
-        target = Guarded(shape, filler.dtype, arrangement, every_device)
+        target = Guarded(shape, filler.dtype, arrangement, device)
         filler.fill(target.tensor, global_shape=SHAPE, offset=(top, left))
         target.assert_holds(whole[top : top + shape[0], left : left + shape[1]])
 
@@ -61,6 +73,7 @@ def test_the_examples_reach_every_formula():
     assert defined - reached == {distributions.bits, patterns.real_position}
 
 
+@pytest.mark.exhaustive
 def test_a_cpu_without_vectors_or_fma_gives_the_same_bits():
     source = (
         "import json; from tests.support.catalogue import checksums; print(json.dumps(checksums()))"

@@ -7,6 +7,7 @@ import oceannb as onb
 
 from .support import oracles
 from .support.arrays import ALL, Guarded, arrangements, assert_same_bits, shapes
+from .support.sweeps import sweep
 
 
 def noise(shape, dtype):
@@ -37,6 +38,7 @@ def test_any_strides(data, source, target, device):
     check_strided_copy(data, source, target, device, 30_000 if device == "cpu" else 1500)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("source, target", PAIRS)
 @settings(max_examples=12)
 @given(data=st.data())
@@ -53,7 +55,7 @@ def test_tiles_with_ragged_edges(shape, order, source, target, every_device):
     dst.assert_holds(values.transpose(order).astype(target))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
+@pytest.mark.parametrize("dtype", sweep(["uint8", "int16", "float32", "int64"], "uint8", "float32"))
 @given(data=st.data())
 def test_permutations_of_up_to_six_axes(data, dtype):
     sides = st.sampled_from([2, 3, 4, 5, 7, 12, 16, 19, 32, 45, 260, 1030])

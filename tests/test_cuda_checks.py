@@ -90,12 +90,14 @@ def test_aligned_rows_take_the_vector_kernel(emulated_gpu, monkeypatch):
     assert widths == [1, 4, 1]
 
 
+@pytest.mark.exhaustive
 def test_the_gpu_tests_pass_on_the_simulator():
     source = SIMULATOR_RUN.format(sabotage="")
     printed = processes.run(source, processes.ROOT / "tests", NUMBA_ENABLE_CUDASIM=1)
     assert int(re.search(r"(\d+) passed", printed)[1]) > 200
 
 
+@pytest.mark.exhaustive
 def test_the_simulator_finds_a_launch_that_runs_over():
     sabotage = (
         "from oceannb.backends.cuda import plans; exact = plans.volume; "
@@ -106,6 +108,7 @@ def test_the_simulator_finds_a_launch_that_runs_over():
         processes.run(SIMULATOR_RUN.format(sabotage=sabotage), test, "-x", NUMBA_ENABLE_CUDASIM=1)
 
 
+@pytest.mark.exhaustive
 def test_kernels_compile_without_numpys_row_stack():
     source = """
         vars(np).pop("row_stack", None)

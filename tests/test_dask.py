@@ -63,6 +63,7 @@ def test_tasks_do_not_start_threads_of_their_own(monkeypatch):
     assert asked == {1}
 
 
+@pytest.mark.exhaustive
 def test_a_cluster_that_loses_a_worker():
     pytest.importorskip("distributed")
     source = """

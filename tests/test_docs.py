@@ -10,6 +10,7 @@ import pytest
 import oceannb as onb
 
 from .support import processes
+from .support.sweeps import sweep
 
 PAGES = [processes.ROOT / "README.md", *sorted((processes.ROOT / "docs" / "pages").glob("*.md"))]
 
@@ -19,7 +20,7 @@ def code_in(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if code_in(page)], ids=lambda page: page.name
+    "page", sweep([page for page in PAGES if code_in(page)], *PAGES[:1]), ids=lambda page: page.name
 )
 def test_a_pages_examples_run(page, tmp_path):
     script = tmp_path / "example.py"

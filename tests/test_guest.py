@@ -9,7 +9,9 @@ import pytest
 import oceannb as onb
 
 from .support import processes
+from .support.sweeps import sweep
 
+MODES = ["torch.set_flush_denormal(True)", "libm.fesetround(0x800)"]
 LAYERS = ["default", "omp", "workqueue"]
 
 
@@ -54,7 +56,7 @@ def test_python_threads_and_forks(layer):
     assert processes.run(source, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=3) == "True"
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", sweep(LAYERS, "default"))
 def test_settings_are_left_alone(layer):
     source = """
         import multiprocessing, torch
@@ -68,7 +70,7 @@ def test_settings_are_left_alone(layer):
     assert processes.run(source, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=3) == "1 None 3"
 
 
-@pytest.mark.parametrize("layer", LAYERS[:2])
+@pytest.mark.parametrize("layer", sweep(LAYERS[:2], "default"))
 def test_data_loader_workers_differ_and_repeat(layer):
     source = """
         import torch
@@ -164,7 +166,7 @@ def test_spawned_loader_workers_differ_and_repeat(tmp_path):
 
 
 @pytest.mark.parametrize("layer", ["default", "workqueue"])
-@pytest.mark.parametrize("mode", ["torch.set_flush_denormal(True)", "libm.fesetround(0x800)"])
+@pytest.mark.parametrize("mode", sweep(MODES, MODES[0]))
 def test_the_callers_floating_point_mode(mode, layer):
     source = f"""
         import ctypes, torch, zlib

@@ -9,6 +9,7 @@ import oceannb as onb
 
 from .support import processes
 from .support.arrays import assert_same_bits
+from .support.sweeps import sweep
 
 F = onb.Filler
 RULES = {"*.bias": F.zero(), "*": F.normal(0, 0.02)}
@@ -102,7 +103,7 @@ RANK = """
 """
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+@pytest.mark.parametrize("ranks", sweep([1, 2, 3, 4], 3))
 def test_ranks_gather_to_the_same_bits(ranks, tmp_path):
     started = [
         processes.start(RANK, rank, ranks, tmp_path / "store", GLOO_SOCKET_IFNAME="lo")

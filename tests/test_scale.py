@@ -58,6 +58,7 @@ def test_fills_and_copies_need_no_memory_that_grows():
     assert float(processes.run(MEMORY + source)) < 16
 
 
+@pytest.mark.exhaustive
 def test_memory_is_flat_over_many_different_calls():
     source = """
     def calls(first, count):

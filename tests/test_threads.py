@@ -5,6 +5,7 @@ import json
 import pytest
 
 from .support import processes
+from .support.sweeps import sweep
 
 MANY = """
         import json
@@ -14,7 +15,7 @@ MANY = """
 """
 
 
-@pytest.mark.parametrize("layer", ["default", "workqueue"])
+@pytest.mark.parametrize("layer", sweep(["default", "workqueue"], "default"))
 def test_every_filler_on_sixteen_threads(layer):
     source = """
         from tests.support.catalogue import CASES, SHAPE, checksum
