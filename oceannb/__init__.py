@@ -47,7 +47,7 @@ from .fillers.filler import Filler
 from .fillers.kinds import FillerType
 from .framing import frame
 from .models import initialize
-from .tensors.functions import as_tensor, copy, from_dlpack, from_numpy, tensor
+from .tensors.conversions import as_tensor, copy, from_dlpack, from_numpy, tensor
 from .tensors.tensor import Tensor
 from .tensors.typed import (
     BFloat16Tensor,

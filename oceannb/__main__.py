@@ -7,8 +7,9 @@ import numpy as np
 
 import oceannb as onb
 from oceannb.backends import cuda
-from oceannb.backends.cpu.pool import start_tbb
 from oceannb.backends.machine import cpu_features
+
+from .backends.cpu.runtime.pool import start_tbb
 
 _NOTABLE_FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "neon")
 

@@ -26,7 +26,7 @@ def test_exponential_is_never_zero(every_device):
 
 def test_exponential_of_the_largest_64_bit_draw(monkeypatch):
     monkeypatch.setattr(distributions, "positive_unit", lambda d: d.to(onb.float64) * 0 + 1)
-    monkeypatch.setattr("oceannb.backends.cpu.compiler.file_for", lambda function: None)
+    monkeypatch.setattr("oceannb.backends.cpu.runtime.compiler.file_for", lambda function: None)
     original = distributions.exponential
     monkeypatch.setattr(distributions, "exponential", lambda *given: original(*given))
     assert F.exponential(0.03125, seed=1).new(1, "float64").item() == 2**-50

@@ -9,7 +9,7 @@ from .support.sweeps import sweep
 
 MANY = """
         import json
-        from oceannb.backends.cpu import pool, schedule
+        from oceannb.backends.cpu.runtime import pool, schedule
         asked, share = [], pool.share
         pool.share = lambda work: (asked.append(work.threads), share(work))
 """

@@ -8,11 +8,10 @@ from pathlib import Path
 def digest() -> bytes:
     """Of the sources that are on disk now."""
     package, total = Path(__file__).parents[1], hashlib.sha256()
-    for layer in ("core", "formulas", "backends"):
-        # Unlike a glob, this passes over a cache's scratch folder that has just gone.
-        for folder, _, names in sorted(os.walk(package / layer)):
-            for name in sorted(names):
-                total.update(Path(folder, name).read_bytes() if name.endswith(".py") else b"")
+    # Unlike a glob, this passes over a cache's scratch folder that has just gone.
+    for folder, _, names in sorted(os.walk(package)):
+        for name in sorted(names):
+            total.update(Path(folder, name).read_bytes() if name.endswith(".py") else b"")
     return total.digest()
 
 

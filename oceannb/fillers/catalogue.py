@@ -9,7 +9,8 @@ from ..engine.fill import Recipe, constant_recipe
 from ..engine.generator import Generator
 from ..tensors.tensor import Fills
 from ..windows.specs import recipe_for_spec
-from . import copies, distributions, functions, initialisers, matrices, ranges, truncated
+from . import copies, distributions, initialisers, matrices, ranges, truncated
+from .from_function import from_function
 
 
 class RandomOptions(TypedDict, total=False):
@@ -186,4 +187,4 @@ class Catalogue(Fills):
         parameters are real numbers, and any globals that `f` reads are frozen now. The filler
         pickles if `f` does.
         """
-        return cls._of(functions.from_function(f, params), dtype=dtype)
+        return cls._of(from_function(f, params), dtype=dtype)

@@ -64,7 +64,7 @@ def unit_tapers(length: int, half_bandwidth: float, count: int) -> np.ndarray:
     """The first `count` Slepian sequences as rows, with unit norm and SciPy's signs."""
     tapers = np.empty((count, length))
     with forks.compiling:
-        from ..backends.cpu.slepian import write_taper
+        from .slepian import write_taper
     for order, taper in enumerate(tapers):
         write_taper(taper, half_bandwidth / length, order)
     for taper in tapers[1::2]:

@@ -10,7 +10,7 @@ from .. import CopyRun
 from . import walkers
 from .jobs import LEAST_ROW, NANOSECONDS_PER_BYTE, STREAMING_BYTES, Tables, Walk, rows_job
 from .rows import Spacing, row_kernel, spacing_of
-from .schedule import scheduled
+from .runtime.schedule import scheduled
 from .tiles import walk_tiles
 from .tiling import plan_tiles
 

@@ -9,11 +9,11 @@ from ...core.view import View, view_of_ndarray
 from ...formulas.formula import Formula, Program
 from .. import FillRun
 from . import producers, walkers
-from .compiler import Kernel
 from .copies import prepare_copy
 from .jobs import LEAST_ROW, NANOSECONDS_PER_BYTE, STREAMING_BYTES, Tables, Walk, rows_job
 from .rows import Spacing, row_kernel
-from .schedule import scheduled
+from .runtime.compiler import Kernel
+from .runtime.schedule import scheduled
 from .tiles import walk_tiles
 from .tiling import plan_tiles
 

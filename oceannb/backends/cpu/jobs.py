@@ -10,7 +10,7 @@ from ...core.scalars import as_word
 from ...core.view import address_of
 from ...formulas.formula import Program
 from . import walkers
-from .compiler import Kernel
+from .runtime.compiler import Kernel
 
 # From this many bytes, a destination would only push itself out of the caches.
 STREAMING_BYTES = 24 << 20

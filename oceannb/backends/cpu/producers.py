@@ -12,9 +12,9 @@ from ...formulas.formula import Formula, Sample, evaluate_at, from_word
 from ...formulas.philox import Key, philox
 from ...formulas.values import Value, swap_middle_lanes
 from ..machine import CACHE_LINE, Machine, cpu_features, traced, tuple_type
-from .compiler import Kernel, compile_kernel
-from .memory import WORD, copy_bytes, peek, scratch
-from .shuffles import concatenate, interleave, zip_groups
+from .kernels.shuffles import concatenate, interleave, zip_groups
+from .runtime.compiler import Kernel, compile_kernel
+from .runtime.memory import WORD, copy_bytes, peek, scratch
 
 # Two registers of each Philox word hide its latency, and do not spill.
 _BLOCKS = 32 if "+avx512f" in cpu_features() else 16

@@ -11,9 +11,9 @@ from ...core.dtypes import DType
 from ...formulas.casts import convert, scale, storage
 from ...formulas.values import Value
 from ..machine import CACHE_LINE, Machine, traced
-from .compiler import Kernel, compile_kernel
-from .memory import WORD
-from .shuffles import interleave
+from .kernels.shuffles import interleave
+from .runtime.compiler import Kernel, compile_kernel
+from .runtime.memory import WORD
 
 # A long row is read in several parts at once, which keeps more reads in flight than one can.
 _PARTS, _BURST_BYTES = 4, 256

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..machine import CACHE_LINE
-from .compiler import Kernel, compile_kernel
-from .memory import WORD, invoke, peek, poke, reader
+from .runtime.compiler import Kernel, compile_kernel
+from .runtime.memory import WORD, invoke, peek, poke, reader
 
 
 class TileJob(NamedTuple):

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from ...core.axes import Axes, Transposition, plan_transposition, volume
 from ...core.dtypes import DType
 from ..machine import CACHE_LINE
-from . import transposes, walkers
-from .compiler import Kernel
+from . import walkers
 from .jobs import Tables
+from .kernels import transposers as transposes
+from .kernels.shuffles import GROUP_BYTES
 from .rows import row_kernel, spacing_of
-from .shuffles import GROUP_BYTES
+from .runtime.compiler import Kernel
 from .tiles import TileJob
 
 _WANTED_RUN_BYTES = 2048  # short axes are grouped until a side is this long

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ...core.dtypes import uint8
 from ...formulas.values import Value
 from ..machine import CACHE_LINE, Machine, traced
-from .compiler import Kernel, compile_kernel
-from .memory import WORD, invoke, peek, poke, prefetch, reader, scratch
+from .runtime.compiler import Kernel, compile_kernel
+from .runtime.memory import WORD, invoke, peek, poke, prefetch, reader, scratch
 
 LISTED = 512
 

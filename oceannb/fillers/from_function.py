@@ -27,7 +27,7 @@ def _as_parameter(value: Any) -> Any:
 @functools.lru_cache(maxsize=256)
 def _compiled(function: Any, parameters: tuple[dtypes.DType, ...], captures: Hashable) -> Any:
     with forks.compiling:
-        from ..backends.functions import UserFunction
+        from ..backends.user_functions import UserFunction
 
         return UserFunction(with_frozen_captures(function), parameters)
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from numba import types
 
-from ...core.dtypes import UNSIGNED, int64, uint8
-from ...formulas.values import Value
-from ..machine import Machine, traced
-from .compiler import Kernel, compile_kernel
-from .memory import WORD, peek, prefetch, reader
+from ....core.dtypes import UNSIGNED, int64, uint8
+from ....formulas.values import Value
+from ...machine import Machine, traced
+from ..runtime.compiler import Kernel, compile_kernel
+from ..runtime.memory import WORD, peek, prefetch, reader
 from .shuffles import GROUP_BYTES, concatenate, interleave, zip_groups
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numba
 
-from ...core.threads import threads_here
+from ....core.threads import threads_here
 from . import pool
 from .compiler import Kernel
 

@@ -11,12 +11,12 @@ import math
 import numpy as np
 from numba import types
 
-from ...core.dtypes import float64
-from ...core.view import address_of
-from ...formulas.values import Value
-from ..machine import Machine, traced
-from .compiler import Kernel, compile_kernel
-from .memory import WORD
+from ..backends.cpu.runtime.compiler import Kernel, compile_kernel
+from ..backends.cpu.runtime.memory import WORD
+from ..backends.machine import Machine, traced
+from ..core.dtypes import float64
+from ..core.view import address_of
+from ..formulas.values import Value
 
 _TRIALS = 16  # eigenvalues tried in one pass: they share vector registers and hide the divisions
 

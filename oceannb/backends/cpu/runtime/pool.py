@@ -17,13 +17,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from ...core import forks
-from ...core.dtypes import int32, int64
-from ...core.threads import Crew
-from ...core.view import address_of
-from ...formulas.values import Value
-from .. import numba_internals
-from ..machine import Machine, traced
+from ....core import forks
+from ....core.dtypes import int32, int64
+from ....core.threads import Crew
+from ....core.view import address_of
+from ....formulas.values import Value
+from ... import numba_internals
+from ...machine import Machine, traced
 from .compiler import Kernel, compile_kernel
 from .memory import (
     WORD,

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numba
 from numba import types
 
-from ...core import forks
-from .. import numba_internals
+from ....core import forks
+from ... import numba_internals
 from .kernel_files import file_for
 
 SIGNATURE = types.void(*[types.int64] * 6)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...formulas.values import Value
-from ..machine import Machine
+from ....formulas.values import Value
+from ...machine import Machine
 
 GROUP_BYTES = 16  # x86 shuffles are cheap only within groups of this many bytes
 
