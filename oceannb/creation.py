@@ -9,9 +9,10 @@ from .core.layouts import layout_of
 from .core.scalars import as_count, as_finite, as_integer, as_number
 from .core.shapes import Shape, as_shape, unpacked
 from .engine.copy import copy_view
-from .engine.fill import Recipe, constant_recipe, fill_view
+from .engine.fill import fill_view
 from .engine.generator import Generator, as_generator
 from .engine.memory import allocate
+from .engine.recipes import Recipe, constant_recipe
 from .fillers import copies, distributions, matrices, ranges
 from .fillers.filler import Filler
 from .interop import find_view

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.dtypes import DType, float32, float64
-from ..core.scalars import float_format
+from ..core.rounding import float_format
 
 _GROUP = 16  # torch turns uniforms into normals this many at a time
 _CHUNK = 1 << 17

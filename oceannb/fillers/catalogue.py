@@ -5,8 +5,8 @@ from typing import Any, Self, TypedDict, Unpack
 
 from ..core.entry import entry
 from ..core.scalars import as_number
-from ..engine.fill import Recipe, constant_recipe
 from ..engine.generator import Generator
+from ..engine.recipes import Recipe, constant_recipe
 from ..tensors.tensor import Fills
 from ..windows.specs import recipe_for_spec
 from . import copies, distributions, initialisers, matrices, ranges, truncated

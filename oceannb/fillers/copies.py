@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from ..core.dtypes import DType
 from ..core.shapes import Shape
 from ..engine.copy import converted
-from ..engine.fill import Recipe, constant_program
+from ..engine.recipes import Recipe, constant_program
 from ..tensors.data import read_source
 from ..tensors.tensor import wrap
 

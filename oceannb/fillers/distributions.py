@@ -7,19 +7,10 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType, float32, float64
-from ..core.scalars import (
-    Real,
-    as_finite,
-    as_non_negative,
-    as_positive,
-    check_fits,
-    float_format,
-    floats_between,
-    integer_limits,
-    round_to,
-)
+from ..core.rounding import check_fits, float_format, floats_between, integer_limits, round_to
+from ..core.scalars import Real, as_finite, as_non_negative, as_positive
 from ..core.shapes import Shape
-from ..engine.fill import Recipe, remembered
+from ..engine.recipes import Recipe, remembered
 from ..formulas import distributions as formulas
 from ..formulas.formula import Formula, Program
 

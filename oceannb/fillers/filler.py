@@ -24,6 +24,7 @@ from ..engine import fill as engine
 from ..engine import pending
 from ..engine.generator import Generator, as_generator
 from ..engine.memory import allocate, as_device
+from ..engine.recipes import Recipe
 from ..interop import dask_arrays, locate
 from ..tensors.tensor import Tensor, wrap
 from . import copies, kinds
@@ -50,7 +51,7 @@ class Filler(Catalogue):
 
     __module__ = "oceannb"
     __slots__ = ("_dtype", "_generator", "_key", "_recipe", "_seed", "_stream")
-    _recipe: engine.Recipe
+    _recipe: Recipe
     _dtype: DType | None
     _seed: int | None
     _stream: int | str
@@ -83,7 +84,7 @@ class Filler(Catalogue):
     @classmethod
     def _of(
         cls,
-        recipe: engine.Recipe,
+        recipe: Recipe,
         dtype: Any = None,
         seed: Any = None,
         stream: Any = 0,

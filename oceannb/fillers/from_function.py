@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import dtypes, forks
 from ..core.scalars import as_number
-from ..engine.fill import Recipe
+from ..engine.recipes import Recipe
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
 from .captures import describe_captures, with_frozen_captures

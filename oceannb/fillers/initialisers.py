@@ -7,7 +7,7 @@ from typing import Any
 from ..core.dtypes import DType, require_float
 from ..core.scalars import as_finite, as_non_negative
 from ..core.shapes import Shape
-from ..engine.fill import Recipe, remembered
+from ..engine.recipes import Recipe, remembered
 from .distributions import normal, uniform
 
 _LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))

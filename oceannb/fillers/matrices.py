@@ -7,10 +7,11 @@ import numpy as np
 from ..core import dtypes
 from ..core.devices import CPU
 from ..core.dtypes import DType, float64
-from ..core.scalars import as_count, as_flag, as_integer, check_fits
+from ..core.rounding import check_fits
+from ..core.scalars import as_count, as_flag, as_integer
 from ..core.shapes import MAX_ELEMENTS, Shape
 from ..engine.copy import converted
-from ..engine.fill import Recipe
+from ..engine.recipes import Recipe
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
 from ..tensors.data import read_source

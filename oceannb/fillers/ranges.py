@@ -9,9 +9,10 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType
-from ..core.scalars import Real, as_finite, as_signed, check_fits, round_to
+from ..core.rounding import check_fits, round_to
+from ..core.scalars import Real, as_finite, as_signed
 from ..core.shapes import MAX_ELEMENTS, Shape
-from ..engine.fill import Recipe, remembered
+from ..engine.recipes import Recipe, remembered
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
 

@@ -6,17 +6,10 @@ from typing import Any
 
 from ..core import precise
 from ..core.dtypes import DType, float32, float64
-from ..core.scalars import (
-    as_finite,
-    as_positive,
-    as_real,
-    check_fits,
-    float_format,
-    floats_between,
-    round_to,
-)
+from ..core.rounding import check_fits, float_format, floats_between, round_to
+from ..core.scalars import as_finite, as_positive, as_real
 from ..core.shapes import Shape
-from ..engine.fill import Recipe, remembered
+from ..engine.recipes import Recipe, remembered
 from ..formulas import truncated as formulas
 from ..formulas.formula import Formula, Program
 from .distributions import rounded, working_dtype

@@ -19,7 +19,7 @@ from ..core.dtypes import (
     uint32,
     uint64,
 )
-from ..core.scalars import float_format, integer_limits
+from ..core.rounding import float_format, integer_limits
 from .values import Value, clamp, minimum, where
 
 _SIGN32, _INFINITY32, _NAN32 = 0x80000000, 0x7F800000, 0x7FC00000

@@ -9,7 +9,8 @@ import numpy as np
 from ..core import dtypes
 from ..core.devices import CPU
 from ..core.dtypes import DType
-from ..core.scalars import Number, as_number, check_fits, integer_limits, round_to
+from ..core.rounding import check_fits, integer_limits, round_to
+from ..core.scalars import Number, as_number
 from ..core.view import View, view_of_ndarray
 from ..engine.copy import converted
 from ..interop import find_view

@@ -20,8 +20,9 @@ from ..core.scalars import as_flag, as_number
 from ..core.shapes import Shape, as_axis, as_integers, as_shape, infer_shape, unpacked
 from ..core.view import View
 from ..engine.copy import converted, copy_view
-from ..engine.fill import constant_recipe, fill_view
+from ..engine.fill import fill_view
 from ..engine.memory import allocate, as_device
+from ..engine.recipes import constant_recipe
 from .data import read_source
 from .exchange import Arithmetic
 from .outside import view_of_buffer, view_of_pointer

@@ -11,8 +11,9 @@ from ..core.entry import entry
 from ..core.scalars import as_finite, as_flag, as_integer
 from ..core.view import view_of_ndarray
 from ..engine.copy import copy_view
-from ..engine.fill import PLAIN_TYPES, fill_view, prepare
+from ..engine.fill import fill_view, prepare
 from ..engine.memory import allocator
+from ..engine.recipes import PLAIN_TYPES
 from ..tensors.outputs import Options, output
 from ..tensors.tensor import Tensor, wrap
 from . import tabulated

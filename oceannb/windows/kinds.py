@@ -10,7 +10,7 @@ from ..core.dtypes import DType, require_float
 from ..core.scalars import as_count, as_finite, as_flag, as_non_negative, as_positive
 from ..core.shapes import Shape
 from ..core.view import View, view_of_ndarray
-from ..engine.fill import Recipe, constant_program
+from ..engine.recipes import Recipe, constant_program
 from ..formulas import windows as formulas
 from ..formulas.formula import Program
 from . import pointwise, tabulated

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.scalars import as_number
 from ..core.spelling import unknown_name
-from ..engine.fill import Recipe
+from ..engine.recipes import Recipe
 from .kinds import KINDS, REQUIRED, window_recipe
 
 _NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.aliases)}

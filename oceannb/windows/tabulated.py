@@ -7,8 +7,9 @@ import numpy as np
 
 from ..core import forks, precise
 from ..core.dtypes import float64
-from ..engine.fill import Recipe, fill_view
+from ..engine.fill import fill_view
 from ..engine.memory import allocate
+from ..engine.recipes import Recipe
 from . import pointwise
 
 DPSS_NORMS = (2, "approximate", "subsample")
