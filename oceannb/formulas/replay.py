@@ -1,0 +1,103 @@
+"""Turns a graph into a real machine's instructions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..core.dtypes import UNSIGNED, DType, bool_
+from .graph import Draws, Graph, Node, Region
+from .philox import Key, counter_draws, key_of_attempt
+from .values import Value, where
+
+
+class Inputs:
+    """What a graph reads, for elements at any positions.
+
+    Each lane pays for all of a Philox counter's words. Subclasses for neighbouring positions
+    share them out.
+    """
+
+    def __init__(
+        self,
+        position: Value,
+        key: Key,
+        scalars: Mapping[int, Value],
+        operands: Sequence[Sequence[Value]] = (),
+    ) -> None:
+        self.position, self.key, self.scalars, self.operands = position, key, scalars, operands
+
+    def draws(self, draws: Draws, key: Key) -> Sequence[Value]:
+        available = counter_draws(self.position // draws.per_counter, key, draws.bits)
+        turn = self.position // draws.shared
+        return [_choose(turn, available[k :: draws.count]) for k in range(draws.count)]
+
+    def pair(self, even: Value, odd: Value) -> Value:
+        return _choose(self.position, (even, odd))
+
+
+def _choose(index: Value, choices: Sequence[Value]) -> Value:
+    """`choices[index % len(choices)]`, for a length that is a power of two."""
+    if len(choices) == 1:
+        return choices[0]
+    half = len(choices) // 2
+    return where(index & half == 0, _choose(index, choices[:half]), _choose(index, choices[half:]))
+
+
+def read_scalars(graph: Graph, word: Callable[[int], Value]) -> dict[int, Value]:
+    """Each scalar argument, from the low bits of the int64 that carries it into a kernel."""
+
+    def from_word(word: Value, dtype: DType) -> Value:
+        return word != 0 if dtype == bool_ else word.to(UNSIGNED[dtype.itemsize]).view(dtype)
+
+    scalars = [node for node in graph.nodes if node.operation == "scalar"]
+    return {node.detail: from_word(word(node.detail), node.dtype) for node in scalars}
+
+
+def replay(graph: Graph, machine: Any, inputs: Inputs) -> list[Value]:
+    """The parts to store. One that is the same in all lanes may have only one."""
+    values: dict[int, Any] = {}
+    lanes = inputs.position.lanes
+
+    def run(region: Region, *parameters: Value) -> list[Value]:
+        values.update(zip(region.parameters, parameters, strict=True))
+        for number in region.nodes:
+            node = graph.nodes[number]
+            values[number] = emit(node, *[values[k] for k in node.inputs])
+        return [values[number] for number in region.results]
+
+    def spread(*given: Value) -> list[Value]:
+        return [machine.splat(value, lanes) for value in given]
+
+    def emit(node: Node, *given: Any) -> Any:
+        operation, dtype, _, detail = node
+        match operation:
+            case "position":
+                return inputs.position
+            case "scalar":
+                return inputs.scalars[detail]
+            case "operand":
+                return inputs.operands[detail[0]][detail[1]]
+            case "constant":
+                return machine.constant(detail, dtype)
+            case "draws":
+                key = key_of_attempt(inputs.key, *given) if given else inputs.key
+                return inputs.draws(detail, key)
+            case "pick":
+                return given[0][detail]
+            case "pair":
+                return inputs.pair(*given)
+            case "compare":
+                return machine.compare(detail, *given)
+            case "convert" | "reinterpret" | "gather":
+                return getattr(machine, operation)(*given, dtype)
+            case "call":
+                return machine.call(detail, given, dtype)
+            case "fold":
+                return machine.fold(given[0], lambda *now: run(detail, *now)[0], *spread(given[1]))
+            case "patch":
+                mask, usual = spread(*given)
+                return machine.patch(mask, lambda: run(detail)[0], usual)
+            case "retry":
+                return machine.retry(lambda number: spread(*run(detail, number)), dtype, lanes)
+        return machine.apply(operation, *given)
+
+    return run(graph.body)
