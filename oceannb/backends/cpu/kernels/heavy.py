@@ -1,0 +1,143 @@
+"""The kernel for a graph of many operations, such as a distribution.
+
+The graph is compiled once, for a batch of several vectors, whose long chains of operations then
+overlap. The target is contiguous, and each operand contiguous or repeated.
+"""
+
+from typing import NamedTuple
+
+from ....core.dtypes import bool_, int64
+from ....formulas.graph import Graph, Storage
+from ....formulas.replay import Inputs, replay
+from ....formulas.values import Value, minimum, where
+from ...machine import CACHE_LINE, Machine, Variable, cpu_features
+from ..runtime.memory import copy_bytes, on_stack
+from .neighbours import Neighbours
+from .slots import Access, Call, Row, load, store
+
+# Two registers of each Philox word hide its latency, and do not spill.
+_COUNTERS = 32 if "+avx512f" in cpu_features() else 16
+_STRIDED_BATCH = 16
+
+
+class _Stretch(NamedTuple):
+    """Part of a row. If it is not whole batches, it is made aside, within one."""
+
+    length: Value
+    is_whole: Value
+    skipped: Value  # lanes before its first element
+    streams: Value
+
+
+class Heavy(NamedTuple):
+    graph: Graph
+    accesses: tuple[Access, ...]
+    streaming: bool
+
+    def __str__(self) -> str:
+        positions = "neighbouring" if self._neighbouring else "strided"
+        return f"map in batches of {self.batch} {positions} positions" + (
+            ", streaming" if self._can_stream else ""
+        )
+
+    @property
+    def _neighbouring(self) -> bool:
+        return self.accesses[1] is Access.CONTIGUOUS
+
+    @property
+    def _can_stream(self) -> bool:
+        return self.streaming and self.batch * self.graph.target.size % CACHE_LINE == 0
+
+    @property
+    def batch(self) -> int:
+        if not self._neighbouring:
+            return _STRIDED_BATCH
+        if self.graph.draws:
+            return _COUNTERS * self.graph.per_counter
+        return max(_COUNTERS, CACHE_LINE // self.graph.target.size)
+
+    def emit(
+        self,
+        machine: Machine,
+        table: Value,
+        starts: Value,
+        words: Value,
+        length: Value,
+        rows: Value,
+    ) -> None:
+        graph, batch, size = self.graph, self.batch, self.graph.target.size
+        call = Call(machine, graph, self.accesses, table, starts, words)
+        with machine.range_(rows) as row:
+            whole_rows, done = call.rows(row), Variable(machine.constant(0, int64))
+            with machine.while_(lambda: done.get() < length):
+                target, positions, *operands = (Row(r.at(done.get()), r.stride) for r in whole_rows)
+                stretch = self._next_stretch(machine, target, positions, length - done.get())
+                out = Row(
+                    where(stretch.is_whole, target.start, on_stack(machine, batch * size)), size
+                )
+                pairs = zip(operands, graph.operands, strict=True)
+                operands = [self._padded(machine, *pair, stretch) for pair in pairs]
+                with machine.range_(stretch.length, batch) as index:
+                    inputs = self._inputs(machine, call, positions, operands, stretch, index)
+                    self._store(machine, out, index, replay(graph, machine, inputs), stretch)
+                with machine.builder.if_then((stretch.is_whole ^ 1).ir):
+                    copy_bytes(
+                        machine, target.start, out.at(stretch.skipped), stretch.length * size
+                    )
+                done.set(done.get() + stretch.length)
+
+    def _next_stretch(self, machine: Machine, target: Row, positions: Row, left: Value) -> _Stretch:
+        batch, size = self.batch, self.graph.target.size
+        per_counter = self.graph.per_counter if self._neighbouring else 1
+        skipped, streams = positions.start & (per_counter - 1), machine.constant(0, bool_)
+        if self._neighbouring and self.graph.draws:
+            epoch = min(draws.per_counter for draws in self.graph.draws) << 32
+            left = minimum(left, epoch - (positions.start & (epoch - 1)))
+        if self._can_stream:
+            to_line = -target.start & (CACHE_LINE - 1)
+            # Lines can be streamed only if they start where counters do.
+            reachable = (to_line + skipped * size) & (per_counter * size - 1) == 0
+            left = where(reachable & (to_line != 0), minimum(left, to_line // size), left)
+            streams = to_line == 0
+        is_whole = (skipped == 0) & (left >= batch)
+        length = where(is_whole, left & -batch, minimum(left, batch - skipped))
+        return _Stretch(length, is_whole, skipped, streams & is_whole)
+
+    def _padded(self, machine: Machine, row: Row, storage: Storage, stretch: _Stretch) -> Row:
+        """A row that a whole batch can be read from. Spare lanes repeat a real element."""
+        if row.stride == 0:
+            return row
+        spare, zero = Row(on_stack(machine, self.batch * storage.size), row.stride), row.start & 0
+        with machine.builder.if_then((stretch.is_whole ^ 1).ir):
+            store(machine, spare, zero, load(machine, row, zero, storage, 1), self.batch)
+            copy_bytes(machine, spare.at(stretch.skipped), row.start, stretch.length * storage.size)
+        return Row(where(stretch.is_whole, row.start, spare.start), row.stride)
+
+    def _inputs(
+        self,
+        machine: Machine,
+        call: Call,
+        positions: Row,
+        operands: list[Row],
+        stretch: _Stretch,
+        index: Value,
+    ) -> Inputs:
+        pairs = zip(operands, self.graph.operands, strict=True)
+        elements = [load(machine, row, index, storage, self.batch) for row, storage in pairs]
+        given = call.key, call.scalars, elements
+        if self._neighbouring:
+            first = positions.start - stretch.skipped
+            return Neighbours(first + index, first, self.batch, *given)
+        indices = minimum(index + machine.ramp(self.batch), stretch.length - 1)
+        return Inputs(positions.at(indices), *given)
+
+    def _store(
+        self, machine: Machine, out: Row, index: Value, parts: list[Value], stretch: _Stretch
+    ) -> None:
+        if not self._can_stream:
+            return store(machine, out, index, parts, self.batch)
+        with machine.builder.if_else(stretch.streams.ir) as (around_caches, through_caches):
+            with around_caches:
+                store(machine, out, index, parts, self.batch, streaming=True)
+            with through_caches:
+                store(machine, out, index, parts, self.batch)

@@ -1,0 +1,67 @@
+"""The three kinds of call from one kernel to another, whose address comes first.
+
+An exception from a user's function passes through them.
+"""
+
+from typing import Any
+
+from numba import types
+
+from ....core.dtypes import bool_
+from ....formulas.values import Value
+from ... import numba_internals
+from ...machine import Machine, traced
+from .compiler import signature
+
+
+def _call(machine: Machine, kernel: Value, *arguments: Value) -> Any:
+    given = [value.ir for value in arguments]
+    return numba_internals.emit_call_by_address(
+        machine.context, machine.builder, kernel.ir, signature(len(given)), given
+    )
+
+
+@traced()
+def call_worker(machine: Machine, worker: Value, work: Value, leads: Value) -> None:
+    """Take chunks of a `pool.Work` until none is left."""
+    _call(machine, worker, work, leads)
+
+
+@traced(types.boolean)
+def walker_fails(
+    machine: Machine,
+    walker: Value,
+    walk: Value,
+    words: Value,
+    first: Value,
+    stop: Value,
+    kept: Value,
+) -> Value:
+    """Walk the tiles from `first` to `stop`. An exception goes into the two words at `kept`."""
+    status = _call(machine, walker, walk, words, first, stop)
+    numba_internals.emit_keep_failure(machine.builder, status, kept.ir)
+    return Value(machine, numba_internals.emit_failed(status), bool_)
+
+
+@traced()
+def call_step(
+    machine: Machine,
+    kernel: Value,
+    table: Value,
+    starts: Value,
+    words: Value,
+    length: Value,
+    rows: Value,
+) -> None:
+    """Do `rows` rows of `length` elements.
+
+    `table` holds what the plan tells this kernel, `starts` the address in each of the step's
+    slots, and `words` the values of the call.
+    """
+    status = _call(machine, kernel, table, starts, words, length, rows)
+    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+
+
+@traced()
+def raise_kept(machine: Machine, code: Value, details: Value) -> None:
+    numba_internals.emit_raise_kept(machine.context, machine.builder, code.ir, details.ir)
