@@ -1,0 +1,118 @@
+"""From a map to its plan."""
+
+import math
+from collections.abc import Sequence
+
+from ....core.axes import Axis, Nest, volume
+from ....formulas.formula import record
+from ....formulas.graph import Graph
+from ... import Map, words
+from ...machine import CPU_CONVERTS_FLOAT16
+from ..kernels import Squares
+from .loops import order_of
+from .plans import Plan, Slot, Tile, Walk
+from .steps import Steps, copy_graph
+from .tiles import Order, choose_tile
+
+# From this many bytes, a target would only push itself out of the caches.
+STREAMING_BYTES = 24 << 20
+# A constant that fits in the caller's cache stays on its thread: moving the lines to a core on
+# another die costs more than writing them.
+_CACHED_BYTES = 8 << 20
+_MOST_LIGHT_WORK = 60
+_LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
+_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
+
+
+def plan(job: Map) -> Plan:
+    graph = record(job.formula, job.arguments, job.dtype, CPU_CONVERTS_FLOAT16)
+    nest, bases = job.nest(graph), job.slot_words
+    if job.mirror and nest.axes == (Axis(nest.axes[0].size, (graph.target.size, 1)),):
+        return _mirrored(graph, nest.axes[0].size, job.mirror, bases)
+    if job.shift is not None and job.shift < 0:
+        nest = _reversed(nest)
+    if graph.is_copy:
+        graph, nest = _in_wider_items(graph, nest)
+    return Plan((_walk(graph, nest, bases, job.shift),))
+
+
+def _mirrored(graph: Graph, length: int, mirror: int, bases: list[int]) -> Plan:
+    """Compute the first half of a symmetric row, and copy it backward into the rest."""
+    size, half = graph.target.size, min(mirror // 2 + 1, length)
+    computed = _walk(graph, Nest((Axis(half, (size, 1)),), (0, 0)), bases, None)
+    if half == length:
+        return Plan((computed,))
+    rest = Nest((Axis(length - half, (size, 0, -size)),), (half * size, 0, (mirror - half) * size))
+    return Plan((computed, _walk(copy_graph(size), rest, [*bases, words.TARGET], None)))
+
+
+def _reversed(nest: Nest) -> Nest:
+    ends = [
+        offset + sum((axis.size - 1) * axis.strides[k] for axis in nest.axes)
+        for k, offset in enumerate(nest.offsets)
+    ]
+    axes = [Axis(size, tuple(-stride for stride in strides)) for size, strides in nest.axes]
+    return Nest(tuple(axes), tuple(ends))
+
+
+def _in_wider_items(graph: Graph, nest: Nest) -> tuple[Graph, Nest]:
+    """A short row that both sides keep together, such as a pixel, is copied as one item."""
+    (length, strides), size = nest.axes[0], graph.target.size
+    if len(nest.axes) > 1 and strides == (size, 0, size) and length * size in (2, 4, 8, 16):
+        return copy_graph(length * size), Nest(nest.axes[1:], nest.offsets)
+    return copy_graph(size), nest
+
+
+def _walk(graph: Graph, nest: Nest, bases: Sequence[int], shift: int | None) -> Walk:
+    sizes, count = tuple(axis.size for axis in nest.axes), volume(nest.axes)
+    names = ["target", "position", *(f"operand {k + 1}" for k in range(len(graph.operands)))]
+    widths = [graph.target.size, 1, *(operand.size for operand in graph.operands)]
+    strides = zip(*(axis.strides for axis in nest.axes), strict=True)
+    target, position, *operands = map(Slot, names, bases, nest.offsets, strides, widths)
+    is_foreign = "call" in graph.operations
+    is_heavy = not is_foreign and (bool(graph.draws) or graph.work > _MOST_LIGHT_WORK)
+    is_heavy = is_heavy and graph.uses_position
+
+    order = _heavy_order(sizes, position) if is_heavy else order_of(target)
+    large = [x for x in operands if 8 * math.prod(sizes[k] for k in order_of(x)) >= count]
+    orders = [Order(order, target.size), *(Order(order_of(x), x.size) for x in (target, *large))]
+    # Ctrl-C is seen only between tiles, and a user's function may be very slow.
+    tile = choose_tile(sizes, orders, min(count // 4096 + 1, 16) if is_foreign else None)
+
+    streaming = count * target.size >= STREAMING_BYTES and shift is None and not is_foreign
+    steps = Steps(tile, streaming)
+    if shift:
+        operands[0] = steps.staged(operands[0], target, order)
+    if is_heavy:
+        steps.heavy(graph, target, position, operands, order)
+    else:
+        steps.light(graph, target, position, operands)
+
+    cuts = [axis for axis in order if tile[axis].tiles > 1]
+    joins = len(steps.steps) == 1 and not steps.reorders and _is_slab(tile, order)
+    if isinstance(steps.steps[0].kernel, Squares):  # reads wait for memory, so keep them in line
+        cuts.sort(key=lambda axis: axis != steps.steps[0].loops[1].cut)
+    nanoseconds = None if is_foreign else _nanoseconds(graph, count, max(widths), len(sizes))
+    return Walk(tile, cuts, steps.steps, joins, steps.buffers.bytes, nanoseconds, bool(shift))
+
+
+def _heavy_order(sizes: Sequence[int], position: Slot) -> tuple[int, ...]:
+    """By position if that gives long runs of neighbours, and otherwise the longest axis first."""
+    moving, run = order_of(position), 1
+    for axis in moving:
+        run *= sizes[axis] if abs(position.strides[axis]) == run else 1
+    first = moving if run >= _LEAST_NEIGHBOURS else (sizes.index(max(sizes)),)
+    return *first, *(axis for axis in range(len(sizes)) if axis not in first)
+
+
+def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
+    """Whether a tile is one element thick along all axes after the first that is cut."""
+    cut = [k for k, axis in enumerate(order) if tile[axis].tiles > 1]
+    return bool(cut) and all(tile[axis].most == 1 for axis in order[cut[0] + 1 :])
+
+
+def _nanoseconds(graph: Graph, count: int, size: int, rank: int) -> float:
+    moving = size * _NANOSECONDS_PER_BYTE * min(rank, 2)
+    if graph.operands or graph.uses_position:
+        return count * max(moving, graph.work * _NANOSECONDS_PER_OPERATION)
+    return count * moving if count * size > _CACHED_BYTES or rank > 1 else 1

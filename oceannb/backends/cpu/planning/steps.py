@@ -1,0 +1,162 @@
+"""Chooses the steps for a tile. A slot that does not suit a kernel is staged through a buffer."""
+
+from collections.abc import Sequence
+
+from ....core.dtypes import RAW
+from ....formulas.formula import COPY, OperandType, record
+from ....formulas.graph import Graph
+from ... import words
+from ..kernels.heavy import Heavy
+from ..kernels.light import Light
+from ..kernels.slots import Access
+from .buffers import Buffers
+from .loops import facing, loops_over, order_of
+from .plans import Cut, Loop, Slot, Step, Tile
+from .transposing import transposing_step
+
+_LEAST_ROW = 5  # shorter rows cost more than striding across them
+_LEAST_PLANE = 256  # elements for each call of a kernel
+_LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
+_LEAST_STREAMED_BYTES = 256
+_PREFETCHED_BYTES = 1024
+
+
+def copy_graph(size: int) -> Graph:
+    return record(COPY, (OperandType(RAW[size]),), RAW[size], False)
+
+
+class Steps:
+    """Collects the steps of one walk."""
+
+    def __init__(self, tile: Tile, streaming: bool) -> None:
+        self.tile, self.buffers = tile, Buffers(tile)
+        self.steps: list[Step] = []
+        self.reorders = False
+        self._streaming = streaming
+        self._nowhere = Slot("position", words.FIRST_POSITION, 0, (0,) * len(tile), 1)
+
+    def light(self, graph: Graph, target: Slot, position: Slot, operands: Sequence[Slot]) -> None:
+        """Follow the target's order."""
+        axes = self._walked(order_of(target))
+        operands = [self._transposed(target, operand) for operand in operands]
+        own_row = self._row(target, axes)
+        for k, operand in enumerate(operands):
+            breaks_rows = self._row(target, axes, operand) * target.size < _LONG_ROW_BYTES
+            if (
+                breaks_rows
+                and self._row(target, axes, operand) < own_row
+                and self._is_fixed(operand)
+            ):
+                operands[k] = self.staged(operand, target, axes)
+        row = self._row(target, axes, position, *operands) * target.size
+        if self._streams(target, axes) and row < _LONG_ROW_BYTES <= own_row * target.size // 2:
+            buffer = self.buffers.new(target.size, axes, target.strides)
+            self._add_light(graph, [buffer, position, *operands], axes)
+            self._add_light(copy_graph(target.size), [target, self._nowhere, buffer], axes)
+        else:
+            self._add_light(graph, [target, position, *operands], axes)
+
+    def heavy(
+        self,
+        graph: Graph,
+        target: Slot,
+        position: Slot,
+        operands: Sequence[Slot],
+        order: Sequence[int],
+    ) -> None:
+        """Follow `order`, in the direction of the positions."""
+        axes = self._walked(order)
+        wanted = min(self._row(position, axes), _LONG_ROW_BYTES // 2)
+
+        def suits(slot: Slot) -> bool:
+            [loop, *_] = loops_over(self.tile, [slot, position], position, axes)
+            return loop.strides[0] in (0, slot.size) and loop.most(self.tile) >= wanted
+
+        sources = [x if suits(x) else self.staged(x, position, axes) for x in operands]
+        out = target if suits(target) else self.buffers.new(target.size, axes, position.strides)
+        slots = [out, position, *sources]
+        loops = loops_over(self.tile, slots, position, axes)
+        streams = out is target and self._streaming and self._row(target, axes) * out.size >= 2048
+        self._add(Heavy(graph, _accesses(slots, loops[0]), streams), slots, position, loops)
+        if out is not target:
+            self.light(copy_graph(target.size), target, self._nowhere, [out])
+
+    def staged(self, source: Slot, lead: Slot, axes: Sequence[int]) -> Slot:
+        """Copy into a buffer that is dense along `axes`, in the direction of `lead`."""
+        buffer, tile, first = (
+            self.buffers.new(source.size, axes, lead.strides),
+            self.tile,
+            len(self.steps),
+        )
+        once = self._is_fixed(source)
+        if once:
+            self.tile = tuple(Cut(cut.most, cut.most, 1) for cut in tile)
+        slots = [buffer, self._nowhere, self._transposed(buffer, source)]
+        self._add_light(copy_graph(source.size), slots, axes)
+        self.steps[first:] = [step._replace(once=once) for step in self.steps[first:]]
+        self.tile = tile
+        return buffer
+
+    def _walked(self, order: Sequence[int]) -> list[int]:
+        """The axes that need a loop. Tiles may be joined along the first cut one."""
+        cut = [axis for axis in order if self.tile[axis].tiles > 1]
+        return [axis for axis in order if self.tile[axis].most > 1 or axis in (order[0], *cut[:1])]
+
+    def _row(self, lead: Slot, axes: Sequence[int], *others: Slot) -> int:
+        """How many elements these slots go together before one of them jumps."""
+        return loops_over(self.tile, [lead, *others], lead, axes)[0].most(self.tile)
+
+    def _is_fixed(self, slot: Slot) -> bool:
+        """Whether there are several tiles, and all read the same from a slot."""
+        strides = [slot.strides[axis] for axis, cut in enumerate(self.tile) if cut.tiles > 1]
+        return slot.word is not None and bool(strides) and not any(strides)
+
+    def _streams(self, target: Slot, axes: Sequence[int]) -> bool:
+        is_contiguous = abs(target.strides[axes[0]]) == target.size
+        return self._streaming and target.word is not None and is_contiguous
+
+    def _transposed(self, target: Slot, source: Slot) -> Slot:
+        found = transposing_step(self.tile, self.buffers, target, source)
+        if found is None:
+            return source
+        self.steps.append(found[0])
+        return found[1]
+
+    def _add_light(self, graph: Graph, slots: list[Slot], axes: Sequence[int]) -> None:
+        target, tile = slots[0], self.tile
+        loops = loops_over(tile, slots, target, axes)
+        longest = max(loops, key=lambda loop: loop.most(tile))
+        if loops[0].most(tile) < _LEAST_ROW and longest.most(tile) > 2 * _LEAST_ROW:
+            loops.remove(longest)
+            loops.insert(0, longest)
+            self.reorders = True
+        accesses, row = _accesses(slots, loops[0]), loops[0]
+        streams = self._streams(target, axes) and accesses[0] is Access.CONTIGUOUS
+        streams = streams and row.most(tile) * target.size >= _LEAST_STREAMED_BYTES
+        if graph.is_copy and accesses[0] is accesses[2] is Access.CONTIGUOUS:
+            # As bytes, one kernel serves all dtypes, and streams to any address.
+            graph, loops[0] = copy_graph(1), Loop(row.factor * target.size, row.cut, (1, 0, 1))
+            accesses = Access.CONTIGUOUS, Access.REPEATED, Access.CONTIGUOUS
+        self._add(Light(graph, accesses, streams), slots, target, loops)
+
+    def _add(self, kernel: Light | Heavy, slots: list[Slot], lead: Slot, loops: list[Loop]) -> None:
+        tile = self.tile
+        along, *others = loops
+        if len(others) > 1 and along.most(tile) * others[0].most(tile) < _LEAST_PLANE:
+            others.sort(key=lambda loop: -loop.most(tile))
+            self.reorders = True
+        across, *others = others or [Loop(1, None, (0,) * len(slots))]
+        table = [x for pair in zip(along.strides, across.strides, strict=True) for x in pair]
+        prefetched = 0
+        if len(slots) > 2 and slots[2].word is not None and kernel.accesses[2] is Access.CONTIGUOUS:
+            row_bytes = along.most(tile) * along.strides[2]
+            if abs(across.strides[2]) > max(row_bytes, 128):
+                prefetched = min(row_bytes, _PREFETCHED_BYTES)
+        slots, backward = facing(tile, slots, lead)
+        self.steps.append(
+            Step(kernel, [*table, prefetched], slots, [along, across, *others], backward)
+        )
+
+
+def _accesses(slots: Sequence[Slot], loop: Loop) -> tuple[Access, ...]:
+    return tuple(Access.of(x, slot.size) for x, slot in zip(loop.strides, slots, strict=True))
