@@ -1,0 +1,1 @@
+"""Runs a plan: its tables, and the Numba code that reads them."""

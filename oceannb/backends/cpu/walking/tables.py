@@ -1,0 +1,93 @@
+"""A walk as tables of int64s, for the walker to read. A field that names a table is its address."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....core.view import address_of
+from .. import kernels
+from ..planning.plans import Step, Walk
+
+BUFFER = -1
+
+
+class WalkRow(NamedTuple):
+    cut_count: int
+    cuts: int
+    joins_tiles: int
+    step_count: int
+    first_repeated: int  # the steps before it are the same for every tile
+    steps: int
+    buffer_bytes: int
+
+
+class CutRow(NamedTuple):
+    size: int
+    extent: int
+    tiles: int
+
+
+class StepRow(NamedTuple):
+    kernel: int
+    table: int
+    slot_count: int
+    slots: int
+    loop_count: int
+    loops: int
+
+
+class SlotRow(NamedTuple):
+    word: int  # which of the call's words it counts from, or BUFFER
+    offset: int
+    origin_strides: int  # for each cut, what the tile's origin adds
+    end_strides: int  # and what its extent adds, along an axis that the step walks backward
+
+
+class LoopRow(NamedTuple):
+    factor: int
+    cut: int  # whose extent multiplies the factor; one past the last stands for none
+    strides: int
+
+
+class Tables:
+    """They are valid for as long as this object lives."""
+
+    def __init__(self, walk: Walk) -> None:
+        self._kept: list[np.ndarray] = []
+        self._cuts = walk.cut_order
+        steps = sorted(walk.steps, key=lambda step: not step.once)
+        row = WalkRow(
+            len(self._cuts),
+            self._table(CutRow(*walk.tile[axis]) for axis in self._cuts),
+            walk.joins_tiles,
+            len(steps),
+            sum(step.once for step in steps),
+            self._table(map(self._step, steps)),
+            walk.buffer_bytes,
+        )
+        self.address = self._table(row)
+
+    def _table(self, rows: Iterable[Any]) -> int:
+        self._kept.append(np.array(list(rows), np.int64))
+        return address_of(self._kept[-1])
+
+    def _step(self, step: Step) -> StepRow:
+        cuts = self._cuts
+        slots = [
+            SlotRow(
+                BUFFER if slot.word is None else slot.word,
+                slot.offset,
+                self._table(0 if slot.word is None else slot.strides[axis] for axis in cuts),
+                self._table(slot.strides[axis] * (axis in step.backward) for axis in cuts),
+            )
+            for slot in step.slots
+        ]
+        loops = [
+            LoopRow(factor, len(cuts) if cut is None else cuts.index(cut), self._table(strides))
+            for factor, cut, strides in step.loops
+        ]
+        kernel, table = kernels.compiled(step.kernel).address, self._table(step.table)
+        return StepRow(
+            kernel, table, len(slots), self._table(slots), len(loops), self._table(loops)
+        )
