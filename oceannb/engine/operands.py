@@ -1,0 +1,46 @@
+"""Fits an operand to its target: its block, its device, and memory that they share."""
+
+from ..core.devices import Device
+from ..core.overlap import share_bytes, shift_between
+from ..core.shapes import Block, Shape
+from ..core.view import View
+from . import pending
+from .copy import converted
+
+
+def block_of(source: View, shape: Shape, block: Block | None) -> View:
+    """The part of an array that a target of this shape reads, stretched to that shape.
+
+    Each of its axes has size 1, the global size, or the block's. Spare ones of size 1 may lead.
+    """
+    whole, offset = block or (shape, (0,) * len(shape))
+    spare = max(len(source.shape) - len(shape), 0)
+    axes = [(1, 0)] * (len(shape) - len(source.shape))
+    axes += zip(source.shape[spare:], source.strides[spare:], strict=True)
+    fits, strides, start = source.shape[:spare] == (1,) * spare, [], 0
+    for (size, stride), own, total, first in zip(axes, shape, whole, offset, strict=True):
+        fits = fits and size in (1, own, total)
+        strides.append(0 if size == 1 else stride)
+        start += first * strides[-1] if size == total else 0
+    if not fits:
+        where = f"{whole}, or to its block of {shape}" if block else shape
+        raise ValueError(f"shape {source.shape} does not broadcast to {where}")
+    return source.restrided(shape, tuple(strides), start)
+
+
+def unstretched(view: View) -> View:
+    """With size 1 along each axis that only repeats."""
+    sizes = zip(view.shape, view.strides, strict=True)
+    return view.restrided(tuple(n if stride else min(n, 1) for n, stride in sizes), view.strides)
+
+
+def copied(view: View, device: Device) -> View:
+    """A copy that repeats where the view does."""
+    return block_of(converted(unstretched(view), device=device), view.shape, None)
+
+
+def safe_to_read(source: View, target: View) -> View:
+    """The source, or a copy if it is elsewhere or would be overwritten before it is read."""
+    pending.begin_read(source)
+    in_the_way = share_bytes(target, source) and shift_between(target, source) != 0
+    return copied(source, target.device) if in_the_way or source.device != target.device else source
