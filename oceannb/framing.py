@@ -6,7 +6,10 @@ from .core import dtypes
 from .core.entry import entry
 from .core.scalars import as_count
 from .core.shapes import as_shape
+from .engine import maps, pending
 from .engine.copy import converted, copy_view
+from .formulas import copies
+from .formulas.formula import Formula, Operand, Program
 from .tensors.data import read_source
 from .tensors.outputs import output
 from .tensors.tensor import Tensor
@@ -32,15 +35,18 @@ def frame(signal: Any, size: int, hop: int, *, window: Any = None, out: Any = No
     *batch, length = source.shape
     shape = as_shape((*batch, 1 + (length - size) // hop, size))
     result = output(shape, dtype, dtype=dtype, device=source.device, out=out)
-    weights = None
-    if window is not None:
-        real = dtypes.real_part(dtype)
-        dtypes.require_float(real, "a signal with a window")
-        weights, _ = read_source(window, real)
-        if weights.shape != (size,):
-            raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
-        weights = converted(weights, real, device=source.device)
     step = source.strides[-1]
     frames = source.restrided(shape, (*source.strides[:-1], min(hop, length) * step, step))
-    copy_view(result._view, frames, weights)
+    if window is None:
+        copy_view(result._view, frames)
+        return result
+    real = dtypes.real_part(dtype)
+    dtypes.require_float(real, "a signal with a window")
+    weights, _ = read_source(window, real)
+    if weights.shape != (size,):
+        raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
+    operands = Operand(frames), Operand(converted(weights, real, device=source.device))
+    run = maps.prepare(Program(Formula(copies.windowed), operands), result._view)
+    pending.begin_write(result._view)
+    run(result._view, 0, 0)
     return result

@@ -7,13 +7,13 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .backends import FillRun
 from .core.entry import entry
 from .core.scalars import as_signed
 from .core.streams import as_seed, stream_id
 from .core.view import View
 from .engine import fill as engine
 from .engine import pending
+from .engine.maps import Prepared
 from .fillers.filler import Filler
 from .interop import locate
 
@@ -22,7 +22,7 @@ class _Step(NamedTuple):
     name: str
     pattern: str
     view: View
-    run: FillRun
+    run: Prepared
     seed: int
 
 

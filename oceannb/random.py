@@ -21,8 +21,9 @@ from .core.entry import entry
 from .core.scalars import as_count
 from .core.streams import as_seed, as_stream
 from .formulas import distributions
-from .formulas.formula import Formula, evaluate_at
+from .formulas.formula import Formula, record
 from .formulas.philox import Key
+from .formulas.replay import Inputs, replay
 from .formulas.values import Value
 
 __all__ = ["bits_at", "normal64_at", "normal_at", "stream_id", "uniform64_at", "uniform_at"]
@@ -42,16 +43,16 @@ def stream_id(stream: int | str) -> int:
 
 
 def _element_of(
-    formula: Formula, dtype: DType, *parameters: int
+    function: Callable[..., Any], dtype: DType, *parameters: int
 ) -> Callable[[_ElementAt], _ElementAt]:
     """Give a documented function its body, in Python and in compiled code."""
 
     @traced(numba.from_dtype(dtype))
     def element(machine: Machine, seed: Value, stream: Value, index: Value) -> Value:
-        constants = [machine.constant(parameter, dtype) for parameter in parameters]
-        return evaluate_at(
-            formula, index.to(int64), Key(seed.to(int64), stream.to(int64)), constants
-        )
+        graph = record(Formula(function), (dtype.type,) * len(parameters), dtype, False)
+        scalars = {k: machine.constant(parameter, dtype) for k, parameter in enumerate(parameters)}
+        inputs = Inputs(index.to(int64), Key(seed.to(int64), stream.to(int64)), scalars)
+        return replay(graph, machine, inputs)[0].view(dtype)
 
     def implementation(seed: Any, stream: Any, index: Any) -> Any:
         if not isinstance(seed, types.Integer) or not isinstance(index, types.Integer):
@@ -83,26 +84,26 @@ def _element_of(
     return decorate
 
 
-@_element_of(Formula(distributions.bits, (), 1, 32), uint32)
+@_element_of(distributions.bits, uint32)
 def bits_at(seed: int, stream: int | str, index: int) -> Any:
     """Word `index` of the stream, as uint32."""
 
 
-@_element_of(Formula(distributions.standard_uniform, (), 1, 32), float32, 1)
+@_element_of(distributions.standard_uniform, float32, 1)
 def uniform_at(seed: int, stream: int | str, index: int) -> Any:
     """Element `index` of `Filler.uniform()` in float32."""
 
 
-@_element_of(Formula(distributions.standard_uniform, (), 1, 64), float64, 1)
+@_element_of(distributions.standard_uniform, float64, 1)
 def uniform64_at(seed: int, stream: int | str, index: int) -> Any:
     """Element `index` of `Filler.uniform()` in float64."""
 
 
-@_element_of(Formula(distributions.normal, (), 2, 32, 2), float32, 0, 1)
+@_element_of(distributions.normal, float32, 0, 1)
 def normal_at(seed: int, stream: int | str, index: int) -> Any:
     """Element `index` of `Filler.normal()` in float32."""
 
 
-@_element_of(Formula(distributions.normal, (), 2, 64, 2), float64, 0, 1)
+@_element_of(distributions.normal, float64, 0, 1)
 def normal64_at(seed: int, stream: int | str, index: int) -> Any:
     """Element `index` of `Filler.normal()` in float64."""

@@ -5,6 +5,7 @@ import inspect
 import json
 import pickle
 import pkgutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.formulas import distributions, patterns
+from oceannb.engine import plans
+from oceannb.formulas import formula
 
 from .support import processes
 from .support.arrays import Guarded, arrangements, assert_same_bits, shapes
-from .support.catalogue import CASES, SHAPE, UNPINNED, checksum
+from .support.catalogue import CALLS, CASES, SHAPE, UNPINNED, checksum
 from .support.sweeps import sweep
 
 PINNED = json.loads((Path(__file__).parent / "stored" / "checksums.json").read_text())
@@ -63,14 +65,29 @@ def test_pickles_change_nothing(name):
 def test_the_examples_reach_every_formula():
     modules = pkgutil.walk_packages(onb.formulas.__path__, "oceannb.formulas.")
     defined = {
-        function
+        function.__code__
         for module in [importlib.import_module(found.name) for found in modules]
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if name[0] != "_" and list(inspect.signature(function).parameters)[:1] == ["sample"]
     }
-    bound = [filler._recipe.bind(filler.dtype, SHAPE) for filler in CASES.values()]
-    reached = {program.formula.function for program in bound if hasattr(program, "formula")}
-    assert defined - reached == {distributions.bits, patterns.real_position}
+    reached = set()
+    formula.record.cache_clear()
+    plans.planned.cache_clear()
+    sys.setprofile(lambda frame, *_: reached.add(frame.f_code))
+    try:
+        for filler in CASES.values():
+            filler._recipe.prepared.clear()
+            filler.new(SHAPE)
+        for call in CALLS.values():
+            call("cpu")
+    finally:
+        sys.setprofile(None)
+    assert {code.co_name for code in defined - reached} == {"bits"}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_updates_and_computing_copies_keep_their_bits(name, every_device):
+    assert checksum(CALLS[name](every_device)) == PINNED[name]
 
 
 @pytest.mark.exhaustive
@@ -85,9 +102,9 @@ def test_a_cpu_without_vectors_or_fma_gives_the_same_bits():
 def test_the_wider_batches_of_avx512_give_the_same_bits(tmp_path):
     source = """
         import json
-        from oceannb.backends.cpu import producers
+        from oceannb.backends.cpu.kernels import heavy
         from tests.support.catalogue import CASES, SHAPE, checksum
-        producers._BLOCKS = 48 - producers._BLOCKS
+        heavy._COUNTERS = 48 - heavy._COUNTERS
         print(json.dumps({name: checksum(CASES[name].new(SHAPE)) for name in sys.argv[1:]}))
     """
     names = ["normal, float32", "normal, float64", "uniform, float32", "large integers, uint64"]

@@ -75,10 +75,10 @@ def test_dlpack_both_ways(emulated_gpu):
 
 
 def test_work_is_ordered_on_the_owners_stream(emulated_gpu, monkeypatch):
-    from oceannb.backends.cuda import driver, plans
+    from oceannb.backends.cuda import driver, maps
 
     log, memory = [], onb.zeros(2, 8, device="cuda")
-    monkeypatch.setattr(plans, "launch", lambda work, stream: log.append(stream))
+    monkeypatch.setattr(maps, "launch", lambda work, stream: log.append(stream))
     monkeypatch.setattr(driver, "order_streams", lambda device, *streams: log.append(streams))
     dst, src = (
         types.SimpleNamespace(

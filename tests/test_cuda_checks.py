@@ -7,7 +7,7 @@ import pytest
 from numba import cuda
 
 import oceannb as onb
-from oceannb.backends.cuda import kernels, plans
+from oceannb.backends.cuda import kernels, maps
 
 from .support import cubins, emulation, processes
 
@@ -77,13 +77,13 @@ def test_running_the_ir_finds_faults(work, pattern, replacement, emulated_gpu, m
         edited.run(launch.blocks, launch.threads, launch.arguments)
 
     assert work("cuda").tolist() == work("cpu").tolist()
-    monkeypatch.setattr(plans, "launch", launch_edited)
+    monkeypatch.setattr(maps, "launch", launch_edited)
     assert work("cuda").tolist() != work("cpu").tolist()
 
 
 def test_aligned_rows_take_the_vector_kernel(emulated_gpu, monkeypatch):
-    widths, make = [], kernels.fill_kernel
-    monkeypatch.setattr(kernels, "fill_kernel", lambda *key: widths.append(key[-1]) or make(*key))
+    widths, make = [], kernels.map_kernel
+    monkeypatch.setattr(kernels, "map_kernel", lambda *key: widths.append(key[-2]) or make(*key))
     onb.Filler.normal(0.125, seed=1).fill(
         onb.empty(5, 64, device="cuda")[:, 1:63], global_shape=(9, 64), offset=(2, 1)
     )

@@ -1,6 +1,7 @@
 """Values at the edges of what a dtype or a parameter can be."""
 
 import pickle
+import types
 from fractions import Fraction
 
 import numba
@@ -11,6 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import oceannb as onb
+from oceannb.backends.machine import traced
 from oceannb.formulas import distributions
 
 from .support import oracles
@@ -24,12 +26,13 @@ def test_exponential_is_never_zero(every_device):
     assert value == 2**-26 and min(before, after) > 1e-3
 
 
-def test_exponential_of_the_largest_64_bit_draw(monkeypatch):
-    monkeypatch.setattr(distributions, "positive_unit", lambda d: d.to(onb.float64) * 0 + 1)
-    monkeypatch.setattr("oceannb.backends.cpu.runtime.compiler.file_for", lambda function: None)
-    original = distributions.exponential
-    monkeypatch.setattr(distributions, "exponential", lambda *given: original(*given))
-    assert F.exponential(0.03125, seed=1).new(1, "float64").item() == 2**-50
+def test_exponential_of_the_largest_64_bit_draw():
+    @traced(numba.float64)
+    def value(machine, draw):
+        sample = types.SimpleNamespace(draw=lambda width: draw)
+        return distributions.exponential(sample, onb.float64, machine.constant(1, onb.float64))
+
+    assert numba.njit(lambda draw: value(draw))(np.uint64(2**64 - 1)) == 2**-55
 
 
 def test_linspace_cases(every_device):

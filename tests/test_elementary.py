@@ -1,7 +1,5 @@
 """Error bounds of the elementary functions, against mpmath."""
 
-import functools
-
 import mpmath
 import numba
 import numpy as np
@@ -9,7 +7,6 @@ import pytest
 
 from oceannb.backends.machine import traced
 from oceannb.formulas import distributions, elementary
-from oceannb.formulas.formula import Sample
 
 from .support.oracles import ulps
 
@@ -50,8 +47,7 @@ def test_sine_and_cosine(dtype, bits, unused, which, exact):
 @pytest.mark.parametrize("dtype, bits, reach", [(np.float32, 32, 6.6), (np.float64, 64, 9.4)])
 def test_the_extreme_draws_of_the_normal(dtype, bits, reach):
     def first(draw):
-        constant = functools.partial(draw.machine.constant, dtype=np.dtype(dtype))
-        return distributions.normal(Sample(draw, [draw, draw & 0]), constant(0), constant(1))[0]
+        return distributions.box_muller(draw, draw & 0)[0]
 
     farthest, nearest = evaluate(first, np.array([0, 2**bits - 1], f"uint{bits}"), dtype)
     assert reach < farthest < reach + 0.1 and nearest == 0

@@ -192,7 +192,7 @@ def test_the_callers_floating_point_mode(mode, layer):
     assert processes.run(source, *["thread"] * (layer != "default"), **variables) == usual
 
 
-@pytest.mark.parametrize("spec", [("chebwin", 3000), ("dpss", 400), ("kbd", 2000)])
+@pytest.mark.parametrize("spec", [("chebwin", 6000), ("dpss", 400), ("kbd", 2000)])
 def test_numpys_error_settings_change_no_window(spec):
     with np.errstate(all="raise"):
         assert onb.get_window(spec, 1000, fftbins=False).numpy().max() > 0.99

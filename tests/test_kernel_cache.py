@@ -33,12 +33,12 @@ def test_processes_share_a_cold_cache_and_then_compile_nothing(install, checksum
     assert {processes.finish(racer).split()[0] for racer in racers} == {checksum}
     assert processes.run(FILL, package=install) == f"{checksum} False"
     names = sorted(file.name.rpartition("_")[0] for file in install.rglob("*.nbc"))
-    assert names == ["claim_chunks", "drive", "produce"]
+    assert names == ["claim_chunks", "drive", "step", "walk_tiles"]
 
 
 def test_damaged_files_are_replaced(install, checksum):
     processes.run(FILL, package=install)
-    emptied, cut, flipped = install.rglob("*.nbc")
+    emptied, cut, flipped, _ = install.rglob("*.nbc")
     emptied.write_bytes(b"")
     cut.write_bytes(cut.read_bytes()[:999])
     code = flipped.read_bytes()
@@ -57,7 +57,8 @@ def test_an_edited_formula_is_never_served_stale(install, checksum):
 def test_an_install_with_nowhere_to_write(install, checksum):
     # Permissions do not stop root, but files where the folders should be stop everyone.
     blocked = install / "oceannb" / "backends" / "cpu" / "__pycache__"
-    blocked.touch()
+    for package in install.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
     printed = processes.run(FILL, package=install, HOME=blocked, XDG_CACHE_HOME=blocked)
     assert printed == f"{checksum} True" and not list(install.rglob("*.nbc"))
 

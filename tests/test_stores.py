@@ -40,6 +40,6 @@ def test_only_whole_aligned_lines_are_streamed(tmp_path):
         onb.copy(target, target.astype("float64"))
     """
     printed = processes.run(source, NUMBA_CACHE_DIR=tmp_path, NUMBA_DUMP_LLVM=1)
-    stores = re.findall(r"store <(\d+) x float>.*align (\d+), !nontemporal", printed)
+    stores = re.findall(r"store <(\d+) x i32>.*align (\d+), !nontemporal", printed)
     assert len(stores) >= 2
     assert all(int(lanes) % 16 == 0 and alignment == "64" for lanes, alignment in stores)

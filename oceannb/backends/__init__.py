@@ -5,33 +5,72 @@ Back ends trust their input: the engine above has validated it.
 
 import functools
 import importlib
-from collections.abc import Callable
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..core import forks
-from ..core.axes import Nest
+from ..core.axes import Nest, nest_of
 from ..core.devices import Device
 from ..core.dtypes import DType
+from ..core.shapes import Shape
 from ..core.view import View
-from ..formulas.formula import Program
-from . import sources  # noqa: F401 (notes the sources as the package is imported)
+from ..formulas.formula import ArgumentType, Formula, OperandType
+from ..formulas.graph import Graph
+from . import stamp, words  # noqa: F401 (stamp notes the sources as the package is imported)
 
-FillRun = Callable[[View, int, int], None]
-"""Fills a view. The seed and the stream follow, as int64."""
 
-CopyRun = Callable[[View, View, View | None], None]
-"""Copies the second view into the first, times the weights in the third if there are any."""
+class Map(NamedTuple):
+    """The one job of a back end: `target[i] = formula(position(i), scalars, operands[i])`.
+
+    It holds no address and no scalar's value, so one plan serves all calls of the same geometry.
+    """
+
+    formula: Formula
+    arguments: tuple[ArgumentType, ...]
+    dtype: DType
+    shape: Shape
+    strides: tuple[Shape, ...]  # of the target in bytes, of the position, then of each operand
+    mirror: int | None = None  # the target starts at position 0, and element i equals mirror - i
+    shift: int | None = None  # if an operand is the target moved, the sign of that move
+
+    @property
+    def slot_words(self) -> list[int]:
+        """Which of a call's words says where the target, the position and each operand start."""
+        operands = [k for k, kind in enumerate(self.arguments) if isinstance(kind, OperandType)]
+        return [words.TARGET, words.FIRST_POSITION, *(words.ARGUMENTS + k for k in operands)]
+
+    def nest(self, graph: Graph) -> Nest:
+        target, position, *operands = self.strides
+        if not graph.uses_position:
+            position = (0,) * len(position)
+        lone = graph.target.size, int(graph.uses_position), *[0] * len(operands)
+        return nest_of(self.shape, (target, position, *operands), lone)
+
+
+class Run(Protocol):
+    def __call__(
+        self,
+        first: int,
+        values: tuple[Any, ...],
+        sources: tuple[View, ...],
+        target: View,
+        seed: int,
+        stream: int,
+        /,
+        *more: Any,
+    ) -> None:
+        """Carry out a map. `first` is the position of the target's first element.
+
+        `values` and then `more` give each argument: a scalar, or an operand's address. `sources`
+        is all that is read.
+        """
 
 
 class Backend(Protocol):
-    def prepare_fill(self, program: Program, dtype: DType, nest: Nest) -> FillRun:
-        """Compile a fill. The nest's source offset is the position of its first element."""
-
-    def prepare_copy(self, target: DType, source: DType, nest: Nest, weighted: bool) -> CopyRun:
-        """Compile a copy. Weights are contiguous, and follow the nest's innermost axis."""
+    def prepare(self, job: Map) -> Run:
+        """Plan a map that has elements, and compile its kernels."""
 
 
 @functools.cache
 def backend_for(device: Device) -> Backend:
     with forks.compiling:
-        return importlib.import_module(f"{__name__}.{device.type}.plans")
+        return importlib.import_module(f"{__name__}.{device.type}.maps")

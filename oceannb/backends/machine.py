@@ -1,9 +1,9 @@
 """Turns a formula's operations into LLVM instructions, inside a function that Numba compiles."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -24,6 +24,10 @@ def cpu_features() -> list[str]:
     return CPU_NAME[2].split(",")
 
 
+# Elsewhere LLVM would call a library function that Numba does not link.
+CPU_CONVERTS_FLOAT16 = "+f16c" in cpu_features()
+
+
 def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
     if dtype.kind == "f":
         scalar = _FLOAT_TYPES[dtype.itemsize]
@@ -39,8 +43,7 @@ class Machine:
         self.context = context
         self.builder = builder
         self.on_gpu = builder.module.triple.startswith("nvptx")
-        # Elsewhere LLVM would call a library function that Numba does not link.
-        self.converts_float16 = not self.on_gpu and "+f16c" in cpu_features()
+        self.converts_float16 = not self.on_gpu and CPU_CONVERTS_FLOAT16
 
     def constant(self, number: Any, dtype: DType) -> Value:
         if dtype.kind == "f":
@@ -176,18 +179,78 @@ class Machine:
 
     def patch(self, mask: Value, rare: Callable[[], Value], usual: Value) -> Value:
         builder = self.builder
-        before, lanes = builder.block, builder.bitcast(mask.ir, ir.IntType(mask.lanes))
-        with builder.if_then(builder.icmp_unsigned("!=", lanes, lanes.type(0))):
+        before = builder.block
+        with builder.if_then(self.any_lane(mask).ir):
             patched, inside = self.apply("select", mask, rare(), usual), builder.block
         merged = builder.phi(usual.ir.type)
         merged.add_incoming(usual.ir, before)
         merged.add_incoming(patched.ir, inside)
         return Value(self, merged, usual.dtype, usual.lanes)
 
+    def retry(self, attempt: Callable[[Value], Sequence[Value]], dtype: DType, lanes: int) -> Value:
+        """Call `attempt` with 0, 1, 2… until it has accepted each lane. A lane keeps its first."""
+        number = Variable(self.constant(0, int64))
+        kept = Variable(self.splat(self.constant(0, dtype), lanes))
+        waiting = Variable(self.splat(self.constant(1, bool_), lanes))
+        with self.while_(lambda: self.any_lane(waiting.get())):
+            value, accepted = attempt(number.get())
+            kept.set(self.apply("select", waiting.get(), value, kept.get()))
+            waiting.set(waiting.get() & (accepted ^ 1))
+            number.set(number.get() + 1)
+        return kept.get()
+
+    def any_lane(self, mask: Value) -> Value:
+        lanes = self.builder.bitcast(mask.ir, ir.IntType(mask.lanes))
+        return Value(self, self.builder.icmp_unsigned("!=", lanes, lanes.type(0)), bool_)
+
+    @contextlib.contextmanager
+    def while_(self, condition: Callable[[], Value], as_written: bool = True) -> Iterator[None]:
+        """Emit a loop around the `with` block. `as_written` keeps LLVM from unrolling it."""
+        builder = self.builder
+        test, body, after = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        builder.cbranch(condition().ir, body, after)
+        builder.position_at_end(body)
+        yield
+        again = builder.branch(test)
+        if as_written and not self.on_gpu:
+            module = builder.module
+            hints = [["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", _I32(1)]]
+            loop = module.add_metadata([f"{builder.function.name} {test.name}"])
+            loop.operands = (loop, *map(module.add_metadata, hints))  # a loop's must name itself
+            again.set_metadata("llvm.loop", loop)
+        builder.position_at_end(after)
+
+    @contextlib.contextmanager
+    def range_(self, stop: Value, step: int = 1) -> Iterator[Value]:
+        index = Variable(self.constant(0, int64))
+        with self.while_(lambda: index.get() < stop):
+            now = index.get()
+            yield now
+            index.set(now + step)
+
     def call(self, function: Any, arguments: Sequence[Value], result: DType) -> Value:
         """Call a `UserFunction` on scalars."""
         returned = function.emit_call(self, [argument.ir for argument in arguments])
         return Value(self, returned, result)
+
+
+class Variable:
+    """A value that the emitted code may change."""
+
+    def __init__(self, first: Value) -> None:
+        self._first, self._builder = first, cast(Machine, first.machine).builder
+        with self._builder.goto_entry_block():
+            self._place = self._builder.alloca(first.ir.type)
+        self.set(first)
+
+    def get(self) -> Value:
+        first = self._first
+        return Value(first.machine, self._builder.load(self._place), first.dtype, first.lanes)
+
+    def set(self, value: Value) -> None:
+        self._builder.store(value.ir, self._place)
 
 
 def traced(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
@@ -217,7 +280,3 @@ def _wrap(machine: Machine, kind: Any, value: ir.Value) -> Any:
         members = [machine.builder.extract_value(value, k) for k in range(len(kind))]
         return tuple(_wrap(machine, *member) for member in zip(kind, members, strict=True))
     return Value(machine, value, np.dtype(str(types.unliteral(kind))))
-
-
-def tuple_type(dtypes: Sequence[DType]) -> Any:
-    return types.Tuple([numba.from_dtype(dtype) for dtype in dtypes])

@@ -131,3 +131,8 @@ def require_float(dtype: DType, what: str) -> None:
 def require_real(dtype: DType, what: str) -> None:
     if dtype in COMPLEX_PARTS:
         raise TypeError(f"{what} cannot fill the complex dtype {dtype}")
+
+
+def check_cast(target: DType, source: DType) -> None:
+    if source.kind == "c" and target.kind not in "cb":
+        raise TypeError(f"cannot copy {source} to {target}: that would drop the imaginary part")

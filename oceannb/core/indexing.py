@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from .axes import merge_axes
+from .axes import Axis, merge_axes
 from .layouts import dense_strides
 from .scalars import as_integer
 from .shapes import Shape, as_axis, check_rank
@@ -75,14 +75,13 @@ def reshape_view(view: View, shape: Shape) -> View | None:
     """The same elements in a shape of the same size, or None if that needs a copy."""
     if math.prod(shape) <= 1:
         return view.restrided(shape, dense_strides(shape, view.dtype.itemsize))
-    runs = iter(
-        merge_axes(zip(view.shape[::-1], view.strides[::-1], view.strides[::-1], strict=True))
-    )
-    left, stride, _ = next(runs)
+    axes = zip(view.shape[::-1], view.strides[::-1], strict=True)
+    runs = iter(merge_axes(Axis(size, (stride,)) for size, stride in axes))
+    left, (stride,) = next(runs)
     strides = []
     for size in reversed(shape):
         if left == 1 and size > 1:
-            left, stride, _ = next(runs)
+            left, (stride,) = next(runs)
         if left % size:
             return None
         strides.append(stride)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .devices import CPU
 from .view import View
 
 # Exact overlap is NP-hard. Past this much work, views are taken to overlap.
@@ -21,6 +22,18 @@ def share_bytes(first: View, second: View) -> bool:
     return spans_meet(first, second) and bool(
         np.may_share_memory(_outline(first), _outline(second), _MAX_WORK)  # type: ignore[arg-type]
     )
+
+
+def shift_between(target: View, source: View) -> int | None:
+    """If a source is its target moved, and can be read ahead of it, the sign of that move."""
+    distance = source.address - target.address
+    if (source.shape, source.strides) != (target.shape, target.strides):
+        return None
+    if source.dtype.itemsize != target.dtype.itemsize:
+        return None
+    if distance and (target.device is not CPU or not _axes_nest(target)):
+        return None
+    return (distance > 0) - (distance < 0)
 
 
 def overlaps_itself(view: View) -> bool:
@@ -54,3 +67,8 @@ def check_destination(view: View) -> None:
             f"the target overlaps itself, as a broadcast array does "
             f"(shape {view.shape}, byte strides {view.strides})"
         )
+
+
+def check_writable(view: View) -> None:
+    if not view.writable:
+        raise ValueError("the target is read-only")

@@ -1,49 +1,39 @@
-"""The copy engine: broadcast, check, plan, run."""
+"""Plain copies: broadcast, cast, and cross between devices."""
 
 import functools
 from collections.abc import Iterator
 
-from ..backends import CopyRun, backend_for, cuda
-from ..core import dtypes, forks
-from ..core.axes import Axis, Nest, plan_nest
+from ..backends import Run, cuda
+from ..core import dtypes
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import broadcast_strides, index_view, permute_view
 from ..core.layouts import ROW_MAJOR, Layout, has_layout
-from ..core.overlap import check_destination, share_bytes
+from ..core.overlap import check_destination, check_writable, share_bytes, shift_between
 from ..core.shapes import Shape
 from ..core.view import View
+from ..formulas.formula import COPY, OperandType
 from . import pending
 from .memory import allocate
+from .plans import planned
 
 _STAGED_BYTES = 4 << 20
 
 
-def check_writable(view: View) -> None:
-    if not view.writable:
-        raise ValueError("the target is read-only")
-
-
-def check_cast(target: DType, source: DType) -> None:
-    if source.kind == "c" and target.kind not in "cb":
-        raise TypeError(f"cannot copy {source} to {target}: that would drop the imaginary part")
-
-
-def copy_view(dst: View, src: View, weights: View | None = None) -> None:
-    """Copy as if `src` were read first.
-
-    `weights` multiply along the last axis. They are contiguous, real, of the destination's
-    precision and on its device, as is `src` then.
-    """
+def copy_view(dst: View, src: View) -> None:
+    """Copy as if `src` were read first."""
     check_writable(dst)
     strides = _checked_strides(dst.shape, dst.strides, dst.dtype, src.shape, src.strides, src.dtype)
     pending.begin_read(src)
+    shift = None
     if share_bytes(dst, src):
-        src = converted(src)
-        strides = broadcast_strides(src.shape, src.strides, dst.shape)
+        shift = shift_between(dst, src)
+        if shift is None:
+            src = converted(src)
+            strides = broadcast_strides(src.shape, src.strides, dst.shape)
     pending.begin_write(dst)
-    copy_unordered(dst, src.restrided(dst.shape, strides), weights)
+    copy_unordered(dst, src.restrided(dst.shape, strides), shift)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -51,7 +41,7 @@ def _checked_strides(
     shape: Shape, strides: Shape, target: DType, src_shape: Shape, src_strides: Shape, source: DType
 ) -> Shape:
     check_destination(View(64, shape, strides, target, None))
-    check_cast(target, source)
+    dtypes.check_cast(target, source)
     return broadcast_strides(src_shape, src_strides, shape)
 
 
@@ -61,45 +51,34 @@ def converted(
 ) -> View:
     """A copy in new memory."""
     dtype = dtypes.native(src.dtype) if dtype is None else dtype
-    check_cast(dtype, src.dtype)
+    dtypes.check_cast(dtype, src.dtype)
     dst = allocate(src.shape, dtype, layout, device or src.device)
     pending.begin_read(src)
     copy_unordered(dst, src)
     return dst
 
 
-def copy_unordered(dst: View, src: View, weights: View | None = None) -> None:
+def copy_unordered(dst: View, src: View, shift: int | None = None) -> None:
     """Copy checked views of one shape, without regard to pending fills."""
-    if 0 in dst.shape:
-        return
-    if dst.device != src.device:
-        return _transfer(dst, src)
-    weighted = weights is not None
-    run = _prepare(dst.device, dst.shape, dst.strides, dst.dtype, src.strides, src.dtype, weighted)
-    run(dst, src, weights)
+    if dst.device == src.device:
+        run = _planned(dst.device, dst.shape, dst.strides, dst.dtype, src.strides, src.dtype, shift)
+        run(0, (src.address,), (src,), dst, 0, 0)
+    elif 0 not in dst.shape:
+        _transfer(dst, src)
 
 
 @functools.lru_cache(maxsize=1024)
-def _prepare(
+def _planned(
     device: Device,
     shape: Shape,
     dst_strides: Shape,
     target: DType,
     src_strides: Shape,
     source: DType,
-    weighted: bool,
-) -> CopyRun:
-    if weighted:
-        outer = plan_nest(shape[:-1], dst_strides[:-1], src_strides[:-1], 0)
-        nest: Nest = outer._replace(
-            axes=(Axis(shape[-1], dst_strides[-1], src_strides[-1]), *outer.axes)
-        )
-    else:
-        nest = plan_nest(shape, dst_strides, src_strides, target.itemsize)
-        if target == source and (device is CPU or target.kind != "c"):
-            target = source = dtypes.RAW[target.itemsize]
-    with forks.compiling:
-        return backend_for(device).prepare_copy(target, source, nest, weighted)
+    shift: int | None,
+) -> Run:
+    strides = dst_strides, (0,) * len(shape), src_strides
+    return planned(device, COPY, (OperandType(source),), target, shape, strides, None, shift)
 
 
 def _is_packed(view: View) -> bool:

@@ -1,61 +1,27 @@
-"""The fill engine: from a recipe and a view to a kernel that is ready to run."""
+"""Prepares the fills of a recipe, and remembers them by geometry."""
 
-import operator
-from collections.abc import Callable
-
-from ..backends import FillRun, backend_for
-from ..core import dtypes, forks
-from ..core.axes import plan_nest
-from ..core.indexing import broadcast_strides
-from ..core.layouts import dense_strides
-from ..core.overlap import check_destination
+from ..core.overlap import check_destination, check_writable
 from ..core.shapes import Block
 from ..core.view import View
-from . import copy, pending
+from . import maps, pending
+from .maps import Prepared
 from .recipes import Recipe
 
-_MOST_PLANS = 64
+_MOST_PREPARED = 64
 
 
-def validate(recipe: Recipe, view: View, block: Block | None = None) -> Callable[[], FillRun]:
-    """Check a fill completely. The result compiles it."""
-    copy.check_writable(view)
-    check_destination(view)
-    whole, offset = block or (view.shape, (0,) * len(view.shape))
-    bound = recipe.bind(view.dtype, whole)
-    if isinstance(bound, View):
-        copy.check_cast(view.dtype, bound.dtype)
-        strides = broadcast_strides(bound.shape, bound.strides, whole)
-    elif bound.formula.constant:
-        strides = (0,) * len(whole)
-    else:
-        strides = bound.position_strides or dense_strides(whole, 1)
-    first = sum(map(operator.mul, offset, strides))
-
-    def compile_fill() -> FillRun:
-        if view.size == 0:
-            return lambda target, seed, stream: None
-        if isinstance(bound, View):
-            source = bound.restrided(view.shape, strides, first)
-            return lambda target, seed, stream: copy.copy_unordered(target, source)
-        nest = plan_nest(view.shape, view.strides, strides, view.dtype.itemsize)
-        placed = nest._replace(src_offset=nest.src_offset + first)
-        dtype = dtypes.RAW[view.dtype.itemsize] if bound.formula.constant else view.dtype
-        with forks.compiling:
-            return backend_for(view.device).prepare_fill(bound, dtype, placed)
-
-    return compile_fill
-
-
-def prepare(recipe: Recipe, view: View, block: Block | None = None) -> FillRun:
-    """Validate and compile, unless the recipe has met this geometry before."""
+def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Prepared:
     key = view.shape, view.strides, view.dtype, view.device, view.writable, block
-    run = recipe.plans.get(key)
+    run = recipe.prepared.get(key)
     if run is None:
-        run = validate(recipe, view, block)()
-        if len(recipe.plans) >= _MOST_PLANS:
-            recipe.plans.clear()
-        recipe.plans[key] = run
+        if not (view.writable and view.dtype.isnative):  # before a recipe objects to the dtype
+            check_writable(view)
+            check_destination(view)
+        program = recipe.bind(view.dtype, block.global_shape if block else view.shape)
+        run = maps.prepare(program, view, block)
+        if len(recipe.prepared) >= _MOST_PREPARED:
+            recipe.prepared.clear()
+        recipe.prepared[key] = run
     return run
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import FillRun
 from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.rounding import exact_scalar
@@ -14,24 +13,23 @@ from ..core.scalars import Number
 from ..core.shapes import Shape
 from ..core.view import View
 from ..formulas import patterns
-from ..formulas.formula import Formula, Program
+from ..formulas.formula import COPY, Formula, Operand, Program
 
 
 class Recipe:
     """A kind of fill with checked arguments, apart from any seed.
 
-    `bind(dtype, global_shape)` refuses what does not suit, and gives either a formula's program
-    or a view to be broadcast and copied. `identity` is whatever else than the arguments' values
-    decides the bits.
+    `bind(dtype, global_shape)` refuses what does not suit, and gives the program. `identity`
+    is whatever else than the arguments' values decides the bits.
     """
 
-    __slots__ = ("args", "bind", "default_dtype", "identity", "kind", "plans", "random")
+    __slots__ = ("args", "bind", "default_dtype", "identity", "kind", "prepared", "random")
 
     def __init__(
         self,
         kind: str,
         args: Mapping[str, Any],
-        bind: Callable[[DType, Shape], Program | View],
+        bind: Callable[[DType, Shape], Program],
         random: bool = False,
         default_dtype: DType = dtypes.float32,
         identity: Hashable = None,
@@ -42,14 +40,14 @@ class Recipe:
         self.bind = bind
         self.random = random
         self.default_dtype = default_dtype
-        self.plans: dict[Any, FillRun] = {}
+        self.prepared: dict[Any, Any] = {}
 
 
 PLAIN_TYPES = frozenset((int, float, bool, complex, str, type(None)))
 
 
 def remembered(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
-    """Give repeated arguments the same recipe, and so the plans that it has already made."""
+    """Give repeated arguments the same recipe, and so the fills that it has prepared."""
 
     @functools.lru_cache(maxsize=64)
     def cached(spelling: str, *arguments: Any) -> Recipe:
@@ -64,12 +62,15 @@ def remembered(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
     return recipe
 
 
-_CONSTANT = Formula(patterns.constant, constant=True)
+def copy_program(source: View, dtype: DType) -> Program:
+    dtypes.check_cast(dtype, source.dtype)
+    return Program(COPY, (Operand(source),))
 
 
 def constant_program(value: Number, dtype: DType) -> Program:
-    part = dtypes.UNSIGNED[min(dtype.itemsize, 8)]
-    return Program(_CONSTANT, tuple(np.frombuffer(exact_scalar(value, dtype).tobytes(), part)))
+    part = dtypes.UNSIGNED[dtypes.real_part(dtype).itemsize]
+    bits = np.frombuffer(exact_scalar(value, dtype).tobytes(), part)
+    return Program(Formula(patterns.constant, (dtype,)), tuple(bits))
 
 
 @remembered

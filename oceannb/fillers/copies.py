@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from ..core.dtypes import DType
 from ..core.shapes import Shape
 from ..engine.copy import converted
-from ..engine.recipes import Recipe, constant_program
+from ..engine.recipes import Recipe, constant_program, copy_program
 from ..tensors.data import read_source
 from ..tensors.tensor import wrap
 
@@ -22,4 +22,9 @@ def copy_of(source: Any) -> Recipe:
     snapshot = converted(read_source(source)[0])
     snapshot.writable = False
     args = {"source": wrap(snapshot)}
-    return Recipe("copy_of", args, lambda dtype, shape: snapshot, default_dtype=snapshot.dtype)
+    return Recipe(
+        "copy_of",
+        args,
+        lambda dtype, shape: copy_program(snapshot, dtype),
+        default_dtype=snapshot.dtype,
+    )

@@ -43,12 +43,11 @@ def _uniform_floats(low: Real, high: Real, dtype: DType) -> Program:
     check_fits(low, dtype, "low")
     check_fits(high, dtype, "high")
     least, most = floats_between(low, high, dtype, closed=False)
-    bits = 8 * working.itemsize
     if low == 0 and high == 1:
-        return Program(Formula(formulas.standard_uniform, (), 1, bits), rounded(working, most))
+        return Program(Formula(formulas.standard_uniform), rounded(working, most))
     halved = high - low > float_format(working)[2]
     start, span = (low / 2, high / 2 - low / 2) if halved else (low, high - low)
-    formula = Formula(formulas.uniform, (halved,), 1, bits)
+    formula = Formula(formulas.uniform, (halved,))
     return Program(formula, rounded(working, start, span, least, most))
 
 
@@ -65,10 +64,10 @@ def _uniform_integers(low: Real, high: Real, dtype: DType) -> Program:
 def _integers(first: int, span: int, signed: bool) -> Program:
     start = np.int64(first) if signed else np.uint64(first % 2**64)
     if span < 2**32:
-        return Program(Formula(formulas.small_integer, (), 1, 64), (start, np.uint32(span)))
+        return Program(Formula(formulas.small_integer), (start, np.uint32(span)))
     if span < 2**64:
-        return Program(Formula(formulas.large_integer, (), 2, 64), (start, np.uint64(span)))
-    return Program(Formula(formulas.any_integer, (), 1, 64), (start,))
+        return Program(Formula(formulas.large_integer), (start, np.uint64(span)))
+    return Program(Formula(formulas.any_integer), (start,))
 
 
 @remembered
@@ -93,8 +92,7 @@ def _gaussian(kind: str, function: Any, mean: Any, std: Any) -> Recipe:
         working = working_dtype(dtype, kind)
         check_fits(mean, dtype, "mean")
         check_fits(std, dtype, "std")
-        formula = Formula(function, (), 2, 8 * working.itemsize, outputs=2)
-        return Program(formula, rounded(working, mean, std))
+        return Program(Formula(function), rounded(working, mean, std))
 
     return Recipe(kind, {"mean": mean, "std": std}, bind, random=True)
 
@@ -116,8 +114,7 @@ def exponential(rate: Any) -> Recipe:
     def bind(dtype: DType, shape: Shape) -> Program:
         working = working_dtype(dtype, "exponential")
         check_fits(1 / rate, dtype, "1 / rate =")
-        formula = Formula(formulas.exponential, (), 1, 8 * working.itemsize)
-        return Program(formula, rounded(working, 1 / rate))
+        return Program(Formula(formulas.exponential, (working,)), (np.float64(rate),))
 
     return Recipe("exponential", {"rate": rate}, bind, random=True)
 
@@ -133,6 +130,6 @@ def bernoulli(p: Any) -> Recipe:
 
     def bind(dtype: DType, shape: Shape) -> Program:
         dtypes.require_real(dtype, "bernoulli")
-        return Program(Formula(formulas.bernoulli, (), 1, bits), (threshold,))
+        return Program(Formula(formulas.bernoulli), (threshold,))
 
     return Recipe("bernoulli", {"p": p}, bind, random=True)

@@ -19,9 +19,9 @@ from ..core.layouts import as_layout
 from ..core.scalars import as_signed
 from ..core.shapes import Block, as_shape
 from ..core.streams import as_seed, as_stream, stream_id
-from ..core.view import Lender
+from ..core.view import Lender, View
 from ..engine import fill as engine
-from ..engine import pending
+from ..engine import maps, pending
 from ..engine.generator import Generator, as_generator
 from ..engine.memory import allocate, as_device
 from ..engine.recipes import Recipe
@@ -249,8 +249,8 @@ class Filler(Catalogue):
         An unseeded filler takes its stream now.
         """
         shape, dtype = as_shape(shape), self._resolve(dtype)
-        nothing = allocate((0,), dtype)
-        engine.validate(self._recipe, nothing, Block(shape, (0,) * len(shape)))
+        outline = View(0, shape, (0,) * len(shape), dtype, None)
+        maps.checked(self._recipe.bind(dtype, shape), outline, None)
         fixed = self
         if self._key is None:
             seed, stream = as_generator(self._generator)._take_stream()

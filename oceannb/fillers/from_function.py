@@ -44,7 +44,7 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     parameters = tuple(map(_as_parameter, call.args[1:]))
     captures = describe_captures(function)
     compiled = _compiled(function, tuple(p.dtype for p in parameters), captures)
-    formula = Formula(patterns.user_function, (compiled, compiled.result), foreign=True)
+    formula = Formula(patterns.user_function, (compiled, compiled.result))
     program = Program(formula, parameters)
     # A 0-d array could change after this.
     kept = tuple(q if np.isscalar(q) else p for p, q in zip(parameters, params, strict=False))

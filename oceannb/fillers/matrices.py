@@ -46,7 +46,7 @@ def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: 
     out_width, out_height = width - field + 1, height - field + 1
 
     def bind(dtype: DType, shape: Shape) -> Program:
-        precision = working_dtype(dtype, "local_convolution") if random else float64
+        precision = working_dtype(dtype, "local_convolution") if random else None
         outputs = out_width * out_height
         if len(shape) != 2 or shape[0] != width * height or shape[1] % outputs:
             raise ValueError(
@@ -60,9 +60,7 @@ def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: 
         table = np.broadcast_to(weights, (features, field, field)).copy()
         per_filter = field if features > 1 else 0
         sizes = map(np.int64, (per_filter, field, width, out_width, out_height, shape[1]))
-        formula = Formula(
-            patterns.local_convolution, (precision,), int(random), 8 * precision.itemsize
-        )
+        formula = Formula(patterns.local_convolution, (precision,))
         return Program(formula, (table, *sizes))
 
     args: dict[str, Any] = {"receptive_field": field, "width": width, "height": height}

@@ -62,11 +62,11 @@ def _central(
 ) -> Program:
     from_a, from_b = precise.mass_from_mean(a), precise.mass_from_mean(b)
     masses = precise.upper_tail(-a), precise.upper_tail(b), from_b - from_a, from_b + from_a
-    formula = Formula(formulas.central, (), 1, 8 * working.itemsize)
+    formula = Formula(formulas.central)
     return Program(formula, rounded(working, *map(float, masses), *affine) + bounds)
 
 
 def _tail(a: Decimal, b: Decimal, affine: tuple[float, float], bounds: tuple[Any, ...]) -> Program:
     beyond = ((a - b) * (a + b) / 2).exp() * precise.mills_ratio(b) / precise.mills_ratio(a)
     constants = min(float(a), _FARTHEST), float(beyond), float(1 - beyond), *affine
-    return Program(Formula(formulas.tail, (), 1, 64), rounded(float64, *constants) + bounds)
+    return Program(Formula(formulas.tail), rounded(float64, *constants) + bounds)

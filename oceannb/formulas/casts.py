@@ -4,7 +4,10 @@ An element is stored as one part, or two if it is complex. Narrow floats and boo
 unsigned integers. A NaN that changes dtype keeps its sign and becomes the default quiet NaN.
 """
 
+import functools
+import operator
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..core import dtypes
 from ..core.dtypes import (
@@ -35,24 +38,50 @@ def storage(dtype: DType) -> tuple[DType, int]:
     return dtype, 1
 
 
-def convert(parts: Sequence[Value], source: DType, target: DType) -> Sequence[Value]:
-    """Cast a stored element."""
-    if source == target:
-        return parts
+class Element(NamedTuple):
+    """A number of some dtype, as its stored parts."""
+
+    parts: Sequence[Value]
+    dtype: DType
+
+
+def cast(number: Value | Element, dtype: DType) -> Element:
+    if isinstance(number, Value):
+        return Element(encode(number, dtype), dtype)
+    if number.dtype == dtype:
+        return number
+    parts = components(number)
     if len(parts) == 1:
-        value = decode(parts[0], source)
-        return encode(_quiet(value, parts[0]) if dtypes.is_narrow_float(source) else value, target)
-    if target == bool_:
-        return [((parts[0] != 0) | (parts[1] != 0)).to(uint8)]
-    return [encode(part, dtypes.COMPLEX_PARTS[target])[0] for part in parts]
+        return Element(encode(parts[0], dtype), dtype)
+    if dtype == bool_:
+        return Element([((parts[0] != 0) | (parts[1] != 0)).to(uint8)], dtype)
+    return Element([encode(part, dtypes.COMPLEX_PARTS[dtype])[0] for part in parts], dtype)
 
 
-def scale(parts: Sequence[Value], weight: Value, dtype: DType) -> Sequence[Value]:
-    """A stored float or complex element times a stored real weight of the same precision."""
-    real = dtypes.real_part(dtype)
-    products = [decode(part, real) * decode(weight, real) for part in parts]
-    # Devices disagree on which NaN a product gives.
-    return [encode(where(x != x, float("nan"), x), real)[0] for x in products]
+def components(element: Element) -> list[Value]:
+    """The exact number in an element, or its real and imaginary parts."""
+    if dtypes.is_narrow_float(element.dtype):
+        return [_quiet(decode(element.parts[0], element.dtype), element.parts[0])]
+    return [decode(part, element.dtype) for part in element.parts]
+
+
+def number_in(element: Element, dtype: DType) -> Value:
+    """A real element, rounded to a dtype that formulas compute in."""
+    return decode(element.parts[0], element.dtype).to(dtype)
+
+
+def from_components(values: Sequence[Value]) -> Value | Element:
+    """The result of float arithmetic. Devices disagree on which NaN that gives, so it is reset."""
+    parts = [where(x != x, float("nan"), x) for x in values]
+    if len(parts) == 1:
+        return parts[0]
+    return Element(parts, dtypes.complex64 if parts[0].dtype == float32 else dtypes.complex128)
+
+
+def swap_bytes(bits: Value) -> Value:
+    top = 8 * bits.dtype.itemsize - 8
+    moved = [((bits >> shift) & 0xFF) << (top - shift) for shift in range(0, top + 8, 8)]
+    return functools.reduce(operator.or_, moved)
 
 
 def decode(stored: Value, dtype: DType) -> Value:

@@ -3,9 +3,9 @@
 32-bit draws give float32 and 64-bit draws float64.
 """
 
-from ..core.dtypes import float32, float64, int32, uint32, uint64
+from ..core.dtypes import DType, float32, float64, int32, uint32, uint64
 from .elementary import exp, log, sincos_turn
-from .formula import Sample
+from .sample import Sample
 from .values import LOW_HALF, Value, clamp, fma, minimum, sqrt
 from .wide import multiply_add
 
@@ -28,58 +28,62 @@ def positive_unit(draw: Value) -> Value:
 
 
 def bits(sample: Sample) -> Value:
-    return sample.draws[0]
+    return sample.draw(uint32)
 
 
 def standard_uniform(sample: Sample, most: Value) -> Value:
-    return minimum(unit(sample.draws[0]), most)
+    return minimum(unit(sample.draw(most.dtype)), most)
 
 
 def uniform(
     sample: Sample, halved: bool, low: Value, span: Value, least: Value, most: Value
 ) -> Value:
     """With `halved`, low and span are half their size, since the span would overflow."""
-    x = fma(unit(sample.draws[0]), span, low)
+    x = fma(unit(sample.draw(low.dtype)), span, low)
     return clamp(x + x if halved else x, least, most)
 
 
-def normal(sample: Sample, mean: Value, std: Value) -> tuple[Value, Value]:
-    """Box–Muller."""
-    radius = sqrt(log(positive_unit(sample.draws[0])) * -2)
-    sine, cosine = sincos_turn(sample.draws[1])
-    return fma(radius * cosine, std, mean), fma(radius * sine, std, mean)
+def box_muller(first: Value, second: Value) -> tuple[Value, Value]:
+    radius = sqrt(log(positive_unit(first)) * -2)
+    sine, cosine = sincos_turn(second)
+    return radius * cosine, radius * sine
 
 
-def log_normal(sample: Sample, mean: Value, std: Value) -> tuple[Value, Value]:
-    first, second = normal(sample, mean, std)
-    return exp(first), exp(second)
+def normal(sample: Sample, mean: Value, std: Value) -> Value:
+    return fma(sample.paired(mean.dtype, box_muller), std, mean)
 
 
-def exponential(sample: Sample, mean: Value) -> Value:
+def log_normal(sample: Sample, mean: Value, std: Value) -> Value:
+    return exp(normal(sample, mean, std))
+
+
+def exponential(sample: Sample, working: DType, rate: Value) -> Value:
     """Where the uniform rounds to 1, take the middle of what rounds so, and never give 0."""
-    nearest_zero = -(2.0**-26) if mean.dtype == float32 else -(2.0**-55)
-    return fma(minimum(log(positive_unit(sample.draws[0])), nearest_zero), -mean, 0)
+    nearest_zero = -(2.0**-26) if working == float32 else -(2.0**-55)
+    logarithm = minimum(log(positive_unit(sample.draw(working))), nearest_zero)
+    return fma(logarithm, -(1 / rate).to(working), 0)
 
 
 def bernoulli(sample: Sample, threshold: Value) -> Value:
     """A 64-bit draw gives up one bit, so that the threshold for p = 1 fits."""
-    draw = sample.draws[0]
+    draw = sample.draw(threshold.dtype)
     return (draw if draw.dtype == uint32 else draw >> 1) < threshold
 
 
 def small_integer(sample: Sample, low: Value, span: Value) -> Value:
     """low + floor(draw · span / 2**64), for a uint32 span."""
-    draw, factor = sample.draws[0], span.to(uint64)
+    draw, factor = sample.draw(uint64), span.to(uint64)
     scaled = ((draw >> 32) * factor + (((draw & LOW_HALF) * factor) >> 32)) >> 32
     return low + scaled.view(low.dtype)
 
 
 def large_integer(sample: Sample, low: Value, span: Value) -> Value:
     """low + floor(128 random bits · span / 2**128), for a span under 2**64."""
-    carried, _ = multiply_add(sample.draws[0], span, span & 0)
-    return low + multiply_add(sample.draws[1], span, carried)[0].view(low.dtype)
+    lower, upper = sample.draws(uint64, 2)
+    carried, _ = multiply_add(lower, span, span & 0)
+    return low + multiply_add(upper, span, carried)[0].view(low.dtype)
 
 
 def any_integer(sample: Sample, low: Value) -> Value:
     """For a span of 2**64."""
-    return low + sample.draws[0]
+    return low + sample.draw(uint64)

@@ -1,107 +1,99 @@
-"""What a formula is, and how one is bound to parameters and evaluated."""
+"""What a formula is, how it is given arguments, and how it is recorded."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.dtypes import UNSIGNED, DType, bool_, int64, uint64
+from ..core import dtypes
+from ..core.dtypes import UNSIGNED, DType
 from ..core.shapes import Shape
-from .casts import encode
-from .philox import Key, halves, philox
-from .values import Value, where
-
-
-class Sample(NamedTuple):
-    """What a formula knows of its element: the int64 position, and its random draws."""
-
-    position: Value
-    draws: Sequence[Value]
+from ..core.view import View
+from .casts import Element, cast, number_in, storage, swap_bytes
+from .graph import Graph, Recorder, Storage
+from .sample import Sample
+from .values import Value
 
 
 class Formula(NamedTuple):
-    """`function(sample, *options, *parameters)`, and the random bits that it takes.
+    """`function(sample, *options, *arguments)`, which gives a real `Value` or an `Element`.
 
-    One call takes `draws` numbers of `draw_bits` each from the stream, and gives `outputs`
-    neighbouring elements: a `Value`, or a pair. Options are fixed when the kernel is compiled.
+    Options are Python objects that are fixed when it is recorded. Arguments come with each call.
     """
 
     function: Callable[..., Any]
     options: tuple[Any, ...] = ()
-    draws: int = 0
-    draw_bits: int = 32
-    outputs: int = 1
-    constant: bool = False  # ignores its position, and gives the stored parts of an element
-    foreign: bool = False  # a user's: Numba compiles it for one element, and LLVM vectorises that
 
-    @property
-    def per_block(self) -> int:
-        """Elements made from one Philox block."""
-        return 128 // (self.draws * self.draw_bits) * self.outputs if self.draws else 1
+    def __call__(self, sample: Sample, *arguments: Any) -> Value | Element:
+        return self.function(sample, *self.options, *arguments)
 
-    def __call__(self, sample: Sample, parameters: Sequence[Value]) -> tuple[Value, ...]:
-        result = self.function(sample, *self.options, *parameters)
-        return result if self.outputs > 1 else (result,)
 
-    def stored(self, value: Any, dtype: DType) -> Sequence[Value]:
-        """The parts to store for one of this formula's results."""
-        return value if self.constant else encode(value, dtype)
+class Operand(NamedTuple):
+    """An array with an element for each of the target's. It broadcasts against the global shape.
+
+    The formula gets a `Value` of `dtype`, just as it would for a scalar, or else the `Element`.
+    """
+
+    view: View
+    dtype: DType | None = None
 
 
 class Program(NamedTuple):
-    """A formula with its parameters, for one dtype and one global shape.
+    """A formula with its arguments, for one dtype and one global shape.
 
-    A parameter is a NumPy scalar, or a float64 table that the formula gets the address of.
+    An argument is a NumPy scalar, an `Operand`, or a NumPy array: a table, given as its address.
     """
 
     formula: Formula
-    parameters: tuple[Any, ...]
+    arguments: tuple[Any, ...]
     position_strides: Shape | None = None  # None is row-major over the global shape
     mirror: int | None = None  # positions i and mirror - i are known to be equal
-
-    @property
-    def parameter_dtypes(self) -> tuple[DType, ...]:
-        return tuple([int64 if isinstance(p, np.ndarray) else p.dtype for p in self.parameters])
+    check: Callable[..., None] | None = None  # is given the arguments, cut down to the block
 
 
-def from_word(word: Value, dtype: DType) -> Value:
-    """A parameter, from the low bits of the int64 that carries it into a kernel."""
-    return word != 0 if dtype == bool_ else word.to(UNSIGNED[dtype.itemsize]).view(dtype)
+class OperandType(NamedTuple):
+    stored: DType
+    dtype: DType | None = None
 
 
-def block_draws(formula: Formula, block: Value, key: Key) -> list[Value]:
-    """All draws of one block, in the order of the stream."""
-    words = philox(*halves(block), key)
-    if formula.draw_bits == 32:
-        return list(words)
-    return [low.to(uint64) | (high.to(uint64) << 32) for low, high in (words[:2], words[2:])]
+ArgumentType = Any
+"""A NumPy scalar type, or an `OperandType`."""
 
 
-def evaluate_at(formula: Formula, position: Value, key: Key, parameters: Sequence[Value]) -> Value:
-    """The element at any position. It pays for a whole block, of which it uses a part."""
-    draws = []
-    if formula.draws:
-        available = block_draws(formula, position // formula.per_block, key)
-        group = position // formula.outputs
-        draws = [_choose(group, available[k :: formula.draws]) for k in range(formula.draws)]
-    return _choose(position, formula(Sample(position, draws), parameters))
+@functools.cache
+def record(
+    formula: Formula, types: tuple[ArgumentType, ...], target: DType, converts_float16: bool
+) -> Graph:
+    recorder = Recorder(converts_float16)
+    operands: list[Storage] = []
+    arguments: list[Value | Element] = []
+    for number, kind in enumerate(types):
+        if isinstance(kind, OperandType):
+            element = _read(recorder, len(operands), kind.stored)
+            operands.append(Storage(_bits(element.parts)[0].dtype, len(element.parts)))
+            arguments.append(element if kind.dtype is None else number_in(element, kind.dtype))
+        else:
+            arguments.append(recorder.add("scalar", np.dtype(kind), detail=number))
+    result = cast(formula(Sample(recorder), *arguments), target)
+    return recorder.finish(_bits(result.parts), operands)
 
 
-def _choose(index: Value, choices: Sequence[Value]) -> Value:
-    """`choices[index % len(choices)]`, for a length that is a power of two."""
-    if len(choices) == 1:
-        return choices[0]
-    half = len(choices) // 2
-    return where(index & half == 0, _choose(index, choices[:half]), _choose(index, choices[half:]))
+def _read(recorder: Recorder, operand: int, stored: DType) -> Element:
+    dtype = dtypes.native(stored)
+    part, count = storage(dtype)
+    bits = [
+        recorder.add("operand", UNSIGNED[part.itemsize], detail=(operand, k)) for k in range(count)
+    ]
+    return Element([(x if stored.isnative else swap_bytes(x)).view(part) for x in bits], dtype)
 
 
-def evaluate_block(
-    formula: Formula, first: Value, key: Key, parameters: Sequence[Value]
-) -> list[Value]:
-    """The `per_block` elements from position `first`, a multiple of that number."""
-    available = block_draws(formula, first // formula.per_block, key) if formula.draws else []
-    values: list[Value] = []
-    for group in range(formula.per_block // formula.outputs):
-        draws = available[group * formula.draws : (group + 1) * formula.draws]
-        values += formula(Sample(first + len(values), draws), parameters)
-    return values
+def _bits(parts: Sequence[Value]) -> list[Value]:
+    return [part.view(UNSIGNED[part.dtype.itemsize]) for part in parts]
+
+
+def _itself(sample: Sample, element: Element) -> Element:
+    return element
+
+
+COPY = Formula(_itself)

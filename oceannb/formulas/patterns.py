@@ -1,11 +1,11 @@
 """Formulas for constants, ranges and structured matrices."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from ..core.dtypes import DType, float64, int64, uint64
+from .casts import Element, storage
 from .distributions import unit
-from .formula import Sample
+from .sample import Sample
 from .values import Value, clamp, fma, lookup, maximum, minimum, where
 from .wide import carry_of, exact_product, exact_sum, multiply_add
 
@@ -15,9 +15,8 @@ def real_position(sample: Sample) -> Value:
     return sample.position.view(uint64).to(float64)
 
 
-def constant(sample: Sample, *parts: Value) -> Sequence[Value]:
-    """The stored parts of one element, as they are."""
-    return parts
+def constant(sample: Sample, dtype: DType, *bits: Value) -> Element:
+    return Element([part.view(storage(dtype)[0]) for part in bits], dtype)
 
 
 def integer_range(sample: Sample, start: Value, step: Value) -> Value:
@@ -77,7 +76,7 @@ def diagonal(sample: Sample, k: Value) -> Value:
 
 def local_convolution(
     sample: Sample,
-    precision: DType,
+    precision: DType | None,
     scaled: Value,
     rows_per_filter: Value,
     field: Value,
@@ -97,8 +96,8 @@ def local_convolution(
     dy, dx = y - out_y, x - out_x
     connected = (dy >= 0) & (dy < field) & (dx >= 0) & (dx < field)
     weight = lookup(scaled, where(connected, (feature * rows_per_filter + dy) * field + dx, 0))
-    if sample.draws:
-        weight = weight.to(precision) * unit(sample.draws[0])
+    if precision is not None:
+        weight = weight.to(precision) * unit(sample.draw(precision))
     return where(connected, weight, 0)
 
 

@@ -1,9 +1,9 @@
 """Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..core.dtypes import uint32
-from .values import Value, multiply_wide, swap_middle_lanes
+from ..core.dtypes import uint16, uint32, uint64
+from .values import LOW_HALF, Value, where
 
 _MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 _KEY_STEPS = 0x9E3779B9, 0xBB67AE85
@@ -21,9 +21,35 @@ def halves(value: Value) -> tuple[Value, Value]:
     return value.to(uint32), (value >> 32).to(uint32)
 
 
-def philox(block_low: Value, block_high: Value, key: Key) -> tuple[Value, Value, Value, Value]:
-    """The four uint32 words of a block."""
-    c0, c1, (c2, c3), (k0, k1) = block_low, block_high, halves(key.stream), halves(key.seed)
+def _machine(x: Value) -> Any:
+    """Philox is never recorded, so its machine is a real one, which has lanes to shuffle."""
+    return x.machine
+
+
+def multiply_wide(x: Value, factor: int) -> tuple[Value, Value]:
+    """The high and low uint32 of a product, each as `swap_middle_lanes` would leave it.
+
+    That is the order in which x86 gathers them most cheaply from its 64-bit products.
+    """
+    if x.lanes == 1:
+        product = x.to(uint64) * factor
+        return (product >> 32).to(uint32), product.to(uint32)
+    shuffle = _machine(x).shuffle
+    pairs = x.view(uint64)
+    even, odd = ((half * factor).view(uint32) for half in (pairs & LOW_HALF, pairs >> 32))
+    lows = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, x.lanes, x.lanes + 2)]
+    return shuffle(even, [k + 1 for k in lows], odd), shuffle(even, lows, odd)
+
+
+def swap_middle_lanes(x: Value) -> Value:
+    """Swap the second and third of every four lanes."""
+    order = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, 1, 3)]
+    return x if x.lanes == 1 else _machine(x).shuffle(x, order)
+
+
+def philox(counter_low: Value, counter_high: Value, key: Key) -> tuple[Value, Value, Value, Value]:
+    """The four uint32 words for a counter."""
+    c0, c1, (c2, c3), (k0, k1) = counter_low, counter_high, halves(key.stream), halves(key.seed)
     # Products come with their middle lanes swapped, and cross between the two pairs of words.
     # So c0 and c1 stay in order, and c2 and c3 stay swapped, with no shuffle to restore them.
     for _ in range(10):
@@ -32,3 +58,20 @@ def philox(block_low: Value, block_high: Value, key: Key) -> tuple[Value, Value,
         c0, c1, c2, c3 = high1 ^ (c1 ^ k0), low1, high0 ^ (c3 ^ k1), low0
         k0, k1 = k0 + _KEY_STEPS[0], k1 + _KEY_STEPS[1]
     return c0, c1, swap_middle_lanes(c2), swap_middle_lanes(c3)
+
+
+def counter_draws(counter: Value, key: Key, bits: int) -> list[Value]:
+    """The words for a counter as draws of 16, 32 or 64 bits, in the order of the stream."""
+    words = philox(*halves(counter), key)
+    if bits == 16:
+        return [(word >> shift).to(uint16) for word in words for shift in (0, 16)]
+    if bits == 32:
+        return list(words)
+    return [low.to(uint64) | (high.to(uint64) << 32) for low, high in (words[:2], words[2:])]
+
+
+def key_of_attempt(key: Key, attempt: Value) -> Key:
+    """Attempt 0 has the key itself. Later ones take theirs from counters that no position has."""
+    derived = counter_draws(attempt.view(uint64) + 2**63, key, 64)
+    pairs = zip(key, derived, strict=True)
+    return Key(*(where(attempt == 0, own, new.view(own.dtype)) for own, new in pairs))

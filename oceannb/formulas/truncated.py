@@ -4,7 +4,7 @@ from ..core.dtypes import float32
 from . import coefficients as fitted
 from .distributions import positive_unit
 from .elementary import log
-from .formula import Sample
+from .sample import Sample
 from .values import Value, clamp, fma, patch, polynomial, sqrt
 
 # Intervals that start this many standard deviations out are solved in log space.
@@ -31,7 +31,8 @@ def central(
 
     p, 1 - p and 2p - 1 are each formed directly, so none loses digits where it is small.
     """
-    u, rest = positive_unit(sample.draws[0]), positive_unit(sample.draws[0] ^ -1)
+    draw = sample.draw(mass.dtype)
+    u, rest = positive_unit(draw), positive_unit(draw ^ -1)
     w = -log(fma(u, mass, below) * fma(rest, mass, above) * 4)
     single = w.dtype == float32
     near = fitted.QUANTILE_NEAR32 if single else fitted.QUANTILE_NEAR64
@@ -59,7 +60,7 @@ def tail(
 
     Newton's method on log Q never forms Q, which underflows. `std` is negative in the left tail.
     """
-    drop = -log(fma(positive_unit(sample.draws[0]), mass, beyond))
+    drop = -log(fma(positive_unit(sample.draw(mass.dtype)), mass, beyond))
     mills_at_start = _mills_ratio(start)
     scaled = drop * mills_at_start
     t = (scaled + scaled) / (sqrt(fma(scaled + scaled, mills_at_start, 1)) + 1)

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from ..core.dtypes import DType, bool_, float64, uint32, uint64
+from ..core.dtypes import UNSIGNED, DType, bool_, float64
 
 LOW_HALF = 0xFFFFFFFF
 
 
 class Machine(Protocol):
-    """Turns operations on values into instructions."""
+    """Records operations on values, or turns them into instructions."""
 
     converts_float16: bool
 
@@ -24,7 +24,6 @@ class Machine(Protocol):
     def compare(self, relation: str, left: Value, right: Value) -> Value: ...
     def convert(self, value: Value, dtype: DType) -> Value: ...
     def reinterpret(self, value: Value, dtype: DType) -> Value: ...
-    def shuffle(self, value: Value, lanes: Sequence[int], second: Value | None = None) -> Value: ...
     def gather(self, addresses: Value, dtype: DType) -> Value: ...
     def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value: ...
     def patch(self, mask: Value, rare: Callable[[], Value], usual: Value) -> Value: ...
@@ -68,7 +67,8 @@ class Value:
         return self * -1
 
     def __abs__(self) -> Value:
-        return maximum(self, -self)
+        size = self.dtype.itemsize
+        return (self.view(UNSIGNED[size]) & (2 ** (8 * size - 1) - 1)).view(self.dtype)
 
     def __bool__(self) -> bool:
         raise TypeError("a formula cannot branch on a value; use where()")
@@ -105,26 +105,6 @@ def sqrt(x: Value) -> Value:
     return x.machine.apply("sqrt", x)
 
 
-def multiply_wide(x: Value, factor: int) -> tuple[Value, Value]:
-    """The high and low uint32 of a product, each as `swap_middle_lanes` would leave it.
-
-    That is the order in which x86 gathers them most cheaply from its 64-bit products.
-    """
-    if x.lanes == 1:
-        product = x.to(uint64) * factor
-        return (product >> 32).to(uint32), product.to(uint32)
-    pairs = x.view(uint64)
-    even, odd = ((half * factor).view(uint32) for half in (pairs & LOW_HALF, pairs >> 32))
-    lows = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, x.lanes, x.lanes + 2)]
-    return x.machine.shuffle(even, [k + 1 for k in lows], odd), x.machine.shuffle(even, lows, odd)
-
-
-def swap_middle_lanes(x: Value) -> Value:
-    """Swap the second and third of every four lanes."""
-    order = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, 1, 3)]
-    return x if x.lanes == 1 else x.machine.shuffle(x, order)
-
-
 def where(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
     """Select lane by lane. Between two Python numbers, the result is float64."""
     assert condition.dtype == bool_
@@ -159,6 +139,23 @@ def fold(count: Value, step: Callable[[Value, Value], Value], start: Value) -> V
 def lookup(table: Value, index: Value) -> Value:
     """Entry `index` of a float64 array that was given to the formula as a parameter."""
     return table.machine.gather(table + index * 8, float64)
+
+
+def round_even(x: Value) -> Value:
+    """The nearest whole number. Adding a float whose last bit weighs 1 makes the adder round."""
+    shifter, size = 2.0 ** (23 if x.dtype.itemsize == 4 else 52), abs(x)
+    return with_sign(where(size < shifter, (size + shifter) - shifter, size), x)
+
+
+def floor(x: Value) -> Value:
+    nearest = round_even(x)
+    return where(nearest > x, nearest - 1, nearest)
+
+
+def with_sign(size: Value, model: Value) -> Value:
+    """`size`, which is not negative, with the sign of `model`."""
+    bits = UNSIGNED[size.dtype.itemsize]
+    return (size.view(bits) | (model.view(bits) & (1 << (8 * bits.itemsize - 1)))).view(size.dtype)
 
 
 def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:

@@ -9,7 +9,7 @@ import math
 from ..core.dtypes import float64
 from . import coefficients as fitted
 from .elementary import exp, log, sincos_pi, small_cos_pi, small_sin_pi
-from .formula import Sample
+from .sample import Sample
 from .values import Value, clamp, fma, fold, lookup, minimum, polynomial, sqrt, where
 from .wide import exact_product, exact_sum
 

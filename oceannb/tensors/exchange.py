@@ -8,9 +8,10 @@ import numpy as np
 
 from ..backends import cuda
 from ..core.devices import CPU
+from ..core.overlap import check_writable
 from ..core.view import Viewed
 from ..engine import pending
-from ..engine.copy import check_writable, converted
+from ..engine.copy import converted
 from ..interop import cuda_arrays, dlpack
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from ..core.dtypes import DType, require_float
 from ..core.scalars import as_count, as_finite, as_flag, as_non_negative, as_positive
 from ..core.shapes import Shape
-from ..core.view import View, view_of_ndarray
-from ..engine.recipes import Recipe, constant_program
+from ..core.view import view_of_ndarray
+from ..engine.recipes import Recipe, constant_program, copy_program
 from ..formulas import windows as formulas
 from ..formulas.formula import Program
 from . import pointwise, tabulated
@@ -150,7 +150,7 @@ def _recipe(name: str, values: tuple[Any, ...], sym: bool) -> Recipe:
     if name == "kaiser_bessel_derived" and not sym:
         raise ValueError("kaiser_bessel_derived has no periodic form; ask for the symmetric one")
 
-    def bind(dtype: DType, shape: Shape) -> Program | View:
+    def bind(dtype: DType, shape: Shape) -> Program:
         require_float(dtype, "a window")
         if not shape:
             raise ValueError("a window needs an axis, but the shape is ()")
@@ -163,7 +163,7 @@ def _recipe(name: str, values: tuple[Any, ...], sym: bool) -> Recipe:
         if built is None:
             return constant_program(1, dtype)
         if isinstance(built, np.ndarray):
-            return view_of_ndarray(built[:length])
+            return copy_program(view_of_ndarray(built[:length]), dtype)
         return built._replace(position_strides=(0,) * (len(shape) - 1) + (1,))
 
     return Recipe("window", {"spec": (name, *values) if values else name, "sym": sym}, bind)

@@ -54,7 +54,7 @@ def _cosine_sum(last: int, terms: Sequence[Fraction], period: int) -> Program:
         table = np.array([float(term) for term in terms])
         exact_end = sum(terms[::2]) - sum(terms[1::2])
         program = _program(formulas.cosine_series, last, last, period, exact_end)
-        return program._replace(parameters=(*program.parameters, table, np.int64(len(table))))
+        return program._replace(arguments=(*program.arguments, table, np.int64(len(table))))
     powers = [Fraction(0)] * len(terms)
     for k, term in enumerate(terms):
         # cos(k(π - 2θ)) is the Chebyshev polynomial T_2k(sin θ).

@@ -33,7 +33,7 @@ def _put(machine: Machine, array: Value, index: Value, number: Value) -> None:
 
 @functools.cache
 def _eigenvalue_kernel() -> Kernel:
-    def narrow_bracket(bracket: int, length: int, order: int, _: int, __: int, ___: int) -> None:
+    def narrow_bracket(bracket: int, length: int, order: int) -> None:
         """Narrow (low, high, well) by Sturm's count of the modes of one parity below each trial."""
         low, high, well = _get(bracket, 0), _get(bracket, 1), _get(bracket, 2)
         odd_mode, half = order % 2, length // 2
@@ -63,7 +63,7 @@ def _eigenvalue_kernel() -> Kernel:
 
 @functools.cache
 def _shape_kernel() -> Kernel:
-    def shoot(bracket: int, length: int, out: int, _: int, __: int, ___: int) -> None:
+    def shoot(bracket: int, length: int, out: int) -> None:
         """From the end to the centre, the direction in which the mode grows and errors do not."""
         eigenvalue, well = _get(bracket, 1), _get(bracket, 2)
         height, force, faded = 1.0, 0.0, 0
@@ -88,10 +88,10 @@ def write_taper(out: np.ndarray, bandwidth: float, order: int) -> None:
     bracket = np.array([0, length * length / 2 + 1, 2 * math.sin(math.pi * bandwidth) ** 2])
     for _ in range(100):
         before = bracket.tolist()
-        _eigenvalue_kernel().call(address_of(bracket), length, order, 0, 0, 0)
+        _eigenvalue_kernel().call(address_of(bracket), length, order)
         if bracket.tolist() == before:
             break
-    _shape_kernel().call(address_of(bracket), length, address_of(out), 0, 0, 0)
+    _shape_kernel().call(address_of(bracket), length, address_of(out))
     if order % 2:
         out[half] = 0
     out[length - half :] = out[half - 1 :: -1] * (-1) ** order

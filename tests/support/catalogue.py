@@ -79,6 +79,16 @@ CASES = {
     for dtype in dtypes
 }
 
+
+def _source(device, dtype="float32"):
+    return F.normal(0, 90, seed=2).new(SHAPE, device=device).to(dtype=dtype)
+
+
+# What else runs a formula. Each takes a device.
+CALLS = {
+    "frame": lambda device: onb.frame(_source(device), 16, 8, window=onb.hann_window(16)),
+}
+
 # These go through NumPy's FFT or libm, and are outside the promise of equal bits.
 UNPINNED = {f"window {name}, float64" for name, kind in KINDS.items() if not kind.pointwise}
 
@@ -88,4 +98,5 @@ def checksum(tensor):
 
 
 def checksums():
-    return {name: checksum(f.new(SHAPE)) for name, f in CASES.items() if name not in UNPINNED}
+    fills = {name: checksum(f.new(SHAPE)) for name, f in CASES.items() if name not in UNPINNED}
+    return fills | {name: checksum(call("cpu")) for name, call in CALLS.items()}

@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 from numba import cuda
 
 from oceannb.backends import cuda as backend
-from oceannb.backends.cuda import driver, kernels, plans
+from oceannb.backends.cuda import driver, kernels, maps, plans
 
 from . import cubins
 
@@ -132,8 +132,9 @@ def _recording(factory, expectation):
     return make
 
 
-def _stores(dtype, width):
-    return {"store_bits": min(8 * dtype.itemsize * width, 128)} if width > 1 else {}
+def _expectation(graph, words, rank, width, vectors):
+    store_bits = min(8 * graph.target.size * width, 128) if width > 1 else None
+    return {"store_bits": store_bits, "own_arithmetic": "call" not in graph.operations}
 
 
 def _launch(work, stream):
@@ -146,13 +147,6 @@ def _launch(work, stream):
 
 def install(monkeypatch):
     cubins.pretend_hopper(monkeypatch)
-    fills = _recording(
-        kernels.fill_kernel,
-        lambda formula, _, dtype, rank, width: (
-            _stores(dtype, width) | {"own_arithmetic": not formula.foreign}
-        ),
-    )
-    copies = _recording(kernels.copy_kernel, lambda target, *rest: _stores(target, rest[-1]))
     for owner, name, value in [
         (backend, "what_is_missing", lambda: None),
         (backend, "runtime", lambda: driver),
@@ -161,9 +155,8 @@ def install(monkeypatch):
         (driver, "active", lambda device: contextlib.nullcontext()),
         (driver, "stream_for", lambda handle: handle),
         (cuda, "synchronize", lambda: None),
-        (kernels, "fill_kernel", fills),
-        (kernels, "copy_kernel", copies),
-        (plans, "launch", _launch),
+        (kernels, "map_kernel", _recording(kernels.map_kernel, _expectation)),
+        (maps, "launch", _launch),
         (plans, "_LEAST_BLOCKS", 1),
         (plans, "_MOST_BLOCKS", 2),
     ]:

@@ -1,4 +1,4 @@
-"""Compiles kernels. Every kernel takes six int64s, so any can call any other by its address."""
+"""Compiles kernels. They take int64s and return nothing, so one can call another by address."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,8 +11,6 @@ from ....core import forks
 from ... import numba_internals
 from .kernel_files import file_for
 
-SIGNATURE = types.void(*[types.int64] * 6)
-
 
 class Kernel(NamedTuple):
     call: Callable[..., None]
@@ -20,8 +18,16 @@ class Kernel(NamedTuple):
     dispatcher: Any
 
 
+def signature(arguments: int) -> Any:
+    return types.void(*[types.int64] * arguments)
+
+
 def compile_kernel(
-    function: Any, *identity: Any, parallel: bool = False, keep: bool = True
+    function: Any,
+    *identity: Any,
+    parallel: bool = False,
+    keep: bool = True,
+    from_python: bool = True,
 ) -> Kernel:
     """`identity` tells apart the kernels made from one function, by its `repr`."""
     if numba.config.DISABLE_JIT:
@@ -35,6 +41,8 @@ def compile_kernel(
             error_model="numpy",
             fastmath=False,
             no_cfunc_wrapper=True,
+            no_cpython_wrapper=not from_python,
         )(function)
         file = file_for(function) if keep else None
-        return Kernel(*numba_internals.compile_stored(dispatcher, SIGNATURE, file), dispatcher)
+        wanted = signature(function.__code__.co_argcount)
+        return Kernel(*numba_internals.compile_stored(dispatcher, wanted, file), dispatcher)

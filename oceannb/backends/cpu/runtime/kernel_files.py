@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import llvmlite
 import numba
 
-from ... import numba_internals, sources
+from ... import numba_internals, stamp
 
 _TOOLS = repr((numba.__version__, llvmlite.__version__, numba_internals.CPU_NAME, sys.version))
 
@@ -34,7 +34,7 @@ class KernelFile(NamedTuple):
         folder = self.path.parent
         with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as scratch:
             # After an upgrade, this process may be running a mixture of old and new modules.
-            if sources.digest() != sources.IMPORTED:
+            if stamp.digest() != stamp.IMPORTED:
                 return
             draft = Path(scratch, "kernel")
             draft.write_bytes(_checksum(code) + code)
@@ -42,7 +42,7 @@ class KernelFile(NamedTuple):
 
 
 def _checksum(code: bytes) -> bytes:
-    return hashlib.sha256(sources.IMPORTED + code).digest()
+    return hashlib.sha256(stamp.IMPORTED + code).digest()
 
 
 def file_for(function: Any) -> KernelFile | None:

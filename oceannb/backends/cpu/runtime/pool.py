@@ -24,35 +24,22 @@ from ....core.view import address_of
 from ....formulas.values import Value
 from ... import numba_internals
 from ...machine import Machine, traced
+from .calls import call_worker, raise_kept, walker_fails
 from .compiler import Kernel, compile_kernel
-from .memory import (
-    WORD,
-    fails,
-    fence,
-    fetch_add,
-    invoke,
-    peek,
-    poke,
-    raise_kept,
-    reader,
-    scratch,
-    yield_core,
-)
+from .memory import WORD, fence, fetch_add, peek, poke, reader, scratch, yield_core
 
 
 class Work(NamedTuple):
-    """Calls of `kernel(job, dst, a, b, lo, hi)` that cover the units from `next` to `stop`."""
+    """Calls of `walker(walk, words, first, stop)` that cover the tiles from `next` to `stop`."""
 
-    next: int  # the first unit that no thread has claimed
+    next: int  # the first tile that no thread has claimed
     stop: int
     chunk: int
     least_chunk: int
     threads: int
-    kernel: int
-    job: int
-    dst: int
-    a: int
-    b: int
+    walker: int
+    walk: int
+    words: int
     is_open: int = 0
     busy: int = 0  # threads that may be in a chunk
     failures: int = 0
@@ -70,8 +57,8 @@ _helpers = Crew()
 
 @functools.cache
 def worker() -> Kernel:
-    def claim_chunks(shared: int, leads: int, _: int, __: int, ___: int, ____: int) -> None:
-        work, error = _read_work(shared), _reserve_error()
+    def claim_chunks(shared: int, leads: int) -> None:
+        work, error = _read_work(shared, 0), _reserve_error()
         if fetch_add(shared + _OPEN, leads) + leads == 0:
             return
         fetch_add(shared + _BUSY, 1)
@@ -83,7 +70,7 @@ def worker() -> Kernel:
             if lo >= work.stop:
                 break
             hi = min(lo + chunk, work.stop)
-            failed = fails(error, work.kernel, work.job, work.dst, work.a, work.b, lo, hi)
+            failed = walker_fails(work.walker, work.walk, work.words, lo, hi, error)
             if failed and fetch_add(shared + _FAILURES, 1) == 0:
                 poke(shared + _ERROR, 0, peek(error, 0))
                 poke(shared + _ERROR, 1, peek(error, 1))
@@ -105,11 +92,11 @@ def share(work: Work) -> None:
     shared, claim = np.array(work, np.int64), worker()
     address = address_of(shared)
     if driver:
-        driver.call(address, claim.address, work.threads, 0, 0, 0)
+        driver.call(address, claim.address, work.threads)
     else:
         with contextlib.suppress(RuntimeError):  # no thread can start, so work alone
-            _helpers.ask(lambda: claim.call(address_of(shared), 0, 0, 0, 0, 0), work.threads - 1)
-    claim.call(address, 1, 0, 0, 0, 0)
+            _helpers.ask(lambda: claim.call(address_of(shared), 0), work.threads - 1)
+    claim.call(address, 1)
 
 
 @traced(types.int64)
@@ -123,12 +110,12 @@ def _limit_numbas_threads(machine: Machine, most: Value) -> Value:
 
 @functools.cache
 def _driver() -> Kernel | None:
-    def drive(shared: int, claim: int, threads: int, _: int, __: int, ___: int) -> None:
+    def drive(shared: int, claim: int, threads: int) -> None:
         poke(shared + _OPEN, 0, 1)
         users_limit = _limit_numbas_threads(threads)
         _limit_numbas_threads(min(threads, users_limit))
         for _ in numba.prange(threads):
-            invoke(claim, shared, 0, 0, 0, 0, 0)
+            call_worker(claim, shared, 0)
         _limit_numbas_threads(users_limit)
 
     with forks.compiling:

@@ -1,4 +1,4 @@
-"""Cuts a kernel's work into slices that Ctrl-C can stop, and gives each threads to suit it."""
+"""Cuts a walk into slices that Ctrl-C can stop, and gives each threads to suit it."""
 
 import time
 from collections.abc import Callable
@@ -23,29 +23,31 @@ def _power_of_two(units: float) -> int:
     return 1 << (int(units) // 2).bit_length()
 
 
-def scheduled(kernel: Kernel, count: int, cost: float | None) -> Callable[..., None]:
-    """The best way to call `kernel(job, dst, a, b, 0, count)`.
+def scheduled(
+    walker: Kernel, count: int, cost: float | None, in_order: bool
+) -> Callable[..., None]:
+    """The best way to call `walker(walk, words, 0, count)`.
 
     `cost` estimates one thread's time for it, in nanoseconds. None has it timed on the way.
     """
     if cost is not None and cost < 2 * _WORTH_A_THREAD:
-        return kernel.call
+        return walker.call
     pool.worker()  # the thread of asynchronous fills must not have to compile
 
-    def run(job: int, dst: int, a: int, b: int, done: int, count: int) -> None:
-        most = min(threads_here(), numba.config.NUMBA_NUM_THREADS)
+    def run(walk: int, words: int, done: int, count: int) -> None:
+        most = 1 if in_order else min(threads_here(), numba.config.NUMBA_NUM_THREADS)
         unit_cost = 1 if cost is None else cost / count
         span = 1 if cost is None else 2 * _SLICE / unit_cost
         while done < count:
             started, units = time.perf_counter_ns(), min(_power_of_two(span), count - done)
             threads = max(min(int(units * unit_cost / _WORTH_A_THREAD), most, units), 1)
             if threads == 1 and cost is None:
-                kernel.call(job, dst, a, b, done, done + units)
+                walker.call(walk, words, done, done + units)
             else:
                 least = _power_of_two(_LEAST_CHUNK / unit_cost)
                 chunk = max(_power_of_two(units / (threads * _CHUNKS_PER_THREAD)), least)
                 limits = done, done + units, chunk, least, threads
-                pool.share(pool.Work(*limits, kernel.address, job, dst, a, b))
+                pool.share(pool.Work(*limits, walker.address, walk, words))
             elapsed = max(time.perf_counter_ns() - started, 1)
             done, span = done + units, units * min(2 * _SLICE / elapsed, _MOST_GROWTH)
             unit_cost = elapsed * threads / units
