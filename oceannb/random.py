@@ -49,7 +49,8 @@ def _element_of(
 
     @traced(numba.from_dtype(dtype))
     def element(machine: Machine, seed: Value, stream: Value, index: Value) -> Value:
-        graph = record(Formula(function), (dtype.type,) * len(parameters), dtype, False)
+        scalar_types: Any = (dtype.type,) * len(parameters)
+        graph = record(Formula(function), scalar_types, dtype, False)
         scalars = {k: machine.constant(parameter, dtype) for k, parameter in enumerate(parameters)}
         inputs = Inputs(index.to(int64), Key(seed.to(int64), stream.to(int64)), scalars)
         return replay(graph, machine, inputs)[0].view(dtype)

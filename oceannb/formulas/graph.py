@@ -126,19 +126,28 @@ class Recorder:
 
     def add(self, operation: str, dtype: DType, *inputs: Value, detail: Any = None) -> Value:
         assert operation in OPERATIONS
+        node = Node(operation, dtype, self._numbers(inputs), detail)
         self._open.append(len(self.nodes))
-        self.nodes.append(Node(operation, dtype, tuple([value.ir for value in inputs]), detail))
+        self.nodes.append(node)
         return Value(self, self._open[-1], dtype)
+
+    def _numbers(self, values: Sequence[Value]) -> tuple[int, ...]:
+        def as_seen(value: Value) -> Value:
+            made = Value(self, value.ir, self.nodes[value.ir].dtype)
+            return made if made.dtype == value.dtype else self.add("reinterpret", value.dtype, made)
+
+        return tuple([as_seen(value).ir for value in values])
 
     def region(self, body: Callable[..., Sequence[Value]], *parameters: DType) -> Region:
         outer, self._open = self._open, []
         given = [self.add("parameter", dtype) for dtype in parameters]
-        results = tuple(value.ir for value in body(*given))
+        results = self._numbers(body(*given))
         inner, self._open = tuple(self._open), outer
         return Region(inner[: len(given)], inner[len(given) :], results)
 
     def finish(self, parts: Sequence[Value], operands: Sequence[Storage]) -> Graph:
-        body = Region((), tuple(self._open), tuple(part.ir for part in parts))
+        results = self._numbers(parts)
+        body = Region((), tuple(self._open), results)
         return Graph(tuple(self.nodes), body, Storage(parts[0].dtype, len(parts)), tuple(operands))
 
     def constant(self, number: Any, dtype: DType) -> Value:
@@ -154,10 +163,8 @@ class Recorder:
         return self.add("convert", dtype, value)
 
     def reinterpret(self, value: Value, dtype: DType) -> Value:
-        node = self.nodes[value.ir]
-        if node.operation == "reinterpret":  # so that a copy of any dtype is seen to be one
-            value = Value(self, node.inputs[0], self.nodes[node.inputs[0]].dtype)
-        return value if value.dtype == dtype else self.add("reinterpret", dtype, value)
+        # It becomes a node only when it is used, so a copy of any dtype is seen to be one.
+        return Value(self, value.ir, dtype)
 
     def gather(self, addresses: Value, dtype: DType) -> Value:
         return self.add("gather", dtype, addresses)
