@@ -48,8 +48,17 @@ def round_to(value: Real, dtype: DType, rounding: Callable[[Any], int] = round) 
     return math.copysign(rounded if rounded <= largest else math.inf, value)
 
 
+def as_scalar(value: Real, dtype: DType) -> Any:
+    """`value` rounded once to float32 or float64, as a NumPy scalar."""
+    if abs(value) <= 2**53:  # quicker, and NumPy's way through float64 is then exact
+        return dtype.type(value)
+    return dtype.type(round_to(value, dtype) if abs(value) < math.inf else value)
+
+
 def check_fits(value: Real, dtype: DType, name: str) -> None:
     """Refuse a value beyond the finite range of a real dtype."""
+    if 0 <= value <= 1:
+        return
     if dtypes.is_float(dtype):
         largest = float_format(dtype)[2]
         fits = abs(value) <= largest or (

@@ -39,6 +39,8 @@ def as_real(value: Any, name: str) -> Real:
 
 
 def as_finite(value: Any, name: str) -> Real:
+    if type(value) in (float, int) and -1e300 < value < 1e300:
+        return value
     number = as_real(value, name)
     if math.isinf(number):
         raise ValueError(f"{name} must be finite, not {number}")
@@ -56,6 +58,13 @@ def as_non_negative(value: Any, name: str) -> Real:
     number = as_finite(value, name)
     if number < 0:
         raise ValueError(f"{name} must not be negative, but is {number}")
+    return number
+
+
+def as_probability(value: Any, name: str) -> Real:
+    number = as_finite(value, name)
+    if not 0 <= number <= 1:
+        raise ValueError(f"{name} must be in [0, 1], not {number}")
     return number
 
 

@@ -70,9 +70,12 @@ def number_in(element: Element, dtype: DType) -> Value:
     return decode(element.parts[0], element.dtype).to(dtype)
 
 
-def from_components(values: Sequence[Value]) -> Value | Element:
-    """The result of float arithmetic. Devices disagree on which NaN that gives, so it is reset."""
-    parts = [where(x != x, float("nan"), x) for x in values]
+def with_default_nans(values: Sequence[Value]) -> list[Value]:
+    """Devices disagree on which NaN arithmetic gives."""
+    return [where(x != x, float("nan"), x) for x in values]
+
+
+def from_components(parts: Sequence[Value]) -> Value | Element:
     if len(parts) == 1:
         return parts[0]
     return Element(parts, dtypes.complex64 if parts[0].dtype == float32 else dtypes.complex128)

@@ -1,11 +1,41 @@
 """Formulas that compute on an operand's elements as they copy them."""
 
-from .casts import Element, components, from_components
+from ..core import dtypes
+from ..core.dtypes import DType
+from .casts import Element, components, from_components, with_default_nans
+from .rounding import saturated, stochastic
 from .sample import Sample
-from .values import Value
+from .values import Value, fma, round_even
 
 
 def windowed(sample: Sample, element: Element, weight: Element) -> Value | Element:
     """A float or complex element times a real weight of the same precision."""
     [factor] = components(weight)
-    return from_components([part * factor for part in components(element)])
+    return from_components(with_default_nans([part * factor for part in components(element)]))
+
+
+def computed(
+    sample: Sample,
+    dtype: DType,
+    rounding: str | None,
+    saturate: bool,
+    element: Element,
+    *affine: Value,
+) -> Value | Element:
+    """`copy`, with all its options. `affine` is a scale and a shift, or nothing."""
+    parts, real = components(element), dtypes.real_part(dtype)
+    if affine:
+        scale, shift = affine
+        first, *imaginary = (part.to(scale.dtype) for part in parts)
+        parts = with_default_nans([fma(first, scale, shift), *(x * scale for x in imaginary)])
+    if saturate:
+        parts = [saturated(part, real) for part in parts]
+    is_float = parts[0].dtype.kind == "f"
+    if rounding == "stochastic" and (is_float or dtypes.is_float(real)):
+        draws = sample.draws(dtypes.uint16, len(parts))
+        parts = [stochastic(*pair, real) for pair in zip(parts, draws, strict=True)]
+    elif rounding == "nearest" and is_float and dtype in dtypes.INTEGERS:
+        parts = [round_even(parts[0])]
+    elif not affine and not saturate:
+        return element
+    return from_components(parts)

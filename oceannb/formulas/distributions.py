@@ -9,6 +9,9 @@ from .sample import Sample
 from .values import LOW_HALF, Value, clamp, fma, minimum, sqrt
 from .wide import multiply_add
 
+# One word resolves a chance this small to one part in 2**20. A rarer outcome takes two.
+RARE = 2**-12
+
 
 def unit(draw: Value) -> Value:
     """Uniform in [0, 1), on a grid of 2**-24 or 2**-53."""

@@ -1,0 +1,66 @@
+"""Distributions whose parameters vary by element, where a scalar's are worked on beforehand.
+
+Each gives the bits of its scalar form in `distributions`, and does that work in the kernel.
+"""
+
+from ..core.dtypes import DType, float32, float64, int64, uint32, uint64
+from ..core.rounding import float_format
+from . import distributions
+from .rounding import directed
+from .sample import Sample
+from .values import Value, clamp, floor, fma, maximum, minimum, round_even, where
+
+
+def _floats_between(dtype: DType, low: Value, high: Value) -> tuple[Value, Value]:
+    """The least and greatest values of `dtype` in [low, high)."""
+    largest, bits = float_format(dtype)[2], high.view(int64)
+    before = where(high == 0, -5e-324, where(high > 0, bits - 1, bits + 1).view(float64))
+    least, most = maximum(low, -largest), minimum(before, largest)
+    return directed(least, dtype, up=True), directed(most, dtype, up=False)
+
+
+def uniform_floats(sample: Sample, dtype: DType, low: Value, high: Value) -> Value:
+    working = float64 if dtype == float64 else float32
+    halved = high - low > float_format(working)[2]
+    start, span = where(halved, low * 0.5, low), where(halved, high * 0.5 - low * 0.5, high - low)
+    x = fma(distributions.unit(sample.draw(working)), span.to(working), start.to(working))
+    least, most = _floats_between(dtype, low, high)
+    return clamp(where(halved, x + x, x), least.to(working), most.to(working))
+
+
+def holds_no_float(sample: Sample, dtype: DType, low: Value, high: Value) -> Value:
+    least, most = _floats_between(dtype, low, high)
+    return least > most
+
+
+def _ceiling(bound: Value) -> Value:
+    """Modulo 2**64."""
+    if bound.dtype.kind != "f":
+        return bound.view(uint64)
+    whole = -floor(-bound)
+    signed = where(whole >= 2.0**63, whole - 2.0**64, whole)
+    return signed.to(int64).view(uint64)
+
+
+def uniform_integers(sample: Sample, any_large: bool, low: Value, high: Value) -> Value:
+    first = _ceiling(low)
+    span = _ceiling(high) - first
+    small = distributions.small_integer(sample, first, span.to(uint32))
+    if not any_large:
+        return small
+    large = where(span < 2**32, small, distributions.large_integer(sample, first, span))
+    return where(span == 0, distributions.any_integer(sample, first), large)
+
+
+def holds_no_integer(sample: Sample, low: Value, high: Value) -> Value:
+    return (_ceiling(low) == _ceiling(high)) & (high.to(float64) - low.to(float64) < 2)
+
+
+def bernoulli(sample: Sample, any_rare: bool, p: Value) -> Value:
+    is_rare = minimum(p, 1 - p) < distributions.RARE
+    usual = distributions.bernoulli(sample, round_even(where(is_rare, 0, p) * 2.0**32).to(uint32))
+    if not any_rare:
+        return usual
+    return where(
+        is_rare, distributions.bernoulli(sample, round_even(p * 2.0**63).to(uint64)), usual
+    )
