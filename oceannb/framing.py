@@ -4,6 +4,7 @@ from typing import Any
 
 from .core import dtypes
 from .core.entry import entry
+from .core.overlap import check_writable
 from .core.scalars import as_count
 from .core.shapes import as_shape
 from .engine import maps, pending
@@ -46,6 +47,7 @@ def frame(signal: Any, size: int, hop: int, *, window: Any = None, out: Any = No
     if weights.shape != (size,):
         raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
     operands = Operand(frames), Operand(converted(weights, real, device=source.device))
+    check_writable(result._view)
     run = maps.prepare(Program(Formula(copies.windowed), operands), result._view)
     pending.begin_write(result._view)
     run(result._view, 0, 0)

@@ -26,6 +26,10 @@ class Lender:
     def note_write(self, overwritten: "View | None") -> None:
         """Called in place of `check` before a write, with the view whose values it discards."""
 
+    def is_recorded(self) -> bool:
+        """Whether the library would need to know of any arithmetic on the memory."""
+        return False
+
     def pin(self) -> object | None:
         """Something that keeps the memory valid for as long as it lives, if that can be had."""
         return self

@@ -1,8 +1,14 @@
-"""Prepares the fills of a recipe, and remembers them by geometry."""
+"""Prepares a recipe's fills and updates, and remembers them by geometry."""
 
+from collections.abc import Callable
+from typing import Any
+
+from ..core import dtypes
+from ..core.dtypes import DType
 from ..core.overlap import check_destination, check_writable
 from ..core.shapes import Block
 from ..core.view import View
+from ..formulas.formula import Formula
 from . import maps, pending
 from .maps import Prepared
 from .recipes import Recipe
@@ -14,15 +20,43 @@ def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Prepared:
     key = view.shape, view.strides, view.dtype, view.device, view.writable, block
     run = recipe.prepared.get(key)
     if run is None:
-        if not (view.writable and view.dtype.isnative):  # before a recipe objects to the dtype
-            check_writable(view)
-            check_destination(view)
+        _check_target(view)
         program = recipe.bind(view.dtype, block.global_shape if block else view.shape)
-        run = maps.prepare(program, view, block)
-        if len(recipe.prepared) >= _MOST_PREPARED:
-            recipe.prepared.clear()
-        recipe.prepared[key] = run
+        run = _remember(recipe, key, maps.prepare(program, view, block))
     return run
+
+
+def prepare_update(
+    recipe: Recipe, update: Callable[..., Any], view: View, block: Block | None
+) -> tuple[Prepared, DType]:
+    """For one of the formulas in `updates`. Also gives the dtype of alpha."""
+    key = view.shape, view.strides, view.dtype, view.device, view.writable, block, update
+    found = recipe.prepared.get(key)
+    if found is None:
+        _check_target(view)
+        real = dtypes.real_part(view.dtype)
+        if not dtypes.is_float(real):
+            raise TypeError(f"an update needs a floating-point or complex target, not {view.dtype}")
+        real = dtypes.float64 if real == dtypes.float64 else dtypes.float32
+        working = view.dtype if recipe.default_dtype.kind == view.dtype.kind == "c" else real
+        program = recipe.bind(working, block.global_shape if block else view.shape)
+        program = program._replace(formula=Formula(update, (program.formula, working)))
+        found = _remember(recipe, key, (maps.prepare(program, view, block, real.type), real))
+    return found
+
+
+def _check_target(view: View) -> None:
+    """Ahead of a recipe's own complaint about the dtype."""
+    check_writable(view)
+    if not view.dtype.isnative:
+        check_destination(view)
+
+
+def _remember(recipe: Recipe, key: Any, prepared: Any) -> Any:
+    if len(recipe.prepared) >= _MOST_PREPARED:
+        recipe.prepared.clear()
+    recipe.prepared[key] = prepared
+    return prepared
 
 
 def fill_view(recipe: Recipe, view: View) -> None:

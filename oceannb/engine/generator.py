@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from ..core import forks
 from ..core.formats import FORMAT, check_format
-from ..core.streams import as_seed, stream_id
+from ..core.scalars import as_signed
+from ..core.shapes import Block
+from ..core.streams import as_seed, as_stream, stream_id
 
 _ALGORITHMS = ("philox", "mt19937")
 
@@ -136,3 +138,24 @@ def as_generator(value: Any) -> Generator:
     if not isinstance(value, Generator):
         raise TypeError(f"generator must be an oceannb.Generator, not {type(value).__name__}")
     return value
+
+
+def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, int | str]:
+    """Check the three keywords of a random call together."""
+    seed, stream = None if seed is None else as_seed(seed), as_stream(stream)
+    if seed is None and stream != 0:
+        raise ValueError("stream= needs a seed: without one, each fill takes a stream of its own")
+    if generator is not None and as_generator(generator) and seed is not None:
+        raise ValueError("give either seed= or generator=, not both")
+    return seed, stream
+
+
+def next_key(generator: Any, block: Block | None) -> tuple[int, int]:
+    """The seed and the stream of an unseeded call, as int64."""
+    if block is not None:
+        raise ValueError(
+            "a block of a global shape, or a DTensor, needs a seed: "
+            "without one, the pieces would not agree"
+        )
+    seed, stream = as_generator(generator)._take_stream()
+    return as_signed(seed), as_signed(stream)

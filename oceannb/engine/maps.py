@@ -9,7 +9,6 @@ import numpy as np
 
 from ..core.devices import CPU
 from ..core.layouts import dense_strides
-from ..core.overlap import check_writable
 from ..core.shapes import Block, Shape
 from ..core.view import View, view_of_ndarray
 from ..formulas.formula import ArgumentType, Operand, OperandType, Program
@@ -35,12 +34,11 @@ def checked(program: Program, view: View, block: Block | None) -> tuple[Any, ...
 def prepare(
     program: Program, view: View, block: Block | None = None, alpha: type[np.generic] | None = None
 ) -> Prepared:
-    """Check, plan and compile. Nothing is written.
+    """Check, plan and compile, for a writable target. Nothing is written.
 
     With the type of an `alpha`, the formula takes two more arguments: that scalar and the target's
     own element. Their value and the target's address then follow the stream in each call.
     """
-    check_writable(view)
     formula, values, position_strides, mirror, _ = program
     whole = block.global_shape if block else view.shape
     position_strides = position_strides or dense_strides(whole, 1)

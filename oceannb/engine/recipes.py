@@ -1,6 +1,6 @@
 """Recipes: kinds of fill with checked arguments."""
 
-import functools
+import marshal
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
@@ -43,21 +43,24 @@ class Recipe:
         self.prepared: dict[Any, Any] = {}
 
 
+_MOST_REMEMBERED = 64
 PLAIN_TYPES = frozenset((int, float, bool, complex, str, type(None)))
 
 
 def remembered(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
     """Give repeated arguments the same recipe, and so the fills that it has prepared."""
+    recipes: dict[bytes, Recipe] = {}
 
-    @functools.lru_cache(maxsize=64)
-    def cached(spelling: str, *arguments: Any) -> Recipe:
-        return make(*arguments)
-
-    @functools.wraps(make)
     def recipe(*arguments: Any) -> Recipe:
-        if PLAIN_TYPES.issuperset(map(type, arguments)):
-            return cached(repr(arguments), *arguments)  # as keys, 0, 0.0 and -0.0 are equal
-        return make(*arguments)
+        if not PLAIN_TYPES.issuperset(map(type, arguments)):
+            return make(*arguments)
+        key = marshal.dumps(arguments, 2)  # as keys themselves, 0, 0.0 and -0.0 are equal
+        found = recipes.get(key)
+        if found is None:
+            if len(recipes) >= _MOST_REMEMBERED:
+                recipes.clear()
+            recipes[key] = found = make(*arguments)
+        return found
 
     return recipe
 

@@ -16,15 +16,17 @@ from ..core.dtypes import DType, as_dtype, is_dtype
 from ..core.entry import entry
 from ..core.formats import FORMAT, check_format
 from ..core.layouts import as_layout
-from ..core.scalars import as_signed
-from ..core.shapes import Block, as_shape
-from ..core.streams import as_seed, as_stream, stream_id
+from ..core.rounding import as_scalar, check_fits
+from ..core.scalars import as_finite, as_signed
+from ..core.shapes import as_shape
+from ..core.streams import stream_id
 from ..core.view import Lender, View
 from ..engine import fill as engine
 from ..engine import maps, pending
-from ..engine.generator import Generator, as_generator
+from ..engine.generator import Generator, as_generator, as_seeding, next_key
 from ..engine.memory import allocate, as_device
 from ..engine.recipes import Recipe
+from ..formulas import updates
 from ..interop import dask_arrays, locate
 from ..tensors.tensor import Tensor, wrap
 from . import copies, kinds
@@ -93,13 +95,7 @@ class Filler(Catalogue):
     ) -> Self:
         if unknown:
             raise TypeError(f"Filler.{recipe.kind} has no argument {next(iter(unknown))!r}")
-        seed, stream = None if seed is None else as_seed(seed), as_stream(stream)
-        if seed is None and stream != 0:
-            raise ValueError(
-                "stream= needs a seed: without one, each fill takes a stream of its own"
-            )
-        if generator is not None and as_generator(generator) and seed is not None:
-            raise ValueError("give either seed= or generator=, not both")
+        seed, stream = as_seeding(seed, stream, generator)
         filler = object.__new__(cls)
         filler._recipe, filler._dtype = recipe, None if dtype is None else as_dtype(dtype)
         filler._seed, filler._stream, filler._generator = seed, stream, generator
@@ -183,19 +179,48 @@ class Filler(Catalogue):
         """
         view, block = locate(target, global_shape, offset)
         run = engine.prepare(self._recipe, view, block)
-        seed, stream = self._key or self._next_key(block)
+        seed, stream = self._key or next_key(self._generator, block)
         pending.begin_write(view)
         run(view, seed, stream)
         return target
 
-    def _next_key(self, block: Block | None) -> tuple[int, int]:
-        if block is not None:
+    @entry
+    def add_to(
+        self, target: Target, alpha: float = 1, *, global_shape: Any = None, offset: Any = None
+    ) -> Target:
+        """Make each element `fma(alpha, v, element)`, in one pass, and return the target.
+
+        v is what `fill` would put there in float32, or in float64 for a target of that precision.
+        The target is float or complex, and not a result that autograd is recording.
+
+        >>> Filler.arange().add_to(np.ones(3), 0.5).tolist()
+        [1.0, 1.5, 2.0]
+        """
+        return self._update(updates.add, target, alpha, global_shape, offset)
+
+    @entry
+    def multiply_into(
+        self, target: Target, alpha: float = 1, *, global_shape: Any = None, offset: Any = None
+    ) -> Target:
+        """Make each element `element * (v * alpha)`. The rest is as in `add_to`."""
+        return self._update(updates.multiply, target, alpha, global_shape, offset)
+
+    def _update(
+        self, update: Callable[..., Any], target: Target, alpha: Any, global_shape: Any, offset: Any
+    ) -> Target:
+        view, block = locate(target, global_shape, offset)
+        if isinstance(view.owner, Lender) and view.owner.is_recorded():
             raise ValueError(
-                "a block of a global shape, or a DTensor, needs a seed: "
-                "without one, the pieces would not agree"
+                "autograd is recording the target, and would miss the update; "
+                "use torch.no_grad(), or torch's own operations"
             )
-        seed, stream = as_generator(self._generator)._take_stream()
-        return as_signed(seed), as_signed(stream)
+        run, working = engine.prepare_update(self._recipe, update, view, block)
+        alpha = as_finite(alpha, "alpha")
+        check_fits(alpha, working, "alpha")
+        seed, stream = self._key or next_key(self._generator, block)
+        pending.begin_write(view, overwrites=False)
+        run(view, seed, stream, as_scalar(alpha, working), view.address)
+        return target
 
     @entry
     def fill_async(
@@ -212,7 +237,7 @@ class Filler(Catalogue):
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(cuda.runtime().waiter(view), target)
         run = engine.prepare(self._recipe, view, block)
-        key = self._key or self._next_key(block)
+        key = self._key or next_key(self._generator, block)
         lender = view.owner if isinstance(view.owner, Lender) else Lender(view.owner)
         lender.note_write(view)
         pin = lender.pin()

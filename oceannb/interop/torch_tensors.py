@@ -38,6 +38,9 @@ class TorchLender(Lender):
             torch_internals.record_overwrite(self.array, overwritten)
         sys.modules["torch"].autograd.graph.increment_version(self.array)
 
+    def is_recorded(self) -> bool:
+        return not self.array[-1].is_leaf and torch_internals.is_recorded(self.array[-1])
+
     def pin(self) -> object | None:
         return torch_internals.pin(self.storage)
 

@@ -76,3 +76,32 @@ class Guarded:
         inside = whole[16:-16].reshape(self._outer).transpose(self._back)
         inside[(*self._steps, ...)][(*self._inner, ...)] = host(expected)
         assert_same_bits(self._block, whole)
+
+
+def placed(data, values, device="cpu"):
+    """`values` in strides that Hypothesis draws, inside guard bytes."""
+    guarded = Guarded(values.shape, values.dtype, data.draw(arrangements(values.shape)), device)
+    onb.copy(guarded.tensor, values)
+    return guarded
+
+
+@st.composite
+def blocks(draw, most=600):
+    """A block's shape, the keywords that place it, and its slices of the global shape."""
+    shape = draw(shapes(most))
+    offset = [draw(st.sampled_from([0, 0, 1, 4])) for _ in shape]
+    whole = [n + o + draw(st.sampled_from([0, 0, 3])) for n, o in zip(shape, offset, strict=True)]
+    inside = (*(slice(o, o + n) for n, o in zip(shape, offset, strict=True)), ...)
+    return shape, {"global_shape": whole, "offset": offset}, inside
+
+
+def broadcasting(data, make, block):
+    """An array from `make(shape)` with axes of size 1, global or local, and the block's values."""
+    shape, where, inside = block
+    sizes = zip(shape, where["global_shape"], strict=True)
+    own = [data.draw(st.sampled_from([whole, local, 1])) for local, whole in sizes]
+    missing = data.draw(st.integers(0, len(own)))
+    array = make(own[missing:] or [1])
+    axes = list(zip(own, where["global_shape"], inside, strict=False))[missing:]
+    part = array[tuple(piece if n == whole != 1 else slice(None) for n, whole, piece in axes)]
+    return array, np.broadcast_to(part if axes else array[0], shape)

@@ -72,3 +72,28 @@ def ulps(actual, exact):
         for x, y in zip(actual, exact, strict=True)
     ]
     return float(max(errors))
+
+
+def fma(a, b, c, dtype):
+    """Of arrays that broadcast, rounded once."""
+
+    def one(a, b, c):
+        exact = Fraction(a) * Fraction(b) + Fraction(c) if math.isfinite(a + b + c) else None
+        return nearest(exact, dtype) if exact else a * b + c
+
+    given = (np.asarray(x).astype(dtype).astype(float) for x in (a, b, c))
+    with np.errstate(all="ignore"):
+        return np.vectorize(one, [float])(*given).astype(dtype)
+
+
+def stochastic(value, chance, dtype):
+    """`chance` is a 16-bit draw."""
+    if not math.isfinite(value) or value == 0:
+        return cast_one(value, dtype)
+    size, gap = abs(Fraction(value)), 1
+    if dtype.kind not in "iu":
+        info = ml_dtypes.finfo(dtype)
+        gap = Fraction(2) ** (max(math.frexp(value)[1] - 1, info.minexp) - info.nmant)
+    below, share = divmod(size / gap, 1)
+    rounded = (below + (Fraction(2 * chance + 1, 2**17) < share)) * gap
+    return cast_one(math.copysign(float(rounded), value), dtype)
