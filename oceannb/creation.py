@@ -13,13 +13,13 @@ from .engine.fill import fill_view
 from .engine.generator import Generator, as_generator
 from .engine.memory import allocate
 from .engine.recipes import Recipe, constant_recipe
-from .fillers import copies, distributions, matrices, ranges
+from .fillers import copies, distributions, matrices, ranges, uniform
 from .fillers.filler import Filler
 from .interop import find_view
 from .tensors.outputs import Options, output
 from .tensors.tensor import Tensor
 
-_UNIFORM, _NORMAL = distributions.uniform(0, 1), distributions.normal(0, 1)
+_UNIFORM, _NORMAL = uniform.uniform(0, 1), distributions.normal(0, 1)
 _ONE, _EYE = constant_recipe(1), matrices.eye(0)
 _DTYPE_OF = {
     bool: dtypes.bool_,
@@ -115,7 +115,7 @@ def _bounds(given: list[Any]) -> Recipe:
     if len(given) not in (1, 2):
         raise TypeError("give high, or low and high")
     low, high = ([0, *given])[-2:]
-    return distributions.whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
+    return uniform.whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
 
 
 @entry

@@ -85,6 +85,20 @@ def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Seq
     return context.call_internal(builder, compiled.fndesc, compiled.signature, arguments)
 
 
+def emit_array(
+    context: Any, builder: ir.IRBuilder, kind: Any, itemsize: int, address: Any, shape: Any
+) -> ir.Value:
+    """A row-major array that owns nothing."""
+    array = context.make_array(kind)(context, builder)
+    strides = [_WORD(itemsize)]
+    for size in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], size))
+    data = builder.inttoptr(address, array.data.type)
+    fields = {"data": data, "shape": shape, "strides": strides, "itemsize": strides[-1]}
+    context.populate_array(array, **fields, meminfo=None)
+    return array._getvalue()
+
+
 def emit_call_by_address(
     context: Any, builder: ir.IRBuilder, address: ir.Value, signature: Any, arguments: Sequence[Any]
 ) -> Any:

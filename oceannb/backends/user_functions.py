@@ -1,6 +1,7 @@
 """A user's scalar function, compiled by Numba for whichever device meets it."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,16 +9,24 @@ import numba
 import numpy as np
 from numba import types
 
-from ..core.dtypes import DType
+from ..core.dtypes import DType, int64
 from . import numba_internals
 
 
-class UserFunction:
-    """`f(index, *parameters)` for one set of parameter dtypes. Compiled for the CPU at once."""
+def _numba_type(dtype: DType, rank: int) -> Any:
+    scalar = numba.from_dtype(dtype)
+    return types.Array(scalar, rank, "C", readonly=True) if rank else scalar
 
-    def __init__(self, function: Callable[..., Any], parameters: tuple[DType, ...]) -> None:
+
+class UserFunction:
+    """`f(index, *parameters)` for a dtype and a rank of each. Compiled for the CPU at once."""
+
+    def __init__(
+        self, function: Callable[..., Any], parameters: tuple[tuple[DType, int], ...]
+    ) -> None:
         self._function = function
-        self._arguments = (types.int64, *map(numba.from_dtype, parameters))
+        self._parameters = ((int64, 0), *parameters)
+        self._arguments = tuple(_numba_type(*parameter) for parameter in self._parameters)
         self._on_cpu = self._compile("CPU", self._compile_for_cpu)
         returned = self._on_cpu.signature.return_type
         if not isinstance(returned, types.Integer | types.Float | types.Boolean):
@@ -34,9 +43,9 @@ class UserFunction:
             raise TypeError(f"Numba cannot compile {name} for the {device}: {reason}") from None
 
     def _compile_for_cpu(self) -> Any:
-        dispatcher = numba.njit(error_model="numpy", forceinline=True, fastmath=False)(
-            self._function
-        )
+        checked = any(rank for _, rank in self._parameters) or None
+        options = {"error_model": "numpy", "forceinline": True, "fastmath": False}
+        dispatcher = numba.njit(boundscheck=checked, **options)(self._function)
         dispatcher.compile(self._arguments)
         return dispatcher.overloads[self._arguments]
 
@@ -48,6 +57,14 @@ class UserFunction:
         returned = self._on_cpu.signature.return_type
         return self._compile("GPU", lambda: dispatcher.compile_device(self._arguments, returned))
 
-    def emit_call(self, machine: Any, arguments: Sequence[Any]) -> Any:
+    def emit_call(self, machine: Any, words: Sequence[Any]) -> Any:
+        """An array takes a word for its address, and one for the size of each axis."""
+        rest, arguments = iter(words), []
+        for (dtype, rank), kind in zip(self._parameters, self._arguments, strict=True):
+            first, *shape = itertools.islice(rest, rank + 1)
+            if rank:
+                where = machine.context, machine.builder
+                first = numba_internals.emit_array(*where, kind, dtype.itemsize, first, shape)
+            arguments.append(first)
         compiled = self._on_gpu if machine.on_gpu else self._on_cpu
         return numba_internals.emit_call(machine.context, machine.builder, compiled, arguments)

@@ -11,6 +11,7 @@ from ..tensors.tensor import Fills
 from ..windows.specs import recipe_for_spec
 from . import copies, distributions, initialisers, matrices, ranges, truncated
 from .from_function import from_function
+from .uniform import uniform
 
 
 class RandomOptions(TypedDict, total=False):
@@ -53,19 +54,19 @@ class Catalogue(Fills):
 
     @classmethod
     @entry
-    def uniform(cls, low: float = 0, high: float = 1, **options: Unpack[RandomOptions]) -> Self:
+    def uniform(cls, low: Any = 0, high: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """`low <= x < high` in every dtype. On integers, unbiased up to the dtype's whole range."""
-        return cls._of(distributions.uniform(low, high), **options)
+        return cls._of(uniform(low, high), **options)
 
     @classmethod
     @entry
-    def normal(cls, mean: float = 0, std: float = 1, **options: Unpack[RandomOptions]) -> Self:
+    def normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Normal, with tails to 6.6σ in float32 and 9.4σ in float64."""
         return cls._of(distributions.normal(mean, std), **options)
 
     @classmethod
     @entry
-    def log_normal(cls, mean: float = 0, std: float = 1, **options: Unpack[RandomOptions]) -> Self:
+    def log_normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """The exponential of `normal(mean, std)`."""
         return cls._of(distributions.log_normal(mean, std), **options)
 
@@ -87,13 +88,13 @@ class Catalogue(Fills):
 
     @classmethod
     @entry
-    def bernoulli(cls, p: float, **options: Unpack[RandomOptions]) -> Self:
+    def bernoulli(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """1 with probability `p`, else 0, in any real dtype."""
         return cls._of(distributions.bernoulli(p), **options)
 
     @classmethod
     @entry
-    def exponential(cls, rate: float = 1, **options: Unpack[RandomOptions]) -> Self:
+    def exponential(cls, rate: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Exponential, with mean `1 / rate`."""
         return cls._of(distributions.exponential(rate), **options)
 
@@ -180,11 +181,12 @@ class Catalogue(Fills):
 
     @classmethod
     @entry
-    def from_function(cls, f: Callable[..., Any], *params: float, dtype: Any = None) -> Self:
+    def from_function(cls, f: Callable[..., Any], *params: Any, dtype: Any = None) -> Self:
         """`f(index, *params)` at each flat global position, cast as `oceannb.copy` does.
 
         Numba compiles `f` for the CPU now, and for a GPU when it first fills there. The
-        parameters are real numbers, and any globals that `f` reads are frozen now. The filler
+        parameters are real numbers, or arrays for `f` to index: on the CPU, an index outside one
+        is an `IndexError`. They, and any globals that `f` reads, are frozen now. The filler
         pickles if `f` does.
         """
         return cls._of(from_function(f, params), dtype=dtype)

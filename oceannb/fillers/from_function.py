@@ -9,15 +9,22 @@ import numpy as np
 
 from ..core import dtypes, forks
 from ..core.scalars import as_number
+from ..core.view import view_of_ndarray
 from ..engine.recipes import Recipe
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
+from ..tensors.data import is_array
+from ..tensors.tensor import wrap
 from .captures import describe_captures, with_frozen_captures
+from .parameters import snapshot_of
 
 
 def _as_parameter(value: Any) -> Any:
+    """A NumPy scalar, or a read-only snapshot in a dtype that Numba has."""
     if isinstance(value, np.generic) and value.dtype in (*dtypes.INTEGERS, dtypes.float32):
         return value
+    if is_array(value):
+        return snapshot_of(value).numpy()
     scalar = np.array(as_number(value, "each parameter"))
     if scalar.dtype.kind not in "biuf":
         raise TypeError(f"a parameter must be a real number that fits in 64 bits, not {value!r}")
@@ -25,7 +32,7 @@ def _as_parameter(value: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(function: Any, parameters: tuple[dtypes.DType, ...], captures: Hashable) -> Any:
+def _compiled(function: Any, parameters: tuple[Any, ...], captures: Hashable) -> Any:
     with forks.compiling:
         from ..backends.user_functions import UserFunction
 
@@ -43,10 +50,14 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     call.apply_defaults()
     parameters = tuple(map(_as_parameter, call.args[1:]))
     captures = describe_captures(function)
-    compiled = _compiled(function, tuple(p.dtype for p in parameters), captures)
+    compiled = _compiled(function, tuple((p.dtype, p.ndim) for p in parameters), captures)
     formula = Formula(patterns.user_function, (compiled, compiled.result))
-    program = Program(formula, parameters)
-    # A 0-d array could change after this.
-    kept = tuple(q if np.isscalar(q) else p for p, q in zip(parameters, params, strict=False))
-    args, identity = {"f": f, "params": kept}, (captures, repr(parameters))
+    # An array goes as its address and then its shape.
+    program = Program(formula, tuple(x for p in parameters for x in (p, *map(np.int64, p.shape))))
+    kept = tuple(
+        wrap(view_of_ndarray(own)) if own.ndim else given if np.isscalar(given) else own
+        for own, given in zip(parameters, params, strict=False)
+    )
+    identity = captures, tuple((p.dtype.str, p.shape or p.tobytes()) for p in parameters)
+    args = {"f": f, "params": kept}
     return Recipe("from_function", args, lambda dtype, shape: program, identity=identity)

@@ -24,6 +24,14 @@ _PYTHON_DEFAULTS = {
 }
 
 
+def is_array(data: Any) -> bool:
+    """Whether it has axes. A 0-d array is a number."""
+    if isinstance(data, list | tuple | range):
+        return True
+    view = None if np.isscalar(data) else find_view(data, for_reading=True)
+    return view is not None and bool(view.shape)
+
+
 def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
     """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
     view = find_view(data, for_reading=True)

@@ -1,0 +1,96 @@
+"""A distribution's parameters, each a number or an array."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.devices import CPU
+from ..core.dtypes import DType
+from ..core.rounding import as_scalar
+from ..core.scalars import Real, as_number
+from ..engine.copy import converted
+from ..formulas.formula import Operand
+from ..tensors.data import is_array, read_source
+from ..tensors.tensor import Tensor, wrap
+
+Check = Callable[[Any, str], Any]
+"""Takes a number and its name, and raises unless the number lies in some interval."""
+
+
+class Varying(NamedTuple):
+    """A parameter that is an array."""
+
+    tensor: Tensor
+    extremes: tuple[Real, ...]  # the least and the greatest, unless it is empty
+
+
+Parameter = Real | Varying
+
+
+def snapshot_of(array: Any) -> Tensor:
+    """A read-only copy on the CPU, in a dtype that NumPy and Numba can compute in."""
+    source = read_source(array)[0]
+    is_narrow = dtypes.is_narrow_float(dtypes.native(source.dtype))
+    snapshot = converted(source, dtypes.float32 if is_narrow else None, device=CPU)
+    snapshot.writable = False
+    return wrap(snapshot)
+
+
+def as_parameter(value: Any, name: str, check: Check) -> Parameter:
+    if type(value) in (float, int) or not is_array(value):
+        return check(value, name)
+    snapshot = snapshot_of(value)
+    if snapshot.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not {snapshot.dtype}")
+    parameter = Varying(snapshot, _extremes(snapshot.numpy()))
+    check_all(parameter, name, check)
+    return parameter
+
+
+def _extremes(values: np.ndarray) -> tuple[Real, ...]:
+    """NaN, if there is one."""
+    return (values.min().item(), values.max().item()) if values.size else ()
+
+
+def check_all(parameter: Parameter, name: str, check: Check) -> None:
+    """The error for an array names its first bad index."""
+    if not isinstance(parameter, Varying):
+        check(parameter, name)
+    elif not _pass(parameter.extremes, check):
+        values, first = parameter.tensor.numpy().ravel(), 0
+        while values.size > 1:
+            half = values.size // 2
+            is_later = _pass(_extremes(values[:half]), check)
+            values, first = (values[half:], first + half) if is_later else (values[:half], first)
+        check(as_number(values[0], name), f"{name}{index_of(first, parameter.tensor.shape)}")
+
+
+def _pass(numbers: tuple[Real, ...], check: Check) -> bool:
+    try:
+        for number in numbers:
+            check(number, "")
+    except ValueError:
+        return False
+    return True
+
+
+def index_of(position: Any, shape: tuple[int, ...]) -> list[int]:
+    return [int(k) for k in np.unravel_index(position, shape)]
+
+
+def extremes_of(parameter: Parameter) -> tuple[Real, ...]:
+    return parameter.extremes if isinstance(parameter, Varying) else (parameter,)
+
+
+def as_argument(parameter: Parameter, dtype: DType) -> Any:
+    """For a formula, which gets it rounded to `dtype`, whichever it is."""
+    if isinstance(parameter, Varying):
+        return Operand(parameter.tensor._view, dtype)
+    return as_scalar(parameter, dtype)
+
+
+def shown(parameter: Parameter) -> Real | Tensor:
+    """For `Filler.args`."""
+    return parameter.tensor if isinstance(parameter, Varying) else parameter
