@@ -4,6 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from . import cuda, windows
+from .copying import copy
 from .core import dtypes as _dtypes
 from .core.dtypes import bool_ as bool
 from .core.dtypes import (
@@ -47,7 +48,7 @@ from .fillers.filler import Filler
 from .fillers.kinds import FillerType
 from .framing import frame
 from .models import initialize
-from .tensors.conversions import as_tensor, copy, from_dlpack, from_numpy, tensor
+from .tensors.conversions import as_tensor, from_dlpack, from_numpy, tensor
 from .tensors.tensor import Tensor
 from .tensors.typed import (
     BFloat16Tensor,

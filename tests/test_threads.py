@@ -8,7 +8,7 @@ from .support import processes
 from .support.sweeps import sweep
 
 MANY = """
-        import json
+        import json, re
         from oceannb.backends.cpu.runtime import pool, schedule
         asked, share = [], pool.share
         pool.share = lambda work: (asked.append(work.threads), share(work))
@@ -22,7 +22,7 @@ def test_every_filler_on_sixteen_threads(layer):
         schedule._WORTH_A_THREAD, schedule._LEAST_CHUNK = 1e-3, 10
         report = {}
         for name, filler in CASES.items():
-            shape = SHAPE if "convolution" in name or "integer ar" in name else (6000, 48)
+            shape = SHAPE if re.search("convolution|integer ar|varying n", name) else (6000, 48)
             sums = set()
             for threads in (1, 16, 16):
                 onb.set_num_threads(threads)

@@ -1,19 +1,17 @@
-"""Tensors from existing arrays, and copies between arrays."""
+"""Tensors from existing arrays."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..core.dtypes import as_dtype
 from ..core.entry import entry
 from ..core.view import View
-from ..engine.copy import converted, copy_view
+from ..engine.copy import converted
 from ..engine.memory import as_device
-from ..interop import as_view, find_view
+from ..interop import find_view
 from .data import read_source
 from .tensor import Tensor, check_requires_grad, wrap
-
-Array = TypeVar("Array")
 
 
 @entry
@@ -60,18 +58,3 @@ def _shared(view: View, requires_grad: bool) -> Tensor:
     if not view.dtype.isnative:
         raise TypeError("a Tensor cannot share byte-swapped memory; oceannb.tensor copies it")
     return wrap(view, requires_grad)
-
-
-@entry
-def copy(dst: Array, src: Any) -> Array:
-    """Broadcast and cast `src` into `dst`, on any devices and with any strides. Returns `dst`.
-
-    Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN
-    giving 0. Integer to integer wraps. Anything to float rounds once, to nearest even.
-
-    >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
-    [0, 2147483647, -1]
-    """
-    target = as_view(dst)
-    copy_view(target, read_source(src, target.dtype)[0])
-    return dst

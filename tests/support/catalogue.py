@@ -17,6 +17,10 @@ def ripple(index, period, height):
     return (index % period) * height
 
 
+def looked_up(index, table):
+    return table[index % len(table), index % table.shape[1]]
+
+
 # A value for each parameter that has no default, by its name.
 _SAMPLES = {
     "value": 1.5, "p": 0.3, "start": -2, "stop": 7, "spec": "hann", "f": ripple, "sig": 9.0,
@@ -41,6 +45,7 @@ def _window(name):
 
 
 F = onb.Filler
+_RISING = np.arange(48) / 47
 _BOTH = ("float32", "float64")
 _NARROW = ("bfloat16", "float16", "float8_e4m3fn", "float8_e5m2")
 _cases = {kind.value: (_plain(kind), _BOTH) for kind in onb.FillerType if kind != "empty"}
@@ -68,6 +73,11 @@ _cases |= {
     ),
     "steep kaiser": (F.window(("kaiser", 40)), ("float64",)),
     "long taylor": (F.window(("taylor", 9, 50)), ("float64",)),
+    "varying normal": (F.normal(_RISING, np.arange(20)[:, None]), _BOTH),
+    "varying uniform": (F.uniform(-1, _RISING), ("bfloat16", "float64", "int8")),
+    "varying integers": (F.uniform(0, 2.0 ** np.arange(17, 65)), ("uint64",)),
+    "varying bernoulli": (F.bernoulli(_RISING), ("bool",)),
+    "tabled function": (F.from_function(looked_up, np.arange(6).reshape(2, 3)), ("int16",)),
     "periodic hann": (F.window("hann", sym=False), ("float32", "bfloat16")),
 }
 
@@ -84,9 +94,24 @@ def _source(device, dtype="float32"):
     return F.normal(0, 90, seed=2).new(SHAPE, device=device).to(dtype=dtype)
 
 
+def _copied(device, dtype, **options):
+    return onb.copy(onb.empty(SHAPE, dtype=dtype, device=device), _source(device), **options)
+
+
 # What else runs a formula. Each takes a device.
 CALLS = {
     "frame": lambda device: onb.frame(_source(device), 16, 8, window=onb.hann_window(16)),
+    "add_to": lambda device: F.normal(seed=7).add_to(_source(device, "bfloat16"), 9.1),
+    "dropout": lambda device: F.bernoulli(0.9, seed=7).multiply_into(_source(device), 1 / 0.9),
+    "scaled copy": lambda device: _copied(
+        device, "int8", scale=_RISING, shift=3, rounding="nearest"
+    ),
+    "stochastic bfloat16": lambda device: _copied(
+        device, "bfloat16", rounding="stochastic", seed=7
+    ),
+    "stochastic float8": lambda device: _copied(
+        device, "float8_e4m3fn", scale=4, saturate=True, rounding="stochastic", seed=7
+    ),
 }
 
 # These go through NumPy's FFT or libm, and are outside the promise of equal bits.

@@ -1,0 +1,113 @@
+"""Copies between any two arrays."""
+
+from typing import Any, TypeVar
+
+import numpy as np  # noqa: F401 (for the example)
+
+from .core import dtypes
+from .core.dtypes import DType
+from .core.entry import entry
+from .core.overlap import check_writable
+from .core.rounding import as_scalar
+from .core.scalars import as_flag, as_number, as_real, as_signed
+from .core.spelling import unknown_name
+from .core.streams import stream_id
+from .engine import maps, pending
+from .engine.copy import copy_view
+from .engine.generator import Generator, as_seeding, next_key
+from .engine.operands import block_of
+from .formulas import copies
+from .formulas.formula import Formula, Operand, Program
+from .interop import locate
+from .tensors.data import is_array, read_source
+
+Array = TypeVar("Array")
+
+_ROUNDINGS = ("nearest", "stochastic")
+_WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
+
+
+@entry
+def copy(
+    dst: Array,
+    src: Any,
+    *,
+    scale: Any = None,
+    shift: Any = None,
+    rounding: str | None = None,
+    saturate: bool = False,
+    seed: int | None = None,
+    stream: int | str = 0,
+    generator: Generator | None = None,
+    global_shape: Any = None,
+    offset: Any = None,
+) -> Array:
+    """Broadcast and cast `src` into `dst` in one pass, on any devices and with any strides.
+
+    Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN
+    giving 0. Integer to integer wraps. Anything to float rounds once, to nearest even.
+
+    >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
+    [0, 2147483647, -1]
+
+    Args:
+        dst: Any target of a fill. It is returned.
+        src: An array, a number or nested sequences.
+        scale: With `shift`, makes the value `fma(src, scale, shift)`. Each is a real number, or an
+            array that broadcasts. That is in float64 if `src` or `dst` has that precision or is an
+            integer of 32 bits or more, and otherwise in float32.
+        shift: See `scale`.
+        rounding: `"nearest"` rounds floats to integers half to even. `"stochastic"` rounds to an
+            integer or a narrower float at random, up with a probability equal to the distance
+            from the lower neighbour.
+        saturate: Give the dtype's largest finite value in place of overflow, infinity or wrapping.
+        seed: With `stream` and `generator`, seeds stochastic rounding as it does a filler.
+        stream: See `seed`.
+        generator: See `seed`.
+        global_shape: With `offset`, makes `dst` a block of a larger tensor, as in `Filler.fill`.
+            It reads only its part of `src`, `scale` and `shift`, and so does a `DTensor`.
+        offset: See `global_shape`.
+    """
+    target, block = locate(dst, global_shape, offset)
+    if seed is not None or generator is not None or type(stream) is not int or stream:
+        seed, stream = as_seeding(seed, stream, generator)
+    if scale is None and shift is None and rounding is None and saturate is False:
+        source = read_source(src, target.dtype)[0]
+        copy_view(target, block_of(source, target.shape, block) if block else source)
+        return dst
+
+    check_writable(target)
+    if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):
+        raise unknown_name("rounding", str(rounding), _ROUNDINGS)
+    source = read_source(src)[0]
+    dtypes.check_cast(target.dtype, source.dtype)
+    arguments: tuple[Any, ...] = (Operand(source),)
+    if scale is not None or shift is not None:
+        is_wide = target.dtype in _WIDE or dtypes.native(source.dtype) in _WIDE
+        working = dtypes.float64 if is_wide else dtypes.float32
+        # Adding -0 changes nothing, not even the sign of a zero.
+        arguments += (_term(scale, 1, "scale", working), _term(shift, -0.0, "shift", working))
+    formula = Formula(copies.computed, (target.dtype, rounding, as_flag(saturate, "saturate")))
+    run = maps.prepare(Program(formula, arguments), target, block)
+    key = 0, 0
+    if rounding == "stochastic":
+        key = (
+            next_key(generator, block)
+            if seed is None
+            else (as_signed(seed), as_signed(stream_id(stream)))
+        )
+    pending.begin_write(target)
+    run(target, *key)
+    return dst
+
+
+def _term(value: Any, default: float, name: str, working: DType) -> Any:
+    if value is not None and type(value) is not float and is_array(value):
+        view = read_source(value)[0]
+        if view.dtype.kind == "c":
+            raise TypeError(f"{name} must be real, not {view.dtype}")
+        return Operand(view, working)
+    number = default if value is None else as_number(value, name)
+    if isinstance(number, complex):
+        raise TypeError(f"{name} must be real, not {number}")
+    return as_scalar(number if number != number else as_real(number, name), working)
