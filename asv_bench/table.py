@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator
 
 from .benchmarks import gpu, startup
-from .benchmarks.method import Call, Result, measure, seconds_per_call
+from .benchmarks.method import Call, Result, measure, seconds_per_call, threads_limited
 from .benchmarks.targets import TARGETS, Target
 
 
@@ -26,7 +26,8 @@ def lines(
     yield "| Work | Ratio | Must | Aim | oceannb | Fastest peer |"
     yield "|---|---|---|---|---|---|"
     for name, target in targets.items():
-        results = {case: measure(make(), clock) for case, make in target.contests.items()}
+        with threads_limited(target.threads):
+            results = {case: measure(make(), clock) for case, make in target.contests.items()}
         mean = statistics.geometric_mean(result.ratio for result in results.values())
         case, worst = min(results.items(), key=lambda item: item[1].ratio)
         mark = " (short)" if mean < target.must or worst.ratio < target.floor else ""

@@ -9,7 +9,7 @@ import numpy as np
 from .method import SMALL, Contest, feature, need, scaled
 
 
-def _shared(shape: Any, dtype: str) -> tuple[np.ndarray, Any]:
+def shared(shape: Any, dtype: str) -> tuple[np.ndarray, Any]:
     """One touched block of memory, as a NumPy array and a torch tensor."""
     torch = need("torch")
     array = np.ones(shape, feature(dtype))
@@ -17,17 +17,17 @@ def _shared(shape: Any, dtype: str) -> tuple[np.ndarray, Any]:
     return array, raw.view(getattr(torch, dtype))
 
 
-def _generators() -> dict[str, np.random.Generator]:
+def generators() -> dict[str, np.random.Generator]:
     kinds = np.random.PCG64, np.random.SFC64
     return {f"NumPy {kind.__name__}": np.random.Generator(kind(1)) for kind in kinds}
 
 
 def random_fill(kind: str, dtype: str, size: int = 1 << 24, into_torch: bool = False) -> Contest:
-    array, tensor = _shared(scaled(size), dtype)
+    array, tensor = shared(scaled(size), dtype)
     peers = {"torch": getattr(tensor, f"{kind}_")}
     if dtype in ("float32", "float64"):
         method = "random" if kind == "uniform" else "standard_normal"
-        for name, generator in _generators().items():
+        for name, generator in generators().items():
             peers[name] = partial(getattr(generator, method), dtype=array.dtype, out=array)
     filler = feature(f"Filler.{kind}")(seed=1)
     return Contest(partial(filler.fill, tensor if into_torch else array), peers)
@@ -39,18 +39,18 @@ def tiny_normal(into_torch: bool) -> Contest:
 
 
 def truncated_normal() -> Contest:
-    array, tensor = _shared(scaled(1 << 24), "float32")
+    array, tensor = shared(scaled(1 << 24), "float32")
     ours = partial(feature("Filler.truncated_normal")(seed=1).fill, array)
     return Contest(ours, {"torch": partial(need("torch").nn.init.trunc_normal_, tensor)})
 
 
 def log_normal() -> Contest:
-    array, tensor = _shared(scaled(1 << 24), "float32")
+    array, tensor = shared(scaled(1 << 24), "float32")
     peers = {
         "torch": partial(tensor.log_normal_, 0, 1),
         "torch exp_": lambda: tensor.normal_().exp_(),
     }
-    for name, generator in _generators().items():
+    for name, generator in generators().items():
         peers[name] = lambda g=generator: np.exp(
             g.standard_normal(dtype="f4", out=array), out=array
         )
@@ -58,8 +58,8 @@ def log_normal() -> Contest:
 
 
 def integers() -> Contest:
-    array, tensor = _shared(scaled(1 << 24), "int64")
-    peers = {name: partial(g.integers, 0, 1000, array.size) for name, g in _generators().items()}
+    array, tensor = shared(scaled(1 << 24), "int64")
+    peers = {name: partial(g.integers, 0, 1000, array.size) for name, g in generators().items()}
     peers["torch"] = partial(tensor.random_, 0, 1000)
     return Contest(partial(feature("Filler.uniform")(0, 1000, seed=1).fill, array), peers)
 
@@ -90,7 +90,7 @@ def out_of_cache(kind: str, dtype: str, misalignment: int) -> Contest:
 
 
 def constant(value: float, against_memset: bool = False) -> Contest:
-    array, tensor = _shared(scaled(1 << 26), "float32")
+    array, tensor = shared(scaled(1 << 26), "float32")
     peers = {"NumPy": partial(array.fill, value), "torch": partial(tensor.fill_, value)}
     if against_memset:
         peers = {"memset": partial(ctypes.memset, array.ctypes.data, int(value), array.nbytes)}
@@ -111,9 +111,9 @@ def permutation(
     shape: tuple[int, ...], order: tuple[int, ...], dtype: str, against_own: bool = False
 ) -> Contest:
     shape = tuple(min(size, 6) for size in shape) if SMALL else shape
-    src, torch_src = _shared(shape, dtype)
+    src, torch_src = shared(shape, dtype)
     src[...] = np.random.default_rng(1).integers(0, 100, shape, np.uint8)
-    dst, torch_dst = _shared([shape[axis] for axis in order], dtype)
+    dst, torch_dst = shared([shape[axis] for axis in order], dtype)
     copy = feature("copy")
     peers = {
         "NumPy": partial(np.copyto, dst, src.transpose(order)),
@@ -125,7 +125,7 @@ def permutation(
 
 
 def cast(source: str, target: str) -> Contest:
-    (src, torch_src), (dst, torch_dst) = (_shared(scaled(1 << 26), d) for d in (source, target))
+    (src, torch_src), (dst, torch_dst) = (shared(scaled(1 << 26), d) for d in (source, target))
     src[:] = np.random.default_rng(1).standard_normal(src.size, np.float32)
     peers = {
         "NumPy": partial(np.copyto, dst, src, "unsafe"),
@@ -167,7 +167,7 @@ def frames() -> Contest:
     signal = np.random.default_rng(1).standard_normal(scaled(600 * 16_000), np.float32)
     weights = np.hanning(400).astype(np.float32)
     views = np.lib.stride_tricks.sliding_window_view(signal, 400)[::160]
-    out, torch_out = _shared(views.shape, "float32")
+    out, torch_out = shared(views.shape, "float32")
     unfolded = torch.from_numpy(signal).unfold(0, 400, 160)
     peers = {
         "NumPy": partial(np.multiply, views, weights, out=out),

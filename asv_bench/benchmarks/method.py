@@ -1,11 +1,12 @@
 """How a ratio is measured: interleaved runs in one process, with pauses, compared by medians."""
 
+import contextlib
 import importlib
 import math
 import os
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 ROUNDS = 15
@@ -50,6 +51,18 @@ def feature(path: str) -> Any:
             raise NotImplementedError(f"this commit has no oceannb.{path}")
         found = getattr(found, name)
     return found
+
+
+@contextlib.contextmanager
+def threads_limited(threads: int | None) -> Iterator[None]:
+    """For oceannb and torch alike. None leaves them all cores."""
+    libraries = [importlib.import_module("oceannb"), need("torch")] if threads else []
+    before = [library.get_num_threads() for library in libraries]
+    for library in libraries:
+        library.set_num_threads(threads)
+    yield
+    for library, count in zip(libraries, before, strict=True):
+        library.set_num_threads(count)
 
 
 def seconds_per_call(call: Call, repeats: int) -> float:

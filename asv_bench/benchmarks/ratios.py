@@ -2,17 +2,20 @@
 
 from statistics import geometric_mean
 
-from .method import measure
+from .method import measure, threads_limited
 from .targets import TARGETS
 
 
 class Ratios:
     params = [list(TARGETS)]
     param_names = ["work"]
+    timeout = 1800
     unit = "our time / the fastest peer's"
 
     def setup(self, work: str) -> None:
-        self.contests = [make() for make in TARGETS[work].contests.values()]
+        next(iter(TARGETS[work].contests.values()))()  # skips a commit that lacks the feature
 
     def track_relative_time(self, work: str) -> float:
-        return 1 / geometric_mean(measure(contest).ratio for contest in self.contests)
+        target = TARGETS[work]
+        with threads_limited(target.threads):
+            return 1 / geometric_mean(measure(make()).ratio for make in target.contests.values())

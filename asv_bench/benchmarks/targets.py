@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from . import computing, survey
 from . import contests as c
 from .method import Contest
 
@@ -13,6 +14,7 @@ class Target(NamedTuple):
     aim: float
     contests: dict[str, Callable[[], Contest]]
     floor: float = 0  # what the worst of several must reach
+    threads: int | None = None
 
 
 def single(must: float, aim: float, contest: Callable[..., Contest], *arguments: object) -> Target:
@@ -77,6 +79,9 @@ _OUT_OF_CACHE = {
     for misalignment in (0, 16, 8, 1)
 }
 
+_SCALED = {case: partial(computing.scaled_copy, case) for case in computing.SCALED_COPIES}
+_CHANGING = {call: partial(computing.changing_scalars, call) for call in ("fill", "add_to", "copy")}
+
 TARGETS = {
     "large random fills against cached ones": Target(0.75, 1, _OUT_OF_CACHE, 0.75),
     "normal float32": single(4, 8, c.random_fill, "normal", "float32"),
@@ -112,5 +117,13 @@ TARGETS = {
     "normal, 4096 elements": single(1, 2, c.random_fill, "normal", "float32", 4096),
     "normal, 16 elements of NumPy's": single(0.15, 1, c.tiny_normal, False),
     "normal, 16 elements of torch's": single(0.15, 1, c.tiny_normal, True),
+    "add_to, normal": single(4, 10, computing.add_noise),
+    "dropout": single(4, 15, computing.dropout),
+    "normal with array parameters": single(4, 10, computing.array_parameters),
+    "scaled copies against plain ones": Target(0.8, 1, _SCALED, 0.8),
+    "stochastic rounding against our cast": single(0.3, 0.8, computing.stochastic_rounding),
+    "changing scalars against fixed ones": Target(0.5, 1, _CHANGING, 0.5),
+    "survey, all threads": Target(1.3, 2.5, survey.cases(), 0.7),
+    "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
     "2 threads against 1": single(1.8, 2, c.thread_scaling),
 }

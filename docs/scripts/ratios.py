@@ -11,6 +11,9 @@ from .pages import PAGES, replace_section
 # These rows compare oceannb with itself.
 NOT_PEERS = (
     "large random fills against cached ones",
+    "scaled copies against plain ones",
+    "stochastic rounding against our cast",
+    "changing scalars against fixed ones",
     "column shard",
     "transposed target",
     "permutations against our copy",

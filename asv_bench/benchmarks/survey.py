@@ -1,0 +1,112 @@
+"""Ordinary fills and copies on ordinary views, drawn from a seed, each beside its peers."""
+
+import functools
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .method import SMALL, Contest, feature, need
+
+COUNT = 4 if SMALL else 200
+_DTYPES = ["uint8", "int16", "float32", "float32", "float64"]
+_CASTS = [("uint8", "float32"), ("int16", "float32"), ("float32", "float16")]
+_CASTS += [("float64", "float32"), ("float32", "float64"), ("int32", "int64")]
+_KINDS = ["copy"] * 5 + ["cast"] * 3 + ["shift", "constant", "constant", "normal", "uniform"]
+
+
+class _Layout:
+    """A view's place in its memory: an order of axes, margins, flips and an address."""
+
+    def __init__(self, random: np.random.Generator, shape: list[int], may_repeat: bool) -> None:
+        rank = len(shape)
+        self.order = random.permutation(rank) if random.random() < 0.35 else np.arange(rank)
+        self.margins = [int(random.choice([0, 0, 0, 1, min(n, 16)])) for n in shape]
+        self.margins = [
+            min(margin, 1) if n < 5 else margin
+            for margin, n in zip(self.margins, shape, strict=True)
+        ]
+        self.flipped = [random.random() < (0.3 if n == 3 else 0.07) for n in shape]
+        repeated = int(random.integers(rank)) if may_repeat and random.random() < 0.15 else None
+        self.shape = [1 if axis == repeated else n for axis, n in enumerate(shape)]
+        self.misaligned = int(random.random() < 0.1)
+
+    def make(self, dtype: str) -> np.ndarray:
+        outer = [self.shape[axis] + self.margins[axis] for axis in self.order]
+        memory = np.ones(math.prod(outer) + 1, dtype)[self.misaligned :][: math.prod(outer)]
+        view = memory.reshape(outer).transpose(np.argsort(self.order))
+        view = view[
+            tuple(slice(m // 2, m // 2 + n) for m, n in zip(self.margins, self.shape, strict=True))
+        ]
+        return view[tuple(slice(None, None, -1 if flip else 1) for flip in self.flipped)]
+
+    def __str__(self) -> str:
+        axes = [
+            f"{'-' * self.flipped[k]}{k}{'*' * (self.shape[k] == 1)}{'+' * bool(self.margins[k])}"
+            for k in self.order
+        ]
+        return f"[{' '.join(axes)}]{' odd' * self.misaligned}"
+
+
+def _shape(random: np.random.Generator, elements: float) -> list[int]:
+    """Channels, short rows or neither, and the other axes share what is left."""
+    rank = int(random.integers(2, 5))
+    last = [[], [], [int(random.choice([3, 3, 4]))], [int(random.integers(2, 65))]][
+        random.integers(4)
+    ]
+    shares = random.dirichlet([4] * (rank - len(last)))
+    return [max(round((elements / math.prod(last)) ** share), 2) for share in shares] + last
+
+
+def _torch(array: np.ndarray) -> Any:
+    return None if min(array.strides) < 0 else need("torch").from_numpy(array)
+
+
+def _contest(kind: str, dtypes: Any, target: _Layout, source: _Layout) -> Contest:
+    dst = target.make(dtypes[1])
+    tensor, filler = _torch(dst), feature("Filler")
+    if kind == "constant":
+        peers = {"NumPy": partial(dst.fill, 3), "torch": lambda: tensor.fill_(3)}
+        ours = partial(filler.constant(3).fill, dst)
+    elif kind in ("normal", "uniform"):
+        generator = np.random.Generator(np.random.SFC64(1))
+        draw = partial(
+            generator.random if kind == "uniform" else generator.standard_normal, dtype=dst.dtype
+        )
+        peers = {"torch": lambda: getattr(tensor, f"{kind}_")()}
+        peers["NumPy"] = (
+            partial(draw, out=dst) if dst.flags.forc else lambda: np.copyto(dst, draw(dst.shape))
+        )
+        ours = partial(getattr(filler, kind)(seed=1).fill, dst)
+    else:
+        dst, src = (dst[:-1], dst[1:]) if kind == "shift" else (dst, source.make(dtypes[0]))
+        torch_src = None if kind == "shift" else _torch(src)
+        tensor = None if torch_src is None else tensor
+        peers = {
+            "NumPy": partial(np.copyto, dst, src, "unsafe"),
+            "torch": lambda: tensor.copy_(torch_src),
+        }
+        ours = partial(feature("copy"), dst, src)
+    return Contest(ours, {"NumPy": peers["NumPy"]} if tensor is None else peers)
+
+
+@functools.cache
+def cases(seed: int = 1) -> dict[str, Callable[[], Contest]]:
+    """Each is named by its kind, dtypes, shape and layouts, from the outermost axis in memory.
+
+    There, - marks a flipped axis, + one with a margin, and * one that is broadcast.
+    """
+    random, drawn = np.random.default_rng(seed), {}
+    while len(drawn) < COUNT:
+        kind = str(random.choice(_KINDS))
+        own = random.choice(["float32", "float64"] if kind in ("normal", "uniform") else _DTYPES)
+        dtypes = _CASTS[random.integers(len(_CASTS))] if kind == "cast" else (str(own),) * 2
+        size = 2 ** (12 if SMALL else random.uniform(18, 26))
+        shape = _shape(random, size / np.dtype(dtypes[1]).itemsize)
+        target, source = _Layout(random, shape, False), _Layout(random, shape, True)
+        name = f"{kind} {dtypes[1]} {'x'.join(map(str, shape))} {target}"
+        name += f" from {dtypes[0]} {source}" if kind in ("copy", "cast") else ""
+        drawn[name] = partial(_contest, kind, dtypes, target, source)
+    return drawn
