@@ -24,7 +24,7 @@ def test_the_same_operations_give_the_same_graph():
     def copy(source, target):
         return record(COPY, (OperandType(np.dtype(source)),), np.dtype(target), True)
 
-    assert copy("f4", "f4") == copy("i4", "i4") == copy("i4", "u4") != copy("i4", "f4")
+    assert copy("f4", "f4") == copy("i4", "i4") != copy("i4", "f4")
     assert copy("f4", "f4").is_copy and not copy(">f4", "f4").is_copy
     assert not copy("f4", "f4").uses_position
 

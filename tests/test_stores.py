@@ -43,3 +43,14 @@ def test_only_whole_aligned_lines_are_streamed(tmp_path):
     stores = re.findall(r"store <(\d+) x i32>.*align (\d+), !nontemporal", printed)
     assert len(stores) >= 2
     assert all(int(lanes) % 16 == 0 and alignment == "64" for lanes, alignment in stores)
+
+
+@pytest.mark.exhaustive
+def test_the_other_way_to_read_long_rows(tmp_path):
+    source = """
+        from oceannb.backends.cpu.kernels import light
+        light._PARTS = 5 - light._PARTS
+        values = np.arange(7_000_003)
+        print((onb.copy(np.empty(values.size + 1, "float32")[1:], values) == values).all())
+    """
+    assert processes.run(source, NUMBA_CACHE_DIR=tmp_path) == "True"

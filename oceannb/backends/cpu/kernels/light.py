@@ -9,12 +9,14 @@ from ....core.dtypes import int64
 from ....formulas.graph import Graph
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
-from ...machine import CACHE_LINE, Machine, Variable
-from .slots import Access, Call, load, store
+from ...machine import CACHE_LINE, Machine, Variable, cpu_features
+from ..runtime.memory import prefetch
+from .slots import ROWS_AHEAD, Access, Call, load, store
 
-# A long row is read in several parts at once, which keeps more reads in flight than one can.
-_PARTS, _BURST_LINES = 4, 4
-_LEAST_SPLIT_LINES = 4096
+# Reading a long row in several parts at once keeps more reads in flight. That gains 15% on Zen 3,
+# and loses up to half on Zen 5; AVX-512 stands for the newer kind of prefetcher.
+_PARTS = 1 if "+avx512f" in cpu_features() else 4
+_BURST_BYTES, _LEAST_SPLIT_BYTES = 256, 256 * 1024
 
 
 class Light(NamedTuple):
@@ -59,31 +61,29 @@ class Light(NamedTuple):
                 parts = replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
                 store(machine, target, index, parts, lanes, streaming)
 
-            def sweep(stop: Value, lanes: int) -> None:
+            def sweep(stop: Value, lanes: int, streaming: bool = False) -> None:
                 last = stop - lanes
                 with machine.while_(lambda: done.get() <= last, as_written=len(widths) > 1):
-                    compute(done.get(), lanes)
+                    compute(done.get(), lanes, streaming)
                     done.set(done.get() + lanes)
 
             if self.streaming:
-                size = graph.target.size
-                to_line = -target.start & (CACHE_LINE - 1)
+                # The lines at a row's ends are stored plainly, and so must be read first.
+                coming = call.rows(row + ROWS_AHEAD)[0]
+                prefetch(machine, coming.start)
+                prefetch(machine, coming.at(length) - 1)
+                size, to_line = graph.target.size, -target.start & (CACHE_LINE - 1)
                 head = where(to_line & (size - 1) == 0, minimum(to_line // size, length), length)
                 for lanes in widths:
                     sweep(head, lanes)
-                lanes = CACHE_LINE // size
-                lines = (length - head) // lanes
-                with machine.range_(lines) as turn:
-                    line = _interleaved(turn, lines) if operands else turn
-                    compute(head + line * lanes, lanes, streaming=True)
-                done.set(head + lines * lanes)
+                if operands and _PARTS > 1:
+                    burst, left = _BURST_BYTES // size, length - head
+                    part = where(
+                        left * size >= _LEAST_SPLIT_BYTES, left // (_PARTS * burst) * burst, 0
+                    )
+                    with machine.range_(part, burst) as at, machine.range_(part * 0 + _PARTS) as k:
+                        compute(head + k * part + at, burst, streaming=True)
+                    done.set(head + part * _PARTS)
+                sweep(length, CACHE_LINE // size, streaming=True)
             for lanes in widths:
                 sweep(length, lanes)
-
-
-def _interleaved(turn: Value, lines: Value) -> Value:
-    """The line to do at this turn: a burst from each part in turn, and then what is left."""
-    cycle = _PARTS * _BURST_LINES
-    part = where(lines >= _LEAST_SPLIT_LINES, lines // cycle * _BURST_LINES, 0)
-    within = turn // cycle * _BURST_LINES + (turn & (_BURST_LINES - 1))
-    return where(turn < part * _PARTS, (turn // _BURST_LINES & (_PARTS - 1)) * part + within, turn)

@@ -18,7 +18,7 @@ from ...machine import CACHE_LINE, Machine
 from ..runtime.memory import WORD, prefetch
 from .shuffles import interleave
 
-_ROWS_AHEAD = 4
+ROWS_AHEAD = 4
 
 
 class Access(enum.Enum):
@@ -76,7 +76,7 @@ class Call:
 
     def prefetch_after(self, number: Value) -> None:
         """The hardware cannot foresee where a coming row starts."""
-        _, _, *operands = self.rows(number + _ROWS_AHEAD)
+        _, _, *operands = self.rows(number + ROWS_AHEAD)
         if operands:
             with self._machine.range_(self._prefetched, CACHE_LINE) as offset:
                 prefetch(self._machine, operands[0].start + offset)

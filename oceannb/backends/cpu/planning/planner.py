@@ -27,7 +27,7 @@ _NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
 def plan(job: Map) -> Plan:
     graph = record(job.formula, job.arguments, job.dtype, CPU_CONVERTS_FLOAT16)
     nest, bases = job.nest(graph), job.slot_words
-    if job.mirror and nest.axes == (Axis(nest.axes[0].size, (graph.target.size, 1)),):
+    if job.mirror and nest.axes == (Axis(job.shape[-1], (graph.target.size, 1)),):
         return _mirrored(graph, nest.axes[0].size, job.mirror, bases)
     if job.shift is not None and job.shift < 0:
         nest = _reversed(nest)
@@ -37,13 +37,19 @@ def plan(job: Map) -> Plan:
 
 
 def _mirrored(graph: Graph, length: int, mirror: int, bases: list[int]) -> Plan:
-    """Compute the first half of a symmetric row, and copy it backward into the rest."""
-    size, half = graph.target.size, min(mirror // 2 + 1, length)
-    computed = _walk(graph, Nest((Axis(half, (size, 1)),), (0, 0)), bases, None)
-    if half == length:
-        return Plan((computed,))
-    rest = Nest((Axis(length - half, (size, 0, -size)),), (half * size, 0, (mirror - half) * size))
-    return Plan((computed, _walk(copy_graph(size), rest, [*bases, words.TARGET], None)))
+    """Compute half of a symmetric row, and copy each tile to its image, which a centre is itself.
+
+    A periodic window's first element has no image.
+    """
+    size, first = graph.target.size, mirror + 1 - length
+
+    def part(start: int, stop: int, image: Slot | None = None) -> Walk:
+        nest = Nest((Axis(stop - start, (size, 1)),), (start * size, start))
+        return _walk(graph, nest, bases, None, image)
+
+    image = Slot("image", words.TARGET, (mirror - first) * size, (-size,), size)
+    halves = part(first, mirror // 2 + 1, image)
+    return Plan((part(0, first), halves) if first else (halves,))
 
 
 def _reversed(nest: Nest) -> Nest:
@@ -63,7 +69,9 @@ def _in_wider_items(graph: Graph, nest: Nest) -> tuple[Graph, Nest]:
     return copy_graph(size), nest
 
 
-def _walk(graph: Graph, nest: Nest, bases: Sequence[int], shift: int | None) -> Walk:
+def _walk(
+    graph: Graph, nest: Nest, bases: Sequence[int], shift: int | None, image: Slot | None = None
+) -> Walk:
     sizes, count = tuple(axis.size for axis in nest.axes), volume(nest.axes)
     names = ["target", "position", *(f"operand {k + 1}" for k in range(len(graph.operands)))]
     widths = [graph.target.size, 1, *(operand.size for operand in graph.operands)]
@@ -80,13 +88,15 @@ def _walk(graph: Graph, nest: Nest, bases: Sequence[int], shift: int | None) -> 
     tile = choose_tile(sizes, orders, min(count // 4096 + 1, 16) if is_foreign else None)
 
     streaming = count * target.size >= STREAMING_BYTES and shift is None and not is_foreign
-    steps = Steps(tile, streaming)
+    steps = Steps(tile, streaming and image is None)
     if shift:
         operands[0] = steps.staged(operands[0], target, order)
     if is_heavy:
         steps.heavy(graph, target, position, operands, order)
     else:
         steps.light(graph, target, position, operands)
+    if image:
+        steps.copy(image, target)
 
     cuts = [axis for axis in order if tile[axis].tiles > 1]
     joins = len(steps.steps) == 1 and not steps.reorders and _is_slab(tile, order)

@@ -79,7 +79,10 @@ class Steps:
         streams = out is target and self._streaming and self._row(target, axes) * out.size >= 2048
         self._add(Heavy(graph, _accesses(slots, loops[0]), streams), slots, position, loops)
         if out is not target:
-            self.light(copy_graph(target.size), target, self._nowhere, [out])
+            self.copy(target, out)
+
+    def copy(self, target: Slot, source: Slot) -> None:
+        self.light(copy_graph(target.size), target, self._nowhere, [source])
 
     def staged(self, source: Slot, lead: Slot, axes: Sequence[int]) -> Slot:
         """Copy into a buffer that is dense along `axes`, in the direction of `lead`."""

@@ -9,7 +9,7 @@ from .plans import Cut, Tile
 
 _LEAST_BYTES = 8 * 1024  # makes the walker's own work negligible
 _MOST_BYTES = 128 * 1024  # fits in any L2 cache
-_WANTED_RUN_BYTES = 1024
+_WANTED_RUN_BYTES = 2048
 
 
 class Order(NamedTuple):

@@ -30,7 +30,9 @@ def transposing_step(
     others = [axis for axis in axes if axis not in written + read]
     by_source = read + written * splits
     signs = [(source if k in by_source else target).strides[k] for k in range(len(tile))]
-    padded = None if isinstance(chosen, Join) else read[0]
+    # Without padding, a buffer is one run wherever the target is.
+    is_one_run = len(loops_over(tile, [target], target, [*written, read[0]])) == 1
+    padded = None if isinstance(chosen, Join) or is_one_run else read[0]
     buffer = buffers.new(size, written + read + others, signs, padded)
 
     offsets = np.zeros(1, np.int64)
