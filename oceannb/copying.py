@@ -9,7 +9,7 @@ from .core.dtypes import DType
 from .core.entry import entry
 from .core.overlap import check_writable
 from .core.rounding import as_scalar
-from .core.scalars import as_flag, as_number, as_real, as_signed
+from .core.scalars import as_flag, as_number, as_real
 from .core.spelling import unknown_name
 from .core.streams import stream_id
 from .engine import maps, pending
@@ -91,11 +91,7 @@ def copy(
     run = maps.prepare(Program(formula, arguments), target, block)
     key = 0, 0
     if rounding == "stochastic":
-        key = (
-            next_key(generator, block)
-            if seed is None
-            else (as_signed(seed), as_signed(stream_id(stream)))
-        )
+        key = next_key(generator, block) if seed is None else (seed, stream_id(stream))
     pending.begin_write(target)
     run(target, *key)
     return dst

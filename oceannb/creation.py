@@ -8,13 +8,13 @@ from .core.entry import entry
 from .core.layouts import layout_of
 from .core.scalars import as_count, as_finite, as_integer, as_number
 from .core.shapes import Shape, as_shape, unpacked
+from .engine import pending
 from .engine.copy import copy_view
-from .engine.fill import fill_view
-from .engine.generator import Generator, as_generator
+from .engine.fill import fill_view, prepare
+from .engine.generator import Generator, as_generator, next_key
 from .engine.memory import allocate
 from .engine.recipes import Recipe, constant_recipe
 from .fillers import copies, distributions, matrices, ranges, uniform
-from .fillers.filler import Filler
 from .interop import find_view
 from .tensors.outputs import Options, output
 from .tensors.tensor import Tensor
@@ -54,13 +54,21 @@ def _like(array: Any, options: Options) -> tuple[Shape, Options]:
     return view.shape, merged
 
 
+def _drawn(recipe: Recipe, result: Tensor, generator: Any) -> Tensor:
+    run = prepare(recipe, result._view)
+    seed, stream = next_key(generator, None)
+    pending.begin_write(result._view)
+    run(result._view, seed, stream)
+    return result
+
+
 def _random(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
     """`rand` and `randn`, which alone follow a generator that is set to MT19937."""
     result = output(shape, dtypes.float32, **options)
     twister = as_generator(generator)._current().twister
     dtypes.require_float(result.dtype, "rand" if recipe is _UNIFORM else "randn")
     if twister is None:
-        return Filler._of(recipe, generator=generator).fill(result)
+        return _drawn(recipe, result, generator)
     drawn = allocate(shape, result.dtype)
     with forks.state:
         (twister.rand if recipe is _UNIFORM else twister.randn)(drawn.as_ndarray().reshape(-1))
@@ -134,7 +142,7 @@ def randint(
         high, size = None, high
     recipe = _bounds([bound for bound in (low, high) if bound is not None])
     result = output(as_shape(size, "size"), dtypes.int64, **options)
-    return Filler._of(recipe, generator=generator).fill(result)
+    return _drawn(recipe, result, generator)
 
 
 @entry

@@ -7,13 +7,12 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from .backends import Run
 from .core.entry import entry
-from .core.scalars import as_signed
 from .core.streams import as_seed, stream_id
 from .core.view import View
 from .engine import fill as engine
 from .engine import pending
-from .engine.maps import Prepared
 from .fillers.filler import Filler
 from .interop import locate
 
@@ -22,7 +21,7 @@ class _Step(NamedTuple):
     name: str
     pattern: str
     view: View
-    run: Prepared
+    run: Run
     seed: int
 
 
@@ -58,7 +57,7 @@ def initialize(
             )
         for step in steps:
             pending.begin_write(step.view)
-            step.run(step.view, as_signed(step.seed), as_signed(stream_id(step.name)))
+            step.run(step.view, step.seed, stream_id(step.name))
             if bar is not None:
                 bar.update(step.view.nbytes)
     return {step.name: step.pattern for step in steps}
@@ -129,5 +128,5 @@ def _plan(arrays: Mapping[str, Any], rules: Mapping[str, Filler], seed: int) -> 
                 filler = rules[patterns[name]]
                 run = engine.prepare(filler._recipe, view, block)
                 own_seed = seed if filler._seed is None else filler._seed
-                steps[first] = _Step(first, patterns[name], view, run, own_seed)
+                steps[first] = _Step(first, patterns[name], view.lasting(), run, own_seed)
     return list(steps.values())

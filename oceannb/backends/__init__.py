@@ -5,6 +5,7 @@ Back ends trust their input: the engine above has validated it.
 
 import functools
 import importlib
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..core import forks
@@ -46,27 +47,21 @@ class Map(NamedTuple):
         return nest_of(self.shape, (target, position, *operands), lone)
 
 
-class Run(Protocol):
-    def __call__(
-        self,
-        first: int,
-        values: tuple[Any, ...],
-        sources: tuple[View, ...],
-        target: View,
-        seed: int,
-        stream: int,
-        /,
-        *more: Any,
-    ) -> None:
-        """Carry out a map. `first` is the position of the target's first element.
+Run = Callable[[View, int, int], None]
+"""Carries out a map. It takes a target of the map's geometry, a seed and a stream."""
 
-        `values` and then `more` give each argument: a scalar, or an operand's address. `sources`
-        is all that is read.
+
+class Planned(Protocol):
+    def __call__(self, first: int, values: Sequence[Any], sources: Sequence[View], /) -> Run:
+        """`first` is the position of the target's first element.
+
+        `values` gives each argument: a scalar, or an address. `sources` is what those point into,
+        and is kept alive.
         """
 
 
 class Backend(Protocol):
-    def prepare(self, job: Map) -> Run:
+    def prepare(self, job: Map) -> Planned:
         """Plan a map that has elements, and compile its kernels."""
 
 

@@ -1,18 +1,22 @@
 """How a call's values reach a kernel: each at the low end of a 64-bit word."""
 
 import struct
+from collections.abc import Callable
 
 import numpy as np
 
+from ..core.rounding import scalar_dtype
 from ..formulas.formula import ArgumentType, OperandType
 
-TARGET, FIRST_POSITION, SEED, STREAM, ARGUMENTS = range(5)
+TARGET, SEED, STREAM, FIRST_POSITION, ARGUMENTS = range(5)
 """The numbers of the words. The formula's arguments follow the rest."""
 
+pack_head = struct.Struct("<qQQ").pack
 
-def packer(arguments: tuple[ArgumentType, ...]) -> struct.Struct:
-    codes = ["q" if isinstance(kind, OperandType) else _code(np.dtype(kind)) for kind in arguments]
-    return struct.Struct("<qqqq" + "".join(codes))
+
+def tail_packer(arguments: tuple[ArgumentType, ...]) -> Callable[..., bytes]:
+    codes = ["q" if isinstance(x, OperandType) else _code(scalar_dtype(x)) for x in arguments]
+    return struct.Struct("<q" + "".join(codes)).pack
 
 
 def _code(dtype: np.dtype) -> str:

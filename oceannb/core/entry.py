@@ -13,22 +13,31 @@ from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Variables, so that Python cannot work out the sums in `entry` ahead of time.
+# Variables, so that Python cannot work out the sums below ahead of time.
 _SUBNORMAL, _ONE, _NUDGE = struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60
 
 
 def entry(function: Function) -> Function:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if _SUBNORMAL + _SUBNORMAL and _ONE + _NUDGE == _ONE - _NUDGE:
+        if is_default_mode():
             return function(*args, **kwargs)
-        return _in_default_mode(function, args, kwargs)
+        return in_default_mode(function, *args, **kwargs)
 
-    vars(call)["_torchdynamo_disable"] = _Untraced(call)
-    return call  # type: ignore[return-value]
+    return untraced(call)  # type: ignore[return-value]
 
 
-def _in_default_mode(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def untraced(function: Function) -> Function:
+    """Half of `entry`, for the smallest calls, which check the mode themselves to save time."""
+    vars(function)["_torchdynamo_disable"] = _Untraced(function)
+    return function
+
+
+def is_default_mode() -> bool:
+    return _SUBNORMAL + _SUBNORMAL > 0.0 and _ONE + _NUDGE == _ONE - _NUDGE
+
+
+def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     c, saved = ctypes.CDLL(None), ctypes.create_string_buffer(256)
     linux = sys.platform == "linux"
     default = ctypes.c_void_p(-1) if linux else ctypes.byref(ctypes.c_char.in_dll(c, "_FE_DFL_ENV"))

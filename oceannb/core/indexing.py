@@ -73,7 +73,7 @@ def permute_view(view: View, order: Shape) -> View:
 
 def reshape_view(view: View, shape: Shape) -> View | None:
     """The same elements in a shape of the same size, or None if that needs a copy."""
-    if math.prod(shape) <= 1:
+    if math.prod(shape) <= 1 or view.strides == dense_strides(view.shape, view.dtype.itemsize):
         return view.restrided(shape, dense_strides(shape, view.dtype.itemsize))
     axes = zip(view.shape[::-1], view.strides[::-1], strict=True)
     runs = iter(merge_axes(Axis(size, (stride,)) for size, stride in axes))

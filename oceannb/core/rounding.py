@@ -48,11 +48,22 @@ def round_to(value: Real, dtype: DType, rounding: Callable[[Any], int] = round) 
     return math.copysign(rounded if rounded <= largest else math.inf, value)
 
 
-def as_scalar(value: Real, dtype: DType) -> Any:
-    """`value` rounded once to float32 or float64, as a NumPy scalar."""
-    if abs(value) <= 2**53:  # quicker, and NumPy's way through float64 is then exact
-        return dtype.type(value)
-    return dtype.type(round_to(value, dtype) if abs(value) < math.inf else value)
+class Single(float):
+    """A number that a kernel gets rounded to float32. It is much quicker to make than NumPy's."""
+
+    __slots__ = ()
+
+
+def as_scalar(value: Real, dtype: DType) -> float:
+    """For a formula that wants `value` rounded once, to float32 or float64."""
+    if not -(2**53) <= value <= 2**53 and math.isfinite(value):  # may round twice, or overflow
+        value = round_to(value, dtype)
+    return Single(value) if dtype.itemsize == 4 else float(value)
+
+
+def scalar_dtype(kind: type) -> DType:
+    """Of a NumPy scalar type, `float` or `Single`."""
+    return dtypes.float32 if kind is Single else np.dtype(kind)
 
 
 def check_fits(value: Real, dtype: DType, name: str) -> None:

@@ -6,8 +6,6 @@ import operator
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
-
 Real = int | float
 Number = int | float | complex
 
@@ -90,10 +88,5 @@ def as_flag(value: Any, name: str) -> bool:
 
 
 def as_signed(bits: int) -> int:
-    """The int64 with the same low 64 bits: kernels take nothing else."""
+    """The int64 with the same low 64 bits."""
     return (bits + 2**63) % 2**64 - 2**63
-
-
-def as_word(scalar: np.generic) -> int:
-    """An int64 that holds a scalar's bits at its low end."""
-    return as_signed(int.from_bytes(scalar.tobytes(), "little"))

@@ -7,7 +7,7 @@ from .scalars import as_integer
 
 
 def as_seed(value: Any, name: str = "seed") -> int:
-    number = as_integer(value, name)
+    number = value if type(value) is int else as_integer(value, name)
     if not 0 <= number < 2**64:
         raise ValueError(f"{name} must be in [0, 2**64), not {number}")
     return number

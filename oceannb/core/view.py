@@ -20,6 +20,10 @@ class Lender:
     def __init__(self, array: Any) -> None:
         self.array = array
 
+    def lasting(self, view: "View") -> "Lender":
+        """A lender for a view that outlives the call that made it."""
+        return self
+
     def check(self) -> None:
         """Raise if the library has moved or freed the memory. Called before each use."""
 
@@ -86,6 +90,13 @@ class View:
             self.writable,
         )
 
+    def lasting(self) -> "View":
+        """For a view of another library's array that is kept: each use then checks its memory."""
+        kept = self.restrided(self.shape, self.strides)
+        if isinstance(self.owner, Lender):
+            kept.owner = self.owner.lasting(self)
+        return kept
+
     def span(self) -> tuple[int, int]:
         """The lowest address touched, and one past the highest."""
         if 0 in self.shape:
@@ -126,14 +137,14 @@ class Viewed:
     _view: View
 
 
-_pointer_at = ctypes.c_size_t.from_address
-_DATA_FIELD = object.__basicsize__
+# Index k is the word at the `data` field of the object whose id is 8·k.
+_DATA_FIELDS = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_size_t))
 _WRITEABLE_FLAG = 0x400
 
 
 def address_of(array: np.ndarray) -> int:
     """NumPy's `PyArray_DATA`. `array.ctypes.data` alone would take as long as a small fill."""
-    return _pointer_at(id(array) + _DATA_FIELD).value
+    return _DATA_FIELDS[id(array) >> 3]
 
 
 def view_of_ndarray(array: np.ndarray) -> View:
@@ -143,4 +154,4 @@ def view_of_ndarray(array: np.ndarray) -> View:
         dtype = dtypes.check_stored(array.dtype)
     # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
     writable = array.flags.num & _WRITEABLE_FLAG != 0
-    return View(address_of(array), shape, array.strides, dtype, array, CPU, writable)
+    return View(_DATA_FIELDS[id(array) >> 3], shape, array.strides, dtype, array, CPU, writable)

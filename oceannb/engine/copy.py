@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 
-from ..backends import Run, cuda
+from ..backends import Planned, cuda
 from ..core import dtypes
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType
@@ -24,25 +24,29 @@ _STAGED_BYTES = 4 << 20
 def copy_view(dst: View, src: View) -> None:
     """Copy as if `src` were read first."""
     check_writable(dst)
-    strides = _checked_strides(dst.shape, dst.strides, dst.dtype, src.shape, src.strides, src.dtype)
+    geometry = dst.shape, dst.strides, dst.dtype, src.shape, src.strides, src.dtype
+    strides, nearest, farthest = _checked(*geometry)
     pending.begin_read(src)
     shift = None
-    if share_bytes(dst, src):
+    if nearest < src.address - dst.address < farthest and share_bytes(dst, src):
         shift = shift_between(dst, src)
         if shift is None:
-            src = converted(src)
-            strides = broadcast_strides(src.shape, src.strides, dst.shape)
+            return copy_view(dst, converted(src))
     pending.begin_write(dst)
-    copy_unordered(dst, src.restrided(dst.shape, strides), shift)
+    is_alike = src.shape == dst.shape
+    copy_unordered(dst, src if is_alike else src.restrided(dst.shape, strides), shift)
 
 
 @functools.lru_cache(maxsize=1024)
-def _checked_strides(
+def _checked(
     shape: Shape, strides: Shape, target: DType, src_shape: Shape, src_strides: Shape, source: DType
-) -> Shape:
-    check_destination(View(64, shape, strides, target, None))
+) -> tuple[Shape, int, int]:
+    """The source's strides when broadcast, and the distances between which the two may overlap."""
+    dst, src = View(0, shape, strides, target, None), View(0, src_shape, src_strides, source, None)
+    check_destination(dst)
     dtypes.check_cast(target, source)
-    return broadcast_strides(src_shape, src_strides, shape)
+    (low, high), (src_low, src_high) = dst.span(), src.span()
+    return broadcast_strides(src_shape, src_strides, shape), low - src_high, high - src_low
 
 
 @entry
@@ -61,8 +65,10 @@ def converted(
 def copy_unordered(dst: View, src: View, shift: int | None = None) -> None:
     """Copy checked views of one shape, without regard to pending fills."""
     if dst.device == src.device:
-        run = _planned(dst.device, dst.shape, dst.strides, dst.dtype, src.strides, src.dtype, shift)
-        run(0, (src.address,), (src,), dst, 0, 0)
+        plan = _planned(
+            dst.device, dst.shape, dst.strides, dst.dtype, src.strides, src.dtype, shift
+        )
+        plan(0, (src.address,), (src,))(dst, 0, 0)
     elif 0 not in dst.shape:
         _transfer(dst, src)
 
@@ -76,7 +82,7 @@ def _planned(
     src_strides: Shape,
     source: DType,
     shift: int | None,
-) -> Run:
+) -> Planned:
     strides = dst_strides, (0,) * len(shape), src_strides
     return planned(device, COPY, (OperandType(source),), target, shape, strides, None, shift)
 

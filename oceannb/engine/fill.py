@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..backends import Run
 from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.overlap import check_destination, check_writable
+from ..core.rounding import as_scalar
 from ..core.shapes import Block
 from ..core.view import View
 from ..formulas.formula import Formula
 from . import maps, pending
-from .maps import Prepared
+from .maps import Update
 from .recipes import Recipe
 
 _MOST_PREPARED = 64
 
 
-def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Prepared:
+def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Run:
     key = view.shape, view.strides, view.dtype, view.device, view.writable, block
     run = recipe.prepared.get(key)
     if run is None:
@@ -28,7 +30,7 @@ def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Prepared:
 
 def prepare_update(
     recipe: Recipe, update: Callable[..., Any], view: View, block: Block | None
-) -> tuple[Prepared, DType]:
+) -> tuple[Update, DType]:
     """For one of the formulas in `updates`. Also gives the dtype of alpha."""
     key = view.shape, view.strides, view.dtype, view.device, view.writable, block, update
     found = recipe.prepared.get(key)
@@ -41,7 +43,8 @@ def prepare_update(
         working = view.dtype if recipe.default_dtype.kind == view.dtype.kind == "c" else real
         program = recipe.bind(working, block.global_shape if block else view.shape)
         program = program._replace(formula=Formula(update, (program.formula, working)))
-        found = _remember(recipe, key, (maps.prepare(program, view, block, real.type), real))
+        run = maps.prepare_update(program, type(as_scalar(1, real)), view, block)
+        found = _remember(recipe, key, (run, real))
     return found
 
 

@@ -2,19 +2,20 @@
 
 import os
 import sys
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ..core import forks
 from ..core.formats import FORMAT, check_format
-from ..core.scalars import as_signed
 from ..core.shapes import Block
 from ..core.streams import as_seed, as_stream, stream_id
 
 _ALGORITHMS = ("philox", "mt19937")
 
 
-class _Place(NamedTuple):
-    """Where a generator is. It is replaced whole, so an interrupt cannot leave it half changed."""
+@dataclass(slots=True)
+class _Place:
+    """Where a generator is. To change several fields at once, it is replaced."""
 
     seed: int
     next_stream: int
@@ -22,6 +23,9 @@ class _Place(NamedTuple):
     twister: Any
     history: int  # how much of the process's history of forks it has seen
     worker: int | None  # the seed of the loader's worker that it was last used in
+
+    def is_stale(self) -> bool:
+        return self.history != len(forks.history) or self.worker != _worker_seed()
 
 
 class Generator:
@@ -53,16 +57,16 @@ class Generator:
 
     def _current(self) -> _Place:
         with forks.state:
-            place = self._place
-            if place.history != len(forks.history) or place.worker != _worker_seed():
-                self._place = place = _caught_up(place)
-            return place
+            if self._place.is_stale():
+                self._place = _caught_up(self._place)
+            return self._place
 
     def _take_stream(self) -> tuple[int, int]:
         with forks.state:
-            seed, stream, *rest = self._current()
-            self._place = tuple.__new__(_Place, (seed, (stream + 1) % 2**64, *rest))
-            return seed, stream
+            place = self._current() if self._place.is_stale() else self._place
+            stream = place.next_stream
+            place.next_stream = (stream + 1) % 2**64
+            return place.seed, stream
 
     def __getstate__(self) -> dict[str, Any]:
         with forks.state:
@@ -78,7 +82,7 @@ class Generator:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], "Generator")
         self.manual_seed(state["seed"], "mt19937" if state["twister"] else "philox")
-        self._place = self._place._replace(next_stream=state["next_stream"], forks=state["forks"])
+        self._place = replace(self._place, next_stream=state["next_stream"], forks=state["forks"])
         if state["twister"]:
             self._place.twister.restore(state["twister"])
 
@@ -90,8 +94,8 @@ class Generator:
 
 def _worker_seed() -> int | None:
     """torch's seed for this process, if it is a `DataLoader`'s worker."""
-    get_worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
-    worker = get_worker_info and get_worker_info()
+    module = sys.modules.get("torch.utils.data._utils.worker")
+    worker = module and getattr(module, "_worker_info", None)  # its getter is several times slower
     return worker.seed if worker else None
 
 
@@ -99,18 +103,18 @@ def _caught_up(place: _Place) -> _Place:
     """In a new process, jump to streams that neither its parent nor a sibling will reach."""
     unseen, worker = forks.history[place.history :], _worker_seed()
     for side in unseen:
-        place = place._replace(forks=place.forks + 1)
+        place = replace(place, forks=place.forks + 1)
         if side == forks.CHILD:
             place = _branched(place, f"fork {place.forks}")
     if worker != place.worker and forks.CHILD not in unseen:
         place = _branched(place, f"worker {worker}")
-    return place._replace(history=place.history + len(unseen), worker=worker)
+    return replace(place, history=place.history + len(unseen), worker=worker)
 
 
 def _branched(place: _Place, name: str) -> _Place:
     stream = stream_id(f"{name} at {place.next_stream}")
     twister = place.twister and _twister(place.seed ^ stream)
-    return place._replace(next_stream=stream, forks=0, twister=twister)
+    return replace(place, next_stream=stream, forks=0, twister=twister)
 
 
 def _twister(seed: int) -> Any:
@@ -142,7 +146,9 @@ def as_generator(value: Any) -> Generator:
 
 def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, int | str]:
     """Check the three keywords of a random call together."""
-    seed, stream = None if seed is None else as_seed(seed), as_stream(stream)
+    if type(stream) is not int or stream:
+        stream = as_stream(stream)
+    seed = None if seed is None else as_seed(seed)
     if seed is None and stream != 0:
         raise ValueError("stream= needs a seed: without one, each fill takes a stream of its own")
     if generator is not None and as_generator(generator) and seed is not None:
@@ -151,11 +157,11 @@ def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, int 
 
 
 def next_key(generator: Any, block: Block | None) -> tuple[int, int]:
-    """The seed and the stream of an unseeded call, as int64."""
+    """The seed and the stream of an unseeded call."""
     if block is not None:
         raise ValueError(
             "a block of a global shape, or a DTensor, needs a seed: "
             "without one, the pieces would not agree"
         )
     seed, stream = as_generator(generator)._take_stream()
-    return as_signed(seed), as_signed(stream)
+    return seed, stream

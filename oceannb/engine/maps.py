@@ -1,12 +1,12 @@
 """The one engine: from a program and a target to a call that is ready to run."""
 
-import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..backends import Run
 from ..core.devices import CPU
 from ..core.layouts import dense_strides
 from ..core.shapes import Block, Shape
@@ -16,55 +16,65 @@ from .copy import converted
 from .operands import block_of, safe_to_read
 from .plans import planned
 
-Prepared = Callable[..., None]
-"""Takes a target of the geometry that it was prepared for, then a seed and a stream, as int64."""
+Update = Callable[[View, float], Run]
+"""Takes the target and alpha."""
 
 
 def checked(program: Program, view: View, block: Block | None) -> tuple[Any, ...]:
     """The program's arguments, with each operand cut down to the target's block."""
     arguments = tuple(
-        Operand(block_of(x.view, view.shape, block), x.dtype) if type(x) is Operand else x
-        for x in program.arguments
+        [
+            Operand(block_of(x.view, view.shape, block), x.dtype) if type(x) is Operand else x
+            for x in program.arguments
+        ]
     )
     if program.check:
         program.check(*arguments)
     return arguments
 
 
-def prepare(
-    program: Program, view: View, block: Block | None = None, alpha: type[np.generic] | None = None
-) -> Prepared:
-    """Check, plan and compile, for a writable target. Nothing is written.
+def prepare(program: Program, view: View, block: Block | None = None) -> Run:
+    """Check, plan and compile, for a writable target. Nothing is written."""
+    types, strides, first, values, sources = _resolved(program, view, block)
+    mirror = None if block and block.global_shape != view.shape else program.mirror
+    plan = planned(view.device, program.formula, types, view.dtype, view.shape, strides, mirror)
+    return plan(first, values, sources)
 
-    With the type of an `alpha`, the formula takes two more arguments: that scalar and the target's
-    own element. Their value and the target's address then follow the stream in each call.
-    """
-    formula, values, position_strides, mirror, _ = program
-    whole = block.global_shape if block else view.shape
-    position_strides = position_strides or dense_strides(whole, 1)
-    first = sum(map(operator.mul, block.offset, position_strides)) if block else 0
-    types: tuple[ArgumentType, ...] = tuple(map(type, values))
-    strides: tuple[Shape, ...] = (view.strides, position_strides)
-    sources: list[View] = []
-    if Operand in types or np.ndarray in types:
-        arguments, types, values = checked(program, view, block), (), ()
-        for value in arguments:
-            kind: ArgumentType = type(value)
-            if isinstance(value, Operand):
-                sources.append(safe_to_read(value.view, view))
-                kind, value = OperandType(sources[-1].dtype, value.dtype), sources[-1].address
-                strides += (sources[-1].strides,)
-            elif isinstance(value, np.ndarray):
-                table = view_of_ndarray(value)
-                sources.append(
-                    table if view.device is CPU else converted(table, device=view.device)
-                )
-                kind, value = np.int64, sources[-1].address
-            types, values = (*types, kind), (*values, value)
-    if alpha:
-        types, strides = (*types, alpha, OperandType(view.dtype)), (*strides, view.strides)
-    if alpha or view.shape != whole:
-        mirror = None
-    shift = 0 if alpha else None
-    run = planned(view.device, formula, types, view.dtype, view.shape, strides, mirror, shift)
-    return functools.partial(run, first, values, tuple(sources))
+
+def prepare_update(program: Program, alpha: type, view: View, block: Block | None) -> Update:
+    """The formula takes two more arguments: a scalar of type `alpha`, and the target's element."""
+    types, strides, first, values, sources = _resolved(program, view, block)
+    types, strides = (*types, alpha, OperandType(view.dtype)), (*strides, view.strides)
+    plan = planned(view.device, program.formula, types, view.dtype, view.shape, strides, None, 0)
+    return lambda target, alpha: plan(first, (*values, alpha, target.address), sources)
+
+
+def _resolved(
+    program: Program, view: View, block: Block | None
+) -> tuple[tuple[ArgumentType, ...], tuple[Shape, ...], int, Sequence[Any], Sequence[View]]:
+    """The map's types and strides, then the first position, the values and their sources."""
+    positions = program.position_strides or dense_strides(
+        block.global_shape if block else view.shape, 1
+    )
+    first = sum(map(operator.mul, block.offset, positions)) if block else 0
+    given = tuple(map(type, program.arguments))
+    if Operand not in given and np.ndarray not in given:
+        return given, (view.strides, positions), first, program.arguments, ()
+    types: list[ArgumentType] = []
+    strides, values, sources = [view.strides, positions], [], []
+    for argument in checked(program, view, block):
+        if isinstance(argument, Operand):
+            source = safe_to_read(argument.view, view)
+            types.append(OperandType(source.dtype, argument.dtype))
+            strides.append(source.strides)
+        elif isinstance(argument, np.ndarray):
+            source = view_of_ndarray(argument)
+            source = source if view.device is CPU else converted(source, device=view.device)
+            types.append(np.int64)
+        else:
+            types.append(type(argument))
+            values.append(argument)
+            continue
+        values.append(source.address)
+        sources.append(source)
+    return tuple(types), tuple(strides), first, values, sources

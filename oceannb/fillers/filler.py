@@ -13,11 +13,11 @@ import numpy as np
 from ..backends import cuda
 from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype, is_dtype
-from ..core.entry import entry
+from ..core.entry import entry, in_default_mode, is_default_mode, untraced
 from ..core.formats import FORMAT, check_format
 from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
-from ..core.scalars import as_finite, as_signed
+from ..core.scalars import as_finite
 from ..core.shapes import as_shape
 from ..core.streams import stream_id
 from ..core.view import Lender, View
@@ -100,7 +100,9 @@ class Filler(Catalogue):
         filler._recipe, filler._dtype = recipe, None if dtype is None else as_dtype(dtype)
         filler._seed, filler._stream, filler._generator = seed, stream, generator
         fixed = seed is not None or not recipe.random
-        filler._key = (as_signed(seed or 0), as_signed(stream_id(stream))) if fixed else None
+        filler._key = (
+            (seed or 0, stream if type(stream) is int else stream_id(stream)) if fixed else None
+        )
         return filler
 
     @classmethod
@@ -170,13 +172,15 @@ class Filler(Catalogue):
             self._recipe, **{k: v for k, v in merged.items() if k not in self._recipe.args}
         )
 
-    @entry
+    @untraced
     def fill(self, target: Target, *, global_shape: Any = None, offset: Any = None) -> Target:
         """Fill any array in place, and return it.
 
         With both keywords, `target` is the block of a tensor of `global_shape` that starts at the
         N-dimensional `offset`, and only that block is computed.
         """
+        if not is_default_mode():
+            return in_default_mode(self.fill, target, global_shape=global_shape, offset=offset)
         view, block = locate(target, global_shape, offset)
         run = engine.prepare(self._recipe, view, block)
         seed, stream = self._key or next_key(self._generator, block)
@@ -219,7 +223,7 @@ class Filler(Catalogue):
         check_fits(alpha, working, "alpha")
         seed, stream = self._key or next_key(self._generator, block)
         pending.begin_write(view, overwrites=False)
-        run(view, seed, stream, as_scalar(alpha, working), view.address)
+        run(view, as_scalar(alpha, working))(view, seed, stream)
         return target
 
     @entry
@@ -238,7 +242,7 @@ class Filler(Catalogue):
             return pending.when_finished(cuda.runtime().waiter(view), target)
         run = engine.prepare(self._recipe, view, block)
         key = self._key or next_key(self._generator, block)
-        lender = view.owner if isinstance(view.owner, Lender) else Lender(view.owner)
+        lender = view.owner.lasting(view) if isinstance(view.owner, Lender) else Lender(view.owner)
         lender.note_write(view)
         pin = lender.pin()
 

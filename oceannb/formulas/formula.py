@@ -4,10 +4,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..core import dtypes
 from ..core.dtypes import UNSIGNED, DType
+from ..core.rounding import scalar_dtype
 from ..core.shapes import Shape
 from ..core.view import View
 from .casts import Element, cast, number_in, storage, swap_bytes
@@ -42,7 +41,8 @@ class Operand(NamedTuple):
 class Program(NamedTuple):
     """A formula with its arguments, for one dtype and one global shape.
 
-    An argument is a NumPy scalar, an `Operand`, or a NumPy array: a table, given as its address.
+    An argument is a scalar, NumPy's or from `as_scalar`; an `Operand`; or a NumPy array, which
+    is a table that the formula gets the address of.
     """
 
     formula: Formula
@@ -58,7 +58,7 @@ class OperandType(NamedTuple):
 
 
 ArgumentType = Any
-"""A NumPy scalar type, or an `OperandType`."""
+"""A scalar's type, or an `OperandType`."""
 
 
 @functools.cache
@@ -74,7 +74,7 @@ def record(
             operands.append(Storage(_bits(element.parts)[0].dtype, len(element.parts)))
             arguments.append(element if kind.dtype is None else number_in(element, kind.dtype))
         else:
-            arguments.append(recorder.add("scalar", np.dtype(kind), detail=number))
+            arguments.append(recorder.add("scalar", scalar_dtype(kind), detail=number))
     result = cast(formula(Sample(recorder), *arguments), target)
     return recorder.finish(_bits(result.parts), operands)
 

@@ -57,6 +57,8 @@ def locate(target: Any, global_shape: Any, offset: Any) -> tuple[View, Block | N
     """A fill's target, and where it lies if it is part of a larger tensor."""
     whole = global_shape is None and offset is None
     reader = _reader_for(type(target))  # type: ignore[arg-type]
+    if whole and reader:
+        return reader(target), None
     if reader is None and dtensors.is_dtensor(target):
         if not whole:
             raise ValueError("a DTensor knows its own global_shape and offset; leave them out")

@@ -11,10 +11,10 @@ from ..core.view import View
 
 def refuse_tracing() -> None:
     """A tracer records torch's operations only, so its graph would leave our writes out."""
-    torch = sys.modules["torch"]
-    if torch._C._is_tracing() or (
-        torch._C._len_torch_dispatch_stack()
-        and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    native = sys.modules["torch._C"]
+    if native._is_tracing() or (
+        native._len_torch_dispatch_stack()
+        and native._get_dispatch_mode(native._TorchDispatchModeKey.PROXY) is not None
     ):
         raise RuntimeError(
             "torch.jit.trace and make_fx cannot record oceannb; call it outside the traced code"

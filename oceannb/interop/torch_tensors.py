@@ -12,31 +12,24 @@ from . import torch_internals
 
 
 class TorchLender(Lender):
-    """`array` is the tensors whose version counters guard the memory, the outermost last.
+    """For the length of one call.
 
-    The memory is valid while their storage starts where it did, and is no shorter.
+    `array` is the tensors whose version counters guard the memory, the outermost last.
     """
 
-    __slots__ = ("size", "start", "storage")
+    __slots__ = ("storage",)
 
-    def __init__(self, tensors: tuple[Any, ...], storage: Any, start: int, size: int) -> None:
+    def __init__(self, tensors: tuple[Any, ...], storage: Any) -> None:
         self.array = tensors
         self.storage = storage  # outlives `tensor.data = other`
-        self.start = start
-        self.size = size
-
-    def check(self) -> None:
-        if self.storage.data_ptr() != self.start or self.storage.nbytes() < self.size:
-            raise ValueError(
-                "the torch tensor's memory was moved or freed, as by resize_() or share_memory_(); "
-                "call as_tensor() on it again"
-            )
 
     def note_write(self, overwritten: View | None) -> None:
-        self.check()
         if overwritten and not self.array[-1].is_leaf:
             torch_internals.record_overwrite(self.array, overwritten)
-        sys.modules["torch"].autograd.graph.increment_version(self.array)
+        sys.modules["torch._C"]._increment_version(self.array)  # its wrapper takes twice as long
+
+    def lasting(self, view: View) -> Lender:
+        return _LastingLender(self, view)
 
     def is_recorded(self) -> bool:
         return not self.array[-1].is_leaf and torch_internals.is_recorded(self.array[-1])
@@ -46,6 +39,31 @@ class TorchLender(Lender):
 
     def stream(self) -> int:
         return sys.modules["torch"].cuda.current_stream(self.storage.device).cuda_stream
+
+
+class _LastingLender(TorchLender):
+    """The memory is valid while the storage starts where it did, and still reaches its end."""
+
+    __slots__ = ("_end", "_start")
+
+    def __init__(self, lender: TorchLender, view: View) -> None:
+        super().__init__(lender.array, lender.storage)
+        self._start, self._end = self.storage.data_ptr(), view.span()[1] if view.size else 0
+
+    def check(self) -> None:
+        start = self.storage.data_ptr()
+        if start != self._start or start + self.storage.nbytes() < self._end:
+            raise ValueError(
+                "the torch tensor's memory was moved or freed, as by resize_() or share_memory_(); "
+                "call as_tensor() on it again"
+            )
+
+    def note_write(self, overwritten: View | None) -> None:
+        self.check()
+        super().note_write(overwritten)
+
+    def lasting(self, view: View) -> Lender:
+        return self
 
 
 def is_plain(kind: type) -> bool:
@@ -85,8 +103,7 @@ def view_of_plain(tensor: Any) -> View:
     start = storage.data_ptr()
     if reach and (not start or address + reach > start + storage.nbytes()):
         raise ValueError("the tensor has no memory: its storage was freed or never allocated")
-    lender = TorchLender((tensor,), storage, start, reach and address + reach - start)
-    return View(address, shape, strides, dtype, lender, device)
+    return View(address, shape, strides, dtype, TorchLender((tensor,), storage), device)
 
 
 def _other_device(tensor: Any) -> Device:

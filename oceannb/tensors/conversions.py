@@ -57,4 +57,4 @@ def from_dlpack(exporter: Any) -> Tensor:
 def _shared(view: View, requires_grad: bool) -> Tensor:
     if not view.dtype.isnative:
         raise TypeError("a Tensor cannot share byte-swapped memory; oceannb.tensor copies it")
-    return wrap(view, requires_grad)
+    return wrap(view.lasting(), requires_grad)

@@ -73,7 +73,7 @@ def output(
         raise TypeError(f"out has dtype {view.dtype}, but dtype={as_dtype(dtype)} was asked for")
     if as_device(device, view.device) != view.device:
         raise ValueError(f"out is on {view.device}, but device={device!r} was asked for")
-    result = out if isinstance(out, Tensor) else wrap(view)
+    result = out if isinstance(out, Tensor) else wrap(view.lasting())
     if check_requires_grad(requires_grad, view.dtype):
         result.requires_grad = True
     return result

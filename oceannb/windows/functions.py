@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..core.dtypes import as_dtype, float32, float64, require_float
-from ..core.entry import entry
+from ..core.entry import entry, in_default_mode, is_default_mode, untraced
 from ..core.scalars import as_finite, as_flag, as_integer
 from ..core.view import view_of_ndarray
 from ..engine.copy import copy_view
@@ -38,8 +38,10 @@ def _maker(name: str, M: int, sym: bool, dtype: Any, *values: Any) -> Callable[[
     return make
 
 
-@entry
+@untraced
 def make_window(name: str, M: Any, sym: Any, options: Options, *values: Any) -> Tensor:
+    if not is_default_mode():
+        return in_default_mode(make_window, name, M, sym, options, *values)
     usual = type(M) is int and type(sym) is bool and len(options) == ("dtype" in options)
     if usual and (not values or PLAIN_TYPES.issuperset(map(type, values))):
         maker = _maker(name, M, sym, options.get("dtype"), *values)

@@ -1,10 +1,13 @@
 """The CPU's side of the `Backend` protocol."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ...core.view import View
-from .. import Map, Run, words
+from .. import Map, Planned, Run
+from ..words import pack_head, tail_packer
 from .planning.planner import plan
+from .planning.plans import Walk
 from .runtime.schedule import scheduled
 from .walking.tables import Tables
 from .walking.walker import walker
@@ -12,25 +15,23 @@ from .walking.walker import walker
 _BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
 
 
-def prepare(job: Map) -> Run:
-    pack = words.packer(job.arguments).pack
-    walks = [
-        (scheduled(walker(), walk.tiles, walk.nanoseconds, walk.in_order), Tables(walk), walk.tiles)
-        for walk in plan(job).walks
-    ]
+def prepare(job: Map) -> Planned:
+    pack_tail, walks = tail_packer(job.arguments), [_runnable(walk) for walk in plan(job).walks]
 
-    def run(
-        first: int,
-        values: tuple[Any, ...],
-        sources: tuple[View, ...],
-        target: View,
-        seed: int,
-        stream: int,
-        /,
-        *more: Any,
-    ) -> None:
-        packed = pack(target.address, first, seed, stream, *values, *more)
-        for call, tables, tiles in walks:
-            call(tables.address, id(packed) + _BYTES_FIELD, 0, tiles)
+    def with_values(first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:
+        tail = pack_tail(first, *values)
 
-    return run
+        def run(target: View, seed: int, stream: int, kept_alive: Any = sources) -> None:
+            words = pack_head(target.address, seed, stream) + tail
+            for call, address, tiles, _ in walks:
+                call(address, id(words) + _BYTES_FIELD, 0, tiles)
+
+        return run
+
+    return with_values
+
+
+def _runnable(walk: Walk) -> tuple[Any, int, int, Tables]:
+    tables, tiles = Tables(walk), walk.tiles
+    call = scheduled(walker(), tiles, walk.nanoseconds, walk.in_order)
+    return call, tables.address, tiles, tables

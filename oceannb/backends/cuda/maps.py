@@ -1,9 +1,11 @@
 """The GPU's side of the `Backend` protocol."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ...core.view import View
-from .. import Map, Run, words
+from .. import Map, Planned, Run
+from ..words import pack_head, tail_packer
 from . import driver
 from .plans import Launch, plan
 
@@ -12,30 +14,25 @@ def launch(work: Launch, stream: Any) -> None:
     work.kernel[work.blocks, work.threads, stream](*work.arguments)
 
 
-def prepare(job: Map) -> Run:
-    planned, pack = plan(job), words.packer(job.arguments).pack
+def prepare(job: Map) -> Planned:
+    planned, pack_tail = plan(job), tail_packer(job.arguments)
 
-    def run(
-        first: int,
-        values: tuple[Any, ...],
-        sources: tuple[View, ...],
-        target: View,
-        seed: int,
-        stream: int,
-        /,
-        *more: Any,
-    ) -> None:
-        for view in (target, *sources):
-            _check_aligned(view)
-        packed = tuple(
-            memoryview(pack(target.address, first, seed, stream, *values, *more)).cast("q")
-        )
-        starts = tuple(packed[word] for word in job.slot_words)
-        with driver.writing(target, *sources) as queue:
-            for work in planned.launches(starts, packed):
-                launch(work, queue)
+    def with_values(first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:
+        tail = pack_tail(first, *values)
+        for source in sources:
+            _check_aligned(source)
 
-    return run
+        def run(target: View, seed: int, stream: int) -> None:
+            _check_aligned(target)
+            words = tuple(memoryview(pack_head(target.address, seed, stream) + tail).cast("q"))
+            starts = tuple(words[number] for number in job.slot_words)
+            with driver.writing(target, *sources) as queue:
+                for work in planned.launches(starts, words):
+                    launch(work, queue)
+
+        return run
+
+    return with_values
 
 
 def _check_aligned(view: View) -> None:

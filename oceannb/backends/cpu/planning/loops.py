@@ -32,6 +32,8 @@ def facing(tile: Tile, slots: Sequence[Slot], lead: Slot) -> tuple[list[Slot], f
     Only the walker knows where a cut axis ends, so those are returned for it.
     """
     falling = [axis for axis, stride in enumerate(lead.strides) if stride < 0]
+    if not falling:
+        return list(slots), frozenset()
     whole = [axis for axis in falling if tile[axis].tiles == 1]
     moves = [sum((tile[k].size - 1) * slot.strides[k] for k in whole) for slot in slots]
     moved = [s._replace(offset=s.offset + move) for s, move in zip(slots, moves, strict=True)]

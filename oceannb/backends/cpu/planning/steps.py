@@ -1,5 +1,6 @@
 """Chooses the steps for a tile. A slot that does not suit a kernel is staged through a buffer."""
 
+import functools
 from collections.abc import Sequence
 
 from ....core.dtypes import RAW
@@ -21,6 +22,7 @@ _LEAST_STREAMED_BYTES = 256
 _PREFETCHED_BYTES = 1024
 
 
+@functools.cache
 def copy_graph(size: int) -> Graph:
     return record(COPY, (OperandType(RAW[size]),), RAW[size], False)
 

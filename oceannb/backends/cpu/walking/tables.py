@@ -1,13 +1,15 @@
 """A walk as tables of int64s, for the walker to read. A field that names a table is its address."""
 
+import itertools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ....core.view import address_of
 from .. import kernels
 from ..planning.plans import Step, Walk
+from ..runtime.memory import WORD
 
 BUFFER = -1
 
@@ -51,37 +53,42 @@ class LoopRow(NamedTuple):
 
 
 class Tables:
-    """They are valid for as long as this object lives."""
+    """All in one array, which is valid for as long as this object lives."""
 
     def __init__(self, walk: Walk) -> None:
-        self._kept: list[np.ndarray] = []
-        self._cuts = walk.cut_order
+        self._words: list[int] = []
+        self._cuts = cuts = walk.cut_order
         steps = sorted(walk.steps, key=lambda step: not step.once)
         row = WalkRow(
-            len(self._cuts),
-            self._table(CutRow(*walk.tile[axis]) for axis in self._cuts),
+            len(cuts),
+            self._table(*[walk.tile[axis] for axis in cuts]),
             walk.joins_tiles,
             len(steps),
-            sum(step.once for step in steps),
-            self._table(map(self._step, steps)),
+            sum([step.once for step in steps]),
+            self._table(*map(self._step, steps)),
             walk.buffer_bytes,
         )
-        self.address = self._table(row)
+        own = self._table(row)
+        self._array = np.empty(len(self._words), np.int64)
+        start = address_of(self._array)
+        self._array[:] = [start + x if type(x) is _Offset else x for x in self._words]
+        self.address = start + own
 
-    def _table(self, rows: Iterable[Any]) -> int:
-        self._kept.append(np.array(list(rows), np.int64))
-        return address_of(self._kept[-1])
+    def _table(self, *rows: Iterable[int]) -> int:
+        offset = _Offset(len(self._words) * WORD)
+        self._words += itertools.chain(*rows)
+        return offset
 
     def _step(self, step: Step) -> StepRow:
         cuts = self._cuts
         slots = [
             SlotRow(
-                BUFFER if slot.word is None else slot.word,
-                slot.offset,
-                self._table(0 if slot.word is None else slot.strides[axis] for axis in cuts),
-                self._table(slot.strides[axis] * (axis in step.backward) for axis in cuts),
+                BUFFER if word is None else word,
+                offset,
+                self._table([0 if word is None else strides[axis] for axis in cuts]),
+                self._table([strides[axis] * (axis in step.backward) for axis in cuts]),
             )
-            for slot in step.slots
+            for _, word, offset, strides, _ in step.slots
         ]
         loops = [
             LoopRow(factor, len(cuts) if cut is None else cuts.index(cut), self._table(strides))
@@ -89,5 +96,9 @@ class Tables:
         ]
         kernel, table = kernels.compiled(step.kernel).address, self._table(step.table)
         return StepRow(
-            kernel, table, len(slots), self._table(slots), len(loops), self._table(loops)
+            kernel, table, len(slots), self._table(*slots), len(loops), self._table(*loops)
         )
+
+
+class _Offset(int):
+    """Of a table, until the array has an address."""
