@@ -52,6 +52,19 @@ def test_several_threads_really_run(layer):
     assert int(processes.run(source, NUMBA_NUM_THREADS=16, NUMBA_THREADING_LAYER=layer)) > 1
 
 
+@pytest.mark.exhaustive
+def test_copies_and_updates_on_sixteen_threads():
+    source = """
+        values = np.random.default_rng(1).normal(size=(130, 170, 190))
+        for order in [(0, 1, 2), (2, 1, 0), (1, 0, 2)]:
+            src = values.transpose(order)
+            assert (onb.copy(np.empty(src.shape), src, scale=2) == src * 2).all()
+            assert (onb.Filler(1).add_to(src.copy("K")) == src + 1).all()
+        print(min(asked))
+    """
+    assert processes.run(MANY + source, NUMBA_NUM_THREADS=16) == "16"
+
+
 def test_threads_are_in_proportion_to_the_work():
     source = """
         onb.randn(66_000), onb.randn(10**7)

@@ -118,8 +118,8 @@ def emit_failed(status: Any) -> ir.Value:
     return status.is_error
 
 
-def emit_memcpy(builder: ir.IRBuilder, dst: ir.Value, src: ir.Value, count: ir.Value) -> None:
-    cgutils.raw_memcpy(builder, dst, src, count, 1)
+def emit_memmove(builder: ir.IRBuilder, dst: ir.Value, src: ir.Value, count: ir.Value) -> None:
+    cgutils.raw_memmove(builder, dst, src, count, 1)
 
 
 def emit_keep_failure(builder: ir.IRBuilder, status: Any, record: ir.Value) -> None:

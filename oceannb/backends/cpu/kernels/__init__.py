@@ -6,9 +6,10 @@ from ...machine import traced
 from ..runtime.compiler import Kernel, compile_kernel
 from .heavy import Heavy
 from .light import Light
+from .memmove import Memmove
 from .transposers import Join, Split, Squares
 
-StepKernel = Light | Heavy | Squares | Split | Join
+StepKernel = Light | Heavy | Memmove | Squares | Split | Join
 """A description of a kernel, which is also its key in the cache."""
 
 

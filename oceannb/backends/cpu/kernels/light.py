@@ -1,6 +1,7 @@
 """The kernel for a graph of few operations, such as a cast. It takes slots of any access.
 
-A row is done in the widest vectors that fit, and its end in narrower ones.
+A row is done in the widest vectors that fit, and its end in narrower ones. AVX-512's masks would
+be shorter, but out of cache they were up to three times slower.
 """
 
 from typing import NamedTuple
@@ -47,43 +48,56 @@ class Light(NamedTuple):
         length: Value,
         rows: Value,
     ) -> None:
-        graph, widths = self.graph, self.widths
-        call = Call(machine, graph, self.accesses, table, starts, words)
-        with machine.range_(rows) as row:
-            call.prefetch_after(row)
-            target, positions, *operands = call.rows(row)
-            done = Variable(machine.constant(0, int64))
-
-            def compute(index: Value, lanes: int, streaming: bool = False) -> None:
-                pairs = zip(operands, graph.operands, strict=True)
-                elements = [load(machine, slot, index, storage, lanes) for slot, storage in pairs]
-                position = positions.at(index) + machine.ramp(lanes) * positions.stride
-                parts = replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
-                store(machine, target, index, parts, lanes, streaming)
-
-            def sweep(stop: Value, lanes: int, streaming: bool = False) -> None:
-                last = stop - lanes
-                with machine.while_(lambda: done.get() <= last, as_written=len(widths) > 1):
-                    compute(done.get(), lanes, streaming)
-                    done.set(done.get() + lanes)
-
+        call = Call(machine, self.graph, self.accesses, table, starts, words)
+        size = self.graph.target.size
+        with machine.range_(rows) as number:
+            call.prefetch_after(number)
+            row = _Row(self, machine, call, number)
             if self.streaming:
+                to_line = -row.target.start & (CACHE_LINE - 1)
+                can_align = to_line & (size - 1) == 0
                 # The lines at a row's ends are stored plainly, and so must be read first.
-                coming = call.rows(row + ROWS_AHEAD)[0]
+                coming = call.rows(number + ROWS_AHEAD)[0]
                 prefetch(machine, coming.start)
                 prefetch(machine, coming.at(length) - 1)
-                size, to_line = graph.target.size, -target.start & (CACHE_LINE - 1)
-                head = where(to_line & (size - 1) == 0, minimum(to_line // size, length), length)
-                for lanes in widths:
-                    sweep(head, lanes)
-                if operands and _PARTS > 1:
-                    burst, left = _BURST_BYTES // size, length - head
-                    part = where(
-                        left * size >= _LEAST_SPLIT_BYTES, left // (_PARTS * burst) * burst, 0
-                    )
-                    with machine.range_(part, burst) as at, machine.range_(part * 0 + _PARTS) as k:
-                        compute(head + k * part + at, burst, streaming=True)
-                    done.set(head + part * _PARTS)
-                sweep(length, CACHE_LINE // size, streaming=True)
-            for lanes in widths:
-                sweep(length, lanes)
+                row.finish(where(can_align, minimum(to_line // size, length), length))
+                row.stream(length)
+            row.finish(length)
+
+
+class _Row:
+    """Emits the work on one row, each part going on from where the last stopped."""
+
+    def __init__(self, kernel: Light, machine: Machine, call: Call, number: Value) -> None:
+        self._kernel, self._machine, self._call = kernel, machine, call
+        self.target, self._positions, *self._operands = call.rows(number)
+        self._done = Variable(machine.constant(0, int64))
+
+    def finish(self, stop: Value) -> None:
+        for lanes in self._kernel.widths:
+            self._sweep(stop, lanes)
+
+    def stream(self, stop: Value) -> None:
+        """Whole lines."""
+        machine, size, done = self._machine, self._kernel.graph.target.size, self._done.get()
+        if self._operands and _PARTS > 1:
+            burst, left = _BURST_BYTES // size, stop - done
+            part = where(left * size >= _LEAST_SPLIT_BYTES, left // (_PARTS * burst) * burst, 0)
+            with machine.range_(part, burst) as at, machine.range_(part * 0 + _PARTS) as k:
+                self._compute(done + k * part + at, burst, streaming=True)
+            self._done.set(done + part * _PARTS)
+        self._sweep(stop, CACHE_LINE // size, streaming=True)
+
+    def _sweep(self, stop: Value, lanes: int, streaming: bool = False) -> None:
+        done, last = self._done, stop - lanes
+        with self._machine.while_(lambda: done.get() <= last, len(self._kernel.widths) > 1):
+            self._compute(done.get(), lanes, streaming)
+            done.set(done.get() + lanes)
+
+    def _compute(self, index: Value, lanes: int, streaming: bool) -> None:
+        machine, graph, call = self._machine, self._kernel.graph, self._call
+        pairs = zip(self._operands, graph.operands, strict=True)
+        elements = [load(machine, row, index, storage, lanes) for row, storage in pairs]
+        position = self._positions.at(index) + machine.ramp(lanes) * self._positions.stride
+        parts = replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
+        store(machine, self.target, index, parts, lanes, streaming)

@@ -11,7 +11,7 @@ from ...machine import CPU_CONVERTS_FLOAT16
 from ..kernels import Squares
 from .loops import order_of
 from .plans import Plan, Slot, Tile, Walk
-from .steps import Steps, copy_graph
+from .steps import LONG_ROW_BYTES, Steps, copy_graph
 from .tiles import Order, choose_tile
 
 # From this many bytes, a target would only push itself out of the caches.
@@ -21,7 +21,7 @@ STREAMING_BYTES = 24 << 20
 _CACHED_BYTES = 8 << 20
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
-_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
+_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION, _NANOSECONDS_PER_ROW = 0.04, 0.007, 1
 
 
 def plan(job: Map) -> Plan:
@@ -82,14 +82,15 @@ def _walk(
     is_heavy = is_heavy and graph.uses_position
 
     order = _heavy_order(sizes, position) if is_heavy else order_of(target)
-    large = [x for x in operands if 8 * math.prod(sizes[k] for k in order_of(x)) >= count]
+    large = [operand for operand in operands if _shapes_tiles(operand, sizes)]
     orders = [Order(order, target.size), *(Order(order_of(x), x.size) for x in (target, *large))]
     # Ctrl-C is seen only between tiles, and a user's function may be very slow.
     tile = choose_tile(sizes, orders, min(count // 4096 + 1, 16) if is_foreign else None)
 
     streaming = count * target.size >= STREAMING_BYTES and shift is None and not is_foreign
     steps = Steps(tile, streaming and image is None)
-    if shift:
+    is_memmove = graph.is_copy and len(sizes) == 1 and abs(target.strides[0]) == target.size
+    if shift and not (is_memmove and count * target.size >= LONG_ROW_BYTES):
         operands[0] = steps.staged(operands[0], target, order)
     if is_heavy:
         steps.heavy(graph, target, position, operands, order)
@@ -102,8 +103,17 @@ def _walk(
     joins = len(steps.steps) == 1 and not steps.reorders and _is_slab(tile, order)
     if isinstance(steps.steps[0].kernel, Squares):  # reads wait for memory, so keep them in line
         cuts.sort(key=lambda axis: axis != steps.steps[0].loops[1].cut)
-    nanoseconds = None if is_foreign else _nanoseconds(graph, count, max(widths), len(sizes))
+    nanoseconds = (
+        None if is_foreign else _nanoseconds(graph, count, max(widths), len(sizes), sizes[0])
+    )
     return Walk(tile, cuts, steps.steps, joins, steps.buffers.bytes, nanoseconds, bool(shift))
+
+
+def _shapes_tiles(operand: Slot, sizes: Sequence[int]) -> bool:
+    """Whether its order matters: what is much repeated is read from a cache."""
+    own = order_of(operand)
+    is_transposed = 0 in own[1:]
+    return is_transposed or 8 * math.prod(sizes[axis] for axis in own) >= math.prod(sizes)
 
 
 def _heavy_order(sizes: Sequence[int], position: Slot) -> tuple[int, ...]:
@@ -121,8 +131,9 @@ def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
     return bool(cut) and all(tile[axis].most == 1 for axis in order[cut[0] + 1 :])
 
 
-def _nanoseconds(graph: Graph, count: int, size: int, rank: int) -> float:
+def _nanoseconds(graph: Graph, count: int, size: int, rank: int, row: int) -> float:
     moving = size * _NANOSECONDS_PER_BYTE * min(rank, 2)
     if graph.operands or graph.uses_position:
         return count * max(moving, graph.work * _NANOSECONDS_PER_OPERATION)
-    return count * moving if count * size > _CACHED_BYTES or rank > 1 else 1
+    is_cached = count * size <= _CACHED_BYTES
+    return count / row * _NANOSECONDS_PER_ROW + (0 if is_cached else count * moving)

@@ -7,6 +7,7 @@ from ....core.dtypes import RAW
 from ....formulas.formula import COPY, OperandType, record
 from ....formulas.graph import Graph
 from ... import words
+from ..kernels import Memmove, StepKernel
 from ..kernels.heavy import Heavy
 from ..kernels.light import Light
 from ..kernels.slots import Access
@@ -17,9 +18,10 @@ from .transposing import transposing_step
 
 _LEAST_ROW = 5  # shorter rows cost more than striding across them
 _LEAST_PLANE = 256  # elements for each call of a kernel
-_LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
+LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
 _LEAST_STREAMED_BYTES = 256
 _PREFETCHED_BYTES = 1024
+_FORESEEN_GAP = 256  # between rows, by the hardware's own prefetching
 
 
 @functools.cache
@@ -43,7 +45,7 @@ class Steps:
         operands = [self._transposed(target, operand) for operand in operands]
         own_row = self._row(target, axes)
         for k, operand in enumerate(operands):
-            breaks_rows = self._row(target, axes, operand) * target.size < _LONG_ROW_BYTES
+            breaks_rows = self._row(target, axes, operand) * target.size < LONG_ROW_BYTES
             if (
                 breaks_rows
                 and self._row(target, axes, operand) < own_row
@@ -51,7 +53,7 @@ class Steps:
             ):
                 operands[k] = self.staged(operand, target, axes)
         row = self._row(target, axes, position, *operands) * target.size
-        if self._streams(target, axes) and row < _LONG_ROW_BYTES <= own_row * target.size // 2:
+        if self._streams(target, axes) and row < LONG_ROW_BYTES <= own_row * target.size // 2:
             buffer = self.buffers.new(target.size, axes, target.strides)
             self._add_light(graph, [buffer, position, *operands], axes)
             self._add_light(copy_graph(target.size), [target, self._nowhere, buffer], axes)
@@ -68,7 +70,7 @@ class Steps:
     ) -> None:
         """Follow `order`, in the direction of the positions."""
         axes = self._walked(order)
-        wanted = min(self._row(position, axes), _LONG_ROW_BYTES // 2)
+        wanted = min(self._row(position, axes), LONG_ROW_BYTES // 2)
 
         def suits(slot: Slot) -> bool:
             [loop, *_] = loops_over(self.tile, [slot, position], position, axes)
@@ -130,10 +132,10 @@ class Steps:
     def _add_light(self, graph: Graph, slots: list[Slot], axes: Sequence[int]) -> None:
         target, tile = slots[0], self.tile
         loops = loops_over(tile, slots, target, axes)
-        longest = max(loops, key=lambda loop: loop.most(tile))
-        if loops[0].most(tile) < _LEAST_ROW and longest.most(tile) > 2 * _LEAST_ROW:
-            loops.remove(longest)
-            loops.insert(0, longest)
+        longer = next((loop for loop in loops if loop.most(tile) > 2 * _LEAST_ROW), None)
+        if loops[0].most(tile) < _LEAST_ROW and longer:
+            loops.remove(longer)
+            loops.insert(0, longer)
             self.reorders = True
         accesses, row = _accesses(slots, loops[0]), loops[0]
         streams = self._streams(target, axes) and accesses[0] is Access.CONTIGUOUS
@@ -142,9 +144,11 @@ class Steps:
             # As bytes, one kernel serves all dtypes, and streams to any address.
             graph, loops[0] = copy_graph(1), Loop(row.factor * target.size, row.cut, (1, 0, 1))
             accesses = Access.CONTIGUOUS, Access.REPEATED, Access.CONTIGUOUS
+            if not streams and loops[0].most(tile) >= LONG_ROW_BYTES:
+                return self._add(Memmove(), slots, target, loops)
         self._add(Light(graph, accesses, streams), slots, target, loops)
 
-    def _add(self, kernel: Light | Heavy, slots: list[Slot], lead: Slot, loops: list[Loop]) -> None:
+    def _add(self, kernel: StepKernel, slots: list[Slot], lead: Slot, loops: list[Loop]) -> None:
         tile = self.tile
         along, *others = loops
         if len(others) > 1 and along.most(tile) * others[0].most(tile) < _LEAST_PLANE:
@@ -153,9 +157,9 @@ class Steps:
         across, *others = others or [Loop(1, None, (0,) * len(slots))]
         table = [x for pair in zip(along.strides, across.strides, strict=True) for x in pair]
         prefetched = 0
-        if len(slots) > 2 and slots[2].word is not None and kernel.accesses[2] is Access.CONTIGUOUS:
+        if len(slots) > 2 and slots[2].word is not None and 0 < along.strides[2] <= slots[2].size:
             row_bytes = along.most(tile) * along.strides[2]
-            if abs(across.strides[2]) > max(row_bytes, 128):
+            if abs(across.strides[2]) > row_bytes + _FORESEEN_GAP:
                 prefetched = min(row_bytes, _PREFETCHED_BYTES)
         slots, backward = facing(tile, slots, lead)
         self.steps.append(

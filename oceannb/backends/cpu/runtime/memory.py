@@ -82,7 +82,7 @@ def fence(machine: Machine) -> None:
 
 def copy_bytes(machine: Machine, dst: Value, src: Value, count: Value) -> None:
     to, start = (machine.pointer(address, ir.IntType(8)) for address in (dst, src))
-    numba_internals.emit_memcpy(machine.builder, to, start, count.ir)
+    numba_internals.emit_memmove(machine.builder, to, start, count.ir)
 
 
 def prefetch(machine: Machine, address: Value) -> None:

@@ -1,0 +1,88 @@
+"""Which path a geometry takes, and that every path is right on a CPU's threads."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import oceannb as onb
+from oceannb.backends.cpu import maps
+from oceannb.backends.cpu.planning import planner, tiles
+from oceannb.engine import copy, plans
+
+from .support.arrays import Guarded, assert_same_bits, placed, shapes
+
+F = onb.Filler
+
+
+@pytest.fixture
+def made(monkeypatch):
+    """The plans that are made from here on, as text."""
+    seen = []
+    monkeypatch.setattr(maps, "plan", lambda job: seen.append(planner.plan(job)) or seen[-1])
+    for cache in (plans.planned, copy._planned):
+        cache.cache_clear()
+    yield seen
+    for cache in (plans.planned, copy._planned):
+        cache.cache_clear()
+
+
+def empty(*shape, dtype="f4"):
+    return np.empty(shape, dtype)
+
+
+@pytest.mark.parametrize(
+    "call, expected",
+    [
+        (lambda: F.normal(0, 0.11).new(10**6), ["target <- position: map in batches"]),
+        (lambda: F(0.11).new(7_000_000), ["target <- scalars: map in vectors, streaming"]),
+        (lambda: F(0.12).fill(empty(999, 32)[:, :16]), ["map in vectors, over 128 x 16"]),
+        (lambda: onb.copy(empty(999, 999), empty(999, 999).T), ["in squares", "target <- buffer"]),
+        (lambda: onb.copy(empty(3, 999), empty(999, 3, dtype="u1").T), ["split 3", "map in"]),
+        (lambda: onb.copy(empty(999, 3), empty(3, 999).T), ["join 3", "memmove"]),
+        (lambda: onb.copy(empty(999, 4)[:, :3], empty(999, 3)), ["copy in vectors, over 3 x"]),
+        (lambda: onb.copy(empty(9999, 3), empty(9999, 3), scale=empty(3)), ["once", "map in"]),
+        (lambda: F.normal(0, 0.12).fill(empty(999, 999).T), ["batches", "squares", "target <-"]),
+        (lambda: F.window(("gaussian", 1.1)).new(999), ["target <- position", "image <- target"]),
+        (
+            lambda: F.normal(0, 0.13, seed=1).new((999, 1), global_shape=(999, 9), offset=(0, 0)),
+            ["strided positions"],
+        ),
+    ],
+)
+def test_the_steps_of_a_geometry(call, expected, made):
+    call()
+    steps = str(made[-1]).splitlines()[1:]
+    assert len(steps) == len(expected) and all(map(str.__contains__, steps, expected)), steps
+
+
+def test_new_scalars_and_new_blocks_need_no_new_plan(made):
+    for k in range(1, 9):
+        where = {"global_shape": 999, "offset": k}
+        F.normal(0, k / 7, seed=k).fill(empty(99), **where)
+        F.normal(seed=1).add_to(np.zeros(99), k, **where)
+        onb.copy(empty(99), np.zeros(99), scale=k)
+    assert len(made) == 3
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@settings(max_examples=40)
+@given(data=st.data())
+def test_many_small_tiles_in_any_strides(data, streaming, made, monkeypatch):
+    monkeypatch.setattr(tiles, "_LEAST_BYTES", 256)
+    monkeypatch.setattr(tiles, "_MOST_BYTES", 2048)
+    monkeypatch.setattr(planner, "STREAMING_BYTES", 0 if streaming else 2**40)
+    shape = data.draw(shapes(20_000))
+    values, noise = np.arange(np.prod(shape), dtype="f4").reshape(shape), F.uniform(-1, 1, seed=1)
+    src, dst = placed(data, values), placed(data, -values)
+    noise.add_to(dst.tensor)
+    dst.assert_holds(noise.new(shape).numpy() - values)
+    onb.copy(dst.tensor, src.tensor, scale=2, shift=src.tensor)
+    dst.assert_holds(3 * values)
+
+
+def test_a_tile_stays_small_whatever_the_shape(made):
+    for shape in [(3001, 3001), (2,) * 22, (5, 7, 300_001), (191, 193, 191)]:
+        source = np.ones(shape, "u1").T
+        assert_same_bits(onb.copy(Guarded(source.shape, "u1").tensor, source), source)
+    assert max(walk.buffer_bytes for plan in made for walk in plan.walks) < 1 << 20
