@@ -65,7 +65,7 @@ def test_an_install_with_nowhere_to_write(install, checksum):
 
 def test_an_upgrade_under_a_running_process_does_not_poison_the_cache(install, checksum):
     upgrade = f"""
-    import pathlib
+    import pathlib, oceannb.formulas.philox
     formula = pathlib.Path("{install}/oceannb/formulas/philox.py")
     formula.write_text(formula.read_text().replace("range(10)", "range(12)"))
     """

@@ -91,7 +91,11 @@ RANK = """
     with pytest.raises(ValueError, match="Partial"):
         filler.fill(DTensor.from_local(torch.ones(2, 2), line, [Partial()]))
     with pytest.raises(TypeError, match="DTensor"):
-        onb.copy(tensor, 1)
+        onb.copy(np.empty(shape), tensor)
+    checkpoint = np.arange(70.0).reshape(7, 10)
+    tensor = onb.copy(zeros(7, 10, device_mesh=line, placements=[Shard(0)]), checkpoint, scale=2)
+    onb.Filler.arange().add_to(tensor)
+    assert tensor.full_tensor().tolist() == (3 * checkpoint).tolist()
 
     sharded, whole = fully_shard(small_model(device="meta").a, mesh=line), small_model().a
     for model in (sharded.to_empty(device="cpu"), whole):

@@ -9,6 +9,7 @@ from .support.sweeps import sweep
 
 MANY = """
         import json, re
+        from oceannb.backends.cpu.planning import tiles
         from oceannb.backends.cpu.runtime import pool, schedule
         asked, share = [], pool.share
         pool.share = lambda work: (asked.append(work.threads), share(work))
@@ -20,6 +21,7 @@ def test_every_filler_on_sixteen_threads(layer):
     source = """
         from tests.support.catalogue import CASES, SHAPE, checksum
         schedule._WORTH_A_THREAD, schedule._LEAST_CHUNK = 1e-3, 10
+        tiles._LEAST_BYTES = 64
         report = {}
         for name, filler in CASES.items():
             shape = SHAPE if re.search("convolution|integer ar|varying n", name) else (6000, 48)
