@@ -1,4 +1,4 @@
-"""Recording formulas, and what a formula may ask for that no filler yet does."""
+"""Recording formulas, and their retries."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ import oceannb as onb
 from oceannb.engine import maps
 from oceannb.formulas import distributions
 from oceannb.formulas.formula import COPY, Formula, Operand, OperandType, Program, record
+from oceannb.formulas.sample import Attempt
 
 from .support import oracles
 from .support.arrays import Guarded
@@ -32,7 +33,7 @@ def test_the_same_operations_give_the_same_graph():
 def first_below(sample, limit):
     def attempt(sample):
         draw = sample.draw(onb.uint32)
-        return draw, draw < limit
+        return Attempt(draw, draw < limit >> 1, draw < limit)
 
     return sample.retry(attempt)
 
@@ -47,7 +48,7 @@ def naive_first_below(seed, stream, position, limit):
 
 
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
-@pytest.mark.parametrize("shape", [(3, 131), (45, 2)])
+@pytest.mark.parametrize("shape", [(2, 2131), (45, 2)])
 def test_a_retry_keeps_each_elements_first_accepted_value(shape, order, every_device):
     limits = np.random.default_rng(1).integers(2**29, 2**32, shape, np.uint32)
     target = Guarded(shape, "uint32", (order, (1, 1), (0, 1)), every_device)

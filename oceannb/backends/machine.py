@@ -187,17 +187,16 @@ class Machine:
         merged.add_incoming(patched.ir, inside)
         return Value(self, merged, usual.dtype, usual.lanes)
 
-    def retry(self, attempt: Callable[[Value], Sequence[Value]], dtype: DType, lanes: int) -> Value:
-        """Call `attempt` with 0, 1, 2… until it has accepted each lane. A lane keeps its first."""
-        number = Variable(self.constant(0, int64))
-        kept = Variable(self.splat(self.constant(0, dtype), lanes))
-        waiting = Variable(self.splat(self.constant(1, bool_), lanes))
-        with self.while_(lambda: self.any_lane(waiting.get())):
-            value, accepted = attempt(number.get())
-            kept.set(self.apply("select", waiting.get(), value, kept.get()))
-            waiting.set(waiting.get() & (accepted ^ 1))
-            number.set(number.get() + 1)
-        return kept.get()
+    def until(self, step: Callable[..., Sequence[Value]], state: Sequence[Value]) -> list[Value]:
+        turn, going = Variable(self.constant(0, int64)), Variable(self.constant(1, bool_))
+        variables = [Variable(value) for value in state]
+        with self.while_(going.get):
+            done, *changed = step(turn.get(), *(variable.get() for variable in variables))
+            for variable, value in zip(variables, changed, strict=True):
+                variable.set(value)
+            going.set(self.any_lane(done ^ 1))
+            turn.set(turn.get() + 1)
+        return [variable.get() for variable in variables]
 
     def any_lane(self, mask: Value) -> Value:
         lanes = self.builder.bitcast(mask.ir, ir.IntType(mask.lanes))

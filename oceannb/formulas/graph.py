@@ -10,9 +10,10 @@ from ..core.dtypes import DType, bool_, int64
 from .values import Value
 
 OPERATIONS = frozenset(
-    {"position", "scalar", "operand", "constant", "draws", "pick", "pair", "parameter"}
+    {"position", "scalar", "operand", "constant", "draws", "words", "pick", "pair", "parameter"}
     | {"add", "sub", "mul", "div", "udiv", "fma", "sqrt", "and_", "or_", "xor", "shl", "lshr"}
     | {"compare", "select", "convert", "reinterpret", "gather", "call", "fold", "patch", "retry"}
+    | {"until"}
 )
 """All that a back end must know."""
 
@@ -109,7 +110,7 @@ class Graph:
         free = ("position", "scalar", "operand", "constant", "reinterpret", "pick")
         total = sum(n.dtype.itemsize / 4 for n in self.nodes if n.operation not in free)
         total += sum(160 / draws.per_counter for draws in self.draws)
-        return total * (10 if "fold" in self.operations else 1)
+        return total * (10 if self.operations & {"fold", "until"} else 1)
 
 
 _POSITION = 0
@@ -172,6 +173,11 @@ class Recorder:
     def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
         region = self.region(lambda k, state: [step(k, state)], count.dtype, start.dtype)
         return self.add("fold", start.dtype, count, start, detail=region)
+
+    def until(self, step: Callable[..., Sequence[Value]], state: Sequence[Value]) -> list[Value]:
+        region = self.region(step, int64, *(value.dtype for value in state))
+        final = self.add("until", bool_, *state, detail=region)
+        return [self.add("pick", value.dtype, final, detail=k) for k, value in enumerate(state)]
 
     def patch(self, mask: Value, rare: Callable[[], Value], usual: Value) -> Value:
         return self.add("patch", usual.dtype, mask, usual, detail=self.region(lambda: [rare()]))

@@ -70,8 +70,8 @@ def counter_draws(counter: Value, key: Key, bits: int) -> list[Value]:
     return [low.to(uint64) | (high.to(uint64) << 32) for low, high in (words[:2], words[2:])]
 
 
-def key_of_attempt(key: Key, attempt: Value) -> Key:
-    """Attempt 0 has the key itself. Later ones take theirs from counters that no position has."""
-    derived = counter_draws(attempt.view(uint64) + 2**63, key, 64)
+def numbered_key(key: Key, number: Value) -> Key:
+    """Number 0 is the key itself. The others are drawn from counters that no position has."""
+    derived = counter_draws(number.view(uint64) + 2**63, key, 64)
     pairs = zip(key, derived, strict=True)
-    return Key(*(where(attempt == 0, own, new.view(own.dtype)) for own, new in pairs))
+    return Key(*(where(number == 0, own, new.view(own.dtype)) for own, new in pairs))

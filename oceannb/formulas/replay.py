@@ -3,10 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..core.dtypes import UNSIGNED, DType, bool_
+from ..core.dtypes import UNSIGNED, DType, bool_, int64
 from .graph import Draws, Graph, Node, Region
-from .philox import Key, counter_draws, key_of_attempt
+from .philox import Key, counter_draws, numbered_key
 from .values import Value, where
+
+# Only a parameter that nobody checked, such as NaN in `random.at`, can get this far.
+_MOST_ATTEMPTS = 1000
 
 
 class Inputs:
@@ -52,8 +55,14 @@ def read_scalars(graph: Graph, word: Callable[[int], Value]) -> dict[int, Value]
     return {node.detail: from_word(word(node.detail), node.dtype) for node in scalars}
 
 
-def replay(graph: Graph, machine: Any, inputs: Inputs) -> list[Value]:
-    """The parts to store. One that is the same in all lanes may have only one."""
+def replay(
+    graph: Graph, machine: Any, inputs: Inputs, unsure: list[Value] | None = None
+) -> list[Value]:
+    """The parts to store. One that is the same in all lanes may have only one.
+
+    Given `unsure`, each retry makes only its first attempt and its cheap test, and adds the mask
+    of the lanes that must be done again.
+    """
     values: dict[int, Any] = {}
     lanes = inputs.position.lanes
 
@@ -67,6 +76,14 @@ def replay(graph: Graph, machine: Any, inputs: Inputs) -> list[Value]:
     def spread(*given: Value) -> list[Value]:
         return [machine.splat(value, lanes) for value in given]
 
+    def retry(attempt: Region, dtype: DType) -> Value:
+        def step(number: Value, kept: Value, is_kept: Value) -> list[Value]:
+            value, _, accepted = spread(*run(attempt, number))
+            done = is_kept | accepted | (number >= _MOST_ATTEMPTS)
+            return [done, where(is_kept, kept, value), done]
+
+        return machine.until(step, spread(*(machine.constant(0, x) for x in (dtype, bool_))))[0]
+
     def emit(node: Node, *given: Any) -> Any:
         operation, dtype, _, detail = node
         match operation:
@@ -79,8 +96,12 @@ def replay(graph: Graph, machine: Any, inputs: Inputs) -> list[Value]:
             case "constant":
                 return machine.constant(detail, dtype)
             case "draws":
-                key = key_of_attempt(inputs.key, *given) if given else inputs.key
+                key = numbered_key(inputs.key, *given) if given else inputs.key
                 return inputs.draws(detail, key)
+            case "words":
+                return counter_draws(machine.constant(detail, int64), inputs.key, 32)
+            case "until":
+                return machine.until(lambda *now: spread(*run(detail, *now)), spread(*given))
             case "pick":
                 return given[0][detail]
             case "pair":
@@ -96,8 +117,12 @@ def replay(graph: Graph, machine: Any, inputs: Inputs) -> list[Value]:
             case "patch":
                 mask, usual = spread(*given)
                 return machine.patch(mask, lambda: run(detail)[0], usual)
+            case "retry" if unsure is not None:
+                value, surely, _ = spread(*run(detail, machine.constant(0, int64)))
+                unsure.append(surely ^ 1)
+                return where(surely, value, 1)  # a rejected value might keep a later loop going
             case "retry":
-                return machine.retry(lambda number: spread(*run(detail, number)), dtype, lanes)
+                return retry(detail, dtype)
         return machine.apply(operation, *given)
 
     return run(graph.body)

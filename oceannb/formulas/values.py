@@ -26,6 +26,9 @@ class Machine(Protocol):
     def reinterpret(self, value: Value, dtype: DType) -> Value: ...
     def gather(self, addresses: Value, dtype: DType) -> Value: ...
     def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value: ...
+    def until(
+        self, step: Callable[..., Sequence[Value]], state: Sequence[Value]
+    ) -> list[Value]: ...
     def patch(self, mask: Value, rare: Callable[[], Value], usual: Value) -> Value: ...
     def call(self, function: Any, arguments: Sequence[Value], result: DType) -> Value: ...
 
@@ -136,9 +139,17 @@ def fold(count: Value, step: Callable[[Value, Value], Value], start: Value) -> V
     return count.machine.fold(count, step, start)
 
 
-def lookup(table: Value, index: Value) -> Value:
-    """Entry `index` of a float64 array that was given to the formula as a parameter."""
-    return table.machine.gather(table + index * 8, float64)
+def until(step: Callable[..., Sequence[Value]], *state: Value) -> list[Value]:
+    """Repeat `done, *state = step(k, *state)` for k = 0, 1, 2… until all lanes are done.
+
+    A lane that is done goes on beside the others, so its result must no longer change.
+    """
+    return state[0].machine.until(step, state)
+
+
+def lookup(table: Value, index: Value, dtype: DType = float64) -> Value:
+    """Entry `index` of an array that was given to the formula as a table."""
+    return table.machine.gather(table + index * dtype.itemsize, dtype)
 
 
 def round_even(x: Value) -> Value:

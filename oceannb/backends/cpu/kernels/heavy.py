@@ -12,6 +12,7 @@ from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
 from ..runtime.memory import copy_bytes, on_stack
+from .deferred import DEFERRED_STRETCH, Deferred
 from .neighbours import Neighbours
 from .slots import Access, Call, Row, load, store
 
@@ -45,15 +46,24 @@ class Heavy(NamedTuple):
         return self.accesses[1] is Access.CONTIGUOUS
 
     @property
+    def _least_per_counter(self) -> int:
+        return min(draws.per_counter for draws in self.graph.draws)
+
+    @property
+    def _defers(self) -> bool:
+        return self._neighbouring and "retry" in self.graph.operations
+
+    @property
     def _can_stream(self) -> bool:
-        return self.streaming and self.batch * self.graph.target.size % CACHE_LINE == 0
+        is_lines = self.batch * self.graph.target.size % CACHE_LINE == 0
+        return self.streaming and is_lines and not self._defers
 
     @property
     def batch(self) -> int:
         if not self._neighbouring:
             return _STRIDED_BATCH
         if self.graph.draws:
-            return _COUNTERS * self.graph.per_counter
+            return _COUNTERS * self._least_per_counter
         return max(_COUNTERS, CACHE_LINE // self.graph.target.size)
 
     def emit(
@@ -72,18 +82,26 @@ class Heavy(NamedTuple):
             with machine.while_(lambda: done.get() < length):
                 target, positions, *operands = (Row(r.at(done.get()), r.stride) for r in whole_rows)
                 stretch = self._next_stretch(machine, target, positions, length - done.get())
-                out = Row(
-                    where(stretch.is_whole, target.start, on_stack(machine, batch * size)), size
-                )
+                # Deferred elements are mended aside too, so that the target is stored once.
+                aside = on_stack(machine, (DEFERRED_STRETCH if self._defers else batch) * size)
+                is_direct = stretch.is_whole & int(not self._defers)
+                out = Row(where(is_direct, target.start, aside), size)
                 pairs = zip(operands, graph.operands, strict=True)
                 operands = [self._padded(machine, *pair, stretch) for pair in pairs]
+                deferred = Deferred(machine, _COUNTERS) if self._defers else None
                 with machine.range_(stretch.length, batch) as index:
                     inputs = self._inputs(machine, call, positions, operands, stretch, index)
-                    self._store(machine, out, index, replay(graph, machine, inputs), stretch)
-                with machine.builder.if_then((stretch.is_whole ^ 1).ir):
-                    copy_bytes(
-                        machine, target.start, out.at(stretch.skipped), stretch.length * size
+                    parts = (
+                        deferred.attempt(graph, inputs, index)
+                        if deferred
+                        else replay(graph, machine, inputs)
                     )
+                    self._store(machine, out, index, parts, stretch)
+                if deferred:
+                    deferred.finish(graph, call, out, positions.start - stretch.skipped, operands)
+                with machine.builder.if_then((is_direct ^ 1).ir):
+                    made = out.at(stretch.skipped)
+                    copy_bytes(machine, target.start, made, stretch.length * size)
                 done.set(done.get() + stretch.length)
 
     def _next_stretch(self, machine: Machine, target: Row, positions: Row, left: Value) -> _Stretch:
@@ -91,8 +109,10 @@ class Heavy(NamedTuple):
         per_counter = self.graph.per_counter if self._neighbouring else 1
         skipped, streams = positions.start & (per_counter - 1), machine.constant(0, bool_)
         if self._neighbouring and self.graph.draws:
-            epoch = min(draws.per_counter for draws in self.graph.draws) << 32
+            epoch = self._least_per_counter << 32
             left = minimum(left, epoch - (positions.start & (epoch - 1)))
+        if self._defers:
+            left = minimum(left, DEFERRED_STRETCH)
         if self._can_stream:
             to_line = -target.start & (CACHE_LINE - 1)
             # Lines can be streamed only if they start where counters do.
