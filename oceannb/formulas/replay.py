@@ -1,7 +1,7 @@
 """Turns a graph into a real machine's instructions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.dtypes import UNSIGNED, DType, bool_, int64
 from .graph import Draws, Graph, Node, Region
@@ -55,14 +55,18 @@ def read_scalars(graph: Graph, word: Callable[[int], Value]) -> dict[int, Value]
     return {node.detail: from_word(word(node.detail), node.dtype) for node in scalars}
 
 
-def replay(
-    graph: Graph, machine: Any, inputs: Inputs, unsure: list[Value] | None = None
-) -> list[Value]:
-    """The parts to store. One that is the same in all lanes may have only one.
+class OneAttempt(NamedTuple):
+    """Has each retry make a single attempt, and list the lanes that it leaves without a value."""
 
-    Given `unsure`, each retry makes only its first attempt and its cheap test, and adds the mask
-    of the lanes that must be done again.
-    """
+    number: Value
+    is_quick: bool  # whether to leave out the costly test
+    unsure: list[Value]
+
+
+def replay(
+    graph: Graph, machine: Any, inputs: Inputs, only: OneAttempt | None = None
+) -> list[Value]:
+    """The parts to store. One that is the same in all lanes may have only one."""
     values: dict[int, Any] = {}
     lanes = inputs.position.lanes
 
@@ -77,11 +81,18 @@ def replay(
         return [machine.splat(value, lanes) for value in given]
 
     def retry(attempt: Region, dtype: DType) -> Value:
-        def step(number: Value, kept: Value, is_kept: Value) -> list[Value]:
-            value, _, accepted = spread(*run(attempt, number))
-            done = is_kept | accepted | (number >= _MOST_ATTEMPTS)
-            return [done, where(is_kept, kept, value), done]
+        def made(number: Value, is_quick: bool = False) -> tuple[Value, Value]:
+            value, surely, accepted = spread(*run(attempt, number))
+            return value, surely if is_quick else accepted | (number >= _MOST_ATTEMPTS)
 
+        def step(number: Value, kept: Value, is_kept: Value) -> list[Value]:
+            value, accepted = made(number)
+            return [is_kept | accepted, where(is_kept, kept, value), is_kept | accepted]
+
+        if only:
+            value, accepted = made(only.number, only.is_quick)
+            only.unsure.append(accepted ^ 1)
+            return where(accepted, value, 1)  # a rejected value might keep a later loop going
         return machine.until(step, spread(*(machine.constant(0, x) for x in (dtype, bool_))))[0]
 
     def emit(node: Node, *given: Any) -> Any:
@@ -117,10 +128,6 @@ def replay(
             case "patch":
                 mask, usual = spread(*given)
                 return machine.patch(mask, lambda: run(detail)[0], usual)
-            case "retry" if unsure is not None:
-                value, surely, _ = spread(*run(detail, machine.constant(0, int64)))
-                unsure.append(surely ^ 1)
-                return where(surely, value, 1)  # a rejected value might keep a later loop going
             case "retry":
                 return retry(detail, dtype)
         return machine.apply(operation, *given)

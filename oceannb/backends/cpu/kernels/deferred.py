@@ -2,7 +2,8 @@
 
 Most batches have a lane that is rejected, so retrying whole batches would take several times the
 work. The first pass makes one attempt. The second gathers the elements that this left unsure, and
-computes them from the start, by position.
+computes them from the start, by position. If the graph has just one retry, that too goes an attempt
+at a time, on an ever shorter list.
 """
 
 import functools
@@ -12,14 +13,14 @@ from collections.abc import Sequence
 from llvmlite import ir
 
 from ....core.dtypes import int32, int64
-from ....formulas.graph import Graph
-from ....formulas.replay import Inputs, replay
+from ....formulas.graph import Graph, Storage
+from ....formulas.replay import Inputs, OneAttempt, replay
 from ....formulas.values import Value, minimum
 from ...machine import Machine, Variable
 from ..runtime.memory import on_stack
 from .slots import Call, Row, load, store
 
-DEFERRED_STRETCH = 2048
+DEFERRED_STRETCH = 4096
 
 
 class Deferred:
@@ -30,9 +31,11 @@ class Deferred:
 
     def attempt(self, graph: Graph, inputs: Inputs, index: Value) -> list[Value]:
         machine, lanes = self._machine, inputs.position.lanes
-        unsure: list[Value] = []
-        parts = replay(graph, machine, inputs, unsure)
-        bits = machine.builder.bitcast(functools.reduce(operator.or_, unsure).ir, ir.IntType(lanes))
+        first = OneAttempt(machine.constant(0, int64), True, [])
+        parts = replay(graph, machine, inputs, first)
+        bits = machine.builder.bitcast(
+            functools.reduce(operator.or_, first.unsure).ir, ir.IntType(lanes)
+        )
         machine.builder.store(bits, machine.pointer(self._flags + index // 8, bits.type), align=1)
         self._end.set(index + lanes)
         return parts
@@ -41,27 +44,43 @@ class Deferred:
         self, graph: Graph, call: Call, out: Row, first: Value, operands: Sequence[Row]
     ) -> None:
         machine, lanes = self._machine, self._lanes
-        listed, count = self._listed()
-        with machine.range_(count, lanes) as start:
-            # Spare lanes repeat the last.
-            places = listed + minimum(start + machine.ramp(lanes), count - 1) * int32.itemsize
-            indices = machine.gather(places, int32).to(int64)
-            each = machine.unpack(indices)
-            elements = []
-            for row, storage in zip(operands, graph.operands, strict=True):
-                loaded = [load(machine, row, index, storage, 1) for index in each]
-                elements.append([machine.pack(part) for part in zip(*loaded, strict=True)])
-            inputs = Inputs(first + indices, call.key, call.scalars, elements)
-            parts = [
-                machine.unpack(machine.splat(x, lanes)) for x in replay(graph, machine, inputs)
-            ]
-            for index, *element in zip(each, *parts, strict=True):
-                store(machine, out, index, element, 1)
+        listed, left = self._listed()
+        number = Variable(machine.constant(0, int64))
+        has_one_retry = sum(node.operation == "retry" for node in graph.nodes) == 1
+        with machine.while_(lambda: left.get() > 0):
+            count, attempt = left.get(), OneAttempt(number.get(), False, [])
+            left.set(count & 0)
+            with machine.range_(count, lanes) as start:
+                turns = start + machine.ramp(lanes)
+                # Spare lanes repeat the last.
+                places = listed + minimum(turns, count - 1) * int32.itemsize
+                indices = machine.gather(places, int32).to(int64)
+                each = machine.unpack(indices)
+                pairs = zip(operands, graph.operands, strict=True)
+                elements = [self._gathered(row, storage, each) for row, storage in pairs]
+                inputs = Inputs(first + indices, call.key, call.scalars, elements)
+                made = replay(graph, machine, inputs, attempt if has_one_retry else None)
+                parts = [machine.unpack(machine.splat(part, lanes)) for part in made]
+                for index, *element in zip(each, *parts, strict=True):
+                    store(machine, out, index, element, 1)
+                for unsure in attempt.unsure:
+                    stays = machine.unpack((unsure & (turns < count)).to(int64))
+                    for index, step in zip(each, stays, strict=True):
+                        machine.store(listed + left.get() * int32.itemsize, index.to(int32))
+                        left.set(left.get() + step)
+            number.set(number.get() + 1)
 
-    def _listed(self) -> tuple[Value, Value]:
+    def _gathered(self, row: Row, storage: Storage, indices: Sequence[Value]) -> list[Value]:
+        loaded = [load(self._machine, row, index, storage, 1) for index in indices]
+        return [self._machine.pack(part) for part in zip(*loaded, strict=True)]
+
+    def _listed(self) -> tuple[Value, Variable]:
         """The address of the unsure elements' indices, and their number."""
         machine, end = self._machine, self._end.get()
-        listed, count = on_stack(machine, DEFERRED_STRETCH * int32.itemsize), Variable(end & 0)
+        listed, count = (
+            on_stack(machine, (DEFERRED_STRETCH + 1) * int32.itemsize),
+            Variable(end & 0),
+        )
         with machine.range_(end, 64) as start:
             word = machine.load(self._flags + start // 8, int64)
             in_range = machine.constant(-1, int64) >> (64 - minimum(end - start, 64))
@@ -72,4 +91,4 @@ class Deferred:
                 machine.store(listed + count.get() * int32.itemsize, (start + lowest).to(int32))
                 count.set(count.get() + 1)
                 left.set(bits & (bits - 1))
-        return listed, count.get()
+        return listed, count

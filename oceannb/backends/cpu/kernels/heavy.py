@@ -64,6 +64,8 @@ class Heavy(NamedTuple):
             return _STRIDED_BATCH
         if self.graph.draws:
             return _COUNTERS * self._least_per_counter
+        if "words" in self.graph.operations:  # a cipher on 32 bits: one long chain in few registers
+            return 4 * _COUNTERS
         return max(_COUNTERS, CACHE_LINE // self.graph.target.size)
 
     def emit(
