@@ -14,17 +14,17 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from .backends.machine import Machine, traced
-from .core import forks, streams
-from .core.dtypes import DType, float32, float64, int64, uint32
-from .core.entry import entry
-from .core.scalars import as_count
-from .core.streams import as_seed, as_stream
-from .formulas import distributions
-from .formulas.formula import Formula, record
-from .formulas.philox import Key
-from .formulas.replay import Inputs, replay
-from .formulas.values import Value
+from ..backends.machine import Machine, traced
+from ..core import forks, streams
+from ..core.dtypes import DType, float32, float64, int64, uint32
+from ..core.entry import entry
+from ..core.scalars import as_count
+from ..core.streams import as_seed, as_stream
+from ..formulas import distributions
+from ..formulas.formula import Formula, record
+from ..formulas.philox import Key
+from ..formulas.replay import Inputs, replay
+from ..formulas.values import Value
 
 __all__ = ["bits_at", "normal64_at", "normal_at", "stream_id", "uniform64_at", "uniform_at"]
 
