@@ -11,7 +11,7 @@ _MAX_WORK = 100_000
 
 def spans_meet(first: View, second: View) -> bool:
     (low, high), (other_low, other_high) = first.span(), second.span()
-    return max(low, other_low) < min(high, other_high) and first.device == second.device
+    return low < other_high and other_low < high and first.device == second.device
 
 
 def _outline(view: View) -> np.ndarray:

@@ -56,7 +56,7 @@ class Single(float):
 
 def as_scalar(value: Real, dtype: DType) -> float:
     """For a formula that wants `value` rounded once, to float32 or float64."""
-    if not -(2**53) <= value <= 2**53 and math.isfinite(value):  # may round twice, or overflow
+    if not -9e15 <= value <= 9e15 and math.isfinite(value):  # may round twice, or overflow
         value = round_to(value, dtype)
     return Single(value) if dtype.itemsize == 4 else float(value)
 

@@ -1,6 +1,7 @@
 """A strided view of memory on some device: what every kernel reads and writes."""
 
 import ctypes
+import functools
 import math
 from typing import Any
 
@@ -99,19 +100,20 @@ class View:
 
     def span(self) -> tuple[int, int]:
         """The lowest address touched, and one past the highest."""
-        if 0 in self.shape:
-            return self.address, self.address
-        low, high = self.address, self.address + self.dtype.itemsize
-        for size, stride in zip(self.shape, self.strides, strict=True):
-            if stride < 0:
-                low += (size - 1) * stride
-            else:
-                high += (size - 1) * stride
-        return low, high
+        low, high = _reach(self.shape, self.strides, self.dtype.itemsize)
+        return self.address + low, self.address + high
 
     def as_ndarray(self, dtype: DType | None = None) -> np.ndarray:
         """A NumPy array at this address. For a GPU view it describes, and must not be read."""
         return np.asarray(_ArrayInterface(self)).view(self.dtype if dtype is None else dtype)
+
+
+@functools.lru_cache(maxsize=1024)
+def _reach(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
+    if 0 in shape:
+        return 0, 0
+    moves = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return sum(min(move, 0) for move in moves), sum(max(move, 0) for move in moves) + itemsize
 
 
 class _ArrayInterface:

@@ -1,7 +1,7 @@
 """The one engine: from a program and a target to a call that is ready to run."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,14 @@ def checked(program: Program, view: View, block: Block | None) -> tuple[Any, ...
 
 def prepare(program: Program, view: View, block: Block | None = None) -> Run:
     """Check, plan and compile, for a writable target. Nothing is written."""
-    types, strides, first, values, sources = _resolved(program, view, block)
-    mirror = None if block and block.global_shape != view.shape else program.mirror
-    plan = planned(view.device, program.formula, types, view.dtype, view.shape, strides, mirror)
+    formula, values, positions, mirror, _ = program
+    types = tuple(map(type, values))
+    if block or Operand in types or np.ndarray in types:
+        types, strides, first, values, sources = _resolved(program, view, block)
+        mirror = None if block and block.global_shape != view.shape else mirror
+    else:  # the usual case, which is met anew whenever a scalar changes
+        strides, first, sources = (view.strides, positions or dense_strides(view.shape, 1)), 0, ()
+    plan = planned(view.device, formula, types, view.dtype, view.shape, strides, mirror)
     return plan(first, values, sources)
 
 
@@ -51,15 +56,12 @@ def prepare_update(program: Program, alpha: type, view: View, block: Block | Non
 
 def _resolved(
     program: Program, view: View, block: Block | None
-) -> tuple[tuple[ArgumentType, ...], tuple[Shape, ...], int, Sequence[Any], Sequence[View]]:
+) -> tuple[tuple[ArgumentType, ...], tuple[Shape, ...], int, tuple[Any, ...], tuple[View, ...]]:
     """The map's types and strides, then the first position, the values and their sources."""
     positions = program.position_strides or dense_strides(
         block.global_shape if block else view.shape, 1
     )
     first = sum(map(operator.mul, block.offset, positions)) if block else 0
-    given = tuple(map(type, program.arguments))
-    if Operand not in given and np.ndarray not in given:
-        return given, (view.strides, positions), first, program.arguments, ()
     types: list[ArgumentType] = []
     strides, values, sources = [view.strides, positions], [], []
     for argument in checked(program, view, block):
@@ -77,4 +79,4 @@ def _resolved(
             continue
         values.append(source.address)
         sources.append(source)
-    return tuple(types), tuple(strides), first, values, sources
+    return tuple(types), tuple(strides), first, tuple(values), tuple(sources)

@@ -13,6 +13,8 @@ def block_of(source: View, shape: Shape, block: Block | None) -> View:
 
     Each of its axes has size 1, the global size, or the block's. Spare ones of size 1 may lead.
     """
+    if source.shape == shape and not block:
+        return source
     whole, offset = block or (shape, (0,) * len(shape))
     spare = max(len(source.shape) - len(shape), 0)
     axes = [(1, 0)] * (len(shape) - len(source.shape))

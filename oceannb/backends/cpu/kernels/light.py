@@ -24,6 +24,7 @@ class Light(NamedTuple):
     graph: Graph
     accesses: tuple[Access, ...]
     streaming: bool
+    aligns: bool  # a store that straddles two cache lines takes twice as long
 
     def __str__(self) -> str:
         verb = "copy" if self.graph.is_copy else "map"
@@ -53,14 +54,15 @@ class Light(NamedTuple):
         with machine.range_(rows) as number:
             call.prefetch_after(number)
             row = _Row(self, machine, call, number)
-            if self.streaming:
+            if self.streaming or self.aligns:
                 to_line = -row.target.start & (CACHE_LINE - 1)
                 can_align = to_line & (size - 1) == 0
+                row.finish(where(can_align, minimum(to_line // size, length), length))
+            if self.streaming:
                 # The lines at a row's ends are stored plainly, and so must be read first.
                 coming = call.rows(number + ROWS_AHEAD)[0]
                 prefetch(machine, coming.start)
                 prefetch(machine, coming.at(length) - 1)
-                row.finish(where(can_align, minimum(to_line // size, length), length))
                 row.stream(length)
             row.finish(length)
 

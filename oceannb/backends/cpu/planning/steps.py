@@ -146,7 +146,11 @@ class Steps:
             accesses = Access.CONTIGUOUS, Access.REPEATED, Access.CONTIGUOUS
             if not streams and loops[0].most(tile) >= LONG_ROW_BYTES:
                 return self._add(Memmove(), slots, target, loops)
-        self._add(Light(graph, accesses, streams), slots, target, loops)
+        is_long = row.most(tile) * target.size >= 2 * LONG_ROW_BYTES
+        # Buffers are aligned as they are, so that would cost more loads than it saves stores.
+        buffers = sum(slot.word is None for slot in slots[2:])
+        aligns = is_long and accesses[0] is Access.CONTIGUOUS and not streams and buffers < 2
+        self._add(Light(graph, accesses, streams, aligns), slots, target, loops)
 
     def _add(self, kernel: StepKernel, slots: list[Slot], lead: Slot, loops: list[Loop]) -> None:
         tile = self.tile
