@@ -51,3 +51,20 @@ def test_the_extreme_draws_of_the_normal(dtype, bits, reach):
 
     farthest, nearest = evaluate(first, np.array([0, 2**bits - 1], f"uint{bits}"), dtype)
     assert reach < farthest < reach + 0.1 and nearest == 0
+
+
+@pytest.mark.parametrize(
+    "name, exact, dtype, most",
+    [
+        *[("log1p", mpmath.log1p, dtype, 2.5) for dtype in DTYPES],
+        *[("expm1", mpmath.expm1, dtype, 5) for dtype in DTYPES],
+        ("log1p_minus_x", lambda x: mpmath.log1p(x) - x, np.float64, 32),
+    ],
+)
+def test_the_forms_that_do_not_cancel(name, exact, dtype, most):
+    small = 2.0 ** RANDOM.uniform(-60, 0, 999)
+    x = np.r_[
+        RANDOM.uniform(-0.99, 1, 4000), small, -small, small[small > 1e-7] - 1, small * 80
+    ].astype(dtype)
+    actual = evaluate(getattr(elementary, name), x, dtype)
+    assert ulps(actual, [exact(mpmath.mpf(float(v))) for v in x]) < most

@@ -4,7 +4,10 @@
 """
 
 from ..core.dtypes import DType, float32, float64, int32, uint32, uint64
+from .casts import Element, from_components
 from .elementary import exp, log, sincos_turn
+from .formula import Formula
+from .rounding import saturated
 from .sample import Sample
 from .values import LOW_HALF, Value, clamp, fma, minimum, sqrt
 from .wide import multiply_add
@@ -90,3 +93,18 @@ def large_integer(sample: Sample, low: Value, span: Value) -> Value:
 def any_integer(sample: Sample, low: Value) -> Value:
     """For a span of 2**64."""
     return low + sample.draw(uint64)
+
+
+def complex_normal(sample: Sample, mean: Value, std: Value) -> Value | Element:
+    real, imaginary = box_muller(*sample.draws(mean.dtype, 2))
+    spread = std * 0.7071067811865476
+    return from_components([fma(real, spread, mean), imaginary * spread])
+
+
+def scaled_exponential(sample: Sample, working: DType, scale: Value) -> Value:
+    return exponential(sample, working, 1 / scale)
+
+
+def saturating(sample: Sample, formula: Formula, dtype: DType, *arguments: Value) -> Value:
+    """A heavy tail must not store infinity, NaN or a wrapped count."""
+    return saturated(formula(sample, *arguments), dtype)  # type: ignore[arg-type]

@@ -28,6 +28,12 @@ def uniform_floats(sample: Sample, dtype: DType, low: Value, high: Value) -> Val
     return clamp(where(halved, x + x, x), least.to(working), most.to(working))
 
 
+def uniform_or_equal(sample: Sample, dtype: DType, low: Value, high: Value) -> Value:
+    """NumPy lets the bounds be equal. A range that holds no value gives `low`, rounded."""
+    x = uniform_floats(sample, dtype, low, high)
+    return where(holds_no_float(sample, dtype, low, high), low.to(x.dtype), x)
+
+
 def holds_no_float(sample: Sample, dtype: DType, low: Value, high: Value) -> Value:
     least, most = _floats_between(dtype, low, high)
     return least > most
@@ -50,6 +56,10 @@ def uniform_integers(sample: Sample, any_large: bool, low: Value, high: Value) -
         return small
     large = where(span < 2**32, small, distributions.large_integer(sample, first, span))
     return where(span == 0, distributions.any_integer(sample, first), large)
+
+
+def integers_through(sample: Sample, any_large: bool, first: Value, last: Value) -> Value:
+    return uniform_integers(sample, any_large, first, last + 1)
 
 
 def holds_no_integer(sample: Sample, low: Value, high: Value) -> Value:

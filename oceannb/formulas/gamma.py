@@ -1,0 +1,93 @@
+"""The gamma distribution, and those that are made from it.
+
+`any_small` says whether a shape may be below 1. If none is, leaving that work out changes no bit.
+"""
+
+from ..core.dtypes import float64, int32, uint32
+from .closed_forms import fine_exponential
+from .distributions import box_muller
+from .elementary import exp, log, log1p_minus_x
+from .sample import Attempt, Sample
+from .values import Value, fma, minimum, sqrt, where
+
+PARTS = 3  # of the sample, that one gamma takes
+
+
+def _at_least_one(sample: Sample, shape: Value) -> Value:
+    """Marsaglia and Tsang (2000), for the shape, or for 1 more if it is below 1."""
+    d = where(shape < 1, shape + 1, shape) - 1 / 3
+    c = (1 / 3) / sqrt(d)
+
+    def attempt(sample: Sample) -> Attempt:
+        x, draw = sample.paired(shape.dtype, box_muller), sample.part(1).draw(uint32)
+        t = x * c
+        root = t + 1
+        near_d = fma(d, t * fma(t, t + 3, 3), d)  # keeps its digits when d is huge
+        value = where(abs(t) < 0.25, near_d, root * root * root * d)
+        # The log of the chance to accept is at least -x²t² / (12·min(1, 1 + t)).
+        slack = (draw >> 8).view(int32).to(shape.dtype) * (12 * 2.0**-24)
+        surely = slack * minimum(root, 1) > (x * t) * (x * t)
+        s, u = t.to(float64), ((draw ^ -1).to(float64) + 0.5) * 2.0**-32
+        remainder = fma(s * s, fma(s, -1 / 3, 0.5), log1p_minus_x(s))
+        return Attempt(value, surely, (root > 0) & (log(u) < remainder * 3 * d.to(float64)))
+
+    return sample.retry(attempt)
+
+
+def _fade(sample: Sample, shape: Value) -> Value:
+    """E, where a gamma below shape 1 is one of 1 more times exp(-E / shape). Otherwise 0."""
+    return where(shape < 1, fine_exponential(sample.part(2).draw(shape.dtype)), 0)
+
+
+def gamma(sample: Sample, any_small: bool, shape: Value, scale: Value) -> Value:
+    value = _at_least_one(sample, shape)
+    if not any_small:
+        return value * scale
+    # In two halves, since a large scale may make up for what would underflow.
+    half = exp(_fade(sample, shape) * (-0.5 / abs(shape)))
+    return (value * half) * (scale * half)
+
+
+def chisquare(sample: Sample, any_small: bool, df: Value) -> Value:
+    return gamma(sample, any_small, df * 0.5, df.machine.constant(2, df.dtype))
+
+
+def _fade_difference(sample: Sample, a: Value, b: Value) -> Value:
+    """E₁ / a - E₂ / b, without infinity minus infinity."""
+    least = minimum(a, b)
+    return (_fade(sample, a) * (least / a) - _fade(sample.part(PARTS), b) * (least / b)) / least
+
+
+def beta(sample: Sample, any_small: bool, a: Value, b: Value) -> Value:
+    x, y = _at_least_one(sample, a), _at_least_one(sample.part(PARTS), b)
+    if any_small:
+        difference = _fade_difference(sample, a, b)
+        fading = exp(-abs(difference))
+        x, y = where(difference > 0, x * fading, x), where(difference > 0, y, y * fading)
+    return x / (x + y)
+
+
+def f(sample: Sample, any_small: bool, dfnum: Value, dfden: Value) -> Value:
+    a, b = dfnum * 0.5, dfden * 0.5
+    x, y = _at_least_one(sample, a) / a, _at_least_one(sample.part(PARTS), b) / b
+    if not any_small:
+        return x / y
+    return where(minimum(a, b) < 1, exp(log(x) - log(y) - _fade_difference(sample, a, b)), x / y)
+
+
+def student_t(sample: Sample, any_small: bool, df: Value) -> Value:
+    shape = df * 0.5
+    spread = sqrt(shape / _at_least_one(sample, shape))
+    if any_small:
+        spread = minimum(spread * exp(_fade(sample, shape) / df), 1e308)
+    return sample.part(PARTS).paired(df.dtype, box_muller) * spread
+
+
+def scaled_log_gamma(sample: Sample, shape: Value, unit: Value) -> Value:
+    """`unit` times the log of a gamma, which stays finite for a shape near `unit`."""
+    return log(_at_least_one(sample, shape)) * unit - _fade(sample, shape) * (unit / abs(shape))
+
+
+def dirichlet_weight(sample: Sample, scaled_log: Value, greatest: Value, unit: Value) -> Value:
+    """A part over its row's greatest."""
+    return exp((scaled_log - greatest) / unit)
