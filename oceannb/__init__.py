@@ -40,6 +40,7 @@ from .creation import (
     randint_like,
     randn,
     randn_like,
+    randperm,
     zeros,
     zeros_like,
 )
@@ -133,6 +134,7 @@ __all__ = [
     "randint_like",
     "randn",
     "randn_like",
+    "randperm",
     "set_num_threads",
     "tensor",
     "uint8",

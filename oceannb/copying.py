@@ -11,11 +11,11 @@ from .core.overlap import check_writable
 from .core.rounding import as_scalar
 from .core.scalars import as_flag, as_number, as_real
 from .core.spelling import unknown_name
-from .core.streams import stream_id
+from .core.streams import Stream, stream_id
 from .engine import maps, pending
 from .engine.copy import copy_view
-from .engine.generator import Generator, as_seeding, next_key
 from .engine.operands import block_of
+from .engine.seeding import as_seeding, next_key
 from .formulas import copies
 from .formulas.formula import Formula, Operand, Program
 from .interop import locate
@@ -37,8 +37,8 @@ def copy(
     rounding: str | None = None,
     saturate: bool = False,
     seed: int | None = None,
-    stream: int | str = 0,
-    generator: Generator | None = None,
+    stream: Stream = 0,
+    generator: Any = None,
     global_shape: Any = None,
     offset: Any = None,
 ) -> Array:

@@ -11,10 +11,12 @@ from .core.shapes import Shape, as_shape, unpacked
 from .engine import pending
 from .engine.copy import copy_view
 from .engine.fill import fill_view, prepare
-from .engine.generator import Generator, as_generator, next_key
+from .engine.generator import Generator, default_generator
 from .engine.memory import allocate
 from .engine.recipes import Recipe, constant_recipe
+from .engine.seeding import next_key
 from .fillers import copies, distributions, matrices, ranges, uniform
+from .fillers.indices import PERMUTATION
 from .interop import find_view
 from .tensors.outputs import Options, output
 from .tensors.tensor import Tensor
@@ -65,8 +67,10 @@ def _drawn(recipe: Recipe, result: Tensor, generator: Any) -> Tensor:
 def _random(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
     """`rand` and `randn`, which alone follow a generator that is set to MT19937."""
     result = output(shape, dtypes.float32, **options)
-    twister = as_generator(generator)._current().twister
-    dtypes.require_float(result.dtype, "rand" if recipe is _UNIFORM else "randn")
+    own = default_generator if generator is None else generator
+    twister = own._current().twister if isinstance(own, Generator) else None
+    if recipe is _UNIFORM or twister or result.dtype.kind != "c":
+        dtypes.require_float(result.dtype, "rand" if recipe is _UNIFORM else "randn")
     if twister is None:
         return _drawn(recipe, result, generator)
     drawn = allocate(shape, result.dtype)
@@ -105,7 +109,7 @@ def full(size: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
 
 @entry
 def rand(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+    *sizes: Any, size: Any = None, generator: Any = None, **options: Unpack[Options]
 ) -> Tensor:
     """Uniform in [0, 1), from the generator's next stream."""
     return _random(_UNIFORM, _shape(sizes, size), generator, options)
@@ -113,7 +117,7 @@ def rand(
 
 @entry
 def randn(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+    *sizes: Any, size: Any = None, generator: Any = None, **options: Unpack[Options]
 ) -> Tensor:
     """Standard normal, from the generator's next stream."""
     return _random(_NORMAL, _shape(sizes, size), generator, options)
@@ -132,7 +136,7 @@ def randint(
     high: Any = None,
     size: Any = None,
     *,
-    generator: Generator | None = None,
+    generator: Any = None,
     **options: Unpack[Options],
 ) -> Tensor:
     """Integers in [low, high), as `randint(high, size)` or `randint(low, high, size)`."""
@@ -143,6 +147,13 @@ def randint(
     recipe = _bounds([bound for bound in (low, high) if bound is not None])
     result = output(as_shape(size, "size"), dtypes.int64, **options)
     return _drawn(recipe, result, generator)
+
+
+@entry
+def randperm(n: int, *, generator: Any = None, **options: Unpack[Options]) -> Tensor:
+    """The integers below `n` in a random order, from the generator's next stream."""
+    result = output(as_shape(as_count(n, "n")), dtypes.int64, **options)
+    return _drawn(PERMUTATION, result, generator)
 
 
 @entry
@@ -205,18 +216,14 @@ def full_like(input: Any, fill_value: complex, **options: Unpack[Options]) -> Te
 
 
 @entry
-def rand_like(
-    input: Any, *, generator: Generator | None = None, **options: Unpack[Options]
-) -> Tensor:
+def rand_like(input: Any, *, generator: Any = None, **options: Unpack[Options]) -> Tensor:
     """`rand`, with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return rand(shape, generator=generator, **options)
 
 
 @entry
-def randn_like(
-    input: Any, *, generator: Generator | None = None, **options: Unpack[Options]
-) -> Tensor:
+def randn_like(input: Any, *, generator: Any = None, **options: Unpack[Options]) -> Tensor:
     """`randn`, with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return randn(shape, generator=generator, **options)
@@ -228,7 +235,7 @@ def randint_like(
     low: int | None = None,
     high: int | None = None,
     *,
-    generator: Generator | None = None,
+    generator: Any = None,
     **options: Unpack[Options],
 ) -> Tensor:
     """`randint`, with an array's shape, dtype, layout and device."""

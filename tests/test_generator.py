@@ -70,4 +70,4 @@ def test_bad_generators():
     with pytest.raises(ValueError, match="algorithm"):
         onb.manual_seed(1, algorithm="pcg")
     with pytest.raises(TypeError, match="oceannb.Generator"):
-        onb.rand(3, generator=torch.Generator())
+        onb.rand(3, generator=5)

@@ -22,7 +22,8 @@ def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Run:
     key = view.shape, view.strides, view.dtype, view.device, view.writable, block
     run = recipe.prepared.get(key)
     if run is None:
-        _check_target(view)
+        if not (view.writable and view.dtype.isnative):
+            _check_target(view)
         program = recipe.bind(view.dtype, block.global_shape if block else view.shape)
         run = _remember(recipe, key, maps.prepare(program, view, block))
     return run
@@ -40,7 +41,7 @@ def prepare_update(
         if not dtypes.is_float(real):
             raise TypeError(f"an update needs a floating-point or complex target, not {view.dtype}")
         real = dtypes.float64 if real == dtypes.float64 else dtypes.float32
-        working = view.dtype if recipe.default_dtype.kind == view.dtype.kind == "c" else real
+        working = view.dtype if recipe.is_complex and view.dtype.kind == "c" else real
         program = recipe.bind(working, block.global_shape if block else view.shape)
         program = program._replace(formula=Formula(update, (program.formula, working)))
         run = maps.prepare_update(program, type(as_scalar(1, real)), view, block)

@@ -7,8 +7,7 @@ from typing import Any
 
 from ..core import forks
 from ..core.formats import FORMAT, check_format
-from ..core.shapes import Block
-from ..core.streams import as_seed, as_stream, stream_id
+from ..core.streams import as_seed, stream_id
 
 _ALGORITHMS = ("philox", "mt19937")
 
@@ -134,34 +133,3 @@ def manual_seed(seed: int, algorithm: str = "philox") -> Generator:
 def initial_seed() -> int:
     """The default generator's seed."""
     return default_generator.initial_seed()
-
-
-def as_generator(value: Any) -> Generator:
-    if value is None:
-        return default_generator
-    if not isinstance(value, Generator):
-        raise TypeError(f"generator must be an oceannb.Generator, not {type(value).__name__}")
-    return value
-
-
-def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, int | str]:
-    """Check the three keywords of a random call together."""
-    if type(stream) is not int or stream:
-        stream = as_stream(stream)
-    seed = None if seed is None else as_seed(seed)
-    if seed is None and stream != 0:
-        raise ValueError("stream= needs a seed: without one, each fill takes a stream of its own")
-    if generator is not None and as_generator(generator) and seed is not None:
-        raise ValueError("give either seed= or generator=, not both")
-    return seed, stream
-
-
-def next_key(generator: Any, block: Block | None) -> tuple[int, int]:
-    """The seed and the stream of an unseeded call."""
-    if block is not None:
-        raise ValueError(
-            "a block of a global shape, or a DTensor, needs a seed: "
-            "without one, the pieces would not agree"
-        )
-    seed, stream = as_generator(generator)._take_stream()
-    return seed, stream

@@ -23,7 +23,16 @@ class Recipe:
     is whatever else than the arguments' values decides the bits.
     """
 
-    __slots__ = ("args", "bind", "default_dtype", "identity", "kind", "prepared", "random")
+    __slots__ = (
+        "args",
+        "bind",
+        "default_dtype",
+        "identity",
+        "is_complex",
+        "kind",
+        "prepared",
+        "random",
+    )
 
     def __init__(
         self,
@@ -33,8 +42,11 @@ class Recipe:
         random: bool = False,
         default_dtype: DType = dtypes.float32,
         identity: Hashable = None,
+        is_complex: bool = False,
     ) -> None:
         self.identity = identity
+        # Whether it gives a complex target imaginary parts.
+        self.is_complex = is_complex or default_dtype.kind == "c"
         self.kind = kind
         self.args = args
         self.bind = bind

@@ -5,11 +5,12 @@ from typing import Any, Self, TypedDict, Unpack
 
 from ..core.entry import entry
 from ..core.scalars import as_number
-from ..engine.generator import Generator
+from ..core.streams import Stream
 from ..engine.recipes import Recipe, constant_recipe
 from ..tensors.tensor import Fills
 from ..windows.specs import recipe_for_spec
-from . import copies, distributions, initialisers, matrices, ranges, truncated
+from . import copies, distributions, indices, initialisers, matrices, ranges, truncated
+from .distributions import declared
 from .from_function import from_function
 from .uniform import uniform
 
@@ -19,10 +20,12 @@ class RandomOptions(TypedDict, total=False):
 
     seed: int | None
     """An integer in [0, 2**64). Without one, each fill takes the generator's next stream."""
-    stream: int | str
-    """Which of the seed's independent streams to use: a 64-bit integer, or a name."""
-    generator: Generator | None
-    """Where an unseeded filler gets its streams. The default is the one `manual_seed` seeds."""
+    stream: Stream
+    """Which of the seed's independent streams to use: a 64-bit integer, a name, or a tuple of
+    either and then integers."""
+    generator: Any
+    """Where an unseeded filler gets its streams: oceannb's, NumPy's or torch's. The default is the
+    one `manual_seed` seeds."""
     dtype: Any
     """The default for `new`."""
 
@@ -61,7 +64,10 @@ class Catalogue(Fills):
     @classmethod
     @entry
     def normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Normal, with tails to 6.6σ in float32 and 9.4σ in float64."""
+        """Normal, with tails to 6.6σ in float32 and 9.4σ in float64.
+
+        On a complex dtype each part has variance std² / 2, and the mean is real.
+        """
         return cls._of(distributions.normal(mean, std), **options)
 
     @classmethod
@@ -97,6 +103,125 @@ class Catalogue(Fills):
     def exponential(cls, rate: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Exponential, with mean `1 / rate`."""
         return cls._of(distributions.exponential(rate), **options)
+
+    @classmethod
+    @entry
+    def gamma(cls, shape: Any, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
+        """Gamma, with mean `shape * scale`."""
+        return cls._of(declared("gamma", shape, scale), **options)
+
+    @classmethod
+    @entry
+    def beta(cls, a: Any, b: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Beta, on [0, 1]."""
+        return cls._of(declared("beta", a, b), **options)
+
+    @classmethod
+    @entry
+    def chisquare(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Chi-square, with `df` degrees of freedom."""
+        return cls._of(declared("chisquare", df), **options)
+
+    @classmethod
+    @entry
+    def f(cls, dfnum: Any, dfden: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Fisher's F, with these degrees of freedom."""
+        return cls._of(declared("f", dfnum, dfden), **options)
+
+    @classmethod
+    @entry
+    def student_t(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Student's t, with `df` degrees of freedom."""
+        return cls._of(declared("student_t", df), **options)
+
+    @classmethod
+    @entry
+    def laplace(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
+        """Laplace: a two-sided exponential."""
+        return cls._of(declared("laplace", loc, scale), **options)
+
+    @classmethod
+    @entry
+    def logistic(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
+        """Logistic, whose CDF is the sigmoid of `(x - loc) / scale`."""
+        return cls._of(declared("logistic", loc, scale), **options)
+
+    @classmethod
+    @entry
+    def gumbel(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
+        """Gumbel, the law of maxima."""
+        return cls._of(declared("gumbel", loc, scale), **options)
+
+    @classmethod
+    @entry
+    def cauchy(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
+        """Cauchy, with quartiles `loc ± scale`."""
+        return cls._of(declared("cauchy", loc, scale), **options)
+
+    @classmethod
+    @entry
+    def weibull(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Weibull, with shape `a` and scale 1."""
+        return cls._of(declared("weibull", a), **options)
+
+    @classmethod
+    @entry
+    def pareto(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Pareto's second kind, or Lomax, as in NumPy: it starts at 0."""
+        return cls._of(declared("pareto", a), **options)
+
+    @classmethod
+    @entry
+    def power(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
+        """With density a·x^(a - 1) on [0, 1]."""
+        return cls._of(declared("power", a), **options)
+
+    @classmethod
+    @entry
+    def rayleigh(cls, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
+        """Rayleigh, with mode `scale`."""
+        return cls._of(declared("rayleigh", scale), **options)
+
+    @classmethod
+    @entry
+    def triangular(cls, left: Any, mode: Any, right: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Triangular, from `left` to `right`."""
+        return cls._of(declared("triangular", left, mode, right), **options)
+
+    @classmethod
+    @entry
+    def poisson(cls, lam: Any = 1, **options: Unpack[RandomOptions]) -> Self:
+        """Poisson counts, with mean `lam`, up to 9.2e18."""
+        return cls._of(declared("poisson", lam), **options)
+
+    @classmethod
+    @entry
+    def binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Successes in `n` trials, up to 2**53, each with chance `p`."""
+        return cls._of(declared("binomial", n, p), **options)
+
+    @classmethod
+    @entry
+    def geometric(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Trials up to and including the first success."""
+        return cls._of(declared("geometric", p), **options)
+
+    @classmethod
+    @entry
+    def negative_binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
+        """Failures before the `n`-th success. `n` need not be whole."""
+        return cls._of(declared("negative_binomial", n, p), **options)
+
+    @classmethod
+    @entry
+    def categorical(cls, weights: Any, **options: Unpack[RandomOptions]) -> Self:
+        """An index into 1-D weights, which need not sum to 1. A weight of 0 is never drawn."""
+        return cls._of(indices.categorical(weights), **options)
+
+    @classmethod
+    def permutation(cls, **options: Unpack[RandomOptions]) -> Self:
+        """Each of 0…N - 1 once, N being the global size. A block costs only its own size."""
+        return cls._of(indices.PERMUTATION, **options)
 
     @classmethod
     @entry

@@ -1,20 +1,33 @@
 """Recipes for the random distributions."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType, float32, float64
-from ..core.rounding import as_scalar, check_fits
+from ..core.rounding import as_scalar, check_fits, float_format
 from ..core.scalars import Real, as_finite, as_non_negative, as_positive, as_probability
 from ..core.shapes import Shape
 from ..engine.recipes import Recipe, remembered
 from ..formulas import distributions as formulas
 from ..formulas import varying
 from ..formulas.formula import Formula, Program
-from .parameters import Check, Varying, as_argument, as_parameter, check_all, shown
+from .declared import DISTRIBUTIONS, Distribution, Span
+from .parameters import (
+    Check,
+    Varying,
+    as_argument,
+    as_parameter,
+    check_all,
+    check_relation,
+    extremes_of,
+    shown,
+)
+
+_VALUES = ("loc", "left", "mode", "right")  # parameters that the target itself must hold
 
 
 def working_dtype(dtype: DType, kind: str) -> DType:
@@ -32,20 +45,70 @@ def fitting(dtype: DType) -> Check:
     return lambda value, name: check_fits(value, dtype, name)
 
 
-def _gaussian(kind: str, formula: Formula, mean: Any, std: Any) -> Recipe:
-    mean, std = as_parameter(mean, "mean", as_finite), as_parameter(std, "std", as_non_negative)
+def formula_of(distribution: Distribution, dtype: DType, spans: Sequence[Span]) -> Formula:
+    formula = Formula(distribution.function, distribution.options(dtype, *spans))
+    return Formula(formulas.saturating, (formula, dtype))
+
+
+def precision_of(distribution: Distribution, dtype: DType, kind: str) -> DType:
+    """Of the parameters. An unsuitable dtype is refused."""
+    dtypes.require_real(dtype, kind)
+    if distribution.counts:
+        return float64
+    working = working_dtype(dtype, kind)
+    return working if distribution.precision is None else distribution.precision
+
+
+@remembered
+def declared(kind: str, *given: Any) -> Recipe:
+    distribution = DISTRIBUTIONS[kind]
+    checks = distribution.parameters.items()
+    parameters = {n: as_parameter(x, n, check) for (n, check), x in zip(checks, given, strict=True)}
+    spans: Any = [(extremes_of(p) * 2 or (1, 1))[:2] for p in parameters.values()]
+    check = None
+    if distribution.relation:
+        check = functools.partial(check_relation, *distribution.relation, list(parameters))
+        check(*(as_argument(parameter, float64) for parameter in parameters.values()))
 
     def bind(dtype: DType, shape: Shape) -> Program:
-        working, fits = working_dtype(dtype, kind), fitting(dtype)
-        check_all(mean, "mean", fits)
-        check_all(std, "std", fits)
-        return Program(formula, (as_argument(mean, working), as_argument(std, working)))
+        precision = precision_of(distribution, dtype, kind)
+        for name, parameter in parameters.items():
+            check_all(parameter, name, fitting(dtype if name in _VALUES else precision))
+        arguments = tuple([as_argument(parameter, precision) for parameter in parameters.values()])
+        return Program(formula_of(distribution, dtype, spans), arguments, check=check)
 
-    return Recipe(kind, {"mean": shown(mean), "std": shown(std)}, bind, random=True)
+    args = {name: shown(parameter) for name, parameter in parameters.items()}
+    default = dtypes.int64 if distribution.counts else float32
+    return Recipe(kind, args, bind, random=True, default_dtype=default)
 
 
-normal = remembered(functools.partial(_gaussian, "normal", Formula(formulas.normal)))
-log_normal = remembered(functools.partial(_gaussian, "log_normal", Formula(formulas.log_normal)))
+@functools.cache
+def _gaussian_setting(kind: str, dtype: DType) -> tuple[Formula, DType, DType, float]:
+    """The formula, the dtype of the target's parts, the working one, and the former's limit."""
+    is_complex = kind == "normal" and dtype.kind == "c"
+    real = dtypes.real_part(dtype) if is_complex else dtype
+    function = formulas.complex_normal if is_complex else getattr(formulas, kind)
+    return Formula(function), real, working_dtype(real, kind), float_format(real)[2]
+
+
+def _gaussian(kind: str, mean: Any, std: Any) -> Recipe:
+    mean, std = as_parameter(mean, "mean", as_finite), as_parameter(std, "std", as_non_negative)
+    varies = type(mean) is Varying or type(std) is Varying
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        formula, real, working, largest = _gaussian_setting(kind, dtype)
+        if varies or abs(mean) > largest or std > largest:
+            check_all(mean, "mean", fitting(real))
+            check_all(std, "std", fitting(real))
+        convert: Any = as_argument if varies else as_scalar
+        return Program(formula, (convert(mean, working), convert(std, working)))
+
+    args = {"mean": shown(mean), "std": shown(std)} if varies else {"mean": mean, "std": std}
+    return Recipe(kind, args, bind, True, float32, None, kind == "normal")
+
+
+normal = remembered(functools.partial(_gaussian, "normal"))
+log_normal = remembered(functools.partial(_gaussian, "log_normal"))
 
 
 @remembered

@@ -19,13 +19,13 @@ from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
 from ..core.scalars import as_finite
 from ..core.shapes import as_shape
-from ..core.streams import stream_id
+from ..core.streams import Stream, stream_id
 from ..core.view import Lender, View
 from ..engine import fill as engine
 from ..engine import maps, pending
-from ..engine.generator import Generator, as_generator, as_seeding, next_key
 from ..engine.memory import allocate, as_device
 from ..engine.recipes import Recipe
+from ..engine.seeding import as_seeding, next_key
 from ..formulas import updates
 from ..interop import dask_arrays, locate
 from ..tensors.tensor import Tensor, wrap
@@ -56,8 +56,8 @@ class Filler(Catalogue):
     _recipe: Recipe
     _dtype: DType | None
     _seed: int | None
-    _stream: int | str
-    _generator: Generator | None
+    _stream: Stream
+    _generator: Any
     _key: tuple[int, int] | None  # what the kernels get, unless each fill takes its own
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -117,11 +117,7 @@ class Filler(Catalogue):
         positional, named = ((), dict(args)) if isinstance(args, Mapping) else (args, {})
         if kind == "from_function" and "f" in named:
             positional = (named.pop("f"), *named.pop("params", ()))
-        factory: Any
-        if kind in kinds.BUILT_IN:
-            factory = cls if kind == "empty" else getattr(cls, kind)
-        else:
-            factory = kinds.registered(kind)
+        factory: Any = kinds.registered(kind) or (cls if kind == "empty" else getattr(cls, kind))
         filler = factory(*positional, **named)
         if not isinstance(filler, cls):
             raise TypeError(f"the factory of {kind!r} returned {filler!r}, not a Filler")
@@ -167,7 +163,7 @@ class Filler(Catalogue):
                 raise TypeError(f"Filler.{self.kind} has no argument {name!r}")
         merged = {**self.args, "dtype": self._dtype, **changes}
         if changes.keys() & self._recipe.args.keys():
-            return self.create(self.kind, merged.pop("dtype"), merged)
+            return self.create(kinds.FillerType(self.kind), merged.pop("dtype"), merged)
         return self._of(
             self._recipe, **{k: v for k, v in merged.items() if k not in self._recipe.args}
         )
@@ -282,7 +278,7 @@ class Filler(Catalogue):
         maps.checked(self._recipe.bind(dtype, shape), outline, None)
         fixed = self
         if self._key is None:
-            seed, stream = as_generator(self._generator)._take_stream()
+            seed, stream = next_key(self._generator, None)
             fixed = self.replace(seed=seed, stream=stream, generator=None)
         return dask_arrays.lazy_array(fixed, shape, chunks, dtype)
 
@@ -309,7 +305,7 @@ class Filler(Catalogue):
     def _restore(cls, version: int, kind: str, dtype: str | None, args: dict[str, Any]) -> Self:
         """Stored pickles name this method."""
         check_format(version, "Filler")
-        return cls.create(kind, dtype, args)
+        return cls.create(kinds.FillerType(kind), dtype, args)
 
     def __repr__(self) -> str:
         shown = {

@@ -5,46 +5,32 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.spelling import unknown_name
+from .declared import DISTRIBUTIONS
 
+# Programs may have registered the names that came later, and those go on meaning theirs.
+_RESERVED = """
+    empty zero constant copy_of uniform normal log_normal truncated_normal bernoulli exponential
+    xavier_uniform xavier_normal kaiming_uniform kaiming_normal arange linspace eye window
+    local_convolution from_function
+"""
+BUILT_IN = (*_RESERVED.split(), *DISTRIBUTIONS, "categorical", "permutation")
 
-class FillerType(enum.StrEnum):
-    """The built-in kinds. Each equals its name in lower case, which is its constructor's."""
+FillerType: Any = enum.StrEnum("FillerType", [kind.upper() for kind in BUILT_IN])  # type: ignore[misc]
+"""The built-in kinds. Each equals its name in lower case, which is its constructor's."""
 
-    EMPTY = enum.auto()
-    ZERO = enum.auto()
-    CONSTANT = enum.auto()
-    COPY_OF = enum.auto()
-    UNIFORM = enum.auto()
-    NORMAL = enum.auto()
-    LOG_NORMAL = enum.auto()
-    TRUNCATED_NORMAL = enum.auto()
-    BERNOULLI = enum.auto()
-    EXPONENTIAL = enum.auto()
-    XAVIER_UNIFORM = enum.auto()
-    XAVIER_NORMAL = enum.auto()
-    KAIMING_UNIFORM = enum.auto()
-    KAIMING_NORMAL = enum.auto()
-    ARANGE = enum.auto()
-    LINSPACE = enum.auto()
-    EYE = enum.auto()
-    WINDOW = enum.auto()
-    LOCAL_CONVOLUTION = enum.auto()
-    FROM_FUNCTION = enum.auto()
-
-
-BUILT_IN = frozenset(kind.value for kind in FillerType)
 _registered: dict[str, Callable[..., Any]] = {}
 
 
 def register(name: Any, factory: Any) -> None:
     if not isinstance(name, str) or not callable(factory):
         raise TypeError("register takes a name, and a function that returns a Filler")
-    if name in BUILT_IN:
+    if name in _RESERVED.split():
         raise ValueError(f"{name!r} is a built-in kind, and cannot be replaced")
     _registered[name] = factory
 
 
-def registered(name: str) -> Callable[..., Any]:
-    if name not in _registered:
+def registered(name: str) -> Callable[..., Any] | None:
+    """None stands for a built-in kind. A `FillerType` always is one."""
+    if name not in _registered and name not in BUILT_IN:
         raise unknown_name("filler kind", name, [*BUILT_IN, *_registered])
-    return _registered[name]
+    return None if isinstance(name, FillerType) else _registered.get(name)

@@ -11,6 +11,7 @@ from ..core.dtypes import DType
 from ..core.rounding import as_scalar
 from ..core.scalars import Real, as_number
 from ..engine.copy import converted
+from ..engine.operands import unstretched
 from ..formulas.formula import Operand
 from ..tensors.data import is_array, read_source
 from ..tensors.tensor import Tensor, wrap
@@ -39,7 +40,7 @@ def snapshot_of(array: Any) -> Tensor:
 
 
 def as_parameter(value: Any, name: str, check: Check) -> Parameter:
-    if type(value) in (float, int) or not is_array(value):
+    if type(value) is float or type(value) is int or not is_array(value):
         return check(value, name)
     snapshot = snapshot_of(value)
     if snapshot.dtype.kind == "c":
@@ -71,7 +72,7 @@ def _pass(numbers: tuple[Real, ...], check: Check) -> bool:
     try:
         for number in numbers:
             check(number, "")
-    except ValueError:
+    except (ValueError, OverflowError):
         return False
     return True
 
@@ -94,3 +95,25 @@ def as_argument(parameter: Parameter, dtype: DType) -> Any:
 def shown(parameter: Parameter) -> Real | Tensor:
     """For `Filler.args`."""
     return parameter.tensor if isinstance(parameter, Varying) else parameter
+
+
+def values_of(argument: Any) -> np.ndarray:
+    """Of an argument from `as_argument`, with size 1 along the axes that only repeat."""
+    if isinstance(argument, Operand):
+        return unstretched(argument.view).as_ndarray()
+    return np.asarray(argument)
+
+
+@np.errstate(all="ignore")
+def check_relation(holds: Callable[..., Any], message: str, names: Any, *arguments: Any) -> None:
+    """Parameters that broadcast only once they are cut down to a block are checked then."""
+    values = [values_of(argument) for argument in arguments]
+    try:
+        stretched = np.broadcast_arrays(*values)
+    except ValueError:
+        return
+    good = np.broadcast_to(holds(*values), stretched[0].shape)
+    if not good.all():
+        index = index_of(good.argmin(), good.shape)
+        found = ", ".join(f"{n} = {x[*index]}" for n, x in zip(names, stretched, strict=True))
+        raise ValueError(f"{message}, but {found}" + (f" at index {index}" if index else ""))

@@ -28,6 +28,8 @@ def is_array(data: Any) -> bool:
     """Whether it has axes. A 0-d array is a number."""
     if isinstance(data, list | tuple | range):
         return True
+    if isinstance(data, np.ndarray):
+        return data.ndim > 0
     view = None if np.isscalar(data) else find_view(data, for_reading=True)
     return view is not None and bool(view.shape)
 

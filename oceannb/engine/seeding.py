@@ -1,0 +1,67 @@
+"""The key of a random call, a seed and a stream, from its keywords."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..core.shapes import Block
+from ..core.streams import Stream, as_seed, as_stream
+from .generator import Generator, default_generator
+
+_GIVE_64_BITS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, Stream]:
+    """Check the three keywords together."""
+    if type(stream) is not int or stream:
+        stream = as_stream(stream)
+    seed = None if seed is None else as_seed(seed)
+    if seed is None and stream != 0:
+        raise ValueError("stream= needs a seed: without one, each fill takes a stream of its own")
+    if generator is not None:
+        check_generator(generator)
+        if seed is not None:
+            raise ValueError("give either seed= or generator=, not both")
+    return seed, stream
+
+
+def check_generator(generator: Any) -> None:
+    if isinstance(generator, Generator) or _is_torchs(generator):
+        return
+    if not isinstance(generator, np.random.Generator):
+        kind = type(generator).__name__
+        raise TypeError(f"generator must be an oceannb.Generator, NumPy's or torch's, not {kind}")
+
+
+def _is_torchs(generator: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(generator, torch.Generator)
+
+
+def next_key(generator: Any, block: Block | None) -> tuple[int, int]:
+    """For a call without a seed."""
+    if generator is None:
+        if block is not None:
+            raise ValueError(
+                "a block of a global shape, or a DTensor, needs a seed or a generator: "
+                "without one, the pieces would not agree"
+            )
+        return default_generator._take_stream()
+    if isinstance(generator, Generator):
+        return generator._take_stream()
+    if _is_torchs(generator):
+        torch = sys.modules["torch"]
+        words = torch.empty(2, dtype=torch.int64, device=generator.device)
+        seed, stream = words.random_(-(2**63), None, generator=generator).tolist()
+        return seed % 2**64, stream % 2**64
+    check_generator(generator)
+    return numpys_key(generator)
+
+
+def numpys_key(generator: Any) -> tuple[int, int]:
+    bits = generator.bit_generator
+    if type(bits).__name__ in _GIVE_64_BITS:  # several times quicker than the general way
+        return bits.random_raw(), bits.random_raw()
+    seed, stream = np.random.Generator.integers(generator, 2**64, size=2, dtype="uint64").tolist()
+    return seed, stream
