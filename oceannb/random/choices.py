@@ -1,0 +1,129 @@
+"""Choosing from arrays and sequences, and shuffling them."""
+
+import math
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..core.devices import CPU
+from ..core.entry import entry
+from ..core.overlap import check_writable
+from ..core.shapes import Shape, as_shape
+from ..core.view import view_of_ndarray
+from ..engine.copy import converted, copy_view
+from ..fillers.filler import Filler
+from ..interop import find_view
+
+
+def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
+    """A permutation of `range(count)`, or its first elements."""
+    indices = np.empty(count if first is None else first, np.int64)
+    return Filler.permutation(generator=generator).fill(indices, global_shape=count, offset=0)
+
+
+def permutation(generator: Any, x: Any, axis: Any) -> Any:
+    if isinstance(x, int | np.integer):
+        return order(generator, max(int(x), 0))
+    array = np.asarray(x)
+    axis = normalize_axis_index(axis, array.ndim)
+    return array.take(order(generator, array.shape[axis]), axis)
+
+
+def shuffle(generator: Any, x: Any, axis: Any) -> None:
+    count = len(x)
+    view = None if isinstance(x, np.ndarray | Sequence) else find_view(x)
+    if isinstance(x, np.ndarray):
+        if not x.flags.writeable:
+            raise ValueError("the array is read-only")
+        axis = normalize_axis_index(axis, x.ndim)
+        x[...] = x.take(order(generator, x.shape[axis]), axis)
+    elif view is not None:
+        check_writable(view)
+        values = converted(view, device=CPU).as_ndarray()
+        copy_view(view, view_of_ndarray(permutation(generator, values, axis)))
+    elif operator.index(axis) != 0:
+        raise NotImplementedError("only arrays can be shuffled along another axis than 0")
+    else:
+        if not isinstance(x, Sequence):
+            warnings.warn(
+                f"a {type(x).__name__} is no Sequence, and may not shuffle right", stacklevel=3
+            )
+        if not hasattr(x, "__setitem__"):
+            raise TypeError(f"a {type(x).__name__} cannot be changed; use permutation()")
+        for place, item in enumerate([x[k] for k in order(generator, count).tolist()]):
+            x[place] = item
+
+
+@entry
+def choice(generator: Any, a: Any, size: Any, replace: Any, p: Any, axis: Any) -> Any:
+    shape = () if size is None else as_shape(size, "size")
+    items = np.asarray(a)
+    count = items.shape[axis] if items.ndim else _as_population(items, a)
+    if count <= 0 and 0 not in shape:
+        raise ValueError("a must be positive, or not empty, unless no samples are taken")
+    weights = None if p is None else _as_chances(p, count)
+    indices = _indices(generator, count, shape, replace, weights)
+    if not items.ndim:
+        return indices.item() if size is None else indices
+    if size is not None and not shape and items.ndim == 1:
+        return items[indices.reshape(1)].reshape(())
+    return items.take(indices, axis)
+
+
+def _as_population(items: np.ndarray, given: Any) -> int:
+    try:
+        return operator.index(items.item())
+    except TypeError:
+        raise ValueError(
+            f"a must be a sequence or an integer, not {type(given).__name__}"
+        ) from None
+
+
+def _as_chances(p: Any, count: int) -> np.ndarray:
+    chances, own = np.asarray(p, np.float64), getattr(p, "dtype", None)
+    is_coarse = isinstance(own, np.dtype) and own.kind == "f" and own.itemsize < 8
+    tolerance = math.sqrt(np.finfo(own if is_coarse else np.float64).eps)
+    if chances.ndim != 1:
+        raise ValueError("p must be 1-dimensional")
+    if chances.size != count:
+        raise ValueError(f"a and p must have same size, but have {count} and {chances.size}")
+    if np.isnan(chances).any():
+        raise ValueError("Probabilities contain NaN")
+    if (chances < 0).any():
+        raise ValueError("Probabilities are not non-negative")
+    if abs(chances.sum() - 1) > tolerance:
+        raise ValueError(f"Probabilities do not sum to 1, but to {chances.sum()}")
+    return chances
+
+
+def _indices(
+    generator: Any, count: int, shape: Shape, replace: Any, weights: np.ndarray | None
+) -> np.ndarray:
+    wanted = math.prod(shape)
+    if not wanted:
+        return np.empty(shape, np.int64)
+    if replace and weights is None:
+        return generator.integers(count, size=shape)
+    if replace:
+        return Filler.categorical(weights, generator=generator).fill(np.empty(shape, np.int64))
+    if wanted > count:
+        raise ValueError("Cannot take a larger sample than population when replace is False")
+    if weights is None:
+        return order(generator, count, wanted).reshape(shape)
+    return _race(generator, weights, wanted).reshape(shape)
+
+
+def _race(generator: Any, weights: np.ndarray, wanted: int) -> np.ndarray:
+    """Each item waits an exponential time, at the rate of its weight. The first to come win."""
+    runners = np.flatnonzero(weights)
+    if runners.size < wanted:
+        raise ValueError("Fewer non-zero entries in p than size")
+    with np.errstate(all="ignore"):  # scaled, so that even a subnormal weight's time is finite
+        times = generator.standard_exponential(runners.size) / (weights[runners] * 2.0**100)
+    # Ties go by index, whichever way NumPy sorts on this CPU.
+    leaders = np.flatnonzero(times <= np.partition(times, wanted - 1)[wanted - 1])
+    return runners[leaders[np.argsort(times[leaders], kind="stable")[:wanted]]]

@@ -1,0 +1,222 @@
+"""`Generator`, which stands in for NumPy's."""
+# mypy: disable-error-code="override"
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from ..core.dtypes import as_dtype, float64, int64
+from . import choices, recipes, vectors
+from .drawing import Placement, draw
+from .recipes import declared
+
+
+def default_rng(seed: Any = None) -> "Generator":
+    """As NumPy's, with any seed that it takes. A NumPy generator's state is shared."""
+    if isinstance(seed, Generator):
+        return seed
+    return Generator(np.random.default_rng(seed).bit_generator)
+
+
+def _with(placement: Any, dtype: Any, out: Any) -> Any:
+    """For the methods in which NumPy lets these two be positional."""
+    return placement if dtype is None and out is None else {"dtype": dtype, "out": out, **placement}
+
+
+class Generator(np.random.Generator):
+    """NumPy's generator, with its common distributions drawn by oceannb.
+
+    The methods have NumPy's arguments, results and exception types, but other values. Each call
+    takes a seed and a stream from the bit generator, which is the only state. Those that draw one
+    value for each element also take the keywords of `Placement`. Methods that are not listed here
+    are NumPy's own.
+
+    >>> default_rng(1).poisson([0, 0], size=(2, 2)).tolist()
+    [[0, 0], [0, 0]]
+    """
+
+    __module__ = "oceannb.random"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.bit_generator,)
+
+    def random(self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any) -> Any:
+        """As `Filler.uniform()`."""
+        return draw(self, float64, size, _with(block, dtype, out), recipes.uniform, 0, 1)
+
+    def integers(
+        self,
+        low: Any,
+        high: Any = None,
+        size: Any = None,
+        dtype: Any = None,
+        endpoint: bool = False,
+        **placement: Any,
+    ) -> Any:
+        """As `Filler.uniform`, on an integer dtype."""
+        if isinstance(dtype, str | np.dtype) and str(dtype)[0] == ">":
+            raise ValueError("Providing a dtype with a non-native byteorder is not supported")
+        placement = placement if dtype is None else {"dtype": dtype, **placement}
+        result = draw(self, int64, size, placement, recipes.integers, low, high, endpoint)  # type: ignore[arg-type]
+        if not isinstance(result, int) or dtype is int or dtype is bool:
+            return result
+        return as_dtype(dtype, int64).type(result)
+
+    def standard_normal(
+        self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any
+    ) -> Any:
+        """As `Filler.normal()`."""
+        return draw(self, float64, size, _with(block, dtype, out), recipes.normal, 0, 1)
+
+    def standard_exponential(
+        self,
+        size: Any = None,
+        dtype: Any = None,
+        method: str = "zig",
+        out: Any = None,
+        **block: Any,
+    ) -> Any:
+        """As `Filler.exponential()`, whatever the `method`."""
+        return draw(self, float64, size, _with(block, dtype, out), recipes.exponential, 1)
+
+    def standard_gamma(
+        self, shape: Any, size: Any = None, dtype: Any = None, out: Any = None, **block: Any
+    ) -> Any:
+        """As `Filler.gamma(shape)`."""
+        return draw(self, float64, size, _with(block, dtype, out), declared, "gamma", shape, 1)
+
+    def uniform(
+        self, low: Any = 0.0, high: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.uniform`."""
+        return draw(self, float64, size, placement, recipes.uniform, low, high)
+
+    def normal(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.normal`."""
+        return draw(self, float64, size, placement, recipes.normal, loc, scale)
+
+    def lognormal(
+        self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.log_normal`."""
+        return draw(self, float64, size, placement, recipes.lognormal, mean, sigma)
+
+    def exponential(
+        self, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.exponential(1 / scale)`."""
+        return draw(self, float64, size, placement, recipes.exponential, scale)
+
+    def standard_cauchy(self, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.cauchy`."""
+        return draw(self, float64, size, placement, declared, "cauchy", 0, 1)
+
+    def standard_t(self, df: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.student_t`."""
+        return draw(self, float64, size, placement, declared, "student_t", df)
+
+    def gamma(
+        self, shape: Any, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.gamma`."""
+        return draw(self, float64, size, placement, declared, "gamma", shape, scale)
+
+    def beta(self, a: Any, b: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.beta`."""
+        return draw(self, float64, size, placement, declared, "beta", a, b)
+
+    def chisquare(self, df: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.chisquare`."""
+        return draw(self, float64, size, placement, declared, "chisquare", df)
+
+    def f(self, dfnum: Any, dfden: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.f`."""
+        return draw(self, float64, size, placement, declared, "f", dfnum, dfden)
+
+    def laplace(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.laplace`."""
+        return draw(self, float64, size, placement, declared, "laplace", loc, scale)
+
+    def logistic(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.logistic`."""
+        return draw(self, float64, size, placement, declared, "logistic", loc, scale)
+
+    def gumbel(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.gumbel`."""
+        return draw(self, float64, size, placement, declared, "gumbel", loc, scale)
+
+    def weibull(self, a: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.weibull`."""
+        return draw(self, float64, size, placement, declared, "weibull", a)
+
+    def pareto(self, a: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.pareto`."""
+        return draw(self, float64, size, placement, declared, "pareto", a)
+
+    def power(self, a: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.power`."""
+        return draw(self, float64, size, placement, declared, "power", a)
+
+    def rayleigh(self, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.rayleigh`."""
+        return draw(self, float64, size, placement, declared, "rayleigh", scale)
+
+    def triangular(
+        self, left: Any, mode: Any, right: Any, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.triangular`."""
+        return draw(self, float64, size, placement, declared, "triangular", left, mode, right)
+
+    def poisson(self, lam: Any = 1.0, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.poisson`."""
+        return draw(self, int64, size, placement, declared, "poisson", lam)
+
+    def geometric(self, p: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.geometric`."""
+        return draw(self, int64, size, placement, declared, "geometric", p)
+
+    def negative_binomial(
+        self, n: Any, p: Any, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.negative_binomial`."""
+        return draw(self, int64, size, placement, declared, "negative_binomial", n, p)
+
+    def binomial(self, n: Any, p: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.binomial`."""
+        return draw(self, int64, size, placement, recipes.binomial, n, p)
+
+    def dirichlet(self, alpha: Any, size: Any = None) -> Any:
+        """Rows that sum to 1, for any `alpha` up to 1e300, however small."""
+        return vectors.dirichlet(self, alpha, size)
+
+    def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
+        """Rows of counts that sum to `n`, which is at most 2**53."""
+        return vectors.multinomial(self, n, pvals, size)
+
+    def choice(
+        self,
+        a: Any,
+        size: Any = None,
+        replace: bool = True,
+        p: Any = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> Any:
+        """A sample of `a`, or of `range(a)`. Its order is random, whatever `shuffle` says."""
+        return choices.choice(self, a, size, replace, p, axis)
+
+    def permutation(self, x: Any, axis: int = 0) -> Any:
+        """`x`, or `range(x)`, in the order of `Filler.permutation`."""
+        return choices.permutation(self, x, axis)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """Put any array, or a list, in that order in place. It takes a temporary copy."""
+        choices.shuffle(self, x, axis)
