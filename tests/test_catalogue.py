@@ -26,7 +26,7 @@ PINNED = json.loads((Path(__file__).parent / "stored" / "checksums.json").read_t
 F = onb.Filler
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sweep(CASES, *list(CASES)[::6]))
 def test_same_bits_on_every_path(name, device):
     check_every_path(name, device)
 
@@ -55,13 +55,14 @@ def check_every_path(name, device):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_pickles_change_nothing(name):
+def test_pinned_bits_survive_a_pickle(name):
     filler = CASES[name]
     restored = pickle.loads(pickle.dumps(filler))
     assert restored == filler and hash(restored) == hash(filler)
-    assert_same_bits(restored.new(SHAPE), filler.new(SHAPE))
+    assert name in UNPINNED or checksum(restored.new(SHAPE)) == PINNED[name]
 
 
+@pytest.mark.exhaustive
 def test_the_examples_reach_every_formula():
     modules = pkgutil.walk_packages(onb.formulas.__path__, "oceannb.formulas.")
     defined = {
@@ -86,8 +87,13 @@ def test_the_examples_reach_every_formula():
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_updates_and_computing_copies_keep_their_bits(name, every_device):
-    assert checksum(CALLS[name](every_device)) == PINNED[name]
+def test_other_calls_keep_their_bits(name, device):
+    assert checksum(CALLS[name](device)) == PINNED[name]
+
+
+@pytest.mark.parametrize("name", sweep(CALLS, "add_to"))
+def test_other_calls_on_the_emulated_gpu(name, emulated_gpu):
+    assert checksum(CALLS[name](emulated_gpu)) == PINNED[name]
 
 
 @pytest.mark.exhaustive

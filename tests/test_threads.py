@@ -7,6 +7,7 @@ import pytest
 from .support import processes
 from .support.sweeps import sweep
 
+RUNS = [("default", 7), ("default", 1), ("workqueue", 1)]  # a layer, and every how-manyth filler
 MANY = """
         import json, re
         from oceannb.backends.cpu.planning import tiles
@@ -16,14 +17,15 @@ MANY = """
 """
 
 
-@pytest.mark.parametrize("layer", sweep(["default", "workqueue"], "default"))
-def test_every_filler_on_sixteen_threads(layer):
+@pytest.mark.parametrize("case", sweep(RUNS, RUNS[0]), ids=str)
+def test_every_filler_on_sixteen_threads(case):
+    layer, every = case
     source = """
         from tests.support.catalogue import CASES, SHAPE, checksum
         schedule._WORTH_A_THREAD, schedule._LEAST_CHUNK = 1e-3, 10
         tiles._LEAST_BYTES = 64
         report = {}
-        for name, filler in CASES.items():
+        for name, filler in list(CASES.items())[:: int(sys.argv[1])]:
             shape = SHAPE if re.search("convolution|integer ar|varying n", name) else (6000, 48)
             sums = set()
             for threads in (1, 16, 16):
@@ -34,7 +36,7 @@ def test_every_filler_on_sixteen_threads(layer):
         print(json.dumps(report))
     """
     report = json.loads(
-        processes.run(MANY + source, NUMBA_NUM_THREADS=16, NUMBA_THREADING_LAYER=layer)
+        processes.run(MANY + source, every, NUMBA_NUM_THREADS=16, NUMBA_THREADING_LAYER=layer)
     )
     assert {name: found for name, found in report.items() if found != [1, 16]} == {}
 

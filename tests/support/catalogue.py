@@ -29,11 +29,16 @@ _SAMPLES = {
 }  # fmt: skip
 
 
+_FILLER_SAMPLES = _SAMPLES | {
+    "shape": 2.5, "a": 2, "b": 5, "df": 7, "dfnum": 5, "dfden": 9, "left": -1, "mode": 0.5,
+    "right": 3, "n": 20, "weights": [1, 0, 3, 0.5, 2],
+}  # fmt: skip
+
+
 def _plain(kind):
     parameters = inspect.signature(getattr(onb.Filler, kind)).parameters.values()
-    args = {
-        p.name: _SAMPLES[p.name] for p in parameters if p.default is p.empty and p.name in _SAMPLES
-    }
+    required = [p.name for p in parameters if p.default is p.empty and p.name in _FILLER_SAMPLES]
+    args = {name: _FILLER_SAMPLES[name] for name in required}
     return onb.Filler.create(kind, args=args | ({"params": (7, 0.25)} if "f" in args else {}))
 
 
@@ -78,6 +83,17 @@ _cases |= {
     "varying integers": (F.uniform(0, 2.0 ** np.arange(17, 65)), ("uint64",)),
     "varying bernoulli": (F.bernoulli(_RISING), ("bool",)),
     "tabled function": (F.from_function(looked_up, np.arange(6).reshape(2, 3)), ("int16",)),
+    "small gamma": (F.gamma(0.3, 2), _BOTH),
+    "small beta": (F.beta(0.2, 0.01), ("float64",)),
+    "small f": (F.f(0.5, 3), ("float64",)),
+    "small t": (F.student_t(0.5), ("float64", "float16")),
+    "large poisson": (F.poisson(1e15), ("int64",)),
+    "varying poisson": (F.poisson(_RISING * 300), ("uint8",)),
+    "large binomial": (F.binomial(10**6, 0.7), ("int64",)),
+    "varying binomial": (F.binomial(200, _RISING), ("int32",)),
+    "large negative binomial": (F.negative_binomial(0.5, 0.01), ("int64",)),
+    "rare geometric": (F.geometric(1e-18), ("int64",)),
+    "complex normal": (F.normal(1, 2), ("complex64", "complex128")),
     "periodic hann": (F.window("hann", sym=False), ("float32", "bfloat16")),
 }
 
@@ -94,6 +110,10 @@ def _source(device, dtype="float32"):
     return F.normal(0, 90, seed=2).new(SHAPE, device=device).to(dtype=dtype)
 
 
+def _rng():
+    return onb.random.default_rng(7)
+
+
 def _copied(device, dtype, **options):
     return onb.copy(onb.empty(SHAPE, dtype=dtype, device=device), _source(device), **options)
 
@@ -101,6 +121,12 @@ def _copied(device, dtype, **options):
 # What else runs a formula. Each takes a device.
 CALLS = {
     "frame": lambda device: onb.frame(_source(device), 16, 8, window=onb.hann_window(16)),
+    "NumPy's uniform": lambda device: _rng().uniform(0, _RISING, out=_source(device)),
+    "NumPy's exponential": lambda device: _rng().exponential(_RISING, out=_source(device)),
+    "NumPy's integers": lambda device: _rng().integers(range(48), 99, out=_source(device, "int8")),
+    "dirichlet": lambda device: _rng().dirichlet(_RISING, 20),
+    "multinomial": lambda device: _rng().multinomial(999, _RISING / 24, 20),
+    "choice": lambda device: _rng().choice(48, 20, False, _RISING / 24),
     "add_to": lambda device: F.normal(seed=7).add_to(_source(device, "bfloat16"), 9.1),
     "dropout": lambda device: F.bernoulli(0.9, seed=7).multiply_into(_source(device), 1 / 0.9),
     "scaled copy": lambda device: _copied(
