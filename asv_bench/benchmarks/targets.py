@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import computing, survey
+from . import computing, sampling, survey
 from . import contests as c
 from .method import Contest
 
@@ -82,6 +82,9 @@ _OUT_OF_CACHE = {
 _SCALED = {case: partial(computing.scaled_copy, case) for case in computing.SCALED_COPIES}
 _CHANGING = {call: partial(computing.changing_scalars, call) for call in ("fill", "add_to", "copy")}
 
+_RANDOMPACK = {x: partial(sampling.gamma_against_randompack, x) for x in ("float32", "float64")}
+_CLOSED_FORMS = {k: partial(sampling.distribution, k, *x) for k, x in sampling.CLOSED_FORMS.items()}
+
 TARGETS = {
     "large random fills against cached ones": Target(0.75, 1, _OUT_OF_CACHE, 0.75),
     "normal float32": single(4, 8, c.random_fill, "normal", "float32"),
@@ -123,6 +126,19 @@ TARGETS = {
     "scaled copies against plain ones": Target(0.8, 1, _SCALED, 0.8),
     "stochastic rounding against our cast": single(0.3, 0.8, computing.stochastic_rounding),
     "changing scalars against fixed ones": Target(0.5, 1, _CHANGING, 0.5),
+    "gamma(2.5)": single(4, 12, sampling.distribution, "gamma", 2.5),
+    "gamma(0.5)": single(4, 12, sampling.distribution, "gamma", 0.5),
+    "beta(2, 5)": single(4, 12, sampling.distribution, "beta", 2, 5),
+    "gamma against randompack, one thread": Target(1.5, 4, _RANDOMPACK, 1.5, threads=1),
+    "Poisson(10)": single(6, 30, sampling.distribution, "poisson", 10),
+    "Poisson(1000)": single(6, 30, sampling.distribution, "poisson", 1000),
+    "binomial(100, 0.3)": single(6, 30, sampling.distribution, "binomial", 100, 0.3),
+    "Poisson, array of rates": single(4, 15, sampling.poisson_rates),
+    "closed-form distributions": Target(6, 15, _CLOSED_FORMS, 3),
+    "choice with weights": single(6, 25, sampling.weighted_choice),
+    "permutation of 2^24": single(6, 20, sampling.permutation),
+    "rng.normal, 2^24 values": single(3, 8, sampling.generator_normal, 1 << 24),
+    "rng.normal, one value": single(0.1, 0.5, sampling.generator_normal, None),
     "survey, all threads": Target(1.3, 2.5, survey.cases(), 0.7),
     "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
     "2 threads against 1": single(1.8, 2, c.thread_scaling),
