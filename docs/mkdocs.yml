@@ -7,6 +7,7 @@ theme:
 nav:
   - Guide: index.md
   - Examples: examples.md
+  - From NumPy's generator: numpy.md
   - Many processes: scaling.md
   - Windows: windows.md
   - CUDA: cuda.md
