@@ -51,7 +51,7 @@ def test_docstring_examples(module):
     runner, source = doctest.DocTestRunner(), inspect.getsource(loaded)
     for owner in vars(loaded).values():
         if (
-            getattr(owner, "__module__", None) in (module, onb.__name__)
+            getattr(owner, "__module__", None) in (module, onb.__name__, "oceannb.random")
             and (owner.__doc__ or "")[:40] in source
         ):
             runner.run(example(owner.__doc__ or "", vars(loaded).copy(), module, None, 0))

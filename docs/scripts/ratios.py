@@ -24,7 +24,7 @@ NOT_PEERS = (
 def draw(ratios: dict[str, float]) -> None:
     names = sorted(ratios, key=ratios.__getitem__)
     values = [ratios[name] for name in names]
-    figure, axes = plt.subplots(figsize=(8, 6), layout="constrained")
+    figure, axes = plt.subplots(figsize=(8, 9), layout="constrained")
     colours = ["#1f77b4" if value >= 1 else "#d62728" for value in values]
     bars = axes.barh(names, [value - 1 for value in values], left=1, color=colours)
     axes.bar_label(bars, [f"{value:.2g}×" for value in values], padding=3, fontsize=8)
@@ -44,7 +44,10 @@ def without_columns(lines: list[str], *dropped: int) -> str:
 
 
 if __name__ == "__main__":
-    lines = list(table.lines(TARGETS))
+    lines = []
+    for line in table.lines(TARGETS):
+        print(line, flush=True)
+        lines.append(line)
     replace_section("performance.md", "ratios", without_columns(lines, 2, 3))
     replace_section("performance.md", "startup", without_columns(startup.report().splitlines(), 2))
     cells = [line.split(" | ") for line in lines[2:]]
