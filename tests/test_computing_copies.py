@@ -53,6 +53,18 @@ def test_scaled_blocks_in_any_strides(data, pair, device):
     check_scaled(data, *pair, device)
 
 
+@pytest.mark.parametrize("channels", sweep([2, 3, 8, 9], 3))
+@settings(max_examples=6)
+@given(data=st.data(), pixels=st.integers(3000, 40_000))
+def test_a_term_for_each_channel_of_many_tiles(data, pixels, channels):
+    random, shape = np.random.default_rng(1), (pixels, channels)
+    src, (scale, shift) = random.integers(0, 256, shape, "u1"), random.normal(size=(2, channels))
+    steps = [data.draw(st.sampled_from([1, 1, -1])) for _ in shape]
+    dst = Guarded(shape, "float32", ([0, 1], steps, [data.draw(st.integers(0, 9)), 0]))
+    onb.copy(dst.tensor, src, scale=scale, shift=shift)
+    dst.assert_holds(oracles.fma(src, scale, shift, "float32"))
+
+
 @pytest.mark.parametrize("pair", sweep(PAIRS, PAIRS[0]), ids=str)
 @settings(max_examples=10)
 @given(data=st.data())

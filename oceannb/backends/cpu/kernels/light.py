@@ -25,6 +25,7 @@ class Light(NamedTuple):
     accesses: tuple[Access, ...]
     streaming: bool
     aligns: bool  # a store that straddles two cache lines takes twice as long
+    periods: tuple[int, ...]  # of the operands; 0 for none
 
     def __str__(self) -> str:
         verb = "copy" if self.graph.is_copy else "map"
@@ -98,8 +99,13 @@ class _Row:
 
     def _compute(self, index: Value, lanes: int, streaming: bool) -> None:
         machine, graph, call = self._machine, self._kernel.graph, self._call
-        pairs = zip(self._operands, graph.operands, strict=True)
-        elements = [load(machine, row, index, storage, lanes) for row, storage in pairs]
+        operands = zip(self._operands, graph.operands, self._kernel.periods, strict=True)
+        elements = [
+            load(
+                machine, row, index - index // period * period if period else index, storage, lanes
+            )
+            for row, storage, period in operands
+        ]
         position = self._positions.at(index) + machine.ramp(lanes) * self._positions.stride
         parts = replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
         store(machine, self.target, index, parts, lanes, streaming)

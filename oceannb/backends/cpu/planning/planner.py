@@ -100,7 +100,7 @@ def _walk(
         steps.copy(image, target)
 
     cuts = [axis for axis in order if tile[axis].tiles > 1]
-    joins = len(steps.steps) == 1 and not steps.reorders and _is_slab(tile, order)
+    joins = steps.can_join and _is_slab(tile, order)
     if isinstance(steps.steps[0].kernel, Squares):  # reads wait for memory, so keep them in line
         cuts.sort(key=lambda axis: axis != steps.steps[0].loops[1].cut)
     nanoseconds = (

@@ -39,6 +39,7 @@ class Slot(NamedTuple):
     offset: int
     strides: Shape
     size: int
+    period: int = 0  # of a buffer that is one row, and repeats after this many elements
 
 
 class Loop(NamedTuple):

@@ -17,6 +17,7 @@ from .plans import Cut, Loop, Slot, Step, Tile
 from .transposing import transposing_step
 
 _LEAST_ROW = 5  # shorter rows cost more than striding across them
+_LONGEST_PERIOD = 8  # each period has kernels of its own
 _LEAST_PLANE = 256  # elements for each call of a kernel
 LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
 _LEAST_STREAMED_BYTES = 256
@@ -35,9 +36,16 @@ class Steps:
     def __init__(self, tile: Tile, streaming: bool) -> None:
         self.tile, self.buffers = tile, Buffers(tile)
         self.steps: list[Step] = []
-        self.reorders = False
+        self._reorders = False
         self._streaming = streaming
         self._nowhere = Slot("position", words.FIRST_POSITION, 0, (0,) * len(tile), 1)
+
+    @property
+    def can_join(self) -> bool:
+        """Whether one call could do several tiles: no buffer limits it."""
+        step, *others = [step for step in self.steps if not step.once]
+        is_free = all(slot.word is not None or slot.period for slot in step.slots)
+        return is_free and not others and not self._reorders
 
     def light(self, graph: Graph, target: Slot, position: Slot, operands: Sequence[Slot]) -> None:
         """Follow the target's order."""
@@ -51,7 +59,8 @@ class Steps:
                 and self._row(target, axes, operand) < own_row
                 and self._is_fixed(operand)
             ):
-                operands[k] = self.staged(operand, target, axes)
+                buffer = self.staged(operand, target, axes)
+                operands[k] = buffer._replace(period=self._period(operand, axes))
         row = self._row(target, axes, position, *operands) * target.size
         if self._streams(target, axes) and row < LONG_ROW_BYTES <= own_row * target.size // 2:
             buffer = self.buffers.new(target.size, axes, target.strides)
@@ -95,13 +104,14 @@ class Steps:
             self.tile,
             len(self.steps),
         )
-        once = self._is_fixed(source)
+        once, reorders = self._is_fixed(source), self._reorders
         if once:
             self.tile = tuple(Cut(cut.most, cut.most, 1) for cut in tile)
         slots = [buffer, self._nowhere, self._transposed(buffer, source)]
         self._add_light(copy_graph(source.size), slots, axes)
         self.steps[first:] = [step._replace(once=once) for step in self.steps[first:]]
-        self.tile = tile
+        if once:
+            self.tile, self._reorders = tile, reorders
         return buffer
 
     def _walked(self, order: Sequence[int]) -> list[int]:
@@ -117,6 +127,11 @@ class Steps:
         """Whether there are several tiles, and all read the same from a slot."""
         strides = [slot.strides[axis] for axis, cut in enumerate(self.tile) if cut.tiles > 1]
         return slot.word is not None and bool(strides) and not any(strides)
+
+    def _period(self, operand: Slot, axes: Sequence[int]) -> int:
+        """A value for each channel is read over and over from the start of its buffer."""
+        size = self.tile[axes[0]].size
+        return size if order_of(operand) == (axes[0],) and size <= _LONGEST_PERIOD else 0
 
     def _streams(self, target: Slot, axes: Sequence[int]) -> bool:
         is_contiguous = abs(target.strides[axes[0]]) == target.size
@@ -136,7 +151,9 @@ class Steps:
         if loops[0].most(tile) < _LEAST_ROW and longer:
             loops.remove(longer)
             loops.insert(0, longer)
-            self.reorders = True
+            self._reorders = True
+        if graph.is_copy or len(loops) > 1:
+            slots = [slot._replace(period=0) for slot in slots]
         accesses, row = _accesses(slots, loops[0]), loops[0]
         streams = self._streams(target, axes) and accesses[0] is Access.CONTIGUOUS
         streams = streams and row.most(tile) * target.size >= _LEAST_STREAMED_BYTES
@@ -148,16 +165,17 @@ class Steps:
                 return self._add(Memmove(), slots, target, loops)
         is_long = row.most(tile) * target.size >= 2 * LONG_ROW_BYTES
         # Buffers are aligned as they are, so that would cost more loads than it saves stores.
-        buffers = sum(slot.word is None for slot in slots[2:])
+        buffers = sum(slot.word is None and not slot.period for slot in slots[2:])
         aligns = is_long and accesses[0] is Access.CONTIGUOUS and not streams and buffers < 2
-        self._add(Light(graph, accesses, streams, aligns), slots, target, loops)
+        periods = tuple(slot.period for slot in slots[2:])
+        self._add(Light(graph, accesses, streams, aligns, periods), slots, target, loops)
 
     def _add(self, kernel: StepKernel, slots: list[Slot], lead: Slot, loops: list[Loop]) -> None:
         tile = self.tile
         along, *others = loops
         if len(others) > 1 and along.most(tile) * others[0].most(tile) < _LEAST_PLANE:
             others.sort(key=lambda loop: -loop.most(tile))
-            self.reorders = True
+            self._reorders = True
         across, *others = others or [Loop(1, None, (0,) * len(slots))]
         table = [x for pair in zip(along.strides, across.strides, strict=True) for x in pair]
         prefetched = 0

@@ -88,7 +88,7 @@ class Tables:
                 self._table([0 if word is None else strides[axis] for axis in cuts]),
                 self._table([strides[axis] * (axis in step.backward) for axis in cuts]),
             )
-            for _, word, offset, strides, _ in step.slots
+            for _, word, offset, strides, *_ in step.slots
         ]
         loops = [
             LoopRow(factor, len(cuts) if cut is None else cuts.index(cut), self._table(strides))
