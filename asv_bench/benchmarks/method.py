@@ -72,11 +72,16 @@ def seconds_per_call(call: Call, repeats: int) -> float:
     return (time.perf_counter() - started) / repeats
 
 
+def _repeats(call: Call, clock: Callable[[Call, int], float]) -> int:
+    """Enough for a run to last `_LEAST_SECONDS`. The first calls are slow, and do not tell."""
+    call()
+    rough = math.ceil(_LEAST_SECONDS / clock(call, 1))
+    return math.ceil(_LEAST_SECONDS / clock(call, rough))
+
+
 def measure(contest: Contest, clock: Callable[[Call, int], float] = seconds_per_call) -> Result:
     calls = {"": contest.ours, **contest.peers}
-    for call in calls.values():
-        call()
-    repeats = {name: math.ceil(_LEAST_SECONDS / clock(call, 1)) for name, call in calls.items()}
+    repeats = {name: _repeats(call, clock) for name, call in calls.items()}
     times = {name: [] for name in calls}
     for _ in range(1 if SMALL else ROUNDS):
         for name, call in calls.items():
