@@ -225,15 +225,32 @@ class Catalogue(Fills):
 
     @classmethod
     @entry
-    def xavier_uniform(cls, gain: float = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Uniform within ±gain·√(6 / (fan_in + fan_out)), with fans from the global shape."""
-        return cls._of(initialisers.xavier("xavier_uniform", gain), **options)
+    def xavier_uniform(
+        cls,
+        gain: float = 1,
+        *,
+        fan_in: int | None = None,
+        fan_out: int | None = None,
+        **options: Unpack[RandomOptions],
+    ) -> Self:
+        """Uniform within ±gain·√(6 / (fan_in + fan_out)).
+
+        A fan that is left out comes from the global shape, read as (out, in, *kernel).
+        """
+        return cls._of(initialisers.xavier("xavier_uniform", gain, fan_in, fan_out), **options)
 
     @classmethod
     @entry
-    def xavier_normal(cls, gain: float = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Normal with std gain·√(2 / (fan_in + fan_out)), with fans from the global shape."""
-        return cls._of(initialisers.xavier("xavier_normal", gain), **options)
+    def xavier_normal(
+        cls,
+        gain: float = 1,
+        *,
+        fan_in: int | None = None,
+        fan_out: int | None = None,
+        **options: Unpack[RandomOptions],
+    ) -> Self:
+        """Normal with std gain·√(2 / (fan_in + fan_out)). Fans are as in `xavier_uniform`."""
+        return cls._of(initialisers.xavier("xavier_normal", gain, fan_in, fan_out), **options)
 
     @classmethod
     @entry
@@ -242,10 +259,14 @@ class Catalogue(Fills):
         a: float = 0,
         mode: str = "fan_in",
         nonlinearity: str = "leaky_relu",
+        *,
+        fan_in: int | None = None,
+        fan_out: int | None = None,
         **options: Unpack[RandomOptions],
     ) -> Self:
         """Uniform within ±gain·√(3 / fan), with torch's gain for the nonlinearity."""
-        return cls._of(initialisers.kaiming("kaiming_uniform", a, mode, nonlinearity), **options)
+        recipe = initialisers.kaiming("kaiming_uniform", a, mode, nonlinearity, fan_in, fan_out)
+        return cls._of(recipe, **options)
 
     @classmethod
     @entry
@@ -254,10 +275,14 @@ class Catalogue(Fills):
         a: float = 0,
         mode: str = "fan_in",
         nonlinearity: str = "leaky_relu",
+        *,
+        fan_in: int | None = None,
+        fan_out: int | None = None,
         **options: Unpack[RandomOptions],
     ) -> Self:
         """Normal with std gain / √fan, with torch's gain for the nonlinearity."""
-        return cls._of(initialisers.kaiming("kaiming_normal", a, mode, nonlinearity), **options)
+        recipe = initialisers.kaiming("kaiming_normal", a, mode, nonlinearity, fan_in, fan_out)
+        return cls._of(recipe, **options)
 
     @classmethod
     @entry

@@ -31,6 +31,7 @@ from ..interop import dask_arrays, locate
 from ..tensors.tensor import Tensor, wrap
 from . import copies, kinds
 from .catalogue import Catalogue
+from .initialisers import FANS
 
 Target = TypeVar("Target")
 
@@ -136,7 +137,7 @@ class Filler(Catalogue):
     @property
     def args(self) -> Mapping[str, Any]:
         """The constructor's arguments, apart from `dtype`."""
-        args = dict(self._recipe.args)
+        args = {k: v for k, v in self._recipe.args.items() if v is not None or k not in FANS}
         if self._recipe.random or self._seed is not None:
             args |= {"seed": self._seed, "stream": self._stream}
         if self._generator is not None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.dtypes import DType, require_float
-from ..core.scalars import as_finite, as_non_negative
+from ..core.scalars import as_count, as_finite, as_non_negative
 from ..core.shapes import Shape
 from ..engine.recipes import Recipe, remembered
 from .distributions import normal
@@ -13,37 +13,59 @@ from .uniform import uniform
 
 _LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))
 _GAINS = dict.fromkeys(_LINEAR, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
-_MODES = ("fan_in", "fan_out")
+FANS = ("fan_in", "fan_out")
+
+Fan = Callable[[str], int]
+"""Gives a fan by its name."""
 
 
-def _scaled_by_fans(kind: str, args: dict[str, Any], std_of: Callable[[int, int], float]) -> Recipe:
+def _scaled_by_fans(
+    kind: str, args: dict[str, Any], fans: tuple[Any, Any], std_of: Callable[[Fan], float]
+) -> Recipe:
+    given = {
+        name: None if fan is None else as_count(fan, name, 1)
+        for name, fan in zip(FANS, fans, strict=True)
+    }
+
     def bind(dtype: DType, shape: Shape) -> Any:
         require_float(dtype, kind)
-        if len(shape) < 2:
-            raise ValueError(f"{kind} needs 2 or more dimensions for its fans, not shape {shape}")
-        field = math.prod(shape[2:])
-        std = std_of(max(shape[1] * field, 1), max(shape[0] * field, 1))
+        std = std_of(lambda name: given[name] or _fan(name, shape, kind))
         bound = math.sqrt(3) * std
         plain = uniform(-bound, bound) if kind.endswith("uniform") and std else normal(0, std)
         return plain.bind(dtype, shape)
 
-    return Recipe(kind, args, bind, random=True)
+    return Recipe(kind, args | given, bind, random=True)
+
+
+def _fan(name: str, shape: Shape, kind: str) -> int:
+    if len(shape) < 2:
+        raise ValueError(
+            f"{kind} needs 2 or more dimensions for its fans, not shape {shape}; or give {name}="
+        )
+    return max(shape[1 if name == "fan_in" else 0] * math.prod(shape[2:]), 1)
 
 
 @remembered
-def xavier(kind: str, gain: Any) -> Recipe:
+def xavier(kind: str, gain: Any, fan_in: Any, fan_out: Any) -> Recipe:
     gain = as_non_negative(gain, "gain")
-    return _scaled_by_fans(kind, {"gain": gain}, lambda *fans: gain * math.sqrt(2 / sum(fans)))
+
+    def std_of(fan: Fan) -> float:
+        return gain * math.sqrt(2 / (fan("fan_in") + fan("fan_out")))
+
+    return _scaled_by_fans(kind, {"gain": gain}, (fan_in, fan_out), std_of)
 
 
 @remembered
-def kaiming(kind: str, a: Any, mode: Any, nonlinearity: Any) -> Recipe:
+def kaiming(kind: str, a: Any, mode: Any, nonlinearity: Any, fan_in: Any, fan_out: Any) -> Recipe:
     a = as_finite(a, "a")
-    if str(mode).lower() not in _MODES:
+    if str(mode).lower() not in FANS:
         raise ValueError(f"mode must be 'fan_in' or 'fan_out', not {mode!r}")
     gains = _GAINS | {"leaky_relu": math.sqrt(2 / (1 + a * a))}
     if nonlinearity not in gains:
         raise ValueError(f"unknown nonlinearity {nonlinearity!r}; use one of {', '.join(gains)}")
-    gain, which = gains[nonlinearity], _MODES.index(mode.lower())
+
+    def std_of(fan: Fan) -> float:
+        return gains[nonlinearity] / math.sqrt(fan(mode.lower()))
+
     args = {"a": a, "mode": mode, "nonlinearity": nonlinearity}
-    return _scaled_by_fans(kind, args, lambda *fans: gain / math.sqrt(fans[which]))
+    return _scaled_by_fans(kind, args, (fan_in, fan_out), std_of)
