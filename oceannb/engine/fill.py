@@ -1,5 +1,6 @@
 """Prepares a recipe's fills and updates, and remembers them by geometry."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,9 +9,9 @@ from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.overlap import check_destination, check_writable
 from ..core.rounding import as_scalar
-from ..core.shapes import Block
+from ..core.shapes import Block, Shape
 from ..core.view import View
-from ..formulas.formula import Formula
+from ..formulas.formula import Formula, Operand, Program
 from . import maps, pending
 from .maps import Update
 from .recipes import Recipe
@@ -25,7 +26,12 @@ def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Run:
         if not (view.writable and view.dtype.isnative):
             _check_target(view)
         program = recipe.bind(view.dtype, block.global_shape if block else view.shape)
-        run = _remember(recipe, key, maps.prepare(program, view, block))
+        run = maps.prepare(program, view, block)
+        if recipe.whole:
+            run = _from_whole(
+                recipe.whole, program, block, lambda p, to: maps.prepare(p, to, block)
+            )
+        _remember(recipe, key, run)
     return run
 
 
@@ -44,9 +50,33 @@ def prepare_update(
         working = view.dtype if recipe.is_complex and view.dtype.kind == "c" else real
         program = recipe.bind(working, block.global_shape if block else view.shape)
         program = program._replace(formula=Formula(update, (program.formula, working)))
-        run = maps.prepare_update(program, type(as_scalar(1, real)), view, block)
-        found = _remember(recipe, key, (run, real))
+        found = _remember(recipe, key, (_update(recipe, program, real, view, block), real))
     return found
+
+
+def _update(
+    recipe: Recipe, program: Program, real: DType, view: View, block: Block | None
+) -> Update:
+    prepared = functools.partial(maps.prepare_update, alpha=type(as_scalar(1, real)), block=block)
+    update, whole = prepared(program, view=view), recipe.whole
+    if whole is None:
+        return update
+    return lambda target, alpha: _from_whole(
+        whole, program, block, lambda p, to: prepared(p, view=to)(to, alpha)
+    )
+
+
+def _from_whole(
+    whole: Callable[[Shape, int, int], View],
+    program: Program,
+    block: Block | None,
+    prepared: Callable[[Program, View], Run],
+) -> Run:
+    def run(target: View, seed: int, stream: int) -> None:
+        values = whole(block.global_shape if block else target.shape, seed, stream)
+        prepared(program._replace(arguments=(Operand(values),)), target)(target, 0, 0)
+
+    return run
 
 
 def _check_target(view: View) -> None:

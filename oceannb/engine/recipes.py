@@ -21,6 +21,9 @@ class Recipe:
 
     `bind(dtype, global_shape)` refuses what does not suit, and gives the program. `identity`
     is whatever else than the arguments' values decides the bits.
+
+    Where no element can be computed without the others, `whole(global_shape, seed, stream)` gives
+    them all. The program's one operand then stands for that array.
     """
 
     __slots__ = (
@@ -32,6 +35,7 @@ class Recipe:
         "kind",
         "prepared",
         "random",
+        "whole",
     )
 
     def __init__(
@@ -43,7 +47,9 @@ class Recipe:
         default_dtype: DType = dtypes.float32,
         identity: Hashable = None,
         is_complex: bool = False,
+        whole: Callable[[Shape, int, int], View] | None = None,
     ) -> None:
+        self.whole = whole
         self.identity = identity
         # Whether it gives a complex target imaginary parts.
         self.is_complex = is_complex or default_dtype.kind == "c"

@@ -12,6 +12,7 @@ from ..windows.specs import recipe_for_spec
 from . import copies, distributions, indices, initialisers, matrices, ranges, truncated
 from .distributions import declared
 from .from_function import from_function
+from .orthogonal import orthogonal
 from .uniform import uniform
 
 
@@ -283,6 +284,16 @@ class Catalogue(Fills):
         """Normal with std gain / √fan, with torch's gain for the nonlinearity."""
         recipe = initialisers.kaiming("kaiming_normal", a, mode, nonlinearity, fan_in, fan_out)
         return cls._of(recipe, **options)
+
+    @classmethod
+    @entry
+    def orthogonal(cls, gain: float = 1, **options: Unpack[RandomOptions]) -> Self:
+        """`gain` times a random matrix with orthonormal rows, or columns if it has fewer of those.
+
+        All axes but the first count as columns. Each block costs the whole matrix, in float64.
+        LAPACK computes it, so its last bits may differ between machines and thread counts.
+        """
+        return cls._of(orthogonal(gain), **options)
 
     @classmethod
     @entry

@@ -237,6 +237,9 @@ class Filler(Catalogue):
         if view.device is not CPU:
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(cuda.runtime().waiter(view), target)
+        if self._recipe.whole:  # it may compile as it runs, which a fork would wait on for ever
+            self.fill(target, global_shape=global_shape, offset=offset)
+            return pending.when_finished(lambda: None, target)
         run = engine.prepare(self._recipe, view, block)
         key = self._key or next_key(self._generator, block)
         lender = view.owner.lasting(view) if isinstance(view.owner, Lender) else Lender(view.owner)

@@ -53,7 +53,8 @@ F = onb.Filler
 _RISING = np.arange(48) / 47
 _BOTH = ("float32", "float64")
 _NARROW = ("bfloat16", "float16", "float8_e4m3fn", "float8_e5m2")
-_cases = {kind.value: (_plain(kind), _BOTH) for kind in onb.FillerType if kind != "empty"}
+_UNPINNED = ("empty", "orthogonal")  # the latter's bits are LAPACK's
+_cases = {kind.value: (_plain(kind), _BOTH) for kind in onb.FillerType if kind not in _UNPINNED}
 _cases |= {f"window {name}": (_window(name), ("float64",)) for name in KINDS}
 # Parameters and dtypes that take another formula, or another store.
 _cases |= {
