@@ -7,9 +7,7 @@ from torch import nn
 
 import oceannb as onb
 
-from .support import processes
 from .support.arrays import assert_same_bits
-from .support.sweeps import sweep
 
 F = onb.Filler
 RULES = {"*.bias": F.zero(), "*": F.normal(0, 0.02)}
@@ -68,58 +66,6 @@ def test_a_refusal_changes_nothing(last, rules, error, message):
     with pytest.raises(error, match=message):
         onb.initialize({"first": first, "last": last}, rules, seed=1)
     assert (first == 1).all()
-
-
-RANK = """
-    import itertools, pytest, torch, torch.distributed as dist
-    from torch.distributed.fsdp import fully_shard
-    from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, init_device_mesh, zeros
-    from tests.test_models import RULES, small_model
-
-    rank, ranks = int(sys.argv[1]), int(sys.argv[2])
-    dist.init_process_group("gloo", f"file://{sys.argv[3]}", rank=rank, world_size=ranks)
-    line = init_device_mesh("cpu", (ranks,))
-    grid = init_device_mesh("cpu", (2, 2) if ranks == 4 else (1, ranks))
-    filler = onb.Filler.kaiming_normal(seed=1)
-    for mesh, shape in itertools.product((line, grid), ((7, 10), (2, 1, 5))):
-        for placements in itertools.product((Shard(0), Shard(1), Replicate()), repeat=mesh.ndim):
-            tensor = filler.fill(zeros(shape, device_mesh=mesh, placements=placements))
-            assert torch.equal(tensor.full_tensor(), filler.new(shape).to_torch()), placements
-
-    with pytest.raises(ValueError, match="needs a seed"):
-        onb.Filler.normal().fill(tensor)
-    with pytest.raises(ValueError, match="Partial"):
-        filler.fill(DTensor.from_local(torch.ones(2, 2), line, [Partial()]))
-    with pytest.raises(TypeError, match="DTensor"):
-        onb.copy(np.empty(shape), tensor)
-    checkpoint = np.arange(70.0).reshape(7, 10)
-    tensor = onb.copy(zeros(7, 10, device_mesh=line, placements=[Shard(0)]), checkpoint, scale=2)
-    onb.Filler.arange().add_to(tensor)
-    assert tensor.full_tensor().tolist() == (3 * checkpoint).tolist()
-
-    sharded, whole = fully_shard(small_model(device="meta").a, mesh=line), small_model().a
-    for model in (sharded.to_empty(device="cpu"), whole):
-        onb.initialize(model, {"*": RULES["*"]}, seed=5)
-    for part, expected in zip(sharded.parameters(), whole.parameters(), strict=True):
-        assert torch.equal(part.full_tensor(), expected)
-    dist.destroy_process_group()
-    print("equal")
-"""
-
-
-@pytest.mark.parametrize("ranks", sweep([1, 2, 3, 4], 3))
-def test_ranks_gather_to_the_same_bits(ranks, tmp_path):
-    started = [
-        processes.start(RANK, rank, ranks, tmp_path / "store", GLOO_SOCKET_IFNAME="lo")
-        for rank in range(ranks)
-    ]
-    try:
-        assert [processes.finish(process, 300).split()[-1] for process in started] == [
-            "equal"
-        ] * ranks
-    finally:
-        for process in started:
-            process.kill()
 
 
 def test_many_rules_do_not_each_try_every_name(monkeypatch):

@@ -1,11 +1,13 @@
 """Where the local shard of a torch `DTensor` lies in the global tensor."""
 
+import itertools
+import operator
 import sys
 from typing import Any
 
 from ..core.shapes import Block, as_block
 from ..core.view import View
-from . import torch_tensors
+from . import torch_internals, torch_tensors
 
 
 def is_dtensor(array: Any) -> bool:
@@ -14,29 +16,49 @@ def is_dtensor(array: Any) -> bool:
 
 
 def local_block(tensor: Any) -> tuple[View, Block]:
-    module = sys.modules["torch.distributed.tensor"]
-    mesh, whole = tensor.device_mesh, tuple(tensor.shape)
-    view = torch_tensors.view_of(tensor._local_tensor)
+    view = torch_tensors.view_of(torch_internals.local_tensor(tensor))
     view.owner.array += (tensor,)
+    return view, block_of_shard(tensor)
+
+
+def block_of_shard(tensor: Any) -> Block:
+    mesh, whole = tensor.device_mesh, tuple(tensor.shape)
     shape, offset = list(whole), [0] * len(whole)
     coordinate = mesh.get_coordinate()
-    for mesh_axis, placement in enumerate(tensor.placements):
-        # Subclasses of Shard interleave their pieces.
-        if type(placement) not in (module.Shard, module.Replicate):
-            raise ValueError(
-                f"cannot fill a DTensor placed as {placement!r}; only Shard and Replicate work"
-            )
-        if type(placement) is module.Shard and coordinate is not None:
-            size = shape[placement.dim]
-            piece = -(-size // mesh.size(mesh_axis))
-            start = min(piece * coordinate[mesh_axis], size)
-            offset[placement.dim] += start
-            shape[placement.dim] = min(piece, size - start)
-    if view.size == 0 and (coordinate is None or 0 in shape):
-        return view, Block(whole, tuple(offset))
-    if view.shape != tuple(shape):
+    for axis, mesh_axes in _cuts(tensor).items():
+        for mesh_axis in mesh_axes if coordinate is not None else ():
+            piece = -(-shape[axis] // mesh.size(mesh_axis))
+            start = min(piece * coordinate[mesh_axis], shape[axis])
+            offset[axis] += start
+            shape[axis] = min(piece, shape[axis] - start)
+    local = tuple(torch_internals.local_tensor(tensor).shape)
+    if coordinate is None or (0 in local and 0 in shape):
+        return Block(whole, tuple(offset))
+    if local != tuple(shape):
         raise ValueError(
-            f"the DTensor's local shard has shape {view.shape}, "
-            f"but its placements give {tuple(shape)}"
+            f"the DTensor's local shard has shape {local}, but its placements give {tuple(shape)}"
         )
-    return view, as_block(view.shape, whole, offset)
+    return as_block(local, whole, offset)
+
+
+def _cuts(tensor: Any) -> dict[int, list[int]]:
+    """The mesh axes that cut each of the tensor's axes, in the order that they do.
+
+    That is left to right, except that FSDP2 cuts what tensor parallelism has cut already.
+    """
+    cuts: dict[int, list[int]] = {}
+    for mesh_axis, placement in reversed(list(enumerate(tensor.placements))):
+        if placement.is_replicate():
+            continue
+        pieces_before = torch_internals.pieces_before(placement)
+        if pieces_before is None:
+            raise ValueError(f"cannot fill a DTensor placed as {placement!r}, which is no shard")
+        order = cuts.setdefault(placement.dim % tensor.ndim, [])
+        sizes = map(tensor.device_mesh.size, order)
+        pieces = list(itertools.accumulate(sizes, operator.mul, initial=1))
+        if pieces_before not in pieces:
+            raise ValueError(
+                f"cannot fill a DTensor placed as {tensor.placements!r}: its shard is not one block"
+            )
+        order.insert(pieces.index(pieces_before), mesh_axis)
+    return cuts

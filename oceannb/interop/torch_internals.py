@@ -56,6 +56,18 @@ def _overwrite() -> Any:
     return Overwrite
 
 
+def local_tensor(dtensor: Any) -> Any:
+    """`to_local` would be recorded by autograd."""
+    return dtensor._local_tensor
+
+
+def pieces_before(placement: Any) -> int | None:
+    """How many pieces an axis is already in when this placement cuts it. None if it does not."""
+    if type(placement) is sys.modules["torch.distributed.tensor"].Shard:
+        return 1
+    return placement.split_factor if type(placement).__name__ == "_StridedShard" else None
+
+
 class _Pin:
     """Takes a storage's memory from it, and lends it back.
 

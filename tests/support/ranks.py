@@ -1,0 +1,29 @@
+"""Running a test's function on real gloo ranks."""
+
+from . import processes
+
+_RANK = """
+    import importlib, torch.distributed as dist
+
+    module, function, store, rank, ranks = sys.argv[1:]
+    dist.init_process_group("gloo", f"file://{store}", rank=int(rank), world_size=int(ranks))
+    getattr(importlib.import_module(module), function)(int(ranks))
+    dist.barrier()
+    dist.destroy_process_group()
+    print("passed")
+"""
+
+
+def run_on_ranks(function, ranks, folder):
+    """Each calls `function(ranks)`."""
+    job = function.__module__, function.__name__, folder / "store"
+    started = [
+        processes.start(_RANK, *job, rank, ranks, GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS=1)
+        for rank in range(ranks)
+    ]
+    try:
+        for process in started:
+            assert processes.finish(process, 300).endswith("passed")
+    finally:
+        for process in started:
+            process.kill()
