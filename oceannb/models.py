@@ -121,7 +121,8 @@ def _plan(arrays: Mapping[str, Any], rules: Mapping[str, Filler], seed: int) -> 
     for name, array in arrays.items():
         # An array that no rule wants need not be fillable, but may give its name to a tied one.
         with _blaming(name) if name in patterns else contextlib.suppress(TypeError, ValueError):
-            view, block = locate(array, None, None)
+            random = name in patterns and rules[patterns[name]]._recipe.random
+            view, block = locate(array, None, None, random)
             memory = view.device, view.address, view.shape, view.strides, view.dtype
             first = first_names.setdefault(id(array) if 0 in view.shape else memory, name)
             if name in patterns and first not in steps:

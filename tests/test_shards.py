@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, init_device_mesh, zeros
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.distributed.tensor.placement_types import _StridedShard
@@ -107,3 +107,21 @@ def sharded_models(ranks):
 @pytest.mark.parametrize("ranks", sweep(list(MESHES), 4))
 def test_a_sharded_model_has_one_processs_weights(ranks, tmp_path):
     run_on_ranks(sharded_models, ranks, tmp_path)
+
+
+def flat_shards(ranks):
+    for originals in (False, True):
+        model = FullyShardedDataParallel(
+            two_layers(7), device_id=torch.device("cpu"), use_orig_params=originals
+        )
+        for initialise in (by_rules, by_fills):
+            with pytest.raises(ValueError, match="FSDP1"):
+                initialise(model)
+        onb.initialize(model, {"*": F.constant(2)}, seed=1)
+        with FullyShardedDataParallel.summon_full_params(model):
+            assert all((parameter == 2).all() for parameter in model.parameters())
+            assert_same_shards(by_rules(model), by_rules(two_layers(7)))
+
+
+def test_flat_shards_are_refused_until_they_are_gathered(tmp_path):
+    run_on_ranks(flat_shards, 2, tmp_path)

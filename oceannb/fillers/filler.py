@@ -178,7 +178,7 @@ class Filler(Catalogue):
         """
         if not is_default_mode():
             return in_default_mode(self.fill, target, global_shape=global_shape, offset=offset)
-        view, block = locate(target, global_shape, offset)
+        view, block = locate(target, global_shape, offset, self._recipe.random)
         run = engine.prepare(self._recipe, view, block)
         seed, stream = self._key or next_key(self._generator, block)
         pending.begin_write(view)
@@ -209,7 +209,7 @@ class Filler(Catalogue):
     def _update(
         self, update: Callable[..., Any], target: Target, alpha: Any, global_shape: Any, offset: Any
     ) -> Target:
-        view, block = locate(target, global_shape, offset)
+        view, block = locate(target, global_shape, offset, self._recipe.random)
         if isinstance(view.owner, Lender) and view.owner.is_recorded():
             raise ValueError(
                 "autograd is recording the target, and would miss the update; "
@@ -233,7 +233,7 @@ class Filler(Catalogue):
         `Tensor`; any other array is ready when the future is. On a GPU the fill is ordered on the
         array's stream.
         """
-        view, block = locate(target, global_shape, offset)
+        view, block = locate(target, global_shape, offset, self._recipe.random)
         if view.device is not CPU:
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(cuda.runtime().waiter(view), target)

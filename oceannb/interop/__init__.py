@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.shapes import Block, as_block
 from ..core.view import View, Viewed, view_of_ndarray
-from . import cuda_arrays, dlpack, dtensors, torch_tensors
+from . import cuda_arrays, dlpack, dtensors, torch_internals, torch_tensors
 
 
 @functools.lru_cache(maxsize=64)
@@ -53,9 +53,13 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
     return view_of_ndarray(np.asarray(buffer))
 
 
-def locate(target: Any, global_shape: Any, offset: Any) -> tuple[View, Block | None]:
+def locate(
+    target: Any, global_shape: Any, offset: Any, random: bool = False
+) -> tuple[View, Block | None]:
     """A fill's target, and where it lies if it is part of a larger tensor."""
     whole = global_shape is None and offset is None
+    if random and whole and hasattr(target, torch_internals.FLATTENED):
+        torch_internals.refuse_flat_shard(target)
     reader = _reader_for(type(target))  # type: ignore[arg-type]
     if whole and reader:
         return reader(target), None

@@ -1,6 +1,7 @@
 """What is asked of torch beyond reading a tensor's geometry, mostly through private names."""
 
 import functools
+import gc
 import sys
 import weakref
 from typing import Any
@@ -66,6 +67,26 @@ def pieces_before(placement: Any) -> int | None:
     if type(placement) is sys.modules["torch.distributed.tensor"].Shard:
         return 1
     return placement.split_factor if type(placement).__name__ == "_StridedShard" else None
+
+
+FLATTENED = "_fsdp_flattened"
+"""An attribute of FSDP1's flat parameters, and of the parameters that they hold."""
+
+_flat_parameters: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+
+
+def refuse_flat_shard(tensor: Any) -> None:
+    """For a `FLATTENED` tensor. It does not say where it lies, so all ranks would draw alike."""
+    if id(tensor) not in _flat_parameters:  # nothing leads from a parameter to what holds it
+        for flat in gc.get_objects():
+            if type(flat) is type(tensor) and hasattr(flat, "_is_flat_param"):
+                _flat_parameters.update(dict.fromkeys(map(id, [flat, *(flat._params or ())]), flat))
+    flat = _flat_parameters.get(id(tensor))
+    if flat is not None and flat.numel() < flat._unpadded_unsharded_size.numel():
+        raise ValueError(
+            "this is one of FSDP1's flat shards, and every rank would get the same values; "
+            "initialise the model before wrapping it, or use fully_shard"
+        )
 
 
 class _Pin:

@@ -79,7 +79,7 @@ def _placed(
     if out is None:
         shape = np.broadcast_shapes(*shapes) if size is None else as_shape(size, "size")
         target = np.empty(shape, as_dtype(dtype, default))
-    view, block = locate(target, global_shape, offset)
+    view, block = locate(target, global_shape, offset, random=True)
     if out is not None:
         _check_out(view, block, size, dtype)
     if any(len(shape) > len(view.shape) for shape in shapes):
