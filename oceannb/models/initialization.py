@@ -1,20 +1,19 @@
-"""Initialising all the parameters of a model by rules."""
+"""`initialize`: plan every fill, then run them."""
 
-import collections
 import contextlib
-import fnmatch
-import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .backends import Run
-from .core.entry import entry
-from .core.streams import as_seed, stream_id
-from .core.view import View
-from .engine import fill as engine
-from .engine import pending
-from .fillers.filler import Filler
-from .interop import locate
+from ..backends import Run
+from ..core.entry import entry
+from ..core.streams import as_seed, stream_id
+from ..core.view import View
+from ..engine import fill as engine
+from ..engine import pending
+from ..fillers.filler import Filler
+from ..interop import locate
+from .names import named_arrays
+from .rules import match
 
 
 class _Step(NamedTuple):
@@ -45,7 +44,7 @@ def initialize(
     Returns:
         The pattern that filled each name.
     """
-    steps = _plan(_named_arrays(model), rules, as_seed(seed))
+    steps = _plan(named_arrays(model), rules, as_seed(seed))
     with contextlib.ExitStack() as stack:
         bar = None
         if progress:
@@ -63,48 +62,6 @@ def initialize(
     return {step.name: step.pattern for step in steps}
 
 
-def _named_arrays(model: Any) -> Mapping[str, Any]:
-    if hasattr(model, "named_parameters"):
-        return dict(model.named_parameters(remove_duplicate=False))
-    if not isinstance(model, Mapping) or not all(isinstance(name, str) for name in model):
-        raise TypeError("model must be a torch module, or a mapping of names to arrays")
-    return model
-
-
-def _match(names: list[str], rules: Mapping[str, Filler]) -> dict[str, str]:
-    if not isinstance(rules, Mapping):
-        raise TypeError("rules must be a mapping of glob patterns to fillers")
-    chosen: dict[str, str] = {}
-    candidates = _finder(names)
-    for pattern, filler in rules.items():
-        if not isinstance(pattern, str) or not isinstance(filler, Filler):
-            raise TypeError(f"the rule {pattern!r} must map a glob pattern to a Filler")
-        matched = [name for name in candidates(pattern) if fnmatch.fnmatchcase(name, pattern)]
-        if not matched:
-            raise ValueError(f"the pattern {pattern!r} matches no name")
-        for name in matched:
-            chosen.setdefault(name, pattern)
-    return chosen
-
-
-def _finder(names: list[str]) -> Callable[[str], list[str]]:
-    """Gives the names that a pattern might match, so that many rules do not each try them all."""
-    holding: dict[str, list[str]] = collections.defaultdict(list)
-    for name in names:
-        for piece in _pieces(name):
-            holding[piece].append(name)
-
-    def candidates(pattern: str) -> list[str]:
-        pieces = set().union(*map(_pieces, re.split(r"[*?]|\[.*\]", pattern)))
-        return min((holding[piece] for piece in pieces), key=len, default=names)
-
-    return candidates
-
-
-def _pieces(text: str) -> set[str]:
-    return {text[k : k + size] for size in (2, 4) for k in range(len(text) - size + 1)}
-
-
 @contextlib.contextmanager
 def _blaming(name: str) -> Iterator[None]:
     try:
@@ -115,7 +72,7 @@ def _blaming(name: str) -> Iterator[None]:
 
 
 def _plan(arrays: Mapping[str, Any], rules: Mapping[str, Filler], seed: int) -> list[_Step]:
-    patterns = _match(list(arrays), rules)
+    patterns = match(list(arrays), rules)
     first_names: dict[Hashable, str] = {}
     steps: dict[str, _Step] = {}
     for name, array in arrays.items():
