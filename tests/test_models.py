@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
 
 import oceannb as onb
 
@@ -74,3 +75,69 @@ def test_many_rules_do_not_each_try_every_name(monkeypatch):
     arrays = {f"layers.{k}.weight": np.zeros(1) for k in range(4000)}
     onb.initialize(arrays, {f"*s.{k}.w[de]*": onb.Filler(k) for k in range(4000)}, seed=1)
     assert [array[0] for array in arrays.values()] == list(range(4000)) and len(tried) < 40_000
+
+
+def assert_same_weights(model, expected):
+    for pair in zip(model.parameters(), expected.parameters(), strict=True):
+        assert torch.equal(*pair)
+
+
+def test_a_prefix_gives_a_stage_its_weights_in_the_whole_model():
+    whole, stage = small_model(), nn.Linear(5, 7)
+    onb.initialize(whole, RULES, seed=1)
+    assert onb.initialize(stage, {"w*": RULES["*"]}, seed=1, prefix="b.") == {"weight": "w*"}
+    assert torch.equal(stage.weight, whole.b.weight)
+    with pytest.raises(TypeError, match="prefix"):
+        onb.initialize(stage, RULES, seed=1, prefix=3)
+
+
+def test_buffers_are_filled_only_when_asked_for():
+    norm = nn.BatchNorm1d(3)
+    assert list(onb.initialize(norm, {"*": F(2)}, seed=1)) == ["weight", "bias"]
+    assert norm.running_var.tolist() == [1, 1, 1]
+    onb.initialize(norm, {"*": F(2)}, seed=1, buffers=True)
+    assert norm.running_var.tolist() == [2, 2, 2] and norm.num_batches_tracked == 2
+
+
+WRAPPERS = {
+    "compile": lambda module: torch.compile(module, backend="eager"),
+    "DataParallel": nn.DataParallel,
+    "checkpoint": checkpoint_wrapper,
+}
+
+
+@pytest.mark.parametrize("inner", WRAPPERS)
+@pytest.mark.parametrize("outer", WRAPPERS)
+def test_wrapping_changes_no_weight(inner, outer):
+    bare, model = (nn.ModuleDict({"module": small_model()}) for _ in range(2))
+    model.module.a = WRAPPERS[inner](model.module.a)
+    report = onb.initialize(WRAPPERS[outer](model), RULES, seed=1, unwrap=True)
+    assert report == onb.initialize(bare, RULES, seed=1) and "module.a.weight" in report
+    assert_same_weights(model, bare)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("as_mapping", [False, True])
+def test_a_wrappers_names_stay_unless_asked_and_are_warned_of(as_mapping):
+    model = small_model()
+    wrapped = nn.DataParallel(model).state_dict() if as_mapping else nn.DataParallel(model)
+    with pytest.warns(UserWarning, match="module.a.weight.*unwrap=True") as caught:
+        report = onb.initialize(wrapped, RULES, seed=1)
+    assert caught[0].filename == __file__
+    expected = F.normal(0, 0.02, seed=1, stream="module.a.weight").new((7, 5))
+    assert_same_bits(model.a.weight.detach(), expected)
+    assert onb.initialize(wrapped, RULES, seed=1, unwrap=False) == report
+    assert "a.weight" in onb.initialize(wrapped, RULES, seed=1, unwrap=True)
+
+
+@pytest.mark.parametrize(
+    "rules, message",
+    [
+        ({"*": F(1), "*.bias": F(0)}, "'\\*.bias' fills nothing"),
+        ({"*": F.normal(seed=1, stream=2)}, "stream= is ignored"),
+        ({"*": F.normal(generator=onb.Generator(1))}, "generator= is ignored"),
+    ],
+)
+def test_what_a_rule_says_to_no_effect_is_warned_of(rules, message):
+    with pytest.warns(UserWarning, match=message):
+        onb.initialize(small_model(), rules, seed=1)

@@ -34,6 +34,9 @@ def fills_and_copies(ranks):
         assert torch.equal(filler.fill(tensor).full_tensor(), expected), tensor.placements
 
     line = init_device_mesh("cpu", (ranks,))
+    copies = nn.parallel.DistributedDataParallel(two_layers(3))
+    onb.initialize(copies, {"*": F.normal(0, 0.02)}, seed=5, unwrap=True)
+    assert_same_shards(copies, by_rules(two_layers(3)))
     with pytest.raises(ValueError, match="needs a seed"):
         F.normal().fill(tensor)
     with pytest.raises(ValueError, match="Partial"):

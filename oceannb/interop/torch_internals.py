@@ -69,6 +69,9 @@ def pieces_before(placement: Any) -> int | None:
     return placement.split_factor if type(placement).__name__ == "_StridedShard" else None
 
 
+WRAPPER_NAMES = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
+"""What `torch.compile`, checkpoint wrappers and FSDP1 call the module that they wrap."""
+
 FLATTENED = "_fsdp_flattened"
 """An attribute of FSDP1's flat parameters, and of the parameters that they hold."""
 

@@ -1,19 +1,21 @@
 """`initialize`: plan every fill, then run them."""
 
 import contextlib
+import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..backends import Run
 from ..core.entry import entry
+from ..core.scalars import as_flag
 from ..core.streams import as_seed, stream_id
 from ..core.view import View
 from ..engine import fill as engine
 from ..engine import pending
 from ..fillers.filler import Filler
 from ..interop import locate
-from .names import named_arrays
-from .rules import match
+from .names import named_arrays, unwrapped_names
+from .rules import doubts, match
 
 
 class _Step(NamedTuple):
@@ -26,7 +28,14 @@ class _Step(NamedTuple):
 
 @entry
 def initialize(
-    model: Any, rules: Mapping[str, Filler], *, seed: int, progress: bool = False
+    model: Any,
+    rules: Mapping[str, Filler],
+    *,
+    seed: int,
+    progress: bool = False,
+    prefix: str = "",
+    buffers: bool = False,
+    unwrap: bool | None = None,
 ) -> dict[str, str]:
     """Fill a torch module's parameters, or a mapping of names to arrays.
 
@@ -40,11 +49,24 @@ def initialize(
             none are left alone. A pattern that matches no name raises.
         seed: The seed of every filler that has none of its own.
         progress: Show a tqdm bar, in bytes.
+        prefix: Goes before each name to make its stream, so that a pipeline stage gets the
+            weights that it has in the whole model. The rules and the result go without it.
+        buffers: Fill the module's buffers too.
+        unwrap: Leave out the parts of names that `torch.compile`, DDP, `DataParallel` and
+            checkpoint wrappers add, so that wrapping changes no weight. In a mapping, `module.`
+            counts as one only if every name starts with it. False keeps them, and so does None,
+            with a warning.
 
     Returns:
         The pattern that filled each name.
     """
-    steps = _plan(named_arrays(model), rules, as_seed(seed))
+    if not isinstance(prefix, str):
+        raise TypeError(f"prefix must be a string, not {prefix!r}")
+    arrays = _with_names(model, as_flag(buffers, "buffers"), unwrap)
+    patterns = match(list(arrays), rules)
+    steps = _plan(arrays, rules, patterns, as_seed(seed))
+    for doubt in doubts(rules, patterns):
+        warnings.warn(doubt, stacklevel=3)
     with contextlib.ExitStack() as stack:
         bar = None
         if progress:
@@ -56,10 +78,27 @@ def initialize(
             )
         for step in steps:
             pending.begin_write(step.view)
-            step.run(step.view, step.seed, stream_id(step.name))
+            step.run(step.view, step.seed, stream_id(prefix + step.name))
             if bar is not None:
                 bar.update(step.view.nbytes)
     return {step.name: step.pattern for step in steps}
+
+
+def _with_names(model: Any, buffers: bool, unwrap: bool | None) -> Mapping[str, Any]:
+    arrays = named_arrays(model, buffers)
+    bare = unwrapped_names(model, list(arrays))
+    wrapped = [name for name, own in zip(arrays, bare, strict=True) if name != own]
+    if unwrap is None and wrapped:
+        warnings.warn(
+            f"a wrapper has changed the name {wrapped[0]!r}, and so its values; "
+            "pass unwrap=True for those of the bare model, or unwrap=False to keep these",
+            stacklevel=4,
+        )
+    if unwrap is None or not as_flag(unwrap, "unwrap"):
+        return arrays
+    if len(set(bare)) < len(bare):
+        raise ValueError("two arrays have the same name once it is unwrapped")
+    return dict(zip(bare, arrays.values(), strict=True))
 
 
 @contextlib.contextmanager
@@ -71,8 +110,9 @@ def _blaming(name: str) -> Iterator[None]:
         raise kind(f"cannot initialize {name!r}: {error}") from error
 
 
-def _plan(arrays: Mapping[str, Any], rules: Mapping[str, Filler], seed: int) -> list[_Step]:
-    patterns = match(list(arrays), rules)
+def _plan(
+    arrays: Mapping[str, Any], rules: Mapping[str, Filler], patterns: Mapping[str, str], seed: int
+) -> list[_Step]:
     first_names: dict[Hashable, str] = {}
     steps: dict[str, _Step] = {}
     for name, array in arrays.items():

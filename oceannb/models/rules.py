@@ -3,7 +3,7 @@
 import collections
 import fnmatch
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from ..fillers.filler import Filler
 
@@ -40,3 +40,14 @@ def _finder(names: list[str]) -> Callable[[str], list[str]]:
 
 def _pieces(text: str) -> set[str]:
     return {text[k : k + size] for size in (2, 4) for k in range(len(text) - size + 1)}
+
+
+def doubts(rules: Mapping[str, Filler], chosen: Mapping[str, str]) -> Iterator[str]:
+    """What the rules say to no effect."""
+    used = set(chosen.values())
+    for pattern, filler in rules.items():
+        if pattern not in used:
+            yield f"the rule {pattern!r} fills nothing, since earlier rules match all that it does"
+        if filler._stream != 0 or filler._generator is not None:
+            keyword = "stream" if filler._generator is None else "generator"
+            yield f"{keyword}= is ignored in the rule {pattern!r}: each name is its own stream"
