@@ -32,7 +32,14 @@ def test_same_bits_on_every_path(name, device):
 
 
 @pytest.mark.parametrize(
-    "name", sweep(CASES, "normal, float32", "far truncation, float64", "long taylor, float64")
+    "name",
+    sweep(
+        CASES,
+        "normal, float32",
+        "far truncation, float64",
+        "long taylor, float64",
+        "varying poisson, uint8",
+    ),
 )
 def test_same_bits_on_the_emulated_gpu(name, emulated_gpu):
     check_every_path(name, emulated_gpu)

@@ -44,6 +44,7 @@ class Machine:
         self.builder = builder
         self.on_gpu = builder.module.triple.startswith("nvptx")
         self.converts_float16 = not self.on_gpu and CPU_CONVERTS_FLOAT16
+        self.open_branches = 0  # what is computed inside one does not exist after it
 
     def constant(self, number: Any, dtype: DType) -> Value:
         if dtype.kind == "f":
@@ -181,7 +182,9 @@ class Machine:
         builder = self.builder
         before = builder.block
         with builder.if_then(self.any_lane(mask).ir):
+            self.open_branches += 1
             patched, inside = self.apply("select", mask, rare(), usual), builder.block
+            self.open_branches -= 1
         merged = builder.phi(usual.ir.type)
         merged.add_incoming(usual.ir, before)
         merged.add_incoming(patched.ir, inside)

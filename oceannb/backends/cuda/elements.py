@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...core import dtypes
 from ...formulas.graph import Draws, Storage
@@ -62,7 +62,8 @@ class Neighbour(Inputs):
 
     def draws(self, draws: Draws, key: Key) -> Sequence[Value]:
         counter, within = divmod(self._number, draws.per_counter)
-        made = self._made if key is self.key else {}  # a retry's are its own
+        in_branch = cast(Machine, self._first.machine).open_branches
+        made = self._made if key is self.key and not in_branch else {}  # a retry's are its own
         if (draws, counter) not in made:
             first = self._first // draws.per_counter
             made[draws, counter] = counter_draws(first + counter, key, draws.bits)
