@@ -53,14 +53,19 @@ _NEXT, _OPEN, _BUSY, _FAILURES, _ERROR = (
 )
 _read_work, _reserve_error = reader(Work), scratch(2 * WORD)
 _helpers = Crew()
+_PATIENCE = 100  # on a busy machine, a woken helper often displaces the caller
 
 
 @functools.cache
 def worker() -> Kernel:
     def claim_chunks(shared: int, leads: int) -> None:
         work, error = _read_work(shared, 0), _reserve_error()
-        if fetch_add(shared + _OPEN, leads) + leads == 0:
-            return
+        turns = 0
+        while fetch_add(shared + _OPEN, leads) + leads == 0:
+            if turns == _PATIENCE:  # the caller was interrupted, and will never open the work
+                return
+            yield_core()
+            turns += 1
         fetch_add(shared + _BUSY, 1)
         while peek(shared + _FAILURES, 0) == 0:
             # Chunks shrink toward the end, so that the threads finish together.
