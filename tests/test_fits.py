@@ -112,7 +112,7 @@ def test_fit_support_and_independence(case):
     "module, right, wrong, call, law",
     [
         (counts, "0.9277 -", "0.99 -", ("poisson", (False, True), 100.0), stats.poisson(100)),
-        (counts, "1.1239 +", "1.1 +", ("poisson", (False, True), 100.0), stats.poisson(100)),
+        (counts, "1.1239 +", "1.05 +", ("poisson", (False, True), 100.0), stats.poisson(100)),
         (
             counts,
             "2.83 +",

@@ -4,6 +4,7 @@
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.random import default_rng as numpys_default_rng  # a program may rebind NumPy's to ours
 
 from ..core.dtypes import as_dtype, float64, int64
 from . import choices, recipes, vectors
@@ -15,7 +16,7 @@ def default_rng(seed: Any = None) -> "Generator":
     """As NumPy's, with any seed that it takes. A NumPy generator's state is shared."""
     if isinstance(seed, Generator):
         return seed
-    return Generator(np.random.default_rng(seed).bit_generator)
+    return Generator(numpys_default_rng(seed).bit_generator)
 
 
 def _with(placement: Any, dtype: Any, out: Any) -> Any:

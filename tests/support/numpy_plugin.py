@@ -46,6 +46,12 @@ def _same_shape(actual, desired, *_, **__):
 
 
 @pytest.fixture(autouse=True)
+def _our_default(request, monkeypatch):
+    if _name(request.node).startswith("TestDefaultRNG"):
+        monkeypatch.setattr(np.random, "default_rng", onb.random.default_rng)
+
+
+@pytest.fixture(autouse=True)
 def _by_shape(request, monkeypatch):
     if _name(request.node) in BY_VALUE:
         for comparison in COMPARISONS.split():
