@@ -49,6 +49,7 @@ from .fillers.filler import Filler
 from .fillers.kinds import FillerType
 from .framing import frame
 from .models import initialize
+from .patching import patch_torch
 from .tensors.conversions import as_tensor, from_dlpack, from_numpy, tensor
 from .tensors.tensor import Tensor
 from .tensors.typed import (
@@ -128,6 +129,7 @@ __all__ = [
     "manual_seed",
     "ones",
     "ones_like",
+    "patch_torch",
     "rand",
     "rand_like",
     "randint",

@@ -58,11 +58,16 @@ class _Untraced:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._code = function.__code__
+        self._function = function
 
     def __bool__(self) -> bool:
-        frames = sys.modules["torch"]._C._dynamo.eval_frame
-        if hasattr(frames, "set_code_exec_strategy"):  # since torch 2.7
-            skip = frames._FrameAction.SKIP
-            frames.set_code_exec_strategy(self._code, frames._FrameExecStrategy(skip, skip))
+        hide_from_compile(self._function)
         return True
+
+
+def hide_from_compile(function: Callable[..., Any]) -> None:
+    """And all that it calls."""
+    frames = sys.modules["torch"]._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):  # since torch 2.7
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))

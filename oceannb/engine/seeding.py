@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.shapes import Block
 from ..core.streams import Stream, as_seed, as_stream
+from ..interop.torch_internals import own_kernel
 from .generator import Generator, default_generator
 
 _GIVE_64_BITS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -51,12 +52,19 @@ def next_key(generator: Any, block: Block | None) -> tuple[int, int]:
     if isinstance(generator, Generator):
         return generator._take_stream()
     if _is_torchs(generator):
-        torch = sys.modules["torch"]
-        words = torch.empty(2, dtype=torch.int64, device=generator.device)
-        seed, stream = words.random_(-(2**63), None, generator=generator).tolist()
-        return seed % 2**64, stream % 2**64
+        return torchs_key(generator)
     check_generator(generator)
     return numpys_key(generator)
+
+
+def torchs_key(generator: Any) -> tuple[int, int]:
+    """Drawn by torch's own kernel, even under `patch_torch`."""
+    torch, device = sys.modules["torch"], generator.device
+    words = torch.empty(2, dtype=torch.int64, device=device)
+    draw = getattr(torch.ops.aten.random_, "from")
+    own_kernel(draw, device.type, words, -(2**63), None, generator=generator)
+    seed, stream = words.tolist()
+    return seed % 2**64, stream % 2**64
 
 
 def numpys_key(generator: Any) -> tuple[int, int]:

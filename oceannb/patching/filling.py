@@ -1,0 +1,73 @@
+"""Fills a torch tensor from inside torch's dispatcher, unless torch is to do it."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..core import dtypes
+from ..core.entry import entry
+from ..core.shapes import Block
+from ..core.view import View
+from ..engine import pending
+from ..engine.fill import prepare
+from ..engine.recipes import Recipe
+from ..engine.seeding import torchs_key
+from ..interop import torch_internals, torch_tensors
+
+
+def is_on_our_devices(tensor: Any) -> bool:
+    return tensor.is_cpu or tensor.is_cuda
+
+
+@entry
+def fill(
+    tensor: Any, block: Block | None, generator: Any, make: Callable[..., Recipe], *parameters: Any
+) -> Any:
+    """Gives the tensor, or None with nothing written and no key taken."""
+    if block is None and hasattr(tensor, torch_internals.FLATTENED):
+        torch_internals.refuse_flat_shard(tensor)
+    try:
+        view = torch_tensors.view_of(tensor)
+        if 0 in (block.global_shape if block else view.shape):
+            return None  # torch draws nothing for it
+        recipe = make(view.dtype, *parameters)
+        if view.dtype.kind == "c":
+            view, block = _by_parts(view, block)
+        run = prepare(recipe, view, block)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    seed, stream = torchs_key(generator or sys.modules["torch"].default_generator)
+    pending.begin_read(view)  # only to wait: torch has told autograd of the write
+    run(view, seed, stream)
+    return tensor
+
+
+def _by_parts(view: View, block: Block | None) -> tuple[View, Block | None]:
+    """torch draws real and imaginary parts alike."""
+    part = dtypes.real_part(view.dtype)
+    shape, strides = (*view.shape, 2), (*view.strides, part.itemsize)
+    parts = View(view.address, shape, strides, part, view.owner, view.device)
+    return parts, block and Block((*block.global_shape, 2), (*block.offset, 0))
+
+
+def torch_accepts(operation: Any, *arguments: Any, **keywords: Any) -> bool:
+    """Whether torch takes these dtypes and numbers. Its rules are tried, so as not to be copied."""
+    torch = sys.modules["torch"]
+    outline = [x.dtype if isinstance(x, torch.Tensor) else x for x in arguments]
+    return _works_on_one_element(operation, *outline, **keywords)
+
+
+@functools.lru_cache(maxsize=1024)
+def _works_on_one_element(operation: Any, *outline: Any, **keywords: Any) -> bool:
+    torch = sys.modules["torch"]
+
+    def example(x: Any) -> Any:
+        return torch.ones(1, dtype=x, device="cpu") if isinstance(x, torch.dtype) else x
+
+    named = {name: example(x) for name, x in keywords.items()} | {"generator": torch.Generator()}
+    try:
+        torch_internals.own_kernel(operation, "cpu", *map(example, outline), **named)
+    except RuntimeError:
+        return False
+    return True

@@ -1,0 +1,83 @@
+"""The replacements for `DTensor`s, which torch would otherwise fill shard by shard."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..engine.recipes import Recipe
+from ..interop import dtensors, torch_tensors
+from ..interop.torch_internals import Replacement, is_fake, local_tensor, own_kernel
+from . import plain, recipes
+from .filling import is_on_our_devices
+
+# torch's kernels for these allocate like their input, and call an in-place operation.
+_BUILT_FROM_IN_PLACE = """
+    rand_like.default rand_like.generator randn_like.default randn_like.generator
+    randint_like.default randint_like.generator randint_like.Tensor randint_like.Tensor_generator
+    randint_like.low_dtype randint_like.low_generator_dtype
+    bernoulli.default bernoulli.p native_dropout.default
+"""
+
+
+def _has_values(tensor: Any) -> bool:
+    return dtensors.is_dtensor(tensor) and is_on_our_devices(tensor) and not is_fake(tensor)
+
+
+def _in_place(
+    make: Callable[..., Recipe], operation: Any, tensor: Any, *parameters: Any, **keywords: Any
+) -> Any:
+    if not _has_values(tensor) or any(placement.is_partial() for placement in tensor.placements):
+        return None
+    block, local = dtensors.block_of_shard(tensor), local_tensor(tensor)
+    parts = [_part_for(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
+    target = local
+    if not torch_tensors.is_plain(type(local)):  # a wrapper, which has no memory of its own
+        target = sys.modules["torch"].empty(local.shape, dtype=local.dtype, device=local.device)
+    if plain.in_place(make, operation, target, *parts, block=block, **keywords) is None:
+        return None
+    if target is not local:
+        local.copy_(target)
+    return tensor
+
+
+def _part_for(tensor: Any, parameter: Any) -> Any:
+    """As a plain tensor that holds at least what this rank's shard reads."""
+    is_alike = (parameter.shape, parameter.placements) == (tensor.shape, tensor.placements)
+    with sys.modules["torch"].no_grad():
+        return (local_tensor(parameter) if is_alike else parameter.full_tensor()).clone()
+
+
+def _summed(tensor: Any) -> Any:
+    """With each `Partial` placement reduced."""
+    if not any(placement.is_partial() for placement in tensor.placements):
+        return tensor
+    whole = sys.modules["torch.distributed.tensor"].Replicate()
+    placements = [whole if placement.is_partial() else placement for placement in tensor.placements]
+    with sys.modules["torch"].no_grad():
+        return tensor.redistribute(placements=placements)
+
+
+def _through_in_place(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    if not _has_values(tensor):
+        return None
+    return own_kernel(operation, "cpu", _summed(tensor), *args, **kwargs)
+
+
+def _poisson(operation: Any, rates: Any, generator: Any = None) -> Any:
+    if not _has_values(rates):
+        return None
+    rates = _summed(rates)
+    counts = sys.modules["torch"].empty_like(rates)
+
+    def make(dtype: Any) -> Recipe:
+        return recipes.poisson(dtype, _part_for(rates, rates))
+
+    return _in_place(make, operation, counts, generator=generator)
+
+
+REPLACEMENTS: dict[str, Replacement] = {
+    **{name: functools.partial(_in_place, make) for name, make in recipes.RECIPES.items()},
+    **dict.fromkeys(_BUILT_FROM_IN_PLACE.split(), _through_in_place),
+    "poisson.default": _poisson,
+}
