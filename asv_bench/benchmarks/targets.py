@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import computing, sampling, survey
+from . import building, computing, sampling, survey
 from . import contests as c
 from .method import Contest
 
@@ -139,6 +139,10 @@ TARGETS = {
     "permutation of 2^24": single(6, 20, sampling.permutation),
     "rng.normal, 2^24 values": single(3, 8, sampling.generator_normal, 1 << 24),
     "rng.normal, one value": single(0.1, 0.5, sampling.generator_normal, None),
+    "building GPT-2 small, patched": single(3, 6, building.gpt2),
+    "building ResNet-50, patched": single(3, 6, building.resnet),
+    "10,000 patched normal_ of 16 elements": single(0.03, 1, building.small_draws, 16),
+    "10,000 patched normal_ of 4096": single(0.5, 2, building.small_draws, 4096),
     "survey, all threads": Target(1.3, 2.5, survey.cases(), 0.7),
     "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
     "2 threads against 1": single(1.8, 2, c.thread_scaling),
