@@ -96,11 +96,20 @@ def by_fills(model):
     return model
 
 
+def by_its_own_code(model):
+    torch.manual_seed(7)
+    with onb.patch_torch():
+        for layer in model:
+            layer.reset_parameters()
+        nn.init.trunc_normal_(model[2].weight, a=-0.5, b=1)  # draws again until all ranks agree
+    return model
+
+
 def sharded_models(ranks):
     """torch itself cuts up the one process's weights, to say what each rank should hold."""
     for sizes in MESHES[ranks]:
         mesh = init_device_mesh("cpu", sizes, mesh_dim_names=("copies", "shards", "tensor"))
-        for width, initialise in itertools.product(WIDTHS, (by_rules, by_fills)):
+        for width, initialise in itertools.product(WIDTHS, (by_rules, by_fills, by_its_own_code)):
             with torch.device("meta"):
                 model = two_layers(width)
             initialise(shard(model, mesh).to_empty(device="cpu"))
@@ -112,12 +121,97 @@ def test_a_sharded_model_has_one_processs_weights(ranks, tmp_path):
     run_on_ranks(sharded_models, ranks, tmp_path)
 
 
+def sharded_language_models(ranks):
+    from .support.architectures import ARCHITECTURES
+
+    def initialised(name, mesh=None):
+        with torch.device("meta"):
+            model = ARCHITECTURES[name]()
+        model.to_empty(device="cpu").tie_weights()
+        if mesh:
+            fully_shard(model, mesh=mesh)
+        torch.manual_seed(7)
+        with onb.patch_torch():
+            model.init_weights()
+        return model
+
+    mesh = init_device_mesh("cpu", (ranks,))
+    for name in ("Llama", "GPT-2", "BERT", "Mixtral", "ViT"):
+        expected = initialised(name).state_dict()
+        for key, tensor in initialised(name, mesh).named_parameters():
+            assert torch.equal(tensor.full_tensor(), expected[key]), (name, key)
+
+
+@pytest.mark.exhaustive
+def test_real_models_are_the_same_when_sharded(tmp_path):
+    run_on_ranks(sharded_language_models, 3, tmp_path)
+
+
+DRAWS = {
+    "normal_": lambda x: x.normal_(1, 2),
+    "uniform_, with a generator": lambda x: x.uniform_(generator=torch.Generator().manual_seed(2)),
+    "random_": lambda x: x.random_(3, 99),
+    "bernoulli_": lambda x: x.bernoulli_(0.3),
+    "bernoulli": lambda x: torch.bernoulli(x.uniform_()),
+    "poisson": lambda x: torch.poisson(x.uniform_(0, 50)),
+    "randn_like": lambda x: torch.randn_like(x, dtype=torch.float64),
+    "randint_like": lambda x: torch.randint_like(x, 2, 9),
+    "dropout": lambda x: nn.functional.dropout(x + 1, 0.5),
+    "dropout, in place": lambda x: nn.functional.dropout(x + 1, 0.5, inplace=True),
+    "dropout, fused": lambda x: torch.native_dropout(x + 1, 0.5, True)[0],
+    "dropout of channels": lambda x: torch.feature_dropout(x + 1, 0.5, True),
+    "transposed": lambda x: x.transpose(0, 1).exponential_(),
+}
+
+
+def assert_drawn_alike(draw, tensor, name):
+    results = []
+    for x in (torch.zeros(tensor.shape), torch.zeros_like(tensor)):
+        torch.manual_seed(3)
+        results.append((draw(x), torch.get_rng_state()))
+    (whole, state), (sharded, sharded_state) = results
+    assert torch.equal(sharded.full_tensor(), whole), (name, tensor.shape, tensor.placements)
+    assert torch.equal(sharded_state, state)
+
+
+def patched_draws(ranks):
+    line = init_device_mesh("cpu", (ranks,))
+    rows = {"device_mesh": line, "placements": [Shard(0)]}
+    with onb.patch_torch():
+        for tensor, (name, draw) in itertools.product(every_placement(ranks), DRAWS.items()):
+            assert_drawn_alike(draw, tensor, name)
+        with torch.inference_mode():
+            for name, draw in DRAWS.items():
+                assert_drawn_alike(draw, zeros(7, 5, 2, **rows), f"{name}, in inference mode")
+        for name in ("rand", "randn"):
+            torch.manual_seed(3)
+            whole = getattr(torch, name)(7, 10)
+            torch.manual_seed(3)
+            sharded = getattr(torch.distributed.tensor, name)(7, 10, requires_grad=True, **rows)
+            assert torch.equal(sharded.full_tensor(), whole) and sharded.requires_grad
+        kept = nn.functional.dropout(sharded, 0.5)
+        kept.sum().backward()
+        assert torch.equal(sharded.grad.full_tensor(), 2.0 * (kept.full_tensor() != 0))
+        sums = DTensor.from_local(torch.ones(7, 10), line, [Partial()])
+        kept = torch.native_dropout(sums, 0.5, True)[0].full_tensor()
+        assert kept.unique().tolist() == [0, 2 * ranks]
+        assert sharded.detach().to("meta").normal_().is_meta
+        with pytest.raises(RuntimeError, match="std"):
+            zeros(7, 10, **rows).normal_(0, -1)
+        assert_drawn_alike(DRAWS["normal_"], zeros(7, 10, **rows), "after an error")
+
+
+@pytest.mark.parametrize("ranks", sweep([3, 4], 3))
+def test_the_patch_gives_each_rank_its_shard_of_one_processs_draw(ranks, tmp_path):
+    run_on_ranks(patched_draws, ranks, tmp_path)
+
+
 def flat_shards(ranks):
     for originals in (False, True):
         model = FullyShardedDataParallel(
             two_layers(7), device_id=torch.device("cpu"), use_orig_params=originals
         )
-        for initialise in (by_rules, by_fills):
+        for initialise in (by_rules, by_fills, lambda model: by_its_own_code(model.module)):
             with pytest.raises(ValueError, match="FSDP1"):
                 initialise(model)
         onb.initialize(model, {"*": F.constant(2)}, seed=1)

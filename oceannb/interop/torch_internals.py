@@ -218,7 +218,10 @@ def _kernel(operation: Any, replacement: Replacement) -> Callable[..., Any]:
 @contextlib.contextmanager
 def dtensor_operations_replaced(replacements: Mapping[str, Replacement]) -> Iterator[None]:
     handlers = require("torch.distributed.tensor").DTensor._op_dispatcher._custom_op_handlers
-    ours = {aten(name): replacement for name, replacement in replacements.items()}
+    ours = {}
+    for name, replacement in replacements.items():
+        with contextlib.suppress(AttributeError):  # an older torch has fewer overloads
+            ours[aten(name)] = replacement
     theirs = {operation: handlers[operation] for operation in ours if operation in handlers}
     is_open = True
 

@@ -18,6 +18,8 @@ _BUILT_FROM_IN_PLACE = """
     randint_like.low_dtype randint_like.low_generator_dtype
     bernoulli.default bernoulli.p native_dropout.default
 """
+# Autograd takes these apart, except in inference mode.
+_DROPOUTS = ["dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"]
 
 
 def _has_values(tensor: Any) -> bool:
@@ -64,6 +66,10 @@ def _through_in_place(operation: Any, tensor: Any, *args: Any, **kwargs: Any) ->
     return own_kernel(operation, "cpu", _summed(tensor), *args, **kwargs)
 
 
+def _dropout(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    return own_kernel(operation, "cpu", tensor, *args, **kwargs) if _has_values(tensor) else None
+
+
 def _poisson(operation: Any, rates: Any, generator: Any = None) -> Any:
     if not _has_values(rates):
         return None
@@ -79,5 +85,6 @@ def _poisson(operation: Any, rates: Any, generator: Any = None) -> Any:
 REPLACEMENTS: dict[str, Replacement] = {
     **{name: functools.partial(_in_place, make) for name, make in recipes.RECIPES.items()},
     **dict.fromkeys(_BUILT_FROM_IN_PLACE.split(), _through_in_place),
+    **{f"{name}{suffix}.default": _dropout for name in _DROPOUTS for suffix in ("", "_")},
     "poisson.default": _poisson,
 }
