@@ -127,13 +127,12 @@ def sharded_language_models(ranks):
     def initialised(name, mesh=None):
         with torch.device("meta"):
             model = ARCHITECTURES[name]()
-        model.to_empty(device="cpu").tie_weights()
         if mesh:
             fully_shard(model, mesh=mesh)
+        model.to_empty(device="cpu").tie_weights()
         torch.manual_seed(7)
-        with onb.patch_torch():
-            model.init_weights()
-        return model
+        with onb.patch_torch(), torch.no_grad():
+            return model.apply(model._init_weights)  # `init_weights` skips more once sharded
 
     mesh = init_device_mesh("cpu", (ranks,))
     for name in ("Llama", "GPT-2", "BERT", "Mixtral", "ViT"):
@@ -145,6 +144,14 @@ def sharded_language_models(ranks):
 @pytest.mark.exhaustive
 def test_real_models_are_the_same_when_sharded(tmp_path):
     run_on_ranks(sharded_language_models, 3, tmp_path)
+
+
+def written_through_indices(x):
+    x.normal_()[1].zero_()
+    x[:, -1:].uniform_()
+    x.data[0][:1].fill_(2)
+    x[..., 2] = 3
+    return x
 
 
 DRAWS = {
@@ -183,6 +190,8 @@ def patched_draws(ranks):
         with torch.inference_mode():
             for name, draw in DRAWS.items():
                 assert_drawn_alike(draw, zeros(7, 5, 2, **rows), f"{name}, in inference mode")
+        for tensor in every_placement(ranks):
+            assert_drawn_alike(written_through_indices, tensor, "indices")
         for name in ("rand", "randn"):
             torch.manual_seed(3)
             whole = getattr(torch, name)(7, 10)

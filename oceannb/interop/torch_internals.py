@@ -68,6 +68,20 @@ def local_tensor(dtensor: Any) -> Any:
     return dtensor._local_tensor
 
 
+def base_of_gathered(dtensor: Any) -> Any:
+    """An index on a sharded axis gives a copy that passes for a view. This is what it came from."""
+    base = dtensor._base
+    if type(base) is not type(dtensor):
+        return None
+    is_alias = sys.modules["torch._C"]._is_alias_of(base._local_tensor, dtensor._local_tensor)
+    return None if is_alias else base
+
+
+def viewed_like(view: Any, tensor: Any) -> Any:
+    """What made `view` from its base, done to `tensor`."""
+    return view._view_func_unsafe(tensor)
+
+
 def pieces_before(placement: Any) -> int | None:
     """How many pieces an axis is already in when this placement cuts it. None if it does not."""
     if type(placement) is sys.modules["torch.distributed.tensor"].Shard:
@@ -160,6 +174,8 @@ _NEEDED = {
         "library.get_kernel",
         "_ops.OpOverload.redispatch",
         "_subclasses.fake_tensor.is_fake",
+        "Tensor._view_func_unsafe",
+        "_C._is_alias_of",
         "_C._dynamo.eval_frame.set_code_exec_strategy",
     ),
     "torch.distributed.tensor": (

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..engine.recipes import Recipe
-from ..interop import dtensors, torch_tensors
+from ..interop import dtensors, torch_internals, torch_tensors
 from ..interop.torch_internals import Replacement, is_fake, local_tensor, own_kernel
 from . import plain, recipes
 from .filling import is_on_our_devices
@@ -26,10 +26,14 @@ def _has_values(tensor: Any) -> bool:
     return dtensors.is_dtensor(tensor) and is_on_our_devices(tensor) and not is_fake(tensor)
 
 
+def _is_partial(tensor: Any) -> bool:
+    return any(placement.is_partial() for placement in tensor.placements)
+
+
 def _in_place(
     make: Callable[..., Recipe], operation: Any, tensor: Any, *parameters: Any, **keywords: Any
 ) -> Any:
-    if not _has_values(tensor) or any(placement.is_partial() for placement in tensor.placements):
+    if not _has_values(tensor) or _is_partial(tensor):
         return None
     block, local = dtensors.block_of_shard(tensor), local_tensor(tensor)
     parts = [_part_for(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
@@ -40,6 +44,28 @@ def _in_place(
         return None
     if target is not local:
         local.copy_(target)
+    return _written_back(tensor)
+
+
+def _constant(operation: Any, tensor: Any, *values: Any) -> Any:
+    if not _has_values(tensor) or _is_partial(tensor) or any(map(dtensors.is_dtensor, values)):
+        return None
+    operation(local_tensor(tensor), *values)
+    return _written_back(tensor)
+
+
+def _written_back(tensor: Any) -> Any:
+    """Init code writes through indices, as in `weight[padding].zero_()`, which torch would lose."""
+    base = torch_internals.base_of_gathered(tensor)
+    if base is None or _is_partial(base):
+        return tensor
+    torch, local = sys.modules["torch"], local_tensor(base)
+    spans = zip(dtensors.block_of_shard(base).offset, local.shape, strict=True)
+    with torch.no_grad():
+        whole = torch.empty_strided(base.shape, base.stride(), dtype=base.dtype, device=base.device)
+        shard = whole[tuple(slice(start, start + size) for start, size in spans)].copy_(local)
+        torch_internals.viewed_like(tensor, whole).copy_(tensor.full_tensor())
+        local.copy_(shard)
     return tensor
 
 
@@ -52,7 +78,7 @@ def _part_for(tensor: Any, parameter: Any) -> Any:
 
 def _summed(tensor: Any) -> Any:
     """With each `Partial` placement reduced."""
-    if not any(placement.is_partial() for placement in tensor.placements):
+    if not _is_partial(tensor):
         return tensor
     whole = sys.modules["torch.distributed.tensor"].Replicate()
     placements = [whole if placement.is_partial() else placement for placement in tensor.placements]
@@ -86,5 +112,6 @@ REPLACEMENTS: dict[str, Replacement] = {
     **{name: functools.partial(_in_place, make) for name, make in recipes.RECIPES.items()},
     **dict.fromkeys(_BUILT_FROM_IN_PLACE.split(), _through_in_place),
     **{f"{name}{suffix}.default": _dropout for name in _DROPOUTS for suffix in ("", "_")},
+    **dict.fromkeys(["zero_.default", "fill_.Scalar", "fill_.Tensor"], _constant),
     "poisson.default": _poisson,
 }
