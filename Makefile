@@ -10,9 +10,10 @@ BASE ?= main~1
 ASV_ARGS ?=
 # What `test-versions` runs on.
 OLDEST := numba==0.61.2 numpy==2.1.0 ml_dtypes==0.5.0
+TORCHES := 2.9.1 2.16.0
 NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test test-all test-versions test-slow lint bench bench-smoke dashboard compare figures docs package
+.PHONY: demo test test-all test-versions test-torches test-slow lint bench bench-smoke dashboard compare figures docs package
 
 demo: $(VENV)/.required
 	$(BIN)/python -m oceannb
@@ -26,6 +27,14 @@ test-all: $(VENV)/.dev
 test-versions:
 	$(MAKE) test VENV=$(VENV)-oldest PINS="$(OLDEST)"
 	$(MAKE) test VENV=$(VENV)-newest PYTHON=$(NEWEST_PYTHON)
+
+# The oldest and newest torch that `patch_torch` claims. The development packages pin another.
+test-torches:
+	for version in $(TORCHES); do \
+	    $(MAKE) $(VENV)-torch/.dev VENV=$(VENV)-torch && \
+	    $(VENV)-torch/bin/python -m pip install --quiet torch==$$version && \
+	    $(VENV)-torch/bin/python -m pytest -q -m '' -k 'patch or shards or real_models' || exit 1; \
+	done
 
 test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -m slow

@@ -8,6 +8,7 @@ nav:
   - Guide: index.md
   - Examples: examples.md
   - From NumPy's generator: numpy.md
+  - From torch's generator: torch.md
   - Many processes: scaling.md
   - Windows: windows.md
   - CUDA: cuda.md
