@@ -246,7 +246,10 @@ def noisy(x):
         lambda: torch.compile(
             lambda x: x + torch.randn(SHAPE, generator=torch.default_generator), backend="eager"
         ),
-        lambda: torch.jit.trace(noisy, torch.zeros(SHAPE), check_trace=False),
+        pytest.param(
+            lambda: torch.jit.trace(noisy, torch.zeros(SHAPE), check_trace=False),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="gone in torch 2.16"),
+        ),
         lambda: make_fx(noisy)(torch.zeros(SHAPE)),
         lambda: torch.vmap(noisy, randomness="different"),
         lambda: torch.func.grad(lambda x: (noisy(x * 0) * x).sum()),

@@ -190,7 +190,8 @@ def patched_draws(ranks):
         with torch.inference_mode():
             for name, draw in DRAWS.items():
                 assert_drawn_alike(draw, zeros(7, 5, 2, **rows), f"{name}, in inference mode")
-        for tensor in every_placement(ranks):
+        # An older torch corrupts a replicated DTensor that is indexed.
+        for tensor in every_placement(ranks) if torch.__version__ >= "2.13" else ():
             assert_drawn_alike(written_through_indices, tensor, "indices")
         for name in ("rand", "randn"):
             torch.manual_seed(3)
@@ -205,7 +206,7 @@ def patched_draws(ranks):
         kept = torch.native_dropout(sums, 0.5, True)[0].full_tensor()
         assert kept.unique().tolist() == [0, 2 * ranks]
         assert sharded.detach().to("meta").normal_().is_meta
-        with pytest.raises(RuntimeError, match="std"):
+        with pytest.raises(RuntimeError, match="normal"):
             zeros(7, 10, **rows).normal_(0, -1)
         assert_drawn_alike(DRAWS["normal_"], zeros(7, 10, **rows), "after an error")
 
@@ -220,9 +221,11 @@ def flat_shards(ranks):
         model = FullyShardedDataParallel(
             two_layers(7), device_id=torch.device("cpu"), use_orig_params=originals
         )
-        for initialise in (by_rules, by_fills, lambda model: by_its_own_code(model.module)):
+        for initialise in (by_rules, by_fills):
             with pytest.raises(ValueError, match="FSDP1"):
                 initialise(model)
+        with onb.patch_torch(), pytest.raises(ValueError, match="FSDP1"):
+            [nn.init.normal_(parameter) for parameter in model.parameters()]
         onb.initialize(model, {"*": F.constant(2)}, seed=1)
         with FullyShardedDataParallel.summon_full_params(model):
             assert all((parameter == 2).all() for parameter in model.parameters())

@@ -64,7 +64,7 @@ def _written_back(tensor: Any) -> Any:
     with torch.no_grad():
         whole = torch.empty_strided(base.shape, base.stride(), dtype=base.dtype, device=base.device)
         shard = whole[tuple(slice(start, start + size) for start, size in spans)].copy_(local)
-        torch_internals.viewed_like(tensor, whole).copy_(tensor.full_tensor())
+        torch_internals.viewed_like(tensor, whole).copy_(tensor.detach().full_tensor())
         local.copy_(shard)
     return tensor
 
@@ -73,7 +73,7 @@ def _part_for(tensor: Any, parameter: Any) -> Any:
     """As a plain tensor that holds at least what this rank's shard reads."""
     is_alike = (parameter.shape, parameter.placements) == (tensor.shape, tensor.placements)
     with sys.modules["torch"].no_grad():
-        return (local_tensor(parameter) if is_alike else parameter.full_tensor()).clone()
+        return (local_tensor(parameter) if is_alike else parameter.detach().full_tensor()).clone()
 
 
 def _summed(tensor: Any) -> Any:
@@ -82,8 +82,7 @@ def _summed(tensor: Any) -> Any:
         return tensor
     whole = sys.modules["torch.distributed.tensor"].Replicate()
     placements = [whole if placement.is_partial() else placement for placement in tensor.placements]
-    with sys.modules["torch"].no_grad():
-        return tensor.redistribute(placements=placements)
+    return tensor.detach().redistribute(placements=placements)
 
 
 def _through_in_place(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
