@@ -1,6 +1,7 @@
 """Chooses the steps for a tile. A slot that does not suit a kernel is staged through a buffer."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 from ....core.dtypes import RAW
@@ -62,9 +63,13 @@ class Steps:
                 buffer = self.staged(operand, target, axes)
                 operands[k] = buffer._replace(period=self._period(operand, axes))
         row = self._row(target, axes, position, *operands) * target.size
-        if self._streams(target, axes) and row < LONG_ROW_BYTES <= own_row * target.size // 2:
+        is_long = own_row * target.size >= 2 * LONG_ROW_BYTES
+        if self._streams(target, axes) and row < _LEAST_STREAMED_BYTES and is_long:
             buffer = self.buffers.new(target.size, axes, target.strides)
-            self._add_light(graph, [buffer, position, *operands], axes)
+            # The buffer is in a cache, so it is the one to be jumped about in.
+            steps = operands[0].strides if operands else target.strides
+            as_read = [axes[0], *sorted(axes[1:], key=lambda axis: abs(steps[axis]) or math.inf)]
+            self._add_light(graph, [buffer, position, *operands], as_read)
             self._add_light(copy_graph(target.size), [target, self._nowhere, buffer], axes)
         else:
             self._add_light(graph, [target, position, *operands], axes)
