@@ -53,6 +53,8 @@ def as_positive(value: Any, name: str) -> Real:
 
 
 def as_non_negative(value: Any, name: str) -> Real:
+    if type(value) is float and 0 <= value < 1e300:
+        return value
     number = as_finite(value, name)
     if number < 0:
         raise ValueError(f"{name} must not be negative, but is {number}")

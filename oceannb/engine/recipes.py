@@ -67,7 +67,7 @@ PLAIN_TYPES = frozenset((int, float, bool, complex, str, type(None)))
 
 def remembered(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
     """Give repeated arguments the same recipe, and so the fills that it has prepared."""
-    recipes: dict[bytes, Recipe] = {}
+    recipes: dict[bytes, Recipe | None] = {}
 
     def recipe(*arguments: Any) -> Recipe:
         if not PLAIN_TYPES.issuperset(map(type, arguments)):
@@ -77,7 +77,9 @@ def remembered(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
         if found is None:
             if len(recipes) >= _MOST_REMEMBERED:
                 recipes.clear()
-            recipes[key] = found = make(*arguments)
+            found = make(*arguments)
+            # Kept from the second time on: holding one-offs makes the garbage collector run.
+            recipes[key] = found if key in recipes else None
         return found
 
     return recipe
