@@ -47,9 +47,9 @@ from .creation import (
 from .engine.generator import Generator, initial_seed, manual_seed
 from .fillers.filler import Filler
 from .fillers.kinds import FillerType
-from .framing import frame
 from .models import initialize
 from .patching import patch_torch
+from .signals.framing import frame
 from .tensors.conversions import as_tensor, from_dlpack, from_numpy, tensor
 from .tensors.tensor import Tensor
 from .tensors.typed import (

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from .core import dtypes
-from .core.entry import entry
-from .core.overlap import check_writable
-from .core.scalars import as_count
-from .core.shapes import as_shape
-from .engine import maps, pending
-from .engine.copy import converted, copy_view
-from .formulas import copies
-from .formulas.formula import Formula, Operand, Program
-from .tensors.data import read_source
-from .tensors.outputs import output
-from .tensors.tensor import Tensor
+from ..core import dtypes
+from ..core.entry import entry
+from ..core.overlap import check_writable
+from ..core.scalars import as_count
+from ..core.shapes import as_shape
+from ..engine import maps, pending
+from ..engine.copy import converted, copy_view
+from ..formulas import copies
+from ..formulas.formula import Formula, Operand, Program
+from ..tensors.data import read_source
+from ..tensors.outputs import output
+from ..tensors.tensor import Tensor
 
 
 @entry
