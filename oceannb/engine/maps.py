@@ -12,6 +12,7 @@ from ..core.layouts import dense_strides
 from ..core.shapes import Block, Shape
 from ..core.view import View, view_of_ndarray
 from ..formulas.formula import ArgumentType, Operand, OperandType, Program
+from . import pending
 from .copy import converted
 from .operands import block_of, safe_to_read
 from .plans import planned
@@ -24,7 +25,7 @@ def checked(program: Program, view: View, block: Block | None) -> tuple[Any, ...
     """The program's arguments, with each operand cut down to the target's block."""
     arguments = tuple(
         [
-            Operand(block_of(x.view, view.shape, block), x.dtype) if type(x) is Operand else x
+            Operand(block_of(x.view, view.shape, block), *x[1:]) if type(x) is Operand else x
             for x in program.arguments
         ]
     )
@@ -44,6 +45,13 @@ def prepare(program: Program, view: View, block: Block | None = None) -> Run:
         strides, first, sources = (view.strides, positions or dense_strides(view.shape, 1)), 0, ()
     plan = planned(view.device, formula, types, view.dtype, view.shape, strides, mirror)
     return plan(first, values, sources)
+
+
+def carry_out(program: Program, view: View) -> None:
+    """For a program that draws nothing."""
+    run = prepare(program, view)
+    pending.begin_write(view)
+    run(view, 0, 0)
 
 
 def prepare_update(program: Program, alpha: type, view: View, block: Block | None) -> Update:
@@ -66,8 +74,8 @@ def _resolved(
     strides, values, sources = [view.strides, positions], [], []
     for argument in checked(program, view, block):
         if isinstance(argument, Operand):
-            source = safe_to_read(argument.view, view)
-            types.append(OperandType(source.dtype, argument.dtype))
+            source = argument.view if argument.is_anchor else safe_to_read(argument.view, view)
+            types.append(OperandType(source.dtype, argument.dtype, argument.is_anchor))
             strides.append(source.strides)
         elif isinstance(argument, np.ndarray):
             source = view_of_ndarray(argument)

@@ -54,3 +54,10 @@ def safe_to_read(source: View, target: View) -> View:
     pending.begin_read(source)
     in_the_way = share_bytes(target, source) and shift_between(target, source) != 0
     return copied(source, target.device) if in_the_way or source.device != target.device else source
+
+
+def apart_from(source: View, target: View) -> View:
+    """The source, or a copy if it is elsewhere or shares any byte with the target."""
+    pending.begin_read(source)
+    is_usable = source.device == target.device and not share_bytes(target, source)
+    return source if is_usable else copied(source, target.device)

@@ -32,10 +32,16 @@ class Operand(NamedTuple):
     """An array with an element for each of the target's. It broadcasts against the global shape.
 
     The formula gets a `Value` of `dtype`, just as it would for a scalar, or else the `Element`.
+    For an anchor it gets a `Fetch`, and whoever made the program answers for what that reads.
     """
 
     view: View
     dtype: DType | None = None
+    is_anchor: bool = False
+
+
+Fetch = Callable[[Value], Element]
+"""Reads the element that lies this many bytes from an anchor's own."""
 
 
 class Program(NamedTuple):
@@ -55,6 +61,7 @@ class Program(NamedTuple):
 class OperandType(NamedTuple):
     stored: DType
     dtype: DType | None = None
+    is_anchor: bool = False
 
 
 ArgumentType = Any
@@ -67,23 +74,28 @@ def record(
 ) -> Graph:
     recorder = Recorder(converts_float16)
     operands: list[Storage] = []
-    arguments: list[Value | Element] = []
+    arguments: list[Value | Element | Fetch] = []
     for number, kind in enumerate(types):
         if isinstance(kind, OperandType):
-            element = _read(recorder, len(operands), kind.stored)
-            operands.append(Storage(_bits(element.parts)[0].dtype, len(element.parts)))
-            arguments.append(element if kind.dtype is None else number_in(element, kind.dtype))
+            read = functools.partial(_read, recorder, len(operands), kind.stored)
+            part, count = storage(dtypes.native(kind.stored))
+            operands.append(Storage(UNSIGNED[part.itemsize], count))
+            if kind.is_anchor:
+                arguments.append(read)
+            else:
+                arguments.append(read() if kind.dtype is None else number_in(read(), kind.dtype))
         else:
             arguments.append(recorder.add("scalar", scalar_dtype(kind), detail=number))
     result = cast(formula(Sample(recorder), *arguments), target)
     return recorder.finish(_bits(result.parts), operands)
 
 
-def _read(recorder: Recorder, operand: int, stored: DType) -> Element:
-    dtype = dtypes.native(stored)
+def _read(recorder: Recorder, operand: int, stored: DType, *distance: Value) -> Element:
+    dtype, operation = dtypes.native(stored), "fetch" if distance else "operand"
     part, count = storage(dtype)
     bits = [
-        recorder.add("operand", UNSIGNED[part.itemsize], detail=(operand, k)) for k in range(count)
+        recorder.add(operation, UNSIGNED[part.itemsize], *distance, detail=(operand, k))
+        for k in range(count)
     ]
     return Element([(x if stored.isnative else swap_bytes(x)).view(part) for x in bits], dtype)
 

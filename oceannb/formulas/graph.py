@@ -13,7 +13,7 @@ OPERATIONS = frozenset(
     {"position", "scalar", "operand", "constant", "draws", "words", "pick", "pair", "parameter"}
     | {"add", "sub", "mul", "div", "udiv", "fma", "sqrt", "and_", "or_", "xor", "shl", "lshr"}
     | {"compare", "select", "convert", "reinterpret", "gather", "call", "fold", "patch", "retry"}
-    | {"until"}
+    | {"until", "fetch"}
 )
 """All that a back end must know."""
 
@@ -88,6 +88,11 @@ class Graph:
     @functools.cached_property
     def draws(self) -> tuple[Draws, ...]:
         return tuple(node.detail for node in self.nodes if node.operation == "draws")
+
+    @functools.cached_property
+    def anchors(self) -> frozenset[int]:
+        """The operands that are read at a distance, so that no buffer can stand in for them."""
+        return frozenset(node.detail[0] for node in self.nodes if node.operation == "fetch")
 
     @functools.cached_property
     def per_counter(self) -> int:

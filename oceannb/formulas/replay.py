@@ -16,7 +16,7 @@ class Inputs:
     """What a graph reads, for elements at any positions.
 
     Each lane pays for all of a Philox counter's words. Subclasses for neighbouring positions
-    share them out.
+    share them out. An operand is its parts, or for an anchor a function from a distance to them.
     """
 
     def __init__(
@@ -24,7 +24,7 @@ class Inputs:
         position: Value,
         key: Key,
         scalars: Mapping[int, Value],
-        operands: Sequence[Sequence[Value]] = (),
+        operands: Sequence[Any] = (),
     ) -> None:
         self.position, self.key, self.scalars, self.operands = position, key, scalars, operands
 
@@ -104,6 +104,8 @@ def replay(
                 return inputs.scalars[detail]
             case "operand":
                 return inputs.operands[detail[0]][detail[1]]
+            case "fetch":
+                return inputs.operands[detail[0]](*given)[detail[1]]
             case "constant":
                 return machine.constant(detail, dtype)
             case "draws":

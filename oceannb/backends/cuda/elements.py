@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from ...core import dtypes
-from ...formulas.graph import Draws, Storage
+from ...formulas.graph import Draws, Graph, Storage
 from ...formulas.philox import Key, counter_draws
 from ...formulas.replay import Inputs
 from ...formulas.values import Value
@@ -51,6 +51,14 @@ def load(machine: Machine, address: Value, storage: Storage, count: int) -> list
     shifts = range(0, 8 * word.itemsize, 8 * size)
     parts = [(w >> shift).to(part) for x in loaded for w in machine.unpack(x) for shift in shifts]
     return [parts[k : k + per_element] for k in range(0, len(parts), per_element)]
+
+
+def read(machine: Machine, address: Value, graph: Graph, operand: int) -> Any:
+    """One element of an operand, as `Inputs` takes it."""
+    storage = graph.operands[operand]
+    if operand in graph.anchors:
+        return lambda distance: load(machine, address + distance, storage, 1)[0]
+    return load(machine, address, storage, 1)[0]
 
 
 class Neighbour(Inputs):

@@ -20,7 +20,7 @@ from ...formulas.values import Value
 from ..machine import Machine, traced
 from ..words import ARGUMENTS, SEED, STREAM
 from .driver import SIMULATED
-from .elements import Neighbour, load, store
+from .elements import Neighbour, load, read, store
 
 # numba-cuda 0.30 looks this name up when it first compiles, and NumPy 2.5 has removed it.
 vars(np).setdefault("row_stack", np.vstack)
@@ -87,12 +87,10 @@ def map_kernel(graph: Graph, words: int, rank: int, width: int, vectors: tuple[b
         target, first, *sources = _locate(index, starts, axes, width)[:slots]
         _, position_stride, *strides = axes[1 : slots + 1]
         operands = [
-            load(machine, at, storage, width)
-            if is_vector
-            else [load(machine, at + stride * k, storage, 1)[0] for k in range(width)]
-            for at, stride, storage, is_vector in zip(
-                sources, strides, graph.operands, vectors, strict=True
-            )
+            load(machine, at, graph.operands[number], width)
+            if vectors[number]
+            else [read(machine, at + stride * k, graph, number) for k in range(width)]
+            for number, (at, stride) in enumerate(zip(sources, strides, strict=True))
         ]
         call, parts = _of_the_call(graph, words), []
         made: dict[Any, list[Value]] = {}
@@ -135,15 +133,14 @@ def transpose_kernel(graph: Graph, words: int, rank: int, staged: int) -> Any:
         return _locate(tile, starts, axes)[: slots + 2]
 
     @_on_device(raw_type, *place)
-    def read(machine: Machine, *where: Any) -> Value:
+    def read_staged(machine: Machine, *where: Any) -> Value:
         return machine.load(located(*where)[2 + staged], raw)
 
     @_on_device(types.void, _words(words), raw_type, *place)
     def write(machine: Machine, words: Values, bits: Value, *where: Any) -> None:
         target, position, *sources = located(*where)
         elements = [
-            [bits] if k == staged else load(machine, sources[k], storage, 1)[0]
-            for k, storage in enumerate(graph.operands)
+            [bits] if k == staged else read(machine, at, graph, k) for k, at in enumerate(sources)
         ]
         inputs = Inputs(position, *_of_the_call(graph, words), elements)
         store(machine, target, replay(graph, machine, inputs), False)
@@ -161,7 +158,7 @@ def transpose_kernel(graph: Graph, words: int, rank: int, staged: int) -> Any:
                 for j in range(TILE // across):
                     row, column = y + i * down, x + j * across
                     if row < rows and column < columns:
-                        shared[row, column] = read(origin, sides, row, column)
+                        shared[row, column] = read_staged(origin, sides, row, column)
             cuda.syncthreads()
             for i in range(TILE // down):
                 for j in range(TILE // across):

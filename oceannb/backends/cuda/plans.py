@@ -54,7 +54,9 @@ class Plan(NamedTuple):
                 [inner._replace(size=length // width), *outer],
             )
             vectors = tuple(
-                width > 1 and self._is_aligned(first, 2 + k, storage.size)
+                width > 1
+                and k not in self.graph.anchors
+                and self._is_aligned(first, 2 + k, storage.size)
                 for k, storage in enumerate(self.graph.operands)
             )
             kernel = kernels.map_kernel(self.graph, len(words), len(axes), width, vectors)
@@ -103,7 +105,8 @@ def _transposed_operands(graph: Graph, axes: tuple[Axis, ...]) -> Iterator[tuple
         strides = [abs(axis.strides[2 + operand]) for axis in axes]
         read = strides.index(min(filter(None, strides), default=0))
         sides = axes[0].size, axes[read].size
-        if read and strides[0] and storage.parts == 1 and min(sides) >= _LEAST_TILED_SIDE:
+        can_stage = storage.parts == 1 and operand not in graph.anchors
+        if read and strides[0] and can_stage and min(sides) >= _LEAST_TILED_SIDE:
             yield operand, read
 
 

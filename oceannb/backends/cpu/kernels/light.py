@@ -4,20 +4,22 @@ A row is done in the widest vectors that fit, and its end in narrower ones. AVX-
 be shorter, but out of cache they were up to three times slower.
 """
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 from ....core.dtypes import int64
-from ....formulas.graph import Graph
+from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
 from ..runtime.memory import prefetch
-from .slots import ROWS_AHEAD, Access, Call, load, store
+from .slots import ROWS_AHEAD, Access, Call, Row, fetch, load, store
 
 # Reading a long row in several parts at once keeps more reads in flight. That gains 15% on Zen 3,
 # and loses up to half on Zen 5; AVX-512 stands for the newer kind of prefetcher.
 _PARTS = 1 if "+avx512f" in cpu_features() else 4
 _BURST_BYTES, _LEAST_SPLIT_BYTES = 256, 256 * 1024
+_FORESEEN_BYTES = 4096
 
 
 class Light(NamedTuple):
@@ -52,8 +54,11 @@ class Light(NamedTuple):
     ) -> None:
         call = Call(machine, self.graph, self.accesses, table, starts, words)
         size = self.graph.target.size
+        ahead = machine.constant(_FORESEEN_BYTES, int64) // (length * size) + 1
         with machine.range_(rows) as number:
             call.prefetch_after(number)
+            if any(self.accesses[2 + k] is Access.CONTIGUOUS for k in self.graph.anchors):
+                _Row(self, machine, call, minimum(number + ahead, rows - 1)).prefetch(length)
             row = _Row(self, machine, call, number)
             if self.streaming or self.aligns:
                 to_line = -row.target.start & (CACHE_LINE - 1)
@@ -61,7 +66,7 @@ class Light(NamedTuple):
                 row.finish(where(can_align, minimum(to_line // size, length), length))
             if self.streaming:
                 # The lines at a row's ends are stored plainly, and so must be read first.
-                coming = call.rows(number + ROWS_AHEAD)[0]
+                coming = call.rows(number + ahead + ROWS_AHEAD)[0]
                 prefetch(machine, coming.start)
                 prefetch(machine, coming.at(length) - 1)
                 row.stream(length)
@@ -79,6 +84,27 @@ class _Row:
     def finish(self, stop: Value) -> None:
         for lanes in self._kernel.widths:
             self._sweep(stop, lanes)
+
+    def prefetch(self, length: Value) -> None:
+        """Only the formula knows where it will read an anchor, so it is run with no result."""
+        machine, graph, call = self._machine, self._kernel.graph, self._call
+        zero = machine.constant(0, int64)
+
+        def foresee(row: Row, storage: Storage, distance: Value) -> list[Value]:
+            if isinstance(row.stride, int) and row.stride > 0:
+                wanted = minimum(length * row.stride, _FORESEEN_BYTES)
+                with machine.range_(wanted, CACHE_LINE) as offset:
+                    prefetch(machine, row.start + distance + offset)
+                prefetch(machine, row.start + distance + wanted - 1)
+            return [machine.constant(0, storage.part)] * storage.parts
+
+        elements = [
+            functools.partial(foresee, row, storage)
+            if k in graph.anchors
+            else load(machine, row, zero, storage, 1)
+            for k, (row, storage) in enumerate(zip(self._operands, graph.operands, strict=True))
+        ]
+        replay(graph, machine, Inputs(self._positions.start, call.key, call.scalars, elements))
 
     def stream(self, stop: Value) -> None:
         """Whole lines."""
@@ -99,13 +125,13 @@ class _Row:
 
     def _compute(self, index: Value, lanes: int, streaming: bool) -> None:
         machine, graph, call = self._machine, self._kernel.graph, self._call
-        operands = zip(self._operands, graph.operands, self._kernel.periods, strict=True)
-        elements = [
-            load(
-                machine, row, index - index // period * period if period else index, storage, lanes
+        elements: list[Any] = []
+        for k, period in enumerate(self._kernel.periods):
+            at = index - index // period * period if period else index
+            place = machine, self._operands[k], at, graph.operands[k], lanes
+            elements.append(
+                functools.partial(fetch, *place) if k in graph.anchors else load(*place)
             )
-            for row, storage, period in operands
-        ]
         position = self._positions.at(index) + machine.ramp(lanes) * self._positions.stride
         parts = replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
         store(machine, self.target, index, parts, lanes, streaming)

@@ -97,6 +97,16 @@ def load(machine: Machine, row: Row, index: Value, storage: Storage, lanes: int)
     ]
 
 
+def fetch(
+    machine: Machine, row: Row, index: Value, storage: Storage, lanes: int, distance: Value
+) -> list[Value]:
+    """As `load`, for an anchor."""
+    if distance.lanes == 1:
+        return load(machine, Row(row.start + distance, row.stride), index, storage, lanes)
+    addresses, part = row.at(index + machine.ramp(lanes)) + distance, storage.part
+    return [machine.gather(addresses + k * part.itemsize, part) for k in range(storage.parts)]
+
+
 def store(
     machine: Machine,
     row: Row,

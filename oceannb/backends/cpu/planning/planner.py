@@ -79,7 +79,7 @@ def _walk(
     target, position, *operands = map(Slot, names, bases, nest.offsets, strides, widths)
     is_foreign = "call" in graph.operations
     is_heavy = not is_foreign and (bool(graph.draws) or graph.work > _MOST_LIGHT_WORK)
-    is_heavy = is_heavy and graph.uses_position
+    is_heavy = is_heavy and graph.uses_position and not graph.anchors
 
     order = _heavy_order(sizes, position) if is_heavy else order_of(target)
     large = [operand for operand in operands if _shapes_tiles(operand, sizes)]

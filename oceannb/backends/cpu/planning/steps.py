@@ -51,7 +51,10 @@ class Steps:
     def light(self, graph: Graph, target: Slot, position: Slot, operands: Sequence[Slot]) -> None:
         """Follow the target's order."""
         axes = self._walked(order_of(target))
-        operands = [self._transposed(target, operand) for operand in operands]
+        operands = [
+            operand if k in graph.anchors else self._transposed(target, operand)
+            for k, operand in enumerate(operands)
+        ]
         own_row = self._row(target, axes)
         for k, operand in enumerate(operands):
             breaks_rows = self._row(target, axes, operand) * target.size < LONG_ROW_BYTES
@@ -59,12 +62,14 @@ class Steps:
                 breaks_rows
                 and self._row(target, axes, operand) < own_row
                 and self._is_fixed(operand)
+                and k not in graph.anchors
             ):
                 buffer = self.staged(operand, target, axes)
                 operands[k] = buffer._replace(period=self._period(operand, axes))
         row = self._row(target, axes, position, *operands) * target.size
-        is_long = own_row * target.size >= 2 * LONG_ROW_BYTES
-        if self._streams(target, axes) and row < _LEAST_STREAMED_BYTES and is_long:
+        joins_rows = row < _LEAST_STREAMED_BYTES and own_row * target.size >= 2 * LONG_ROW_BYTES
+        # An anchor's prefetching would start afresh with each buffer.
+        if self._streams(target, axes) and joins_rows and not graph.anchors:
             buffer = self.buffers.new(target.size, axes, target.strides)
             # The buffer is in a cache, so it is the one to be jumped about in.
             steps = operands[0].strides if operands else target.strides
