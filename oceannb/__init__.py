@@ -49,6 +49,9 @@ from .fillers.filler import Filler
 from .fillers.kinds import FillerType
 from .models import initialize
 from .patching import patch_torch
+from .rearranging.joining import concatenate, stack
+from .rearranging.padding import pad
+from .rearranging.taking import take
 from .signals.framing import frame
 from .tensors.conversions import as_tensor, from_dlpack, from_numpy, tensor
 from .tensors.tensor import Tensor
@@ -99,6 +102,7 @@ __all__ = [
     "bool",
     "complex64",
     "complex128",
+    "concatenate",
     "copy",
     "cuda",
     "empty",
@@ -129,6 +133,7 @@ __all__ = [
     "manual_seed",
     "ones",
     "ones_like",
+    "pad",
     "patch_torch",
     "rand",
     "rand_like",
@@ -138,6 +143,8 @@ __all__ = [
     "randn_like",
     "randperm",
     "set_num_threads",
+    "stack",
+    "take",
     "tensor",
     "uint8",
     "uint16",

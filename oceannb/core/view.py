@@ -149,6 +149,10 @@ def address_of(array: np.ndarray) -> int:
     return _DATA_FIELDS[id(array) >> 3]
 
 
+def addresses_of(arrays: list[np.ndarray]) -> list[int]:
+    return [_DATA_FIELDS[id(array) >> 3] for array in arrays]
+
+
 def view_of_ndarray(array: np.ndarray) -> View:
     shape, dtype = array.shape, dtypes.NUMPY_DTYPES.get(array.dtype)
     if dtype is None or len(shape) > MAX_DIMENSIONS:

@@ -66,6 +66,11 @@ def _wait(view: View) -> None:
         task.wait()
 
 
+def has_fills() -> bool:
+    """If not, memory without a lender needs no `begin_read`."""
+    return bool(_spans)
+
+
 def begin_read(view: View) -> None:
     if _spans:
         _wait(view)

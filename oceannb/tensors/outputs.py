@@ -2,9 +2,11 @@
 
 from typing import Any, TypedDict
 
-from ..core.dtypes import DType, as_dtype
+from ..core.dtypes import DType, as_dtype, check_cast, native
 from ..core.layouts import ROW_MAJOR, Layout, as_layout
-from ..core.shapes import Shape
+from ..core.overlap import check_destination, check_writable
+from ..core.shapes import Shape, as_shape
+from ..core.view import View
 from ..engine.memory import allocate, as_device
 from ..interop import as_view
 from .tensor import Tensor, check_requires_grad, wrap
@@ -43,6 +45,17 @@ def _with_torch_keywords(
     if str(memory_format) not in ("None", "torch.preserve_format", *_MEMORY_FORMATS):
         raise ValueError(f"unsupported memory_format {memory_format!r}; use layout=")
     return _MEMORY_FORMATS.get(str(memory_format), layout)
+
+
+def output_for(shape: Shape, stored: DType, source: View, dtype: Any, out: Any) -> Tensor:
+    """For values of the dtype `stored`, cast as `copy` does. A new one is where `source` is."""
+    device = source.device if out is None else None
+    result = output(as_shape(shape), native(stored), dtype=dtype, device=device, out=out)
+    check_cast(result.dtype, stored)
+    if out is not None:
+        check_writable(result._view)
+        check_destination(result._view)
+    return result
 
 
 def output(

@@ -1,0 +1,1 @@
+"""NumPy's `concatenate`, `stack`, `take` and `pad`, with a cast on the way."""
