@@ -6,7 +6,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import oceannb as onb
 
-from .support.arrays import Guarded, arrangements, assert_same_bits
+from .support.arrays import Guarded, arrangements, assert_same_bits, placed
+
+WINDOWS = st.sampled_from([None, "hann", ("tukey", 0.3), 8.0])
 
 
 def signal_of(shape, dtype):
@@ -41,6 +43,33 @@ def test_a_window_is_rounded_to_the_signals_precision(dtype, size, hop, every_de
     assert (frames.cpu() == expected).all() and frames.dtype == values.dtype
 
 
+@pytest.mark.parametrize("stored, dtype", [("int16", "float32"), ("float64", "float64")])
+@given(data=st.data(), size=st.integers(1, 40), hop=st.integers(1, 50), length=st.integers(1, 130))
+def test_centred_frames_along_any_axis(data, size, hop, length, stored, dtype, device):
+    mode = data.draw(st.sampled_from(["constant", "edge", "reflect", "symmetric", "wrap"]))
+    shape, axis = data.draw(
+        st.sampled_from([((length,), 0), ((2, length, 3), -2), ((length, 2), 0)])
+    )
+    values, window = (signal_of(shape, "float64") * 999).astype(stored), data.draw(WINDOWS)
+    widths = [(size // 2,) * 2 if k == axis % len(shape) else (0, 0) for k in range(len(shape))]
+    padded = np.moveaxis(onb.pad(values, widths, mode, dtype=dtype).numpy(), axis, -1)
+    expected = sliding_window_view(padded, size, -1)[..., ::hop, :]
+    if window:
+        expected = expected * onb.get_window(window, size).numpy().astype(dtype)
+    first = axis % len(shape)
+    expected = np.moveaxis(expected, (-2, -1), (first, first + 1))
+    out = Guarded(expected.shape, dtype, data.draw(arrangements(expected.shape)), device)
+    options = {"window": window, "center": True, "pad_mode": mode, "axis": axis}
+    signal = placed(data, values, device).tensor
+    assert_same_bits(onb.frame(signal, size, hop, dtype=dtype, **options), expected)
+    onb.frame(signal, size, hop, out=out.tensor, **options)
+    out.assert_holds(expected)
+
+
+def test_an_empty_signal_is_centred_in_zeros():
+    assert onb.frame([], 4, 1, center=True, pad_mode="constant").tolist() == [[0] * 4]
+
+
 def test_a_long_signal():
     values, window = signal_of(3_000_000, "float32"), onb.hann_window(400)
     assert_same_bits(
@@ -63,7 +92,11 @@ def test_the_window_may_lie_in_the_output():
         (np.ones(9), {"hop": 0}, ValueError, "hop"),
         (np.ones(9), {"window": np.ones(3)}, ValueError, "window has shape"),
         (np.ones(9), {"out": np.ones((2, 4))}, ValueError, "out has shape"),
-        (np.ones(9), {"out": np.ones((6, 4), "f4")}, TypeError, "dtype"),
+        (np.ones(9, complex), {"out": np.ones((6, 4))}, TypeError, "complex"),
+        (np.ones(0), {"center": True}, ValueError, "empty"),
+        (np.ones(9), {"pad_mode": "mean"}, ValueError, "pad mode"),
+        (np.ones(9), {"axis": 1}, IndexError, "axis 1"),
+        (np.ones(9), {"window": "haan"}, ValueError, "window"),
         (np.ones(9, int), {"window": np.ones(4)}, TypeError, "floating"),
     ],
 )

@@ -2,16 +2,16 @@
 
 from ..core import dtypes
 from ..core.dtypes import DType
-from .casts import Element, components, from_components, with_default_nans
+from .casts import Element, cast, components, from_components, with_default_nans
 from .rounding import saturated, stochastic
 from .sample import Sample
 from .values import Value, fma, round_even
 
 
-def windowed(sample: Sample, element: Element, weight: Element) -> Value | Element:
-    """A float or complex element times a real weight of the same precision."""
-    [factor] = components(weight)
-    return from_components(with_default_nans([part * factor for part in components(element)]))
+def windowed(sample: Sample, dtype: DType, element: Element, weight: Element) -> Value | Element:
+    """An element as a float or complex dtype, times a real weight of that precision."""
+    [factor], parts = components(weight), components(cast(element, dtype))
+    return from_components(with_default_nans([part * factor for part in parts]))
 
 
 def computed(

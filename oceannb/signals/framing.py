@@ -2,53 +2,122 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..core import dtypes
 from ..core.entry import entry
-from ..core.overlap import check_writable
-from ..core.scalars import as_count
-from ..core.shapes import as_shape
-from ..engine import maps, pending
-from ..engine.copy import converted, copy_view
-from ..formulas import copies
+from ..core.indexing import index_view, permute_view
+from ..core.scalars import as_count, as_flag
+from ..core.shapes import as_axis
+from ..core.view import View
+from ..engine.copy import copy_view
+from ..engine.fill import fill_view
+from ..engine.gather import take_into
+from ..engine.maps import carry_out
+from ..engine.operands import apart_from
+from ..engine.recipes import constant_recipe
+from ..formulas import copies, gathers
 from ..formulas.formula import Formula, Operand, Program
+from ..rearranging.padding import as_mode, pad
 from ..tensors.data import read_source
-from ..tensors.outputs import output
+from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor
+from .weights import weights_of
 
 
 @entry
-def frame(signal: Any, size: int, hop: int, *, window: Any = None, out: Any = None) -> Tensor:
-    """Cut the last axis into frames of shape (…, count, size), with no padding.
-
-    count = 1 + (length - size) // hop. The frames have the signal's dtype and device. `window`
-    is an array of `size` real numbers; it is rounded to that dtype, and applied in the same pass.
+def frame(
+    signal: Any,
+    size: int,
+    hop: int,
+    *,
+    window: Any = None,
+    center: bool = False,
+    pad_mode: str = "reflect",
+    axis: int = -1,
+    dtype: Any = None,
+    out: Any = None,
+) -> Tensor:
+    """Cut an axis into `1 + (length - size) // hop` frames. It becomes two axes, (count, size).
 
     >>> frame([1, 2, 3, 4, 5], 3, 2)
     tensor([[1, 2, 3],
             [3, 4, 5]])
+
+    Args:
+        signal: Any source of a copy. New frames are on its device.
+        size: The samples in a frame.
+        hop: The samples from one frame's start to the next one's.
+        window: `size` real numbers, or a spec as in `get_window`. It is rounded to the frames'
+            precision, and applied in the same pass.
+        center: First pad `size // 2` samples at both ends. No padded copy is made.
+        pad_mode: A mode of `pad`.
+        axis: The axis to cut.
+        dtype: The frames' dtype, by default the signal's. Samples are cast as in `copy`.
+        out: An array to write the frames into.
     """
     size, hop = as_count(size, "size", 1), as_count(hop, "hop", 1)
-    source, dtype = read_source(signal)
-    if not source.shape or source.shape[-1] < size:
+    margin, mode = size // 2 if as_flag(center, "center") else 0, as_mode(pad_mode)
+    source, stored = read_source(signal)
+    rank = len(source.shape)
+    if not rank or source.shape[axis := as_axis(axis, rank)] + 2 * margin < size:
         raise ValueError(
             f"a signal of shape {source.shape} is too short for a frame of size {size}"
         )
-    *batch, length = source.shape
-    shape = as_shape((*batch, 1 + (length - size) // hop, size))
-    result = output(shape, dtype, dtype=dtype, device=source.device, out=out)
-    step = source.strides[-1]
-    frames = source.restrided(shape, (*source.strides[:-1], min(hop, length) * step, step))
-    if window is None:
-        copy_view(result._view, frames)
+    length = source.shape[axis]
+    if not length and mode != "constant":
+        raise ValueError(f"the signal is empty, so mode {mode!r} has nothing to pad it with")
+    count = 1 + (length + 2 * margin - size) // hop
+    shape = (*source.shape[:axis], count, size, *source.shape[axis + 1 :])
+    result = output_for(shape, stored, source, dtype, out)
+    real = dtypes.real_part(result.dtype)
+    weights = None if window is None else weights_of(window, size, real, result.device)
+    if not length:
+        fill_view(constant_recipe(0), result._view)
         return result
-    real = dtypes.real_part(dtype)
-    dtypes.require_float(real, "a signal with a window")
-    weights, _ = read_source(window, real)
-    if weights.shape != (size,):
-        raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
-    operands = Operand(frames), Operand(converted(weights, real, device=source.device))
-    check_writable(result._view)
-    run = maps.prepare(Program(Formula(copies.windowed), operands), result._view)
-    pending.begin_write(result._view)
-    run(result._view, 0, 0)
+
+    source = _moved_last(apart_from(source, result._view), axis, 1)
+    target = _moved_last(result._view, axis, 2)
+    first = min(-(-margin // hop), count)  # the frames from `first` to `stop` need no padding
+    stop = max((length + margin - size) // hop + 1, first)
+    inside = _frames_of(source, first * hop - margin, stop - first, size, hop)
+    _write(index_view(target, (..., slice(first, stop), slice(None))), inside, weights)
+    if margin:
+        indices = _padded_indices(length, size, mode)
+        skipped = length + 2 * margin - indices.shape[0]
+        for start, end, at in ((0, first, 0), (stop, count, stop * hop - skipped)):
+            if start < end:
+                edge = index_view(target, (..., slice(start, end), slice(None)))
+                chosen = _frames_of(indices, at, end - start, size, hop)
+                take_into(edge, source, chosen, rank - 1, gathers.taken_or_zero)
+                if weights:
+                    _write(edge, edge, weights)
     return result
+
+
+def _moved_last(view: View, axis: int, count: int) -> View:
+    axes = range(len(view.shape))
+    if axis + count == len(axes):
+        return view
+    return permute_view(view, (*axes[:axis], *axes[axis + count :], *axes[axis : axis + count]))
+
+
+def _frames_of(samples: View, start: int, count: int, size: int, hop: int) -> View:
+    *batch, step = samples.strides
+    strides = (*batch, hop * step if count > 1 else step, step)
+    return samples.restrided(
+        (*samples.shape[:-1], count, size), strides, start * step * bool(count)
+    )
+
+
+def _padded_indices(length: int, size: int, mode: str) -> View:
+    """Which sample is at each place of the padded signal, less its middle. -1 stands for a zero."""
+    ends = np.r_[: min(size, length), max(size, length - size) : length]
+    return pad(ends, size // 2, mode, -1 if mode == "constant" else 0)._view
+
+
+def _write(target: View, frames: View, weights: View | None) -> None:
+    if weights is None:
+        return copy_view(target, frames)
+    formula = Formula(copies.windowed, (target.dtype,))
+    carry_out(Program(formula, (Operand(frames), Operand(weights))), target)
