@@ -53,6 +53,7 @@ from .rearranging.joining import concatenate, stack
 from .rearranging.padding import pad
 from .rearranging.taking import take
 from .signals.framing import frame
+from .signals.overlapping import overlap_add
 from .tensors.conversions import as_tensor, from_dlpack, from_numpy, tensor
 from .tensors.tensor import Tensor
 from .tensors.typed import (
@@ -133,6 +134,7 @@ __all__ = [
     "manual_seed",
     "ones",
     "ones_like",
+    "overlap_add",
     "pad",
     "patch_torch",
     "rand",

@@ -122,6 +122,15 @@ def _copied(device, dtype, **options):
 # What else runs a formula. Each takes a device.
 CALLS = {
     "frame": lambda device: onb.frame(_source(device), 16, 8, window=onb.hann_window(16)),
+    "centred frames": lambda device: onb.frame(
+        _source(device, "int16"), 16, 8, window="hann", center=True, dtype="float32"
+    ),
+    "overlap_add": lambda device: onb.overlap_add(
+        _source(device), 20, window="hann", normalize=True
+    ),
+    "take": lambda device: onb.take(_source(device), [3, -1, 3], 0, dtype="float16"),
+    "pad": lambda device: onb.pad(_source(device), (3, 50), "reflect"),
+    "stack": lambda device: onb.stack(_source(device), 1),
     "NumPy's uniform": lambda device: _rng().uniform(0, _RISING, out=_source(device)),
     "NumPy's exponential": lambda device: _rng().exponential(_RISING, out=_source(device)),
     "NumPy's integers": lambda device: _rng().integers(range(48), 99, out=_source(device, "int8")),
