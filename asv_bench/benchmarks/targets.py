@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import building, computing, sampling, survey
+from . import building, computing, rearranging, sampling, survey
 from . import contests as c
 from .method import Contest
 
@@ -143,6 +143,13 @@ TARGETS = {
     "building ResNet-50, patched": single(3, 6, building.resnet),
     "10,000 patched normal_ of 16 elements": single(0.03, 1, building.small_draws, 16),
     "10,000 patched normal_ of 4096": single(0.5, 2, building.small_draws, 4096),
+    "pad": Target(1, 1.7, rearranging.PADS, 1),
+    "concatenate": Target(1, 1.7, rearranging.CONCATENATIONS, 1),
+    "take of rows": Target(1, 1.7, rearranging.TAKES, 1),
+    "stack of 512 small arrays": single(0.3, 1, rearranging.join, "stack", 512, (1024,)),
+    "overlap_add": single(3, 8, rearranging.overlap_add),
+    "centred STFT": single(1.5, 4, rearranging.stft, False),
+    "inverse STFT": single(1.5, 4, rearranging.stft, True),
     "survey, all threads": Target(1.3, 2.5, survey.cases(), 0.7),
     "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
     "2 threads against 1": single(1.8, 2, c.thread_scaling),
