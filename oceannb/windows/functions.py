@@ -14,11 +14,11 @@ from ..engine.copy import copy_view
 from ..engine.fill import fill_view, prepare
 from ..engine.memory import allocator
 from ..engine.recipes import PLAIN_TYPES
-from ..tensors.outputs import Options, output
 from ..tensors.tensor import Tensor, wrap
 from . import tabulated
 from .kinds import KINDS, as_length, window_recipe
-from .specs import recipe_for_spec
+from .namespaces import WindowOptions, window_output
+from .specs import name_in_spec, recipe_for_spec
 
 
 @functools.lru_cache(maxsize=256, typed=True)
@@ -39,7 +39,7 @@ def _maker(name: str, M: int, sym: bool, dtype: Any, *values: Any) -> Callable[[
 
 
 @untraced
-def make_window(name: str, M: Any, sym: Any, options: Options, *values: Any) -> Tensor:
+def make_window(name: str, M: Any, sym: Any, options: WindowOptions, *values: Any) -> Any:
     if not is_default_mode():
         return in_default_mode(make_window, name, M, sym, options, *values)
     usual = type(M) is int and type(sym) is bool and len(options) == ("dtype" in options)
@@ -48,9 +48,9 @@ def make_window(name: str, M: Any, sym: Any, options: Options, *values: Any) -> 
         if maker:
             return maker()
     recipe = window_recipe(name, values, sym)
-    result = output((as_length(M),), float32, **options)
+    result, finish = window_output((as_length(M),), float32, **options)
     fill_view(recipe, result._view)
-    return result
+    return finish(result)
 
 
 @entry
@@ -62,7 +62,7 @@ def get_window(
     *,
     Nx: int | None = None,
     **options: Any,
-) -> Tensor:
+) -> Any:
     """A window from a SciPy or Paddle spec. Unlike the other functions, periodic and float64.
 
     Args:
@@ -71,7 +71,7 @@ def get_window(
         win_length: The number of samples. SciPy calls it `Nx`.
         fftbins: Periodic if true, else symmetric.
         dtype: float64 by default.
-        **options: `layout`, `device`, `requires_grad` and `out`.
+        **options: `layout`, `device`, `requires_grad`, `out` and `xp`.
     """
     if (win_length is None) == (Nx is None):
         raise TypeError("get_window needs one length, as win_length or Nx")
@@ -81,9 +81,12 @@ def get_window(
     if not isinstance(fftbins, bool | np.bool_):
         raise ValueError(f"fftbins must be True or False, not {fftbins!r}")
     recipe = recipe_for_spec(window, not fftbins)
-    result = output((as_length(length, "win_length"),), float64, dtype=dtype, **options)
+    if options.get("xp") is not None and name_in_spec(window) == "general_cosine":
+        raise ValueError("as in SciPy, this spec takes no xp; call windows.general_cosine with it")
+    shape = (as_length(length, "win_length"),)
+    result, finish = window_output(shape, float64, dtype=dtype, **options)
     fill_view(recipe, result._view)
-    return result
+    return finish(result)
 
 
 @entry
@@ -94,7 +97,7 @@ def dpss(
     sym: bool = True,
     norm: int | str | None = None,
     return_ratios: bool = False,
-    **options: Unpack[Options],
+    **options: Unpack[WindowOptions],
 ) -> Any:
     """Slepian's sequences, which hold the most energy within `NW` bins of zero frequency.
 
@@ -105,7 +108,7 @@ def dpss(
         sym: Symmetric if true, else periodic.
         norm: 2 for unit energy, the default with `Kmax`. `"approximate"`, the default without,
             and `"subsample"` make the peak 1, and differ in how they find it when M is even.
-        return_ratios: Also return each taper's share of energy within the band, in NumPy float64.
+        return_ratios: Also return each taper's share of energy within the band, in float64.
     """
     length, NW, sym = as_length(M), as_finite(NW, "NW"), as_flag(sym, "sym")
     count = 1 if Kmax is None else as_integer(Kmax, "Kmax")
@@ -114,7 +117,7 @@ def dpss(
         raise ValueError(f"norm must be one of {tabulated.DPSS_NORMS}, not {norm!r}")
     if length > 1:
         tabulated.check_dpss(length, NW, count)
-    result = output(
+    result, finish = window_output(
         (length,) if Kmax is None or length <= 1 else (count, length), float32, **options
     )
     require_float(result.dtype, "a window")
@@ -124,45 +127,49 @@ def dpss(
         ratios = tabulated.concentrations(tapers, NW) if return_ratios else ratios
         tapers = tabulated.rescaled(tapers, NW, norm)[:, :length]
     copy_view(result._view, view_of_ndarray(tapers))
-    return (result, ratios[0] if Kmax is None else ratios) if return_ratios else result
+    if not return_ratios:
+        return finish(result)
+    ratios = ratios[0] if Kmax is None else ratios
+    xp = options.get("xp")
+    return finish(result), ratios if xp is None else xp.asarray(ratios)
 
 
-def barthann(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def barthann(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """Bartlett–Hann: 0.48·t + 0.76·sin²(πt), where t = min(n, N - n) / N."""
     return make_window("barthann", M, sym, options)
 
 
-def bartlett(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def bartlett(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """A triangle with zero ends: 1 - |2n / N - 1|."""
     return make_window("bartlett", M, sym, options)
 
 
-def blackman(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def blackman(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """The cosine sum with coefficients 0.42, 0.5 and 0.08."""
     return make_window("blackman", M, sym, options)
 
 
-def blackmanharris(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def blackmanharris(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """The four-term Blackman–Harris cosine sum, with side lobes at -92 dB."""
     return make_window("blackmanharris", M, sym, options)
 
 
-def bohman(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def bohman(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """(1 - x)·cos(πx) + sin(πx) / π, where x = |2n / N - 1|."""
     return make_window("bohman", M, sym, options)
 
 
-def boxcar(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def boxcar(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """All ones."""
     return make_window("boxcar", M, sym, options)
 
 
-def chebwin(M: int, at: float, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def chebwin(M: int, at: float, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """Dolph–Chebyshev: the narrowest main lobe with all side lobes `at` dB down."""
     return make_window("chebwin", M, sym, options, at)
 
 
-def cosine(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def cosine(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """sin(π(n + 1/2) / (N + 1))."""
     return make_window("cosine", M, sym, options)
 
@@ -172,8 +179,8 @@ def exponential(
     center: float | None = None,
     tau: float = 1.0,
     sym: bool = True,
-    **options: Unpack[Options],
-) -> Tensor:
+    **options: Unpack[WindowOptions],
+) -> Any:
     """exp(-|n - center| / tau). `center` is N / 2 by default, and can be set only if periodic.
 
     >>> exponential(4, tau=0.5)
@@ -182,43 +189,43 @@ def exponential(
     return make_window("exponential", M, sym, options, center, tau)
 
 
-def flattop(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def flattop(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """A five-term cosine sum with a flat main lobe, for measuring amplitudes."""
     return make_window("flattop", M, sym, options)
 
 
-def gaussian(M: int, std: float = 1.0, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def gaussian(M: int, std: float = 1.0, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """exp(-((n - N / 2) / std)² / 2)."""
     return make_window("gaussian", M, sym, options, std)
 
 
 def general_cosine(
-    M: int, a: Sequence[float], sym: bool = True, **options: Unpack[Options]
-) -> Tensor:
+    M: int, a: Sequence[float], sym: bool = True, **options: Unpack[WindowOptions]
+) -> Any:
     """Σ a[k]·cos(πk(2n / N - 1))."""
     return make_window("general_cosine", M, sym, options, a)
 
 
 def general_gaussian(
-    M: int, p: float, sig: float, sym: bool = True, **options: Unpack[Options]
-) -> Tensor:
+    M: int, p: float, sig: float, sym: bool = True, **options: Unpack[WindowOptions]
+) -> Any:
     """exp(-|(n - N / 2) / sig|^(2p) / 2)."""
     return make_window("general_gaussian", M, sym, options, p, sig)
 
 
 def general_hamming(
-    M: int, alpha: float = 0.54, sym: bool = True, **options: Unpack[Options]
-) -> Tensor:
+    M: int, alpha: float = 0.54, sym: bool = True, **options: Unpack[WindowOptions]
+) -> Any:
     """alpha - (1 - alpha)·cos(2πn / N)."""
     return make_window("general_hamming", M, sym, options, alpha)
 
 
-def hamming(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def hamming(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """0.54 - 0.46·cos(2πn / N)."""
     return make_window("hamming", M, sym, options)
 
 
-def hann(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def hann(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """sin²(πn / N).
 
     >>> hann(5)
@@ -227,30 +234,30 @@ def hann(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     return make_window("hann", M, sym, options)
 
 
-def kaiser(M: int, beta: float = 12.0, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def kaiser(M: int, beta: float = 12.0, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """I0(beta·√(1 - (2n / N - 1)²)) / I0(beta). Finite for any beta."""
     return make_window("kaiser", M, sym, options, beta)
 
 
 def kaiser_bessel_derived(
-    M: int, beta: float, sym: bool = True, **options: Unpack[Options]
-) -> Tensor:
+    M: int, beta: float, sym: bool = True, **options: Unpack[WindowOptions]
+) -> Any:
     """The root of a Kaiser window's running sum, for the MDCT. Symmetric, with even M, only."""
     length = 0 if 0 < as_finite(M, "M") < 1 else M  # SciPy allows these fractions, here alone
     return make_window("kaiser_bessel_derived", length, sym, options, beta)
 
 
-def lanczos(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def lanczos(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """sinc(2n / N - 1)."""
     return make_window("lanczos", M, sym, options)
 
 
-def nuttall(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def nuttall(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """Nuttall's four-term cosine sum with the lowest side lobes."""
     return make_window("nuttall", M, sym, options)
 
 
-def parzen(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def parzen(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """The cubic B-spline."""
     return make_window("parzen", M, sym, options)
 
@@ -261,17 +268,17 @@ def taylor(
     sll: float = 30,
     norm: bool = True,
     sym: bool = True,
-    **options: Unpack[Options],
-) -> Tensor:
+    **options: Unpack[WindowOptions],
+) -> Any:
     """`nbar` nearly equal side lobes, `sll` dB down. With `norm`, the centre is 1."""
     return make_window("taylor", M, sym, options, nbar, sll, norm)
 
 
-def triang(M: int, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def triang(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """A triangle whose ends are above zero."""
     return make_window("triang", M, sym, options)
 
 
-def tukey(M: int, alpha: float = 0.5, sym: bool = True, **options: Unpack[Options]) -> Tensor:
+def tukey(M: int, alpha: float = 0.5, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """Flat, with the share `alpha` of its length in two cosine tapers."""
     return make_window("tukey", M, sym, options, alpha)

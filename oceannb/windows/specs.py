@@ -13,14 +13,19 @@ _NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.
 _SUFFIXES = {"symmetric": True, "periodic": False}
 
 
-def recipe_for_spec(spec: Any, sym: Any) -> Recipe:
-    written, given = _split(spec)
+def name_in_spec(spec: Any) -> str:
+    written = _split(spec)[0]
     stem, _, suffix = written.rpartition("_")
-    if suffix in _SUFFIXES:
-        written, sym = stem, _SUFFIXES[suffix]
+    written = stem if suffix in _SUFFIXES else written
     name = _NAMES.get(written.replace(" ", "_"))
     if name is None:
         raise unknown_name("window", written, _NAMES)
+    return name
+
+
+def recipe_for_spec(spec: Any, sym: Any) -> Recipe:
+    name, (written, given) = name_in_spec(spec), _split(spec)
+    sym = _SUFFIXES.get(written.rpartition("_")[2], sym)
     parameters = KINDS[name].parameters
     if len(given) > len(parameters):
         listed = ", ".join(parameter.name for parameter in parameters) or "none"

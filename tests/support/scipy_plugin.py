@@ -2,7 +2,6 @@
 
 import functools
 
-import numpy as np
 import pytest
 import scipy.signal
 from scipy._lib.array_api_compat import numpy as namespace
@@ -10,18 +9,13 @@ from scipy._lib.array_api_compat import numpy as namespace
 import oceannb as onb
 
 
-def _in_scipys_terms(name):
+def _with_scipys_defaults(name):
     @functools.wraps(getattr(scipy.signal.windows, name))
     def call(*arguments, xp=None, **options):
-        if (
-            name == "get_window"
-            and xp is not None
-            and "general" in str(arguments[0])
-            and "cosine" in str(arguments[0])
-        ):
-            raise ValueError("SciPy's own rule for xp=, an argument that oceannb does not have")
-        result = getattr(onb.windows, name)(*arguments, **options, dtype="float64")
-        return (result[0].numpy(), result[1]) if isinstance(result, tuple) else np.asarray(result)
+        result = getattr(onb.windows, name)(*arguments, **options, dtype="float64", xp=xp)
+        if xp is not None:
+            return result
+        return (result[0].numpy(), result[1]) if isinstance(result, tuple) else result.numpy()
 
     return call
 
@@ -34,7 +28,7 @@ def xp():
 @pytest.fixture(autouse=True)
 def _use_oceannb(request, monkeypatch):
     for name in onb.windows.__all__:
-        monkeypatch.setattr(scipy.signal.windows, name, _in_scipys_terms(name))
+        monkeypatch.setattr(scipy.signal.windows, name, _with_scipys_defaults(name))
     monkeypatch.setattr(request.module, "get_window", scipy.signal.windows.get_window)
     # The exception types are SciPy's, but the words are ours.
     raises = pytest.raises
