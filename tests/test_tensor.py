@@ -241,7 +241,6 @@ def test_pickling(dtype, device):
         (lambda: Tensor(2, 3).transpose(0, 2), IndexError, "out of range"),
         (lambda: Tensor(2, 3)[2], IndexError, "out of range"),
         (lambda: Tensor(2, 3)[0, 0, 0], IndexError, "too many"),
-        (lambda: Tensor(2, 3)[[0]], TypeError, "slices"),
         (lambda: Tensor(2, 3).flat[6], IndexError, "out of range"),
         (lambda: Tensor(2).item(), ValueError, "single"),
         (lambda: Tensor.from_buffer(bytes(7), 2), ValueError, "too short"),

@@ -4,10 +4,25 @@ import math
 from typing import Any
 
 from .axes import Axis, merge_axes
+from .dtypes import real_part
 from .layouts import dense_strides
 from .scalars import as_integer
-from .shapes import Shape, as_axis, check_rank
+from .shapes import Shape, as_axis, as_integers, check_rank
 from .view import View
+
+_BASIC = (int, slice, type(None), type(...))
+
+
+def is_basic(key: Any) -> bool:
+    """Whether a key has no index array and no mask, and so gives a view."""
+    if isinstance(key, tuple):
+        return not any(type(item) not in _BASIC and _is_array(item) for item in key)
+    return type(key) in _BASIC or not _is_array(key)
+
+
+def _is_array(item: Any) -> bool:
+    is_mask = str(getattr(item, "dtype", "")).endswith("bool")
+    return isinstance(item, list | tuple | range | bool) or is_mask or getattr(item, "ndim", 0) > 0
 
 
 def index_view(view: View, key: Any) -> View:
@@ -44,8 +59,6 @@ def index_view(view: View, key: Any) -> View:
 
 
 def _position(item: Any, size: int, where: str) -> int:
-    if isinstance(item, list | tuple) or getattr(item, "ndim", 0) > 0:
-        raise TypeError("only integers, slices, None and ... index a Tensor; use numpy() for more")
     position = as_integer(item, "an index")
     if not -size <= position < size:
         raise IndexError(f"index {position} is out of range for {where} of size {size}")
@@ -69,6 +82,26 @@ def permute_view(view: View, order: Shape) -> View:
     return view.restrided(
         tuple(view.shape[axis] for axis in axes), tuple(view.strides[axis] for axis in axes)
     )
+
+
+def squeeze_view(view: View, axes: Any) -> View:
+    ones = [axis for axis, size in enumerate(view.shape) if size == 1]
+    dropped = (
+        ones if axes is None else [as_axis(x, len(view.shape)) for x in as_integers(axes, "axis")]
+    )
+    if not set(dropped) <= set(ones):
+        raise ValueError(f"cannot squeeze axis {axes} of shape {view.shape}: its size is not 1")
+    return index_view(
+        view, tuple(0 if k in dropped else slice(None) for k in range(len(view.shape)))
+    )
+
+
+def part_view(view: View, number: int) -> View:
+    """The real parts for 0, and the imaginary ones for 1."""
+    dtype = real_part(view.dtype)
+    part = view.restrided(view.shape, view.strides, number * dtype.itemsize)
+    part.dtype = dtype
+    return part
 
 
 def reshape_view(view: View, shape: Shape) -> View | None:

@@ -18,15 +18,16 @@ from ..core.formats import FORMAT, check_format
 from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout, layout_of
 from ..core.scalars import as_flag, as_number
 from ..core.shapes import Shape, as_axis, as_integers, as_shape, infer_shape, unpacked
-from ..core.view import View
+from ..core.view import View, view_of_ndarray
 from ..engine.copy import converted, copy_view
 from ..engine.fill import fill_view
 from ..engine.memory import allocate, as_device
 from ..engine.recipes import constant_recipe
 from .data import read_source
-from .exchange import Arithmetic
+from .forwarding import forward
 from .outside import view_of_buffer, view_of_pointer
 from .printing import describe
+from .protocols import Protocols
 
 
 class Fills:
@@ -38,7 +39,7 @@ class Fills:
         raise NotImplementedError
 
 
-class Tensor(Arithmetic):
+class Tensor(Protocols):
     """An N-dimensional array on the CPU or a GPU.
 
     `Tensor(3, 4)` and `Tensor(shape=(3, 4))` are zeroed, `Tensor([[1], [2]])` copies its data, and
@@ -167,9 +168,33 @@ class Tensor(Arithmetic):
         """Reads and writes single elements by row-major position."""
         return Flat(self)
 
-    def total(self) -> builtins.int:
+    @property
+    def size(self) -> builtins.int:
         """The number of elements."""
         return self._view.size
+
+    def total(self) -> builtins.int:
+        """`size`."""
+        return self._view.size
+
+    numel = total
+
+    def dim(self) -> builtins.int:
+        """`ndim`."""
+        return self.ndim
+
+    @property
+    def real(self) -> Tensor:
+        """A view of the real parts."""
+        return self._derived(indexing.part_view(self._view, 0))
+
+    @property
+    def imag(self) -> Tensor:
+        """A view of the imaginary parts, or zeros if the dtype is real."""
+        is_complex = self.dtype.kind == "c"
+        return (
+            self._derived(indexing.part_view(self._view, 1)) if is_complex else self.create_like()
+        )
 
     def item(self) -> Any:
         """The only element, as a Python number."""
@@ -184,6 +209,29 @@ class Tensor(Arithmetic):
     def clone(self) -> Tensor:
         """A copy, in the same layout if there is one."""
         return self._derived(converted(self._view, layout=self.layout or ROW_MAJOR))
+
+    def copy(self, order: str = "C") -> Tensor:
+        """A copy, in one of NumPy's orders."""
+        return self._derived(converted(self._view, layout=self._layout_for(order)))
+
+    def astype(
+        self, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: builtins.bool = True
+    ) -> Any:
+        """A copy, cast as in `oceannb.copy`. A dtype that only NumPy has gives a NumPy array."""
+        if not dtypes.is_dtype(dtype) or not np.can_cast(self.dtype, as_dtype(dtype), casting):
+            return self.numpy().astype(dtype, order, casting)  # type: ignore[call-overload]
+        dtype, layout = as_dtype(dtype), self._layout_for(order)
+        if not copy and dtype == self.dtype:
+            return self if order == "K" else self.to_layout(layout)
+        return self._derived(converted(self._view, dtype, layout))
+
+    def _layout_for(self, order: str) -> Layout:
+        own = self.layout or ROW_MAJOR
+        either = own if own is Layout.XYZT else ROW_MAJOR
+        layouts = {"C": ROW_MAJOR, "F": Layout.XYZT, "A": either, "K": own}
+        if order not in layouts:
+            raise ValueError(f"order must be 'C', 'F', 'A' or 'K', not {order!r}")
+        return layouts[order]
 
     def create_like(self) -> Tensor:
         """New zeroed memory of the same shape, dtype, layout and device."""
@@ -213,12 +261,28 @@ class Tensor(Arithmetic):
         """`reshape(-1)`."""
         return self.reshape(self.total())
 
+    def ravel(self, order: str = "C") -> Tensor:
+        """One contiguous axis. A view where possible."""
+        if order != "C":
+            return wrap(view_of_ndarray(self.numpy().ravel(order)))  # type: ignore[arg-type]
+        return self.contiguous().flatten()
+
+    def squeeze(self, axis: Any = None) -> Tensor:
+        """A view without these axes of size 1, or without all such axes."""
+        return self._derived(indexing.squeeze_view(self._view, axis))
+
+    def unsqueeze(self, dim: builtins.int) -> Tensor:
+        """A view with a new axis of size 1."""
+        return self[(slice(None),) * as_axis(dim, self.ndim + 1) + (None,)]
+
     def permute(self, *axes: Any) -> Tensor:
         """A view with its axes in this order."""
         return self._derived(indexing.permute_view(self._view, as_integers(unpacked(axes), "axes")))
 
-    def transpose(self, a: builtins.int, b: builtins.int) -> Tensor:
-        """A view with two axes swapped."""
+    def transpose(self, a: Any = None, b: Any = None, *more: builtins.int) -> Tensor:
+        """A view with two axes swapped, as in torch. None, a tuple or more than two are NumPy's."""
+        if b is None or more:
+            return self.T if a is None else self.permute(a if b is None else (a, b, *more))
         order, a, b = list(range(self.ndim)), as_axis(a, self.ndim), as_axis(b, self.ndim)
         order[a], order[b] = b, a
         return self.permute(order)
@@ -255,13 +319,18 @@ class Tensor(Arithmetic):
         return wrap(view, self._requires_grad and _is_differentiable(view.dtype))
 
     def __getitem__(self, key: Any) -> Tensor:
-        return self._derived(indexing.index_view(self._view, key))
+        if indexing.is_basic(key):
+            return self._derived(indexing.index_view(self._view, key))
+        return self._derived(view_of_ndarray(np.asarray(self.numpy()[_numpys_key(key)])))
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        part = self[key]
         if isinstance(value, Fills | numbers.Number):
-            self[key].fill(value)
+            part.fill(value)
         else:
-            self[key].copy_from(value)
+            part.copy_from(value)
+        if not indexing.is_basic(key):  # the part is a copy
+            forward(operator.setitem, Tensor.numpy, (self, _numpys_key(key), part), {}, True)
 
     def __len__(self) -> builtins.int:
         if not self.shape:
@@ -380,6 +449,12 @@ def check_requires_grad(wanted: Any, dtype: DType) -> bool:
 
 def _is_differentiable(dtype: DType) -> bool:
     return dtypes.is_float(dtype) or dtype in dtypes.COMPLEX_PARTS
+
+
+def _numpys_key(key: Any) -> tuple[Any, ...]:
+    """NumPy would take an index array of one element, unless its own, for an integer."""
+    items = key if isinstance(key, tuple) else (key,)
+    return tuple(np.asarray(x) if hasattr(x, "__array__") else x for x in items)
 
 
 def _is_size(argument: Any) -> bool:

@@ -1,0 +1,161 @@
+"""A tensor in other libraries' functions, and in operators. Those libraries do the arithmetic."""
+
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..interop.torch_tensors import is_tensor as is_torch_tensor
+from .data import read_source
+from .exchange import Exporter
+from .forwarding import forward
+
+Method = Callable[..., Any]
+
+_as_numpy = Exporter.numpy
+_WRITERS = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
+_NEED_NO_VALUES = {np.ndim, np.shape, np.size}  # so they work on a GPU
+
+
+def _as_torch(tensor: Any) -> Any:
+    """A copy, if torch cannot share the memory."""
+    view = tensor._view
+    is_whole = all(stride >= 0 and stride % view.dtype.itemsize == 0 for stride in view.strides)
+    return (tensor if view.writable and is_whole else tensor.clone()).to_torch()
+
+
+def _for_numpy(other: Any) -> Any:
+    """Python numbers stay as they are, so that they do not widen a result."""
+    if isinstance(other, Exporter):
+        return other.numpy()
+    if is_torch_tensor(other) and other.is_cpu:
+        return read_source(other)[0].as_ndarray()
+    is_foreign = hasattr(other, "__array__") and not getattr(other, "__array_ufunc__", None)
+    return np.asarray(other) if is_foreign else other
+
+
+def _binary(operation: Method, reflected: bool = False) -> Method:
+    def method(self: Exporter, other: Any) -> Any:
+        pair = (
+            (_as_torch(self), other)
+            if is_torch_tensor(other)
+            else (self.numpy(), _for_numpy(other))
+        )
+        return operation(*pair[:: -1 if reflected else 1])
+
+    return method
+
+
+def _in_place(operation: Method) -> Method:
+    def method(self: Exporter, other: Any) -> Any:
+        if is_torch_tensor(other) and (other.requires_grad or not other.is_cpu):
+            return forward(operation, lambda x: x.to_torch().detach(), (self, other), {}, True)
+        forward(operation, _as_numpy, (self, _for_numpy(other)), {}, True)
+        return self
+
+    return method
+
+
+def _forms(name: str) -> tuple[Method, ...]:
+    plain, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
+    return _binary(plain), _binary(plain, reflected=True), _in_place(in_place)
+
+
+def _numpys(name: str) -> Method:
+    def method(self: Exporter, *args: Any, **kwargs: Any) -> Any:
+        return forward(getattr(np.ndarray, name), _as_numpy, (self, *args), kwargs)
+
+    method.__name__, method.__doc__ = name, f"NumPy's `{name}`."
+    return method
+
+
+class Protocols(Exporter):
+    """Beside a torch tensor it acts as one, and otherwise as a NumPy array.
+
+    Results are that library's arrays. The in-place operators write to the tensor.
+    """
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return forward(getattr(ufunc, method), _as_numpy, args, kwargs, method == "at")
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        convert = (lambda x: x._view.as_ndarray()) if function in _NEED_NO_VALUES else _as_numpy
+        writes_first = function in _WRITERS
+        if all(issubclass(kind, Exporter | np.ndarray) for kind in types):
+            # Dispatching again would lead back here, for a tensor in an unusual container.
+            function = getattr(function, "_implementation", function)
+        return forward(function, convert, args, kwargs, writes_first)
+
+    def __array_namespace__(self, *, api_version: Any = None) -> Any:
+        return self.numpy().__array_namespace__(api_version=api_version)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        writes_first = (name.endswith("_") and not name.endswith("__")) or kwargs.get(
+            "inplace", False
+        )
+        return forward(function, _as_torch, args, kwargs, writes_first, Exporter.to_torch)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """librosa takes only what `isinstance` calls an ndarray. All others are told the truth."""
+        asker = sys._getframe(1).f_globals.get("__name__") or ""
+        return np.ndarray if asker.startswith("librosa.") else type(self)
+
+    sum, mean, std, var = map(_numpys, ("sum", "mean", "std", "var"))
+    min, max, argmin, argmax = map(_numpys, ("min", "max", "argmin", "argmax"))
+    any, all, prod, cumsum = map(_numpys, ("any", "all", "prod", "cumsum"))
+    conj, conjugate, clip, round = map(_numpys, ("conj", "conjugate", "clip", "round"))
+    dot, nonzero, argsort = map(_numpys, ("dot", "nonzero", "argsort"))
+    swapaxes, tobytes, view = map(_numpys, ("swapaxes", "tobytes", "view"))
+
+    @property
+    def flags(self) -> Any:
+        """NumPy's `flags`, to be read."""
+        return self._view.as_ndarray().flags
+
+    def setflags(self, write: bool | None = None) -> None:
+        """`write=False` makes this tensor, and its later views, read-only for good."""
+        if write and not self._view.writable:
+            raise ValueError("a read-only tensor cannot be made writable; call clone()")
+        if write is not None and not write:
+            self._view = self._view.restrided(self._view.shape, self._view.strides)
+            self._view.writable = False
+
+    __add__, __radd__, __iadd__ = _forms("add")
+    __sub__, __rsub__, __isub__ = _forms("sub")
+    __mul__, __rmul__, __imul__ = _forms("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _forms("truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _forms("floordiv")
+    __mod__, __rmod__, __imod__ = _forms("mod")
+    __pow__, __rpow__, __ipow__ = _forms("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _forms("matmul")
+    __and__, __rand__, __iand__ = _forms("and")
+    __or__, __ror__, __ior__ = _forms("or")
+    __xor__, __rxor__, __ixor__ = _forms("xor")
+    __lshift__, __rlshift__, __ilshift__ = _forms("lshift")
+    __rshift__, __rrshift__, __irshift__ = _forms("rshift")
+    __divmod__, __rdivmod__ = _binary(divmod), _binary(divmod, reflected=True)
+    __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
+    __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)
+    __eq__, __ne__ = _binary(operator.eq), _binary(operator.ne)
+    __hash__ = object.__hash__
+
+    def __neg__(self) -> Any:
+        return -self.numpy()
+
+    def __pos__(self) -> Any:
+        return +self.numpy()
+
+    def __abs__(self) -> Any:
+        return abs(self.numpy())
+
+    def __invert__(self) -> Any:
+        return ~self.numpy()
