@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import dtypes, indexing
-from ..core.devices import CPU, Device
+from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype
 from ..core.entry import entry
 from ..core.formats import FORMAT, check_format
-from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout, layout_of
+from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout
 from ..core.scalars import as_flag, as_number
-from ..core.shapes import Shape, as_axis, as_integers, as_shape, infer_shape, unpacked
+from ..core.shapes import as_axis, as_integers, as_shape, infer_shape, unpacked
 from ..core.view import View, view_of_ndarray
 from ..engine.copy import converted, copy_view
 from ..engine.fill import fill_view
@@ -25,9 +25,9 @@ from ..engine.memory import allocate, as_device
 from ..engine.recipes import constant_recipe
 from .data import read_source
 from .forwarding import forward
+from .outline import Outline
 from .outside import view_of_buffer, view_of_pointer
 from .printing import describe
-from .protocols import Protocols
 
 
 class Fills:
@@ -39,7 +39,7 @@ class Fills:
         raise NotImplementedError
 
 
-class Tensor(Protocols):
+class Tensor(Outline):
     """An N-dimensional array on the CPU or a GPU.
 
     `Tensor(3, 4)` and `Tensor(shape=(3, 4))` are zeroed, `Tensor([[1], [2]])` copies its data, and
@@ -105,51 +105,6 @@ class Tensor(Protocols):
         return wrap(view_of_pointer(address, shape, dtype, layout, owner, as_device(device)))
 
     @property
-    def shape(self) -> Shape:
-        """The size of each axis."""
-        return self._view.shape
-
-    @property
-    def ndim(self) -> builtins.int:
-        """The number of axes."""
-        return len(self._view.shape)
-
-    @property
-    def dtype(self) -> DType:
-        """A NumPy dtype."""
-        return self._view.dtype
-
-    @property
-    def device(self) -> Device:
-        """`"cpu"` or `"cuda:N"`."""
-        return self._view.device
-
-    @property
-    def layout(self) -> Layout | None:
-        """None for a view that matches no layout."""
-        return layout_of(self.shape, self.strides, self.itemsize)
-
-    @property
-    def strides(self) -> Shape:
-        """In bytes."""
-        return self._view.strides
-
-    @property
-    def itemsize(self) -> builtins.int:
-        """The bytes in one element."""
-        return self._view.dtype.itemsize
-
-    @property
-    def nbytes(self) -> builtins.int:
-        """The bytes in all elements."""
-        return self._view.nbytes
-
-    @property
-    def is_empty(self) -> builtins.bool:
-        """Whether there are no elements."""
-        return 0 in self.shape
-
-    @property
     def requires_grad(self) -> builtins.bool:
         """A flag that `to_torch` carries over. There is no autodiff here."""
         return self._requires_grad
@@ -167,21 +122,6 @@ class Tensor(Protocols):
     def flat(self) -> Flat:
         """Reads and writes single elements by row-major position."""
         return Flat(self)
-
-    @property
-    def size(self) -> builtins.int:
-        """The number of elements."""
-        return self._view.size
-
-    def total(self) -> builtins.int:
-        """`size`."""
-        return self._view.size
-
-    numel = total
-
-    def dim(self) -> builtins.int:
-        """`ndim`."""
-        return self.ndim
 
     @property
     def real(self) -> Tensor:
