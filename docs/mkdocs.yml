@@ -10,6 +10,7 @@ nav:
   - From NumPy's generator: numpy.md
   - From torch's generator: torch.md
   - Many processes: scaling.md
+  - Signals: signals.md
   - Windows: windows.md
   - CUDA: cuda.md
   - Porting: porting.md
