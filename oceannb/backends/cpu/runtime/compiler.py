@@ -9,7 +9,7 @@ from numba import types
 
 from ....core import forks
 from ... import numba_internals
-from .kernel_files import file_for
+from ...kernel_files import file_for
 
 
 class Kernel(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import llvmlite
 import numba
 
-from ... import numba_internals, stamp
+from . import numba_internals, stamp
 
 _TOOLS = repr((numba.__version__, llvmlite.__version__, numba_internals.CPU_NAME, sys.version))
 
