@@ -91,7 +91,7 @@ def copy(
     run = maps.prepare(Program(formula, arguments), target, block)
     key = 0, 0
     if rounding == "stochastic":
-        key = next_key(generator, block) if seed is None else (seed, stream_id(stream))
+        key = next_key(generator, block, target) if seed is None else (seed, stream_id(stream))
     pending.begin_write(target)
     run(target, *key)
     return dst

@@ -58,7 +58,7 @@ def _like(array: Any, options: Options) -> tuple[Shape, Options]:
 
 def _drawn(recipe: Recipe, result: Tensor, generator: Any) -> Tensor:
     run = prepare(recipe, result._view)
-    seed, stream = next_key(generator, None)
+    seed, stream = next_key(generator, None, result._view)
     pending.begin_write(result._view)
     run(result._view, seed, stream)
     return result

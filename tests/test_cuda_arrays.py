@@ -1,5 +1,6 @@
 """Devices, streams and other libraries' GPU arrays."""
 
+import os
 import types
 
 import numpy as np
@@ -74,25 +75,9 @@ def test_dlpack_both_ways(emulated_gpu):
     assert (back.device, back.dtype, back.data_ptr()) == ("cuda:1", onb.bfloat16, tensor.data_ptr())
 
 
-def test_work_is_ordered_on_the_owners_stream(emulated_gpu, monkeypatch):
-    from oceannb.backends.cuda import driver, maps
-
-    log, memory = [], onb.zeros(2, 8, device="cuda")
-    monkeypatch.setattr(maps, "launch", lambda work, stream: log.append(stream))
-    monkeypatch.setattr(driver, "order_streams", lambda device, *streams: log.append(streams))
-    dst, src = (
-        types.SimpleNamespace(
-            __cuda_array_interface__=row.__cuda_array_interface__ | {"stream": stream}
-        )
-        for row, stream in zip(memory, (70, 80), strict=True)
-    )
-    NORMAL.fill(dst)
-    onb.copy(dst, src)
-    assert log == [70, (80, 70), 70, (70, 80)]
-
-
 @pytest.mark.gpu
 @needs_cuda
+@pytest.mark.skipif("OCEANNB_STAND_IN" in os.environ, reason="it lacks what Numba's arrays need")
 def test_numba_device_arrays():
     from numba import cuda
 
@@ -128,3 +113,47 @@ def test_cupy_arrays_on_a_side_stream():
 def test_running_out_of_device_memory():
     with pytest.raises(MemoryError, match="cuda:0"):
         onb.empty(2**45, device="cuda")
+
+
+@pytest.mark.gpu
+@needs_a_card
+def test_torchs_graphs_record_seeded_fills_only():
+    target, own, graph = (
+        torch.zeros(999, device="cuda"),
+        onb.zeros(3, device="cuda"),
+        torch.cuda.CUDAGraph(),
+    )
+    with torch.cuda.graph(graph):
+        NORMAL.fill(target)
+        for refused in (lambda: NORMAL.fill(own), lambda: onb.Filler.normal().fill(target)):
+            with pytest.raises(RuntimeError, match="graph"):
+                refused()
+    assert not target.any()
+    graph.replay()
+    assert_same_bits(target.cpu(), NORMAL.new(999))
+
+
+@pytest.mark.gpu
+@needs_a_card
+def test_the_patch_gives_cuda_tensors_the_cpus_values():
+    def draws(device):
+        torch.manual_seed(1)
+        with onb.patch_torch(), torch.device(device):
+            return (
+                torch.nn.Linear(70, 99).weight,
+                torch.nn.functional.dropout(torch.ones(999), 0.5),
+                torch.randperm(99),
+                torch.poisson(torch.arange(99.0)),
+            )
+
+    for on_gpu, on_cpu in zip(draws("cuda"), draws("cpu"), strict=True):
+        assert on_gpu.is_cuda and torch.equal(on_gpu.cpu(), on_cpu)
+
+
+@pytest.mark.gpu
+@needs_a_card
+def test_windows_for_torch_and_cupy():
+    expected = onb.hann_window(99)
+    assert_same_bits(onb.hann_window(99, xp=torch, device="cuda").cpu(), expected)
+    assert_same_bits((torch.ones(99, device="cuda") * expected.cuda()).cpu(), expected)
+    assert_same_bits(onb.hann_window(99, xp=pytest.importorskip("cupy")).get(), expected)

@@ -2,14 +2,24 @@
 
 import re
 
+import numba
 import numpy as np
 import pytest
-from numba import cuda
+from hypothesis import given
+from hypothesis import strategies as st
+from llvmlite import ir
+from numba import cuda, types
+from numba.extending import intrinsic
 
 import oceannb as onb
-from oceannb.backends.cuda import kernels, maps
+from oceannb.backends.cuda import kernels
+from oceannb.backends.cuda.launches import Kernel
+from oceannb.backends.machine import traced
 
 from .support import cubins, emulation, processes
+
+_divided = traced(types.int64)(lambda machine, *values: kernels._divided(*values))
+divided = numba.njit(lambda index, multiplier, shift: _divided(index, multiplier, shift))
 
 SIMULATOR_RUN = """
     import pytest
@@ -18,24 +28,34 @@ SIMULATOR_RUN = """
 """
 
 
-def fused(out, a):
-    out[0] = out[1] * a + out[2]
+@intrinsic
+def floats_at(typing_context, address):
+    def emit(context, builder, signature, arguments):
+        return builder.inttoptr(arguments[0], ir.FloatType().as_pointer())
+
+    return types.CPointer(types.float32)(address), emit
 
 
-def approximate(out, a):
-    out[0] = cuda.libdevice.fast_sinf(a)
+def fused(words):
+    out = floats_at(words[0])
+    out[0] = out[1] * out[3] + out[2]
 
 
-def spilling(out, a):
-    local = cuda.local.array(1024, np.float32)
-    for i in range(out.size):
-        local[i] = out[i] + a
-    out[0] = local[int(a)]
+def approximate(words):
+    out = floats_at(words[0])
+    out[0] = cuda.libdevice.fast_sinf(out[1])
 
 
-def narrow(out, a):
+def spilling(words):
+    out, local = floats_at(words[0]), cuda.local.array(1024, np.float32)
+    for i in range(words[1]):
+        local[i] = out[i] + out[0]
+    out[0] = local[int(out[1])]
+
+
+def narrow(words):
     for i in range(4):
-        out[i] = a
+        floats_at(words[0])[i] = words[1]
 
 
 @pytest.mark.parametrize(
@@ -48,15 +68,15 @@ def narrow(out, a):
     ],
 )
 def test_inspecting_a_cubin_finds_faults(function, fault, emulated_gpu):
-    library = cubins.build(cuda.jit(function), (np.ones(64, "f4"), np.float32(1)))
-    assert fault in cubins.faults(library, store_bits=128)
+    built = cubins.build(Kernel(cuda.jit(function), (2,), (1, 1), None))
+    assert fault in cubins.faults(built, store_bits=128)
 
 
 @pytest.mark.parametrize(
     "work, pattern, replacement",
     [
         (
-            lambda device: onb.Filler.normal(seed=1).new(999, device=device),
+            lambda device: onb.Filler.normal(np.float32(0), seed=1).new(999, device=device),
             "3528531795",
             "3528531797",
         ),
@@ -71,13 +91,13 @@ def test_inspecting_a_cubin_finds_faults(function, fault, emulated_gpu):
     ids=["a wrong Philox multiplier", "no barriers"],
 )
 def test_running_the_ir_finds_faults(work, pattern, replacement, emulated_gpu, monkeypatch):
-    def launch_edited(launch, stream):
-        library = cubins.build(launch.kernel, launch.arguments)
+    def load_edited(device, kernel, blocks):
+        library = cubins.build(kernel).library
         edited = emulation.HostKernel(library, lambda text: re.sub(pattern, replacement, text))
-        edited.run(launch.blocks, launch.threads, launch.arguments)
+        return lambda stream, *words: edited.run(blocks, kernel.threads, words)
 
     assert work("cuda").tolist() == work("cpu").tolist()
-    monkeypatch.setattr(maps, "launch", launch_edited)
+    emulation.install(monkeypatch, load_edited)
     assert work("cuda").tolist() != work("cpu").tolist()
 
 
@@ -88,6 +108,18 @@ def test_aligned_rows_take_the_vector_kernel(emulated_gpu, monkeypatch):
         onb.empty(5, 64, device="cuda")[:, 1:63], global_shape=(9, 64), offset=(2, 1)
     )
     assert widths == [1, 4, 1]
+    widths.clear()
+    transposed = onb.Filler.normal(0.125, seed=1).fill(onb.empty(64, 5, device="cuda").T)
+    assert (
+        widths == [4]
+        and transposed.tolist() == onb.Filler.normal(0.125, seed=1).new((5, 64)).tolist()
+    )
+
+
+@given(st.integers(1, 2**62) | st.integers(1, 99), st.integers(0, 2**62))
+def test_the_kernels_division_is_exact(size, index):
+    for dividend in (index, index // size * size, max(index // size * size - 1, 0)):
+        assert divided(dividend, *kernels.axis_row(size, ())[1:]) == dividend // size
 
 
 @pytest.mark.exhaustive

@@ -105,18 +105,20 @@ def test_a_literal_name_and_a_default_in_compiled_code():
 def test_single_elements_in_a_cuda_kernel(emulated_gpu):
     from numba import cuda
 
+    from oceannb.backends.cuda.launches import Kernel
+
     from .support import cubins, emulation
 
     poisson, out = at("poisson", "int64"), np.zeros(40, np.int64)
     store = onb.backends.machine.traced()(lambda machine, address, x: machine.store(address, x))
 
     @cuda.jit
-    def kernel(address, step):
-        i = cuda.threadIdx.x
+    def kernel(words):
+        (address, step), i = words, cuda.threadIdx.x
         store(address + 8 * np.int64(i), poisson(3, fold("a", step), i, 3.0 * i))
 
-    arguments = out.ctypes.data, 5
-    emulation.HostKernel(cubins.build(kernel, arguments)).run(1, 40, arguments)
+    built = cubins.build(Kernel(kernel, (2,), (40, 1), None))
+    emulation.HostKernel(built.library).run(1, (40, 1), (out.ctypes.data, 5))
     assert_same_bits(out, F.poisson(3 * np.arange(40), seed=3, stream=("a", 5)).new(40))
 
 

@@ -48,12 +48,17 @@ class Map(NamedTuple):
 
 
 Run = Callable[[View, int, int], None]
-"""Carries out a map. It takes a target of the map's geometry, a seed and a stream."""
+"""Carries out a map. It takes a target like the one that it was made for, a seed and a stream."""
+
+ALIGNMENT = 16
+"""On a GPU, targets are alike only if their addresses are equal modulo this."""
 
 
 class Planned(Protocol):
-    def __call__(self, first: int, values: Sequence[Any], sources: Sequence[View], /) -> Run:
-        """`first` is the position of the target's first element.
+    def __call__(
+        self, like: View, first: int, values: Sequence[Any], sources: Sequence[View], /
+    ) -> Run:
+        """Finish checking and compiling. `first` is the position of the target's first element.
 
         `values` gives each argument: a scalar, or an address. `sources` is what those point into,
         and is kept alive.
@@ -62,7 +67,7 @@ class Planned(Protocol):
 
 class Backend(Protocol):
     def prepare(self, job: Map) -> Planned:
-        """Plan a map that has elements, and compile its kernels."""
+        """Plan a map that has elements, and compile what no address decides."""
 
 
 @functools.cache

@@ -45,7 +45,9 @@ def _checksum(code: bytes) -> bytes:
     return hashlib.sha256(stamp.IMPORTED + code).digest()
 
 
-def file_for(function: Any) -> KernelFile | None:
-    folder, tools = numba_internals.cache_folder(function), hashlib.sha256(_TOOLS.encode())
+def file_for(function: Any, other_tools: str = "") -> KernelFile | None:
+    """The function's `__qualname__` must tell it from all others."""
+    folder = numba_internals.cache_folder(function)
+    tools = hashlib.sha256((_TOOLS + other_tools).encode())
     name = f"{function.__qualname__}.{tools.hexdigest()[:8]}.nbc"
     return None if folder is None else KernelFile(folder / name)

@@ -130,3 +130,9 @@ def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
     if any(size not in (1, want) for (size, _), want in zip(padded, wanted, strict=True)):
         raise ValueError(f"shape {shape} does not broadcast to {target}")
     return tuple(stride if size != 1 else 0 for size, stride in padded[max(-missing, 0) :])
+
+
+def unstretched(view: View) -> View:
+    """With size 1 along each axis that only repeats."""
+    sizes = zip(view.shape, view.strides, strict=True)
+    return view.restrided(tuple(n if stride else min(n, 1) for n, stride in sizes), view.strides)

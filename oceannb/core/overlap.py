@@ -1,5 +1,7 @@
 """Whether views share bytes, with themselves or each other."""
 
+import math
+
 import numpy as np
 
 from .devices import CPU
@@ -72,3 +74,10 @@ def check_destination(view: View) -> None:
 def check_writable(view: View) -> None:
     if not view.writable:
         raise ValueError("the target is read-only")
+
+
+def check_aligned(view: View) -> None:
+    if view.device is not CPU:
+        size = view.dtype.itemsize // (2 if view.dtype.kind == "c" else 1)
+        if math.gcd(view.address, *view.strides) % size:
+            raise ValueError(f"a GPU array's address and strides must be multiples of {size} bytes")

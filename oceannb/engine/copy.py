@@ -8,9 +8,15 @@ from ..core import dtypes
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType
 from ..core.entry import entry
-from ..core.indexing import broadcast_strides, index_view, permute_view
+from ..core.indexing import broadcast_strides, index_view, permute_view, unstretched
 from ..core.layouts import ROW_MAJOR, Layout, has_layout
-from ..core.overlap import check_destination, check_writable, share_bytes, shift_between
+from ..core.overlap import (
+    check_aligned,
+    check_destination,
+    check_writable,
+    share_bytes,
+    shift_between,
+)
 from ..core.shapes import Shape
 from ..core.view import View
 from ..formulas.formula import COPY, OperandType
@@ -68,7 +74,7 @@ def copy_unordered(dst: View, src: View, shift: int | None = None) -> None:
         plan = _planned(
             dst.device, dst.shape, dst.strides, dst.dtype, src.strides, src.dtype, shift
         )
-        plan(0, (src.address,), (src,))(dst, 0, 0)
+        plan(dst, 0, (src.address,), (src,))(dst, 0, 0)
     elif 0 not in dst.shape:
         _transfer(dst, src)
 
@@ -87,45 +93,47 @@ def _planned(
     return planned(device, COPY, (OperandType(source),), target, shape, strides, None, shift)
 
 
-def _is_packed(view: View) -> bool:
-    return has_layout(view.shape, view.strides, view.dtype.itemsize, ROW_MAJOR)
-
-
 def _transfer(dst: View, src: View) -> None:
-    """Between devices only packed bytes move, so anything else is staged in pieces."""
-    order = tuple(sorted(range(len(dst.shape)), key=lambda axis: -abs(dst.strides[axis])))
+    """Only packed bytes move between devices: no repeats, and in the narrower of the dtypes.
+
+    They go in the order that the host has them, since a card reorders them faster.
+    """
+    host = src if src.device is CPU else dst
+    order = tuple(sorted(range(len(dst.shape)), key=lambda axis: -abs(host.strides[axis])))
     dst, src = permute_view(dst, order), permute_view(src, order)
-    if (
-        _is_packed(dst)
-        and _is_packed(src)
-        and dst.dtype == src.dtype
-        and CPU in (dst.device, src.device)
-    ):
+    check_aligned(dst)
+    dtype = dst.dtype if dst.dtype.itemsize < src.dtype.itemsize else dtypes.native(src.dtype)
+    if _is_packed(dst, dtype) and _is_packed(src, dtype) and CPU in (dst.device, src.device):
         return cuda.runtime().move_bytes(dst, src)
     for to, piece in _pieces(dst, src):
-        # Casts happen on the CPU: only there can a source be byte-swapped.
-        if piece.device is not CPU:
-            piece = _packed(piece, piece.dtype, CPU)
-        if to.device is not CPU:
-            piece = _packed(piece, to.dtype, to.device)
-        copy_unordered(to, piece)
+        moved = _packed(unstretched(piece), dtype)
+        for device in (CPU, to.device):  # from card to card, it passes through the host
+            if moved.device != device:
+                moved, near = allocate(moved.shape, dtype, device=device), moved
+                cuda.runtime().move_bytes(moved, near)
+        strides = broadcast_strides(moved.shape, moved.strides, to.shape)
+        copy_unordered(to, moved.restrided(to.shape, strides))
 
 
-def _packed(src: View, dtype: DType, device: Device) -> View:
-    """Pack and cast where `src` is, then move to `device`."""
-    if not _is_packed(src) or src.dtype != dtype:
-        near = allocate(src.shape, dtype, device=src.device)
-        copy_unordered(near, src)
-        src = near
-    far = allocate(src.shape, dtype, device=device)
-    cuda.runtime().move_bytes(far, src)
-    return far
+def _is_packed(view: View, dtype: DType) -> bool:
+    return view.dtype == dtype and has_layout(view.shape, view.strides, dtype.itemsize, ROW_MAJOR)
+
+
+def _packed(view: View, dtype: DType) -> View:
+    if _is_packed(view, dtype):
+        return view
+    packed = allocate(view.shape, dtype, device=view.device)
+    copy_unordered(packed, view)
+    return packed
 
 
 def _pieces(dst: View, src: View) -> Iterator[tuple[View, View]]:
-    if dst.size * max(dst.dtype.itemsize, src.dtype.itemsize) <= _STAGED_BYTES:
+    own = unstretched(src)
+    if own.nbytes <= _STAGED_BYTES:
         yield dst, src
         return
-    rows = dst.shape[0]
-    for half in [0] if rows == 1 else [slice(rows // 2), slice(rows // 2, None)]:
-        yield from _pieces(index_view(dst, half), index_view(src, half))
+    axis = next(axis for axis, size in enumerate(own.shape) if size > 1)
+    middle = own.shape[axis] // 2
+    for half in (slice(middle), slice(middle, None)):
+        key = (*[slice(None)] * axis, half)
+        yield from _pieces(index_view(dst, key), index_view(src, key))

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ..backends import Run
+from ..backends import ALIGNMENT, Run
 from ..core import dtypes
+from ..core.devices import CPU
 from ..core.dtypes import DType
 from ..core.overlap import check_destination, check_writable
 from ..core.rounding import as_scalar
@@ -20,7 +21,8 @@ _MOST_PREPARED = 64
 
 
 def prepare(recipe: Recipe, view: View, block: Block | None = None) -> Run:
-    key = view.shape, view.strides, view.dtype, view.device, view.writable, block
+    place = view.device if view.device is CPU else (view.device, view.address % ALIGNMENT)
+    key = view.shape, view.strides, view.dtype, place, view.writable, block
     run = recipe.prepared.get(key)
     if run is None:
         if not (view.writable and view.dtype.isnative):

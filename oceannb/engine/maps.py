@@ -44,7 +44,7 @@ def prepare(program: Program, view: View, block: Block | None = None) -> Run:
     else:  # the usual case, which is met anew whenever a scalar changes
         strides, first, sources = (view.strides, positions or dense_strides(view.shape, 1)), 0, ()
     plan = planned(view.device, formula, types, view.dtype, view.shape, strides, mirror)
-    return plan(first, values, sources)
+    return plan(view, first, values, sources)
 
 
 def carry_out(program: Program, view: View) -> None:
@@ -59,7 +59,7 @@ def prepare_update(program: Program, alpha: type, view: View, block: Block | Non
     types, strides, first, values, sources = _resolved(program, view, block)
     types, strides = (*types, alpha, OperandType(view.dtype)), (*strides, view.strides)
     plan = planned(view.device, program.formula, types, view.dtype, view.shape, strides, None, 0)
-    return lambda target, alpha: plan(first, (*values, alpha, target.address), sources)
+    return lambda target, alpha: plan(target, first, (*values, alpha, target.address), sources)
 
 
 def _resolved(

@@ -22,7 +22,11 @@ def as_device(spec: Any, default: Device = CPU) -> Device:
     if spec is None:
         return default
     device = parse_device(spec)
-    return CPU if device is CPU else cuda.runtime().existing_device(device)
+    if device is None:
+        return cuda.runtime().current_device()
+    if device is not CPU and device.ordinal >= (count := cuda.runtime().device_count()):
+        raise RuntimeError(f"there is no card {device}: this machine has {count}")
+    return device
 
 
 def allocate(

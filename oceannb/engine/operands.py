@@ -3,6 +3,7 @@
 import functools
 
 from ..core.devices import Device
+from ..core.indexing import unstretched
 from ..core.overlap import share_bytes, shift_between
 from ..core.shapes import Block, Shape
 from ..core.view import View
@@ -36,12 +37,6 @@ def _stretched(sizes: Shape, steps: Shape, shape: Shape, block: Block | None) ->
         where = f"{whole}, or to its block of {shape}" if block else shape
         raise ValueError(f"shape {sizes} does not broadcast to {where}")
     return tuple(strides), start
-
-
-def unstretched(view: View) -> View:
-    """With size 1 along each axis that only repeats."""
-    sizes = zip(view.shape, view.strides, strict=True)
-    return view.restrided(tuple(n if stride else min(n, 1) for n, stride in sizes), view.strides)
 
 
 def copied(view: View, device: Device) -> View:

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import cuda
+from ..core.devices import CPU
 from ..core.shapes import Block
 from ..core.streams import Stream, as_seed, as_stream
+from ..core.view import View
 from ..interop.torch_internals import own_kernel
 from .generator import Generator, default_generator
 
@@ -40,8 +43,18 @@ def _is_torchs(generator: Any) -> bool:
     return torch is not None and isinstance(generator, torch.Generator)
 
 
-def next_key(generator: Any, block: Block | None) -> tuple[int, int]:
+def refuse_replay(target: View) -> None:
+    """A CUDA graph would record the key, and not that each call takes a new one."""
+    if target.device is not CPU:
+        cuda.runtime().refuse_capture_of(
+            target, "a fill without a seed: its replays would be equal"
+        )
+
+
+def next_key(generator: Any, block: Block | None, target: View | None = None) -> tuple[int, int]:
     """For a call without a seed."""
+    if target is not None:
+        refuse_replay(target)
     if generator is None:
         if block is not None:
             raise ValueError(

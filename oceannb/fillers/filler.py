@@ -180,7 +180,7 @@ class Filler(Catalogue):
             return in_default_mode(self.fill, target, global_shape=global_shape, offset=offset)
         view, block = locate(target, global_shape, offset, self._recipe.random)
         run = engine.prepare(self._recipe, view, block)
-        seed, stream = self._key or next_key(self._generator, block)
+        seed, stream = self._key or next_key(self._generator, block, view)
         pending.begin_write(view)
         run(view, seed, stream)
         return target
@@ -218,7 +218,7 @@ class Filler(Catalogue):
         run, working = engine.prepare_update(self._recipe, update, view, block)
         alpha = as_finite(alpha, "alpha")
         check_fits(alpha, working, "alpha")
-        seed, stream = self._key or next_key(self._generator, block)
+        seed, stream = self._key or next_key(self._generator, block, view)
         pending.begin_write(view, overwrites=False)
         run(view, as_scalar(alpha, working))(view, seed, stream)
         return target
@@ -235,13 +235,14 @@ class Filler(Catalogue):
         """
         view, block = locate(target, global_shape, offset, self._recipe.random)
         if view.device is not CPU:
+            cuda.runtime().refuse_capture_of(view, "fill_async, which waits")
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(cuda.runtime().waiter(view), target)
         if self._recipe.whole:  # it may compile as it runs, which a fork would wait on for ever
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(lambda: None, target)
         run = engine.prepare(self._recipe, view, block)
-        key = self._key or next_key(self._generator, block)
+        key = self._key or next_key(self._generator, block, view)
         lender = view.owner.lasting(view) if isinstance(view.owner, Lender) else Lender(view.owner)
         lender.note_write(view)
         pin = lender.pin()

@@ -6,18 +6,22 @@ import numpy as np
 
 from ..backends import cuda
 from ..core import dtypes
-from ..core.devices import cuda_device
+from ..core.devices import Device, cuda_device
 from ..core.layouts import dense_strides
 from ..core.shapes import as_integers, as_shape
 from ..core.view import Lender, View, view_of_ndarray
 
 
 class _InterfaceLender(Lender):
-    __slots__ = ()
+    __slots__ = ("_device",)
+
+    def __init__(self, array: Any, device: Device) -> None:
+        self.array, self._device = array, device
 
     def stream(self) -> int:
-        # CuPy answers with whichever stream is current now.
-        return self.array.__cuda_array_interface__.get("stream") or 0
+        # CuPy answers with whichever stream is current now, on whichever card is.
+        with cuda.runtime().active(self._device):
+            return self.array.__cuda_array_interface__.get("stream") or 0
 
 
 def _is_simulated(array: Any) -> bool:
@@ -45,7 +49,8 @@ def view_of(array: Any) -> View:
     if not address and 0 not in shape:
         raise ValueError("the CUDA array has no memory")
     device = cuda.runtime().device_holding(address)
-    return View(address or 0, shape, strides, dtype, _InterfaceLender(array), device, not read_only)
+    lender = _InterfaceLender(array, device)
+    return View(address or 0, shape, strides, dtype, lender, device, not read_only)
 
 
 def export(view: View) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import ctypes
 from typing import Any
 
 from ..core import dtypes
-from ..core.devices import CPU, cuda_device
+from ..core.devices import CPU, Device, cuda_device
 from ..core.layouts import dense_strides
 from ..core.shapes import as_shape
 from ..core.view import View
@@ -109,6 +109,10 @@ def view_of(exporter: Any) -> View:
 
 def device_of(view: View) -> tuple[int, int]:
     return (_ON_CPU, 0) if view.device is CPU else (_ON_CUDA, view.device.ordinal)
+
+
+def device_named(pair: tuple[int, int]) -> Device | None:
+    return {_ON_CPU: CPU, _ON_CUDA: cuda_device(pair[1])}.get(pair[0])
 
 
 def export(view: View, max_version: tuple[int, int] | None, copied: bool) -> Any:

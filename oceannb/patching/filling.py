@@ -17,7 +17,11 @@ from ..interop import torch_internals, torch_tensors
 
 
 def is_on_our_devices(tensor: Any) -> bool:
-    return tensor.is_cpu or tensor.is_cuda
+    """In a CUDA graph, only torch's own kernels can draw afresh at each replay."""
+    if tensor.is_cuda:
+        cuda = sys.modules["torch"].cuda
+        return not (cuda.is_initialized() and cuda.is_current_stream_capturing())
+    return tensor.is_cpu
 
 
 @entry

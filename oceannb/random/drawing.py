@@ -14,7 +14,7 @@ from ..core.view import View, view_of_ndarray
 from ..engine import pending
 from ..engine.fill import prepare
 from ..engine.recipes import PLAIN_TYPES, Recipe
-from ..engine.seeding import numpys_key
+from ..engine.seeding import numpys_key, refuse_replay
 from ..interop import locate
 
 
@@ -85,6 +85,7 @@ def _placed(
     if any(len(shape) > len(view.shape) for shape in shapes):
         raise ValueError(f"parameters of shapes {shapes} do not broadcast to {view.shape}")
     run = prepare(recipe, view, block)
+    refuse_replay(view)
     seed, stream = numpys_key(generator)
     pending.begin_write(view)
     run(view, seed, stream)

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.devices import CPU
 from ..core.dtypes import int64
 from ..core.indexing import index_view
-from ..core.overlap import share_bytes
+from ..core.overlap import check_aligned, share_bytes
 from ..core.view import View, addresses_of, view_of_ndarray
 from ..engine import maps, pending
 from ..engine.copy import converted, copy_unordered
@@ -51,6 +51,7 @@ def _run(members: list[Any]) -> Run:
     run = Run(first, members, np.fromiter(addresses, np.int64, len(members)) - first.address)
     if are_views or pending.has_fills():
         for view in run.views():
+            check_aligned(view)
             pending.begin_read(view)
     return run
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from ..core import dtypes
 from ..core.entry import entry
+from ..core.indexing import unstretched
 from ..core.shapes import as_axis
 from ..core.view import View
 from ..engine.gather import take_into
-from ..engine.operands import unstretched
 from ..tensors.data import read_source
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap

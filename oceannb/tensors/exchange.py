@@ -9,6 +9,7 @@ from ..core.devices import CPU
 from ..core.view import Viewed
 from ..engine import pending
 from ..engine.copy import converted
+from ..engine.memory import as_device
 from ..interop import cuda_arrays, dlpack
 
 
@@ -56,13 +57,16 @@ class Exporter(Viewed):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
-            raise BufferError(f"cannot export a tensor on {self._view.device} to {dl_device}")
-        pending.begin_read(self._view)
-        view = converted(self._view) if copy else self._view
+        view = self._view
+        device = view.device if dl_device is None else dlpack.device_named(dl_device)
+        if device is None or (device != view.device and copy is False):
+            raise BufferError(f"cannot export a tensor on {view.device} to {dl_device}")
+        pending.begin_read(view)
+        if copy or device != view.device:
+            view = converted(view, device=as_device(device))
         if view.device is not CPU and stream != -1:
-            cuda.runtime().order_streams(view.device, first=view.stream, then=stream or 0)
-        return dlpack.export(view, max_version, copied=bool(copy))
+            cuda.runtime().hand_over(view, stream or 1)  # 1 is the legacy default stream
+        return dlpack.export(view, max_version, copied=view is not self._view)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(self._view)

@@ -1,28 +1,43 @@
-"""Compiles CUDA kernels for sm_90 with no driver, by the path a launch takes, and inspects them."""
+"""Compiles CUDA kernels for sm_90 with no driver, as oceannb does, and inspects them."""
 
 import importlib.metadata
 import re
 import subprocess
 import tempfile
 import types
+from typing import Any, NamedTuple
+from unittest import mock
 
-import numba.cuda.codegen
+import numba.cuda.compiler
 import numba.cuda.dispatcher
-from numba.cuda.typing.typeof import typeof
+
+from oceannb.backends.cuda.driver import cubins
 
 CAPABILITY = (9, 0)
+_compile_cubin = cubins.compile_cubin
+
+
+class Built(NamedTuple):
+    library: Any  # numba-cuda's, which has the LLVM IR
+    stored: bytes
 
 
 def pretend_hopper(monkeypatch):
+    """A user's function is compiled for the current card."""
     card = types.SimpleNamespace(compute_capability=CAPABILITY)
     monkeypatch.setattr(numba.cuda.dispatcher, "get_current_device", lambda: card)
-    monkeypatch.setattr(numba.cuda.dispatcher._Kernel, "bind", lambda kernel: None)
-    library = numba.cuda.codegen.CUDACodeLibrary
-    monkeypatch.setattr(library, "_ensure_cc", lambda self, wanted: wanted or CAPABILITY)
 
 
-def build(kernel, arguments):
-    return kernel.compile(tuple(map(typeof, arguments))).library
+def build(kernel, capability=CAPABILITY):
+    libraries, compile_it = [], numba.cuda.compiler._compile_pyfunc_with_fixup
+
+    def noting(*arguments, **options):
+        libraries.append(compile_it(*arguments, **options))
+        return libraries[-1]
+
+    with mock.patch.object(numba.cuda.compiler, "_compile_pyfunc_with_fixup", noting):
+        stored = _compile_cubin(kernel, capability)
+    return Built(libraries[-1][0], stored)
 
 
 def _tool(name, cubin, *flags):
@@ -34,13 +49,12 @@ def _tool(name, cubin, *flags):
         return subprocess.check_output([program, *flags, stored.name], text=True)
 
 
-def faults(library, store_bits=None, own_arithmetic=True):
+def faults(built, store_bits=None, own_arithmetic=True):
     """What is wrong with a kernel. `store_bits` is the width that every store must have."""
-    found = []
-    cubin = bytes(library.get_cubin().code)
+    found, library, cubin = [], built.library, built.stored.partition(b"\n")[2]
     if own_arithmetic and any(re.search(r"= fmul ", text) for text in library.llvm_strs):
         found.append("an unpinned product")
-    if re.search(r"\.ftz|\.approx|div\.full", library.get_asm_str()):
+    if re.search(r"\.ftz|\.approx|div\.full", library.get_asm_str(CAPABILITY)):
         found.append("an approximate instruction")
     if not re.search(r"STACK:0 .*LOCAL:0 ", _tool("cuobjdump", cubin, "--dump-resource-usage")):
         found.append("a spill")

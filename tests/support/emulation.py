@@ -1,6 +1,5 @@
 """Runs a CUDA kernel's own LLVM IR on the host, with host memory as the device's."""
 
-import contextlib
 import ctypes
 import functools
 import itertools
@@ -8,10 +7,9 @@ import re
 import threading
 
 import llvmlite.binding as llvm
-from numba import cuda
 
 from oceannb.backends import cuda as backend
-from oceannb.backends.cuda import driver, kernels, maps, plans
+from oceannb.backends.cuda import simulator
 
 from . import cubins
 
@@ -38,10 +36,6 @@ def _stand_in(name):
         call = f"call {real} @{_LIBDEVICE[operation]}.f{bits}({real} %a)"
         return real, f"{real} %a", f"%r = {call}\nret {real} %r"
     return real, f"{real} %a, {real} %b", f"%r = f{operation} {real} %a, %b\nret {real} %r"
-
-
-def _flatten(arguments):
-    return [x for item in arguments for x in (item if isinstance(item, tuple) else (item,))]
 
 
 class HostKernel:
@@ -75,10 +69,9 @@ class HostKernel:
         self._on_barrier = ctypes.c_void_p.from_address(address("on_barrier"))
         self._has_barrier = "llvm.nvvm.barrier0" in names
 
-    def run(self, blocks, threads, arguments):
-        words = _flatten(arguments)
+    def run(self, blocks, threads, words):
         entry = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(words))(self._entry)
-        across, down = threads if isinstance(threads, tuple) else (threads, 1)
+        across, down = threads
         ids = list(itertools.product(range(across), range(down)))
         for block in range(blocks):
             self._registers[3:] = [block, 0, 0, blocks, 1, 1, across, down, 1]
@@ -118,46 +111,24 @@ class HostKernel:
             worker.join()
 
 
-_expected = {}  # for each kernel, the keywords of `cubins.faults`
-_checked = {}
+@functools.cache
+def _checked(kernel):
+    built, store_bits = cubins.build(kernel), None
+    if kernel.dispatcher.__name__ == "each_element" and kernel.identity:
+        graph, *_, width, vectors = kernel.identity
+        store_bits = min(8 * graph.target.size * width, 128) if vectors[0] else None
+    assert cubins.faults(built, store_bits, own_arithmetic=bool(kernel.identity)) == []
+    return HostKernel(built.library)
 
 
-def _recording(factory, expectation):
-    @functools.wraps(factory)
-    def make(*arguments):
-        kernel = factory(*arguments)
-        _expected[kernel] = expectation(*arguments)
-        return kernel
-
-    return make
+def load(device, kernel, blocks):
+    host = _checked(kernel)
+    return lambda stream, *words: host.run(min(blocks, 2), kernel.threads, words)
 
 
-def _expectation(graph, words, rank, width, vectors):
-    store_bits = min(8 * graph.target.size * width, 128) if width > 1 else None
-    return {"store_bits": store_bits, "own_arithmetic": "call" not in graph.operations}
-
-
-def _launch(work, stream):
-    if work.kernel not in _checked:
-        library = cubins.build(work.kernel, work.arguments)
-        assert cubins.faults(library, **_expected.get(work.kernel, {})) == []
-        _checked[work.kernel] = HostKernel(library)
-    _checked[work.kernel].run(work.blocks, work.threads, work.arguments)
-
-
-def install(monkeypatch):
+def install(monkeypatch, load=load):
+    """Two cards, in the host's memory."""
     cubins.pretend_hopper(monkeypatch)
-    for owner, name, value in [
-        (backend, "what_is_missing", lambda: None),
-        (backend, "runtime", lambda: driver),
-        (driver, "SIMULATED", True),
-        (driver, "device_count", lambda: 2),
-        (driver, "active", lambda device: contextlib.nullcontext()),
-        (driver, "stream_for", lambda handle: handle),
-        (cuda, "synchronize", lambda: None),
-        (kernels, "map_kernel", _recording(kernels.map_kernel, _expectation)),
-        (maps, "launch", _launch),
-        (plans, "_LEAST_BLOCKS", 1),
-        (plans, "_MOST_BLOCKS", 2),
-    ]:
-        monkeypatch.setattr(owner, name, value)
+    runtime = type("Emulated", (), vars(simulator) | {"load": load, "device_count": lambda: 2})
+    monkeypatch.setattr(backend, "what_is_missing", lambda: None)
+    monkeypatch.setattr(backend, "runtime", lambda: runtime)

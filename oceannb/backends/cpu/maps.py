@@ -18,7 +18,7 @@ _BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its content
 def prepare(job: Map) -> Planned:
     pack_tail, walks = tail_packer(job.arguments), [_runnable(walk) for walk in plan(job).walks]
 
-    def with_values(first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:
+    def with_values(like: View, first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:
         tail = pack_tail(first, *values)
 
         def run(target: View, seed: int, stream: int, kept_alive: Any = sources) -> None:

@@ -1,4 +1,7 @@
-"""The CUDA back end, on numba-cuda. Importing this package imports nothing of CUDA's."""
+"""The CUDA back end. Importing this package imports nothing of CUDA's.
+
+numba-cuda compiles the kernels. `driver` does all the rest, or else `simulator`.
+"""
 
 import functools
 import importlib
@@ -11,29 +14,33 @@ _INSTALL = "install oceannb with the extra cuda12 or cuda13, whichever your driv
 
 
 @functools.cache
+def is_simulated() -> bool:
+    with forks.compiling:
+        return bool(importlib.import_module("numba").config.ENABLE_CUDASIM)
+
+
+@functools.cache
 def what_is_missing() -> str | None:
     """Why CUDA cannot be used, or None if it can."""
+    if is_simulated():
+        return None
+    if importlib.util.find_spec("numba_cuda") is None:
+        return f"the numba-cuda package is missing; {_INSTALL}"
     with forks.compiling:
-        import numba
-
-        if not numba.config.ENABLE_CUDASIM and importlib.util.find_spec("numba_cuda") is None:
-            return f"the numba-cuda package is missing; {_INSTALL}"
         try:
-            from numba import cuda
+            driver = importlib.import_module(f"{__name__}.driver")
         except ImportError as error:
             return f"the numba-cuda package cannot be imported ({error}); {_INSTALL}"
-        if cuda.is_available() and len(cuda.gpus):
-            return None
-        reason = " ".join(str(cuda.cuda_error() or "").split())
-    if not reason or "NO_DEVICE" in reason:
-        return "no NVIDIA card was found; check nvidia-smi and CUDA_VISIBLE_DEVICES"
-    return f"the NVIDIA driver is missing or unusable; install it and check nvidia-smi ({reason})"
+        if missing := driver.contexts.what_is_missing():
+            return missing
+        library = driver.cubins.missing_library()
+    return library and f"NVIDIA's library {library} is missing; {_INSTALL}"
 
 
 @functools.cache
 def runtime() -> Any:
-    """The module that talks to the driver."""
+    """The module that allocates, transfers, orders and launches."""
     if missing := what_is_missing():
         raise RuntimeError(f"CUDA is not available: {missing}")
     with forks.compiling:
-        return importlib.import_module(f"{__name__}.driver")
+        return importlib.import_module(f"{__name__}.{'simulator' if is_simulated() else 'driver'}")

@@ -1,103 +1,122 @@
 """Picks the kernels and grids for a map."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...core.axes import Axis, Nest, volume
 from ...core.shapes import Shape
 from ...formulas.formula import record
 from ...formulas.graph import Graph
-from .. import Map
-from . import driver, kernels
+from .. import Map, words
+from . import kernels
 from .elements import VECTOR_BYTES
-from .kernels import TILE
+from .kernels import TILE, Call, axis_row
+from .launches import Kernel
 
-# numba-cuda warns of fewer blocks than the first. The second is many waves on any card.
-_LEAST_BLOCKS, _MOST_BLOCKS = (1, 2) if driver.SIMULATED else (128, 1 << 16)
+_MOST_BLOCKS = 2 if kernels.SIMULATED else 1 << 16  # many waves on any card
 _LEAST_TILED_SIDE = 8
 
 
-class Launch(NamedTuple):
-    kernel: Any
+class Piece(NamedTuple):
+    """One launch."""
+
+    kernel: Kernel
     blocks: int
-    threads: Any
-    arguments: tuple[Any, ...]
+    fixed: Shape  # its arguments after the call's words
 
 
 class Plan(NamedTuple):
-    """Which launches it takes depends on how a call's addresses are aligned."""
+    """Which pieces it takes depends on how a call's addresses are aligned."""
 
     graph: Graph
     nest: Nest
+    call: Call
     transposed: tuple[int, int] | None  # an operand, and the axis that it is read along
 
     def __str__(self) -> str:
         sizes = " x ".join(str(axis.size) for axis in reversed(self.nest.axes))
         if self.transposed:
             return f"{sizes} in tiles, operand {self.transposed[0] + 1} through shared memory"
-        return f"{sizes} in rows, {self._width} to a thread where they are aligned"
+        lines = "columns" if self._along else "rows"
+        return f"{sizes} in {lines}, {self._width} to a thread where they are aligned"
+
+    @property
+    def _along(self) -> int:
+        """The axis that a thread's elements lie along. Neighbouring positions share their draws."""
+        strides = [axis.strides[1] for axis in self.nest.axes]
+        return strides.index(1) if self.graph.draws and 1 in strides else 0
 
     @property
     def _width(self) -> int:
         largest = max(storage.size for storage in (self.graph.target, *self.graph.operands))
-        return max(VECTOR_BYTES // largest, self.graph.per_counter)
+        return max(1 if self._along else VECTOR_BYTES // largest, self.graph.per_counter)
 
-    def launches(self, starts: Shape, words: Shape) -> Iterator[Launch]:
-        starts = _moved(starts, 1, self.nest.offsets)
+    def pieces(self, phases: Shape) -> Iterator[Piece]:
+        """`phases` is where each slot starts, modulo `ALIGNMENT`."""
         if self.transposed:
-            yield self._in_tiles(starts, words, *self.transposed)
+            yield self._in_tiles(*self.transposed)
             return
-        inner, *outer = self.nest.axes
-        for column, length, width in self._pieces(starts):
-            first, axes = (
-                _moved(starts, column, inner.strides),
-                [inner._replace(size=length // width), *outer],
-            )
-            vectors = tuple(
-                width > 1
-                and k not in self.graph.anchors
-                and self._is_aligned(first, 2 + k, storage.size)
-                for k, storage in enumerate(self.graph.operands)
-            )
-            kernel = kernels.map_kernel(self.graph, len(words), len(axes), width, vectors)
-            count, threads = volume(axes), kernels.THREADS
-            yield Launch(
-                kernel, _blocks(-(-count // threads)), threads, (first, words, count, _flat(axes))
-            )
+        starts, line = _moved(phases, 1, self.nest.offsets), self.nest.axes[self._along]
+        head, body = self._aligned_part(starts)
+        for start, stop, width in (
+            (0, head, 1),
+            (head, head + body, self._width),
+            (head + body, line.size, 1),
+        ):
+            if start < stop:
+                yield self._in_lines(
+                    _moved(starts, start, line.strides), phases, stop - start, width
+                )
 
-    def _pieces(self, starts: Shape) -> list[tuple[int, int, int]]:
-        """Split the rows into an aligned body and the columns beside it: (start, length, width)."""
-        inner, size, width = self.nest.axes[0], self.graph.target.size, self._width
+    def _aligned_part(self, starts: Shape) -> tuple[int, int]:
+        """The elements of a line before the part that threads can take several of, and in it."""
+        line, size, width = self.nest.axes[self._along], self.graph.target.size, self._width
         head = -starts[0] % min(width * size, VECTOR_BYTES) // size
-        first = _moved(starts, head, inner.strides)
-        aligned = self._is_aligned(first, 0, size)
+        first = _moved(starts, head, line.strides)
+        is_aligned = self._is_aligned(first, 0, size)
         if self.graph.draws:
-            aligned = aligned and self._is_aligned(first, 1, 1, self.graph.per_counter)
-        body = max(inner.size - head, 0) // width * width if aligned else 0
-        head = head if body else 0
-        pieces = (0, head, 1), (head, body, width), (head + body, inner.size - head - body, 1)
-        return [piece for piece in pieces if piece[1]]
+            unit = self.graph.per_counter
+            if not (is_aligned and self._is_aligned(first, 1, 1, unit)):
+                head = -starts[1] % unit  # sharing the draws gains more than wide stores would
+                is_aligned = self._is_aligned(_moved(starts, head, line.strides), 1, 1, unit)
+        body = max(line.size - head, 0) // width * width if is_aligned else 0
+        return head if body else 0, body
 
     def _is_aligned(self, starts: Shape, slot: int, size: int, unit: int | None = None) -> bool:
-        """Whether a slot's rows are contiguous, and start at multiples of a vector or `unit`."""
-        inner, *outer = (axis.strides[slot] for axis in self.nest.axes)
-        unit = unit or min(self._width * size, VECTOR_BYTES)
-        return inner == size and not any(number % unit for number in (starts[slot], *outer))
+        """Whether a slot's lines are contiguous, and start at multiples of a vector or `unit`."""
+        others = [axis.strides[slot] for axis in self.nest.axes]
+        own, unit = others.pop(self._along), unit or min(self._width * size, VECTOR_BYTES)
+        return own == size and not any(number % unit for number in (starts[slot], *others))
 
-    def _in_tiles(self, starts: Shape, words: Shape, operand: int, read: int) -> Launch:
+    def _in_lines(self, starts: Shape, phases: Shape, length: int, width: int) -> Piece:
+        graph, axes = self.graph, list(self.nest.axes)
+        step = axes[self._along].strides
+        axes[self._along] = Axis(length // width, tuple(width * stride for stride in step))
+        sizes = {0: graph.target.size} | {2 + k: x.size for k, x in enumerate(graph.operands)}
+        vectors = tuple(
+            width > 1 and slot - 2 not in graph.anchors and self._is_aligned(starts, slot, size)
+            for slot, size in sizes.items()
+        )
+        kernel = kernels.map_kernel(graph, self.call, len(axes), width, vectors)
+        count = volume(axes)
+        fixed = count, *_moved(starts, -1, phases), *_rows(axes), *step
+        return Piece(kernel, min(-(-count // kernels.THREADS), _MOST_BLOCKS), fixed)
+
+    def _in_tiles(self, operand: int, read: int) -> Piece:
         axes = self.nest.axes
         sides, batch = (axes[0], axes[read]), axes[1:read] + axes[read + 1 :]
         tiles = [Axis(-(-n // TILE), tuple(TILE * x for x in strides)) for n, strides in sides]
         grid = (*tiles[::-1], *batch)
-        kernel = kernels.transpose_kernel(self.graph, len(words), len(grid), operand)
-        arguments = starts, words, volume(grid), _flat(grid), _flat(sides)
-        return Launch(kernel, _blocks(volume(grid)), kernels.TILE_THREADS, arguments)
+        kernel = kernels.transpose_kernel(self.graph, self.call, len(grid), operand)
+        flat_sides = [word for size, strides in sides for word in (size, *strides)]
+        fixed = volume(grid), *self.nest.offsets, *_rows(grid), *flat_sides
+        return Piece(kernel, min(volume(grid), _MOST_BLOCKS), fixed)
 
 
 def plan(job: Map) -> Plan:
     graph = record(job.formula, job.arguments, job.dtype, False)
-    nest = job.nest(graph)
-    return Plan(graph, nest, next(_transposed_operands(graph, nest.axes), None))
+    nest, call = job.nest(graph), Call(words.ARGUMENTS + len(job.arguments), tuple(job.slot_words))
+    return Plan(graph, nest, call, next(_transposed_operands(graph, nest.axes), None))
 
 
 def _transposed_operands(graph: Graph, axes: tuple[Axis, ...]) -> Iterator[tuple[int, int]]:
@@ -114,9 +133,5 @@ def _moved(starts: Shape, steps: int, strides: Shape) -> Shape:
     return tuple(start + steps * stride for start, stride in zip(starts, strides, strict=True))
 
 
-def _blocks(wanted: int) -> int:
-    return min(max(wanted, _LEAST_BLOCKS), _MOST_BLOCKS)
-
-
-def _flat(axes: Iterable[Axis]) -> Shape:
-    return tuple(word for size, strides in axes for word in (size, *strides))
+def _rows(axes: Iterable[Axis]) -> Shape:
+    return tuple(word for size, strides in axes for word in axis_row(size, strides))

@@ -1,0 +1,22 @@
+"""All that is asked of NVIDIA's driver, through `cuda.bindings` and `cuda.core`."""
+
+from .capture import refuse_capture_of
+from .contexts import active, current_device, device_count, device_holding
+from .cubins import load
+from .memory import allocate, hand_over, synchronize
+from .streams import launch, move_bytes, waiter
+
+__all__ = [
+    "active",
+    "allocate",
+    "current_device",
+    "device_count",
+    "device_holding",
+    "hand_over",
+    "launch",
+    "load",
+    "move_bytes",
+    "refuse_capture_of",
+    "synchronize",
+    "waiter",
+]

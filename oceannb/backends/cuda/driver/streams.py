@@ -1,0 +1,79 @@
+"""Launches and transfers, in order with the other work on the arrays that they touch."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cuda.bindings import driver
+from cuda.core import Stream
+
+from ....core.devices import CPU
+from ....core.view import View
+from ..launches import Launch
+from .capture import LEGACY, refuse_capture
+from .contexts import active, checked
+
+_UNTIMED = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+
+
+def _recorded(stream: int) -> Any:
+    event = checked(driver.cuEventCreate(_UNTIMED))
+    checked(driver.cuEventRecord(event, stream))
+    return event
+
+
+def order(first: int, then: int) -> None:
+    """Make later work on one stream wait for the work so far on another. The host goes on."""
+    event = _recorded(first)
+    try:
+        checked(driver.cuStreamWaitEvent(then, event, 0))
+    finally:
+        driver.cuEventDestroy(event)
+
+
+@functools.lru_cache(maxsize=256)
+def _wrapped(device: str, stream: int) -> Any:
+    return Stream.from_handle(stream)
+
+
+def launch(work: Sequence[Launch], target: View, sources: Sequence[View]) -> None:
+    """On the target's stream, after the work so far on the sources' and before their next."""
+    own = target.stream or LEGACY
+    others = {source.stream or LEGACY for source in sources} - {own}
+    with active(target.device):
+        if own == LEGACY or others:
+            for stream in (own, *others):
+                refuse_capture(stream, "work on oceannb's own memory, or on another stream's")
+        for other in others:
+            order(other, own)
+        for start, words in work:
+            start(_wrapped(target.device, own), *words)
+        for other in others:
+            order(own, other)
+
+
+def move_bytes(dst: View, src: View) -> None:
+    """Copy packed views between the host and a card, on the card's stream, and wait."""
+    remote = src if dst.device is CPU else dst
+    copy = driver.cuMemcpyDtoHAsync if remote is src else driver.cuMemcpyHtoDAsync
+    stream = remote.stream or LEGACY
+    with active(remote.device):
+        refuse_capture(stream, "a transfer to or from the host")
+        checked(copy(dst.address, src.address, dst.nbytes, stream))
+        checked(driver.cuStreamSynchronize(stream))
+
+
+def waiter(view: View) -> Callable[[], None]:
+    """A function, for any thread to call once, that waits for the work so far on a view."""
+    stream = view.stream or LEGACY
+    with active(view.device):
+        event = _recorded(stream)
+
+    def wait() -> None:
+        with active(view.device):
+            try:
+                checked(driver.cuEventSynchronize(event))
+            finally:
+                driver.cuEventDestroy(event)
+
+    return wait
