@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 # Those tests need the real compiler, which the simulator replaces.
 collect_ignore = ["test_cuda_checks.py"] if SIMULATED else []
+collect_ignore += [] if os.environ.get("OCEANNB_STAND_IN") else ["stand_in"]
 
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 
