@@ -13,7 +13,7 @@ OLDEST := numba==0.61.2 numpy==2.1.0 ml_dtypes==0.5.0
 TORCHES := 2.9.1 2.16.0
 NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test test-all test-versions test-torches test-slow lint bench bench-smoke dashboard compare figures docs package
+.PHONY: demo test test-all test-versions test-torches test-slow rehearse-gpu lint bench bench-smoke dashboard compare figures docs package
 
 demo: $(VENV)/.required
 	$(BIN)/python -m oceannb
@@ -38,6 +38,9 @@ test-torches:
 
 test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -m slow
+
+rehearse-gpu: $(VENV)/.dev
+	PYTHON=$(BIN)/python $(BIN)/python -m tests.stand_in .ci/gpu
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

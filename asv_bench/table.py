@@ -26,8 +26,12 @@ def lines(
     yield "| Work | Ratio | Must | Aim | oceannb | Fastest peer |"
     yield "|---|---|---|---|---|---|"
     for name, target in targets.items():
-        with threads_limited(target.threads):
-            results = {case: measure(make(), clock) for case, make in target.contests.items()}
+        try:
+            with threads_limited(target.threads):
+                results = {case: measure(make(), clock) for case, make in target.contests.items()}
+        except NotImplementedError as reason:
+            yield f"| {name} | skipped | {target.must} | {target.aim} | | {reason} |"
+            continue
         mean = statistics.geometric_mean(result.ratio for result in results.values())
         case, worst = min(results.items(), key=lambda item: item[1].ratio)
         mark = " (short)" if mean < target.must or worst.ratio < target.floor else ""
@@ -44,19 +48,17 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=[""], help="parts of the names of rows")
     parser.add_argument("--details", action="store_true", help="list the members of each mean")
     parser.add_argument("--gpu", action="store_true", help="measure the GPU's rows instead")
+    parser.add_argument("--launch", action="store_true", help="measure the host's time on a GPU")
     options = parser.parse_args()
 
     def wanted(name: str) -> bool:
         return any(part in name for part in options.names)
 
-    targets, clock = (
-        (gpu.GPU_TARGETS, gpu.device_seconds_per_call)
-        if options.gpu
-        else (TARGETS, seconds_per_call)
-    )
+    targets = gpu.GPU_TARGETS if options.gpu else gpu.LAUNCH_TARGETS if options.launch else TARGETS
+    clock = gpu.device_seconds_per_call if options.gpu else seconds_per_call
     for line in lines({k: v for k, v in targets.items() if wanted(k)}, clock, options.details):
         print(line, flush=True)
-    if wanted("start-up and memory") and not options.gpu:
+    if wanted("start-up and memory") and targets is TARGETS:
         print(f"\n{startup.report()}")
 
 

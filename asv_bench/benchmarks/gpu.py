@@ -1,8 +1,11 @@
 """The GPU's contests, beside torch and CuPy and timed with CUDA events."""
 
+from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
 from typing import Any
+
+import numpy as np
 
 from .method import Call, Contest, feature, measure, need, scaled
 from .targets import Target, single
@@ -47,7 +50,8 @@ def random_fill(kind: str, dtype: str) -> Contest:
         method = getattr(
             cupy.random.default_rng(1), "random" if kind == "uniform" else "standard_normal"
         )
-        peers["CuPy"] = partial(method, dtype=cupy.float32, out=cupy.asarray(tensor))
+        # Without a size, CuPy draws one value and broadcasts it.
+        peers["CuPy"] = partial(method, tensor.numel(), cupy.float32, out=cupy.asarray(tensor))
     return Contest(partial(feature(f"Filler.{kind}")(seed=1).fill, tensor), peers)
 
 
@@ -71,6 +75,30 @@ def window(name: str, cupy_name: str, *beta: float) -> Contest:
     return Contest(partial(feature(f"windows.{name}"), length, *beta, out=out[:length]), peers)
 
 
+def against_own(ours: Callable[[], Contest], name: str, limit: Callable[[], Contest]) -> Contest:
+    return Contest(ours().ours, {name: limit().ours})
+
+
+def constant_against_memset() -> Contest:
+    memory = need("cupy").asarray(tensor := _tensor())
+    memset = partial(memory.data.memset_async, 0, memory.nbytes)
+    return Contest(partial(feature("Filler.constant")(1.5).fill, tensor), {"memset": memset})
+
+
+def launch(work: str) -> Contest:
+    """The host's time for a warm call, against that for a CPU fill of 8 elements."""
+    if not feature("cuda.is_available")():
+        raise NotImplementedError("there is no GPU")
+    filler, empty = feature("Filler.normal")(seed=1), feature("empty")
+    target, source = (empty(4096, device="cuda") for _ in range(2))
+    calls = {
+        "fill": partial(filler.fill, target),
+        "unaligned fill": partial(filler.fill, empty(4099, device="cuda")[1:]),
+        "copy": partial(feature("copy"), target, source),
+    }
+    return Contest(calls[work], {"the CPU": partial(filler.fill, np.empty(8, "float32"))})
+
+
 _WINDOWS = [
     ("hann", "hanning"),
     ("blackman", "blackman"),
@@ -88,6 +116,22 @@ GPU_TARGETS = {
     },
     "transposing copy": single(1.5, 1.5, copy, True),
     "windows of 2^24": Target(2, 5, {case[0]: partial(window, *case) for case in _WINDOWS}),
+    "constant against memset": single(0, 1, constant_against_memset),
+    **{
+        f"{kind} float32 against our constant": single(
+            0, 0.9, against_own, partial(random_fill, kind, "float32"), "constant", constant
+        )
+        for kind in ("uniform", "normal")
+    },
+    "transposing against our copy": single(
+        0, 0.9, against_own, partial(copy, True), "contiguous", partial(copy, False)
+    ),
+}
+"""The last four have an aim alone: the share of the memory's bandwidth that they reach."""
+
+LAUNCH_TARGETS = {
+    f"launch: {work}": single(0.1, 0.33, launch, work)
+    for work in ("fill", "unaligned fill", "copy")
 }
 
 
@@ -101,3 +145,15 @@ class GpuRatios:
 
     def track_relative_time(self, work: str) -> float:
         return 1 / geometric_mean(measure(c, device_seconds_per_call).ratio for c in self.contests)
+
+
+class Launches:
+    params = [list(LAUNCH_TARGETS)]
+    param_names = ["work"]
+    unit = "the host's time / that of a CPU fill of 8 elements"
+
+    def setup(self, work: str) -> None:
+        self.contest = LAUNCH_TARGETS[work].contests[""]()
+
+    def track_relative_time(self, work: str) -> float:
+        return 1 / measure(self.contest).ratio
