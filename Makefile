@@ -47,7 +47,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.dev
+bench: $(VENV)/.rivals
 	$(BIN)/python -m asv_bench.table
 
 bench-smoke: $(VENV)/.asv-machine
@@ -61,7 +61,7 @@ compare: $(VENV)/.asv-machine
 	$(ASV) continuous --factor 1.25 --show-stderr $(ASV_ARGS) $(BASE) HEAD
 
 # Measures again, and rewrites the tables and pictures in docs/.
-figures: $(VENV)/.dev
+figures: $(VENV)/.rivals
 	$(BIN)/python -m docs.scripts.ratios
 	$(BIN)/python -m docs.scripts.windows
 
@@ -78,6 +78,10 @@ $(VENV)/.required: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.required
 	$(BIN)/python -m pip install --quiet --editable '.[dev]' $(PINS)
+	touch $@
+
+$(VENV)/.rivals: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet --editable '.[dev,rivals]' $(PINS)
 	touch $@
 
 $(VENV)/.asv-machine: $(VENV)/.dev

@@ -162,18 +162,18 @@ def window(name: str, length: int) -> Contest:
     return Contest(ours, peers)
 
 
-def frames() -> Contest:
+def frames(samples: int = 600 * 16_000, size: int = 400, hop: int = 160) -> Contest:
     torch = need("torch")
-    signal = np.random.default_rng(1).standard_normal(scaled(600 * 16_000), np.float32)
-    weights = np.hanning(400).astype(np.float32)
-    views = np.lib.stride_tricks.sliding_window_view(signal, 400)[::160]
+    signal = np.random.default_rng(1).standard_normal(scaled(samples), np.float32)
+    weights = np.hanning(size).astype(np.float32)
+    views = np.lib.stride_tricks.sliding_window_view(signal, size)[::hop]
     out, torch_out = shared(views.shape, "float32")
-    unfolded = torch.from_numpy(signal).unfold(0, 400, 160)
+    unfolded = torch.from_numpy(signal).unfold(0, size, hop)
     peers = {
         "NumPy": partial(np.multiply, views, weights, out=out),
         "torch": partial(torch.mul, unfolded, torch.from_numpy(weights), out=torch_out),
     }
-    return Contest(partial(feature("frame"), signal, 400, 160, window=weights, out=out), peers)
+    return Contest(partial(feature("frame"), signal, size, hop, window=weights, out=out), peers)
 
 
 def gpt2() -> Contest:

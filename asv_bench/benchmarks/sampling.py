@@ -43,13 +43,6 @@ def poisson_rates() -> Contest:
     return distribution("poisson", np.random.default_rng(1).uniform(0, 1000, scaled(1 << 22)))
 
 
-def gamma_against_randompack(dtype: str) -> Contest:
-    randompack, array = need("randompack"), np.ones(scaled(1 << 22), dtype)
-    engines = [name for name in randompack.engines() if "simd" in name]
-    peers = {name: partial(randompack.Rng(name).gamma, shape=2.5, out=array) for name in engines}
-    return Contest(partial(feature("Filler.gamma")(2.5, seed=1).fill, array), peers)
-
-
 def _method(name: str, *arguments: object, **keywords: object) -> Contest:
     """The same call on our generator and on NumPy's."""
     everyone = {"": feature("random.default_rng")(1), **generators()}

@@ -61,35 +61,43 @@ def _shape(random: np.random.Generator, elements: float) -> list[int]:
 
 
 def _torch(array: np.ndarray) -> Any:
+    """None where torch has no such view."""
     return None if min(array.strides) < 0 else need("torch").from_numpy(array)
+
+
+def constant_contest(dst: np.ndarray) -> Contest:
+    peers = {"NumPy": partial(dst.fill, 3)}
+    if (tensor := _torch(dst)) is not None:
+        peers["torch"] = partial(tensor.fill_, 3)
+    return Contest(partial(feature("Filler.constant")(3).fill, dst), peers)
+
+
+def _random_contest(kind: str, dst: np.ndarray) -> Contest:
+    generator = np.random.Generator(np.random.SFC64(1))
+    method = generator.random if kind == "uniform" else generator.standard_normal
+    draw = partial(method, dtype=dst.dtype)
+    peers = {"NumPy": partial(draw, out=dst)}
+    if not dst.flags.forc:  # NumPy draws only into dense memory
+        peers = {"NumPy": lambda: np.copyto(dst, draw(dst.shape))}
+    if (tensor := _torch(dst)) is not None:
+        peers["torch"] = getattr(tensor, f"{kind}_")
+    return Contest(partial(feature(f"Filler.{kind}")(seed=1).fill, dst), peers)
+
+
+def copy_contest(dst: np.ndarray, src: np.ndarray) -> Contest:
+    peers, tensors = {"NumPy": partial(np.copyto, dst, src, "unsafe")}, (_torch(dst), _torch(src))
+    if all(tensor is not None for tensor in tensors) and not np.may_share_memory(dst, src):
+        peers["torch"] = partial(need("torch").Tensor.copy_, *tensors)
+    return Contest(partial(feature("copy"), dst, src), peers)
 
 
 def _contest(kind: str, dtypes: Any, target: _Layout, source: _Layout) -> Contest:
     dst = target.make(dtypes[1])
-    tensor, filler = _torch(dst), feature("Filler")
     if kind == "constant":
-        peers = {"NumPy": partial(dst.fill, 3), "torch": lambda: tensor.fill_(3)}
-        ours = partial(filler.constant(3).fill, dst)
-    elif kind in ("normal", "uniform"):
-        generator = np.random.Generator(np.random.SFC64(1))
-        draw = partial(
-            generator.random if kind == "uniform" else generator.standard_normal, dtype=dst.dtype
-        )
-        peers = {"torch": lambda: getattr(tensor, f"{kind}_")()}
-        peers["NumPy"] = (
-            partial(draw, out=dst) if dst.flags.forc else lambda: np.copyto(dst, draw(dst.shape))
-        )
-        ours = partial(getattr(filler, kind)(seed=1).fill, dst)
-    else:
-        dst, src = (dst[:-1], dst[1:]) if kind == "shift" else (dst, source.make(dtypes[0]))
-        torch_src = None if kind == "shift" else _torch(src)
-        tensor = None if torch_src is None else tensor
-        peers = {
-            "NumPy": partial(np.copyto, dst, src, "unsafe"),
-            "torch": lambda: tensor.copy_(torch_src),
-        }
-        ours = partial(feature("copy"), dst, src)
-    return Contest(ours, {"NumPy": peers["NumPy"]} if tensor is None else peers)
+        return constant_contest(dst)
+    if kind in ("normal", "uniform"):
+        return _random_contest(kind, dst)
+    return copy_contest(*(dst[:-1], dst[1:]) if kind == "shift" else (dst, source.make(dtypes[0])))
 
 
 @functools.cache

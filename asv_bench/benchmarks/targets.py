@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import building, computing, rearranging, sampling, survey
+from . import building, computing, elsewhere, rearranging, sampling, specialists, survey, views
 from . import contests as c
 from .method import Contest
 
@@ -82,8 +82,25 @@ _OUT_OF_CACHE = {
 _SCALED = {case: partial(computing.scaled_copy, case) for case in computing.SCALED_COPIES}
 _CHANGING = {call: partial(computing.changing_scalars, call) for call in ("fill", "add_to", "copy")}
 
-_RANDOMPACK = {x: partial(sampling.gamma_against_randompack, x) for x in ("float32", "float64")}
 _CLOSED_FORMS = {k: partial(sampling.distribution, k, *x) for k, x in sampling.CLOSED_FORMS.items()}
+
+
+def _rival(must: float, aim: float, contest: Callable[..., Contest], *arguments: object) -> Target:
+    return single(must, aim, contest, *arguments)._replace(threads=1)
+
+
+_randompack = specialists.against_randompack
+_gamma = partial(_randompack, "gamma", shape=2.5)
+_SPECIALISTS = {
+    "normal float32 against randompack": _rival(1.5, 4, _randompack, "normal", "float32"),
+    "normal float64 against randompack": _rival(1, 2, _randompack, "normal", "float64"),
+    "uniform float32 against randompack": _rival(0.35, 1, _randompack, "uniform", "float32"),
+    "gamma float32 against randompack": _rival(1.5, 4, _gamma, "float32"),
+    "gamma float64 against randompack": _rival(1.5, 4, _gamma, "float64"),
+    "transpose against OpenCV": _rival(1, 1.5, specialists.transposes, 1, 8192, 8192),
+    "NCHW to NHWC against OpenCV": _rival(1, 1.5, specialists.transposes, 96, 64, 56 * 56),
+    "normalised image against JAX and OpenCV": _rival(1, 1.5, specialists.normalised_image),
+}
 
 TARGETS = {
     "large random fills against cached ones": Target(0.75, 1, _OUT_OF_CACHE, 0.75),
@@ -129,7 +146,6 @@ TARGETS = {
     "gamma(2.5)": single(4, 12, sampling.distribution, "gamma", 2.5),
     "gamma(0.5)": single(4, 12, sampling.distribution, "gamma", 0.5),
     "beta(2, 5)": single(4, 12, sampling.distribution, "beta", 2, 5),
-    "gamma against randompack, one thread": Target(1.5, 4, _RANDOMPACK, 1.5, threads=1),
     "Poisson(10)": single(6, 30, sampling.distribution, "poisson", 10),
     "Poisson(1000)": single(6, 30, sampling.distribution, "poisson", 1000),
     "binomial(100, 0.3)": single(6, 30, sampling.distribution, "binomial", 100, 0.3),
@@ -152,5 +168,9 @@ TARGETS = {
     "inverse STFT": single(1.5, 4, rearranging.stft, True),
     "survey, all threads": Target(1.3, 2.5, survey.cases(), 0.7),
     "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
+    "awkward views, one thread": Target(1.3, 2.5, views.CONTESTS, 0.7, threads=1),
+    "copy of 32 x 32": single(0.3, 1, views.small_copy),
+    "fills elsewhere against the main thread's": Target(0.7, 1, elsewhere.CONTESTS, 0.7),
+    **_SPECIALISTS,
     "2 threads against 1": single(1.8, 2, c.thread_scaling),
 }

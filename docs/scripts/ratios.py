@@ -18,6 +18,7 @@ NOT_PEERS = (
     "transposed target",
     "permutations against our copy",
     "2 threads against 1",
+    "fills elsewhere against the main thread's",
 )
 
 
