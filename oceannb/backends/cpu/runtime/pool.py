@@ -26,7 +26,7 @@ from ... import numba_internals
 from ...machine import Machine, traced
 from .calls import call_worker, raise_kept, walker_fails
 from .compiler import Kernel, compile_kernel
-from .memory import WORD, fence, fetch_add, peek, poke, reader, scratch, yield_core
+from .memory import WORD, fetch_add, peek, poke, reader, scratch, yield_core
 
 
 class Work(NamedTuple):
@@ -79,7 +79,6 @@ def worker() -> Kernel:
             if failed and fetch_add(shared + _FAILURES, 1) == 0:
                 poke(shared + _ERROR, 0, peek(error, 0))
                 poke(shared + _ERROR, 1, peek(error, 1))
-        fence()
         fetch_add(shared + _BUSY, -1)
         if leads:
             while fetch_add(shared + _BUSY, 0):

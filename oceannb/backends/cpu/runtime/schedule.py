@@ -25,7 +25,7 @@ def _power_of_two(units: float) -> int:
 
 def scheduled(
     walker: Kernel, count: int, cost: float | None, in_order: bool
-) -> Callable[..., None]:
+) -> Callable[..., object]:
     """The best way to call `walker(walk, words, 0, count)`.
 
     `cost` estimates one thread's time for it, in nanoseconds. None has it timed on the way.
@@ -34,22 +34,30 @@ def scheduled(
         return walker.call
     pool.worker()  # the thread of asynchronous fills must not have to compile
 
-    def run(walk: int, words: int, done: int, count: int) -> None:
-        most = 1 if in_order else min(threads_here(), numba.config.NUMBA_NUM_THREADS)
+    def walk_slice(walk: int, words: int, first: int, stop: int, unit_cost: float) -> int:
+        """Gives the number of threads that it used."""
+        units, threads = stop - first, 1 if in_order else threads_here()
+        if threads > 1:
+            worthwhile = int(units * unit_cost / _WORTH_A_THREAD)
+            threads = min(threads, numba.config.NUMBA_NUM_THREADS, worthwhile, units)
+        if threads <= 1:
+            walker.call(walk, words, first, stop)
+            return 1
+        least = _power_of_two(_LEAST_CHUNK / unit_cost)
+        chunk = max(_power_of_two(units / (threads * _CHUNKS_PER_THREAD)), least)
+        pool.share(pool.Work(first, stop, chunk, least, threads, walker.address, walk, words))
+        return threads
+
+    def walk_slices(walk: int, words: int, done: int, count: int) -> None:
         unit_cost = 1 if cost is None else cost / count
         span = 1 if cost is None else 2 * _SLICE / unit_cost
         while done < count:
             started, units = time.perf_counter_ns(), min(_power_of_two(span), count - done)
-            threads = max(min(int(units * unit_cost / _WORTH_A_THREAD), most, units), 1)
-            if threads == 1 and cost is None:
-                walker.call(walk, words, done, done + units)
-            else:
-                least = _power_of_two(_LEAST_CHUNK / unit_cost)
-                chunk = max(_power_of_two(units / (threads * _CHUNKS_PER_THREAD)), least)
-                limits = done, done + units, chunk, least, threads
-                pool.share(pool.Work(*limits, walker.address, walk, words))
+            threads = walk_slice(walk, words, done, done + units, unit_cost)
             elapsed = max(time.perf_counter_ns() - started, 1)
             done, span = done + units, units * min(2 * _SLICE / elapsed, _MOST_GROWTH)
             unit_cost = elapsed * threads / units
 
-    return run
+    if cost is None or cost > _SLICE:
+        return walk_slices
+    return lambda walk, words, first, stop: walk_slice(walk, words, first, stop, cost / count)

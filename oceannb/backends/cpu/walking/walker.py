@@ -6,7 +6,7 @@ from ....core.shapes import MAX_DIMENSIONS
 from ...machine import CACHE_LINE
 from ..runtime.calls import call_step
 from ..runtime.compiler import Kernel, compile_kernel
-from ..runtime.memory import WORD, allocate, free, peek, poke, reader, scratch
+from ..runtime.memory import WORD, allocate, fence, free, peek, poke, reader, scratch
 from .tables import BUFFER, CutRow, LoopRow, SlotRow, StepRow, WalkRow
 
 _read_walk, _read_cut, _read_step, _read_slot, _read_loop = map(
@@ -69,6 +69,7 @@ def walker() -> Kernel:
                     call_step(step.kernel, step.table, starts, words, length, rows)
                     turn += 1
             tile += joined
+        fence()
         free(memory)
 
     return compile_kernel(walk_tiles)
