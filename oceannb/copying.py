@@ -2,11 +2,11 @@
 
 from typing import Any, TypeVar
 
-import numpy as np  # noqa: F401 (for the example)
+import numpy as np
 
 from .core import dtypes
 from .core.dtypes import DType
-from .core.entry import entry
+from .core.entry import in_default_mode, is_default_mode, untraced
 from .core.overlap import check_writable
 from .core.rounding import as_scalar
 from .core.scalars import as_flag, as_number, as_real
@@ -16,6 +16,7 @@ from .engine import maps, pending
 from .engine.copy import copy_view
 from .engine.operands import block_of
 from .engine.seeding import as_seeding, next_key
+from .engine.small_copies import note_copy, took_shortcut
 from .formulas import copies
 from .formulas.formula import Formula, Operand, Program
 from .interop import locate
@@ -27,7 +28,7 @@ _ROUNDINGS = ("nearest", "stochastic")
 _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
 
 
-@entry
+@untraced
 def copy(
     dst: Array,
     src: Any,
@@ -68,12 +69,20 @@ def copy(
             It reads only its part of `src`, `scale` and `shift`, and so does a `DTensor`.
         offset: See `global_shape`.
     """
-    target, block = locate(dst, global_shape, offset)
+    if not is_default_mode():
+        return in_default_mode(copy, **locals())
     if seed is not None or generator is not None or type(stream) is not int or stream:
         seed, stream = as_seeding(seed, stream, generator)
-    if scale is None and shift is None and rounding is None and saturate is False:
+    is_plain = scale is None and shift is None and rounding is None and saturate is False
+    is_numpys = type(dst) is type(src) is np.ndarray and global_shape is None and offset is None
+    if is_plain and is_numpys and took_shortcut(dst, src):  # type: ignore[arg-type]
+        return dst
+    target, block = locate(dst, global_shape, offset)
+    if is_plain:
         source = read_source(src, target.dtype)[0]
         copy_view(target, block_of(source, target.shape, block) if block else source)
+        if is_numpys:
+            note_copy(dst, src)  # type: ignore[arg-type]
         return dst
 
     check_writable(target)

@@ -141,7 +141,7 @@ class Viewed:
 
 # Index k is the word at the `data` field of the object whose id is 8·k.
 _DATA_FIELDS = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_size_t))
-_WRITEABLE_FLAG = 0x400
+WRITEABLE_FLAG = 0x400
 
 
 def address_of(array: np.ndarray) -> int:
@@ -159,5 +159,5 @@ def view_of_ndarray(array: np.ndarray) -> View:
         check_rank(len(shape))
         dtype = dtypes.check_stored(array.dtype)
     # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
-    writable = array.flags.num & _WRITEABLE_FLAG != 0
+    writable = array.flags.num & WRITEABLE_FLAG != 0
     return View(_DATA_FIELDS[id(array) >> 3], shape, array.strides, dtype, array, CPU, writable)

@@ -31,7 +31,7 @@ def copy_view(dst: View, src: View) -> None:
     """Copy as if `src` were read first."""
     check_writable(dst)
     geometry = dst.shape, dst.strides, dst.dtype, src.shape, src.strides, src.dtype
-    strides, nearest, farthest = _checked(*geometry)
+    strides, nearest, farthest = checked_geometry(*geometry)
     pending.begin_read(src)
     shift = None
     if nearest < src.address - dst.address < farthest and share_bytes(dst, src):
@@ -44,7 +44,7 @@ def copy_view(dst: View, src: View) -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _checked(
+def checked_geometry(
     shape: Shape, strides: Shape, target: DType, src_shape: Shape, src_strides: Shape, source: DType
 ) -> tuple[Shape, int, int]:
     """The source's strides when broadcast, and the distances between which the two may overlap."""

@@ -27,6 +27,15 @@ def call_worker(machine: Machine, worker: Value, work: Value, leads: Value) -> N
     _call(machine, worker, work, leads)
 
 
+@traced()
+def call_walker(
+    machine: Machine, walker: Value, walk: Value, words: Value, first: Value, stop: Value
+) -> None:
+    """Walk the tiles from `first` to `stop`."""
+    status = _call(machine, walker, walk, words, first, stop)
+    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+
+
 @traced(types.boolean)
 def walker_fails(
     machine: Machine,
@@ -37,7 +46,7 @@ def walker_fails(
     stop: Value,
     kept: Value,
 ) -> Value:
-    """Walk the tiles from `first` to `stop`. An exception goes into the two words at `kept`."""
+    """As `call_walker`, but an exception goes into the two words at `kept`."""
     status = _call(machine, walker, walk, words, first, stop)
     numba_internals.emit_keep_failure(machine.builder, status, kept.ir)
     return Value(machine, numba_internals.emit_failed(status), bool_)

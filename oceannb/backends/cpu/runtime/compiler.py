@@ -1,4 +1,4 @@
-"""Compiles kernels. They take int64s and return nothing, so one can call another by address."""
+"""Compiles kernels. They take int64s, so one can call another by address."""
 
 import hashlib
 from collections.abc import Callable
@@ -13,18 +13,19 @@ from ...kernel_files import file_for
 
 
 class Kernel(NamedTuple):
-    call: Callable[..., None]
+    call: Callable[..., Any]
     address: int
     dispatcher: Any
 
 
-def signature(arguments: int) -> Any:
-    return types.void(*[types.int64] * arguments)
+def signature(arguments: int, returns: Any = types.void) -> Any:
+    return returns(*[types.int64] * arguments)
 
 
 def compile_kernel(
     function: Any,
     *identity: Any,
+    returns: Any = types.void,
     parallel: bool = False,
     keep: bool = True,
     from_python: bool = True,
@@ -44,5 +45,5 @@ def compile_kernel(
             no_cpython_wrapper=not from_python,
         )(function)
         file = file_for(function) if keep else None
-        wanted = signature(function.__code__.co_argcount)
+        wanted = signature(function.__code__.co_argcount, returns)
         return Kernel(*numba_internals.compile_stored(dispatcher, wanted, file), dispatcher)

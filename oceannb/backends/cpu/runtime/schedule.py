@@ -23,6 +23,10 @@ def _power_of_two(units: float) -> int:
     return 1 << (int(units) // 2).bit_length()
 
 
+def is_small(cost: float | None) -> bool:
+    return cost is not None and cost < 2 * _WORTH_A_THREAD
+
+
 def scheduled(
     walker: Kernel, count: int, cost: float | None, in_order: bool
 ) -> Callable[..., object]:
@@ -30,7 +34,7 @@ def scheduled(
 
     `cost` estimates one thread's time for it, in nanoseconds. None has it timed on the way.
     """
-    if cost is not None and cost < 2 * _WORTH_A_THREAD:
+    if is_small(cost):
         return walker.call
     pool.worker()  # the thread of asynchronous fills must not have to compile
 
