@@ -16,7 +16,7 @@ from .engine import maps, pending
 from .engine.copy import copy_view
 from .engine.operands import block_of
 from .engine.seeding import as_seeding, next_key
-from .engine.small_copies import note_copy, took_shortcut
+from .engine.shortcuts import note_copy, took_shortcut
 from .formulas import copies
 from .formulas.formula import Formula, Operand, Program
 from .interop import locate
@@ -79,7 +79,7 @@ def copy(
         return dst
     target, block = locate(dst, global_shape, offset)
     if is_plain:
-        source = read_source(src, target.dtype)[0]
+        source = read_source(src, target.dtype, stacklevel=3)[0]
         copy_view(target, block_of(source, target.shape, block) if block else source)
         if is_numpys:
             note_copy(dst, src)  # type: ignore[arg-type]
@@ -88,7 +88,7 @@ def copy(
     check_writable(target)
     if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):
         raise unknown_name("rounding", str(rounding), _ROUNDINGS)
-    source = read_source(src)[0]
+    source = read_source(src, stacklevel=3)[0]
     dtypes.check_cast(target.dtype, source.dtype)
     arguments: tuple[Any, ...] = (Operand(source),)
     if scale is not None or shift is not None:

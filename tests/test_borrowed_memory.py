@@ -178,8 +178,9 @@ def test_exactly_the_overlapping_targets_are_refused(axes):
 @pytest.mark.filterwarnings("error")
 def test_a_dropped_mask_is_warned_of():
     assert onb.tensor(np.ma.array([1, 2], mask=False)).tolist() == [1, 2]
-    with pytest.warns(UserWarning, match=r"filled\(\)"):
+    with pytest.warns(UserWarning, match=r"filled\(\)") as caught:
         onb.copy(np.empty(2), np.ma.array([1, 2], mask=[0, 1]))
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("copy, flags", [(True, 2), (None, 0)])

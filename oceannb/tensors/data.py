@@ -34,13 +34,13 @@ def is_array(data: Any) -> bool:
     return view is not None and bool(view.shape)
 
 
-def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
+def read_source(data: Any, dtype: DType | None = None, stacklevel: int = 4) -> tuple[View, DType]:
     """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
     view = find_view(data, for_reading=True)
     if view is None:
         return _read_numbers(data, dtype)
     if type(data) is not np.ndarray and isinstance(data, np.ndarray) and np.ma.is_masked(data):
-        warnings.warn("oceannb ignores an array's mask; call filled() first", stacklevel=4)
+        warnings.warn("oceannb ignores an array's mask; call filled() first", stacklevel=stacklevel)
     return view, dtypes.native(view.dtype) if dtype is None else dtype
 
 

@@ -12,11 +12,11 @@ from .runtime.schedule import scheduled
 from .walking.tables import Tables
 from .walking.walker import walker
 
-_BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
+BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
 
 
 def prepare(job: Map) -> Planned:
-    pack_tail, walks = tail_packer(job.arguments), [_runnable(walk) for walk in plan(job).walks]
+    pack_tail, walks = tail_packer(job.arguments), [runnable(walk) for walk in plan(job).walks]
 
     def with_values(like: View, first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:
         tail = pack_tail(first, *values)
@@ -24,14 +24,14 @@ def prepare(job: Map) -> Planned:
         def run(target: View, seed: int, stream: int, kept_alive: Any = sources) -> None:
             words = pack_head(target.address, seed, stream) + tail
             for call, address, tiles, _ in walks:
-                call(address, id(words) + _BYTES_FIELD, 0, tiles)
+                call(address, id(words) + BYTES_FIELD, 0, tiles)
 
         return run
 
     return with_values
 
 
-def _runnable(walk: Walk) -> tuple[Any, int, int, Tables]:
+def runnable(walk: Walk) -> tuple[Any, int, int, Tables]:
     tables, tiles = Tables(walk), walk.tiles
     call = scheduled(walker(), tiles, walk.nanoseconds, walk.in_order)
     return call, tables.address, tiles, tables

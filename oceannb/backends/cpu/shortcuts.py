@@ -1,9 +1,10 @@
-"""Repeats a small copy between NumPy arrays, whose checks in Python would outlast the copy.
+"""Repeats a copy between NumPy arrays. Its checks in Python take as long as moving 200 KiB.
 
 A kernel reads the two arrays' own C structures, and walks only if they are like those checked.
 """
 
 import functools
+import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,16 +12,16 @@ import numpy as np
 from numba import types
 
 from ...core.dtypes import int32, int64
-from ...core.view import WRITEABLE_FLAG, address_of
+from ...core.view import DATA_FIELDS, WRITEABLE_FLAG, address_of
 from ...formulas.values import Value
 from .. import Map, words
 from ..machine import Machine, traced
+from .maps import BYTES_FIELD, runnable
 from .planning.planner import plan
 from .runtime.calls import call_walker
 from .runtime.compiler import Kernel, compile_kernel
 from .runtime.memory import WORD, peek, poke, reader, scratch
 from .runtime.schedule import is_small
-from .walking.tables import Tables
 from .walking.walker import walker
 
 # The words of NumPy's `PyArrayObject`, whose layout is part of its ABI.
@@ -40,23 +41,31 @@ class _Head(NamedTuple):
 
 
 _read_head, _reserve_words = reader(_Head), scratch((words.ARGUMENTS + 1) * WORD)
+_pack_addresses = struct.Struct("<q24xq").pack  # the words of a plain copy
 _HEAD_BYTES = len(_Head._fields) * WORD
 
 
 def shortcut(
     job: Map, dst: np.ndarray, src: np.ndarray, nearest: int, farthest: int
-) -> Callable[[int, int], bool] | None:
-    """A call that takes the `id`s of two arrays, and says whether it copied. None if too large."""
+) -> Callable[[int, int], bool]:
+    """A call that takes the `id`s of two arrays, and says whether it copied."""
     [walk] = plan(job).walks
-    if not is_small(walk.nanoseconds):
-        return None
-    tables = Tables(walk)
-    head = _Head(walker().address, tables.address, walk.tiles, nearest, farthest)
+    run, address, tiles, tables = runnable(walk)
+    is_direct = is_small(walk.nanoseconds)  # otherwise the kernel only checks
+    head = _Head(walker().address, address, tiles * is_direct, nearest, farthest)
     described = [x for a in (dst, src) for x in (id(a.dtype), a.ndim, *a.shape, *a.strides)]
     table = np.array([*head, *described], np.int64)
     call = functools.partial(_kernel().call, address_of(table))
     vars(call)["kept_alive"] = table, tables, dst.dtype, src.dtype
-    return call
+
+    def on_threads(target: int, source: int) -> bool:
+        if not call(target, source):
+            return False
+        values = _pack_addresses(DATA_FIELDS[target >> 3], DATA_FIELDS[source >> 3])
+        run(address, id(values) + BYTES_FIELD, 0, tiles)
+        return True
+
+    return call if is_direct else on_threads
 
 
 @traced(types.int64)

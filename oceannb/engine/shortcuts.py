@@ -1,4 +1,4 @@
-"""Remembers shortcuts for small copies between NumPy arrays."""
+"""Remembers shortcuts for copies between NumPy arrays."""
 
 import functools
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from .copy import checked_geometry
 
 Shortcut = Callable[[int, int], bool]
 
-_MOST_BYTES, _MOST_SHAPES, _MOST_FOR_A_SHAPE = 1 << 20, 256, 4
+_MOST_SHAPES, _MOST_FOR_A_SHAPE = 256, 4
 _by_shape: dict[Shape, tuple[Shortcut, ...]] = {}
 
 
@@ -29,7 +29,7 @@ def took_shortcut(dst: np.ndarray, src: np.ndarray) -> bool:
 
 def note_copy(dst: np.ndarray, src: np.ndarray) -> None:
     """After a copy that passed its checks. A geometry gets a shortcut when it comes again."""
-    if not 0 < dst.nbytes <= _MOST_BYTES:
+    if not dst.size:
         return
     seen = _record(dst.shape, dst.strides, id(dst.dtype), src.shape, src.strides, id(src.dtype))
     if len(seen) < 2:
@@ -46,7 +46,7 @@ def _record(*geometry: object) -> list[Shortcut | None]:
     return []
 
 
-def _shortcut(dst: np.ndarray, src: np.ndarray) -> Shortcut | None:
+def _shortcut(dst: np.ndarray, src: np.ndarray) -> Shortcut:
     to, start = view_of_ndarray(dst), view_of_ndarray(src)
     geometry = to.shape, to.strides, to.dtype, start.shape, start.strides, start.dtype
     stretched, nearest, farthest = checked_geometry(*geometry)

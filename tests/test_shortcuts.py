@@ -1,4 +1,4 @@
-"""A small copy that repeats is checked by a kernel, which must refuse all that differs."""
+"""A copy that repeats is checked by a kernel, which must refuse all that differs."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.engine.small_copies import took_shortcut
+from oceannb.engine.shortcuts import took_shortcut
 
 from .support.arrays import assert_same_bits
 
@@ -35,13 +35,15 @@ def test_views_of_one_shape_are_told_apart(data):
             assert_same_bits(to, expected)
 
 
-def test_a_read_only_target_is_still_refused():
-    dst, src = np.zeros((2, 7))
+@pytest.mark.parametrize("size", [7, 1 << 20])
+def test_a_read_only_target_is_still_refused(size):
+    dst, src = np.zeros((2, size))
     repeated(dst, src)
+    assert (onb.copy(dst, src + 2) == 2).all()
     dst.flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
         onb.copy(dst, src + 1)
-    assert not dst.any()
+    assert (dst == 2).all()
 
 
 def test_a_byte_swapped_source_is_not_taken_for_a_native_one():
