@@ -71,27 +71,29 @@ def frame(
     shape = (*source.shape[:axis], count, size, *source.shape[axis + 1 :])
     result = output_for(shape, stored, source, dtype, out)
     real = dtypes.real_part(result.dtype)
-    weights = None if window is None else weights_of(window, size, real, result.device)
+    weights = None if window is None else weights_of(window, size, real, result._view)
     if not length:
         fill_view(constant_recipe(0), result._view)
         return result
 
     source = _moved_last(apart_from(source, result._view), axis, 1)
     target = _moved_last(result._view, axis, 2)
+    if not margin:
+        _write(target, _frames_of(source, 0, count, size, hop), weights)
+        return result
     first = min(-(-margin // hop), count)  # the frames from `first` to `stop` need no padding
     stop = max((length + margin - size) // hop + 1, first)
     inside = _frames_of(source, first * hop - margin, stop - first, size, hop)
     _write(index_view(target, (..., slice(first, stop), slice(None))), inside, weights)
-    if margin:
-        indices = _padded_indices(length, size, mode)
-        skipped = length + 2 * margin - indices.shape[0]
-        for start, end, at in ((0, first, 0), (stop, count, stop * hop - skipped)):
-            if start < end:
-                edge = index_view(target, (..., slice(start, end), slice(None)))
-                chosen = _frames_of(indices, at, end - start, size, hop)
-                take_into(edge, source, chosen, rank - 1, gathers.taken_or_zero)
-                if weights:
-                    _write(edge, edge, weights)
+    indices = _padded_indices(length, size, mode)
+    skipped = length + 2 * margin - indices.shape[0]
+    for start, end, at in ((0, first, 0), (stop, count, stop * hop - skipped)):
+        if start < end:
+            edge = index_view(target, (..., slice(start, end), slice(None)))
+            chosen = _frames_of(indices, at, end - start, size, hop)
+            take_into(edge, source, chosen, rank - 1, gathers.taken_or_zero)
+            if weights:
+                _write(edge, edge, weights)
     return result
 
 

@@ -77,7 +77,7 @@ def overlap_add(
     working = _working_dtype(stored, target.dtype)
     if normalize and working.kind != "f":
         raise TypeError(f"normalize needs a floating-point or complex result, not {target.dtype}")
-    weights = None if window is None else weights_of(window, size, working, target.device)
+    weights = None if window is None else weights_of(window, size, working, target)
     formula = Formula(gathers.overlapped, (working, 2 if stored.kind == "c" else 1, normalize))
     source, stop = apart_from(source, target), min(start + length, whole)
     hop = min(hop, whole)
