@@ -185,7 +185,12 @@ def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -
 @entry
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """An n by m matrix with ones on its diagonal."""
-    return _filled(_EYE, as_shape((n, n if m is None else m)), dtypes.float32, options)
+    shape = as_shape((n, n if m is None else m))
+    if options.get("out") is not None:
+        return _filled(_EYE, shape, dtypes.float32, options)
+    result = output(shape, dtypes.float32, True, **options)  # fresh pages are zero already
+    fill_view(_ONE, result._view.restrided((min(shape),), (sum(result._view.strides),)))
+    return result
 
 
 @entry
