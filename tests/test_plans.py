@@ -86,3 +86,16 @@ def test_a_tile_stays_small_whatever_the_shape(made):
         source = np.ones(shape, "u1").T
         assert_same_bits(onb.copy(Guarded(source.shape, "u1").tensor, source), source)
     assert max(walk.buffer_bytes for plan in made for walk in plan.walks) < 1 << 20
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+@settings(max_examples=12)
+@given(data=st.data(), length=st.integers(2, 150))
+def test_short_rows_with_overlapping_ends(data, length, dtype):
+    values = np.arange(4200 // length * length).reshape(-1, length).astype(dtype)
+    src, dst = placed(data, values), placed(data, values[::-1])
+    onb.copy(dst.tensor, src.tensor)
+    dst.assert_holds(values)
+    if dtype != "u1":
+        F(3).add_to(dst.tensor)
+        dst.assert_holds(values + 3)

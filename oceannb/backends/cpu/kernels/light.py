@@ -1,7 +1,8 @@
 """The kernel for a graph of few operations, such as a cast. It takes slots of any access.
 
-A row is done in the widest vectors that fit, and its end in narrower ones. AVX-512's masks would
-be shorter, but out of cache they were up to three times slower.
+A row is done in the widest vectors that fit. Its ends are done in narrower ones or, where the plan
+knows the row's least length, in two that overlap the rest. AVX-512's masks would be shorter, but
+out of cache they are up to three times slower.
 """
 
 import functools
@@ -28,6 +29,7 @@ class Light(NamedTuple):
     streaming: bool
     aligns: bool  # a store that straddles two cache lines takes twice as long
     periods: tuple[int, ...]  # of the operands; 0 for none
+    end_lanes: int = 0  # of the two overlapping vectors, if it uses them
 
     def __str__(self) -> str:
         verb = "copy" if self.graph.is_copy else "map"
@@ -60,17 +62,18 @@ class Light(NamedTuple):
             if any(self.accesses[2 + k] is Access.CONTIGUOUS for k in self.graph.anchors):
                 _Row(self, machine, call, minimum(number + ahead, rows - 1)).prefetch(length)
             row = _Row(self, machine, call, number)
-            if self.streaming or self.aligns:
-                to_line = -row.target.start & (CACHE_LINE - 1)
-                can_align = to_line & (size - 1) == 0
-                row.finish(where(can_align, minimum(to_line // size, length), length))
-            if self.streaming:
-                # The lines at a row's ends are stored plainly, and so must be read first.
-                coming = call.rows(number + ahead + ROWS_AHEAD)[0]
-                prefetch(machine, coming.start)
-                prefetch(machine, coming.at(length) - 1)
-                row.stream(length)
-            row.finish(length)
+            if self.end_lanes:
+                row.overlapped(length, self.end_lanes)
+            else:
+                if self.streaming or self.aligns:
+                    row.reach_line(length)
+                if self.streaming:
+                    # The lines at a row's ends are stored plainly, and so must be read first.
+                    coming = call.rows(number + ahead + ROWS_AHEAD)[0]
+                    prefetch(machine, coming.start)
+                    prefetch(machine, coming.at(length) - 1)
+                    row.stream(length)
+                row.finish(length)
 
 
 class _Row:
@@ -84,6 +87,21 @@ class _Row:
     def finish(self, stop: Value) -> None:
         for lanes in self._kernel.widths:
             self._sweep(stop, lanes)
+
+    def reach_line(self, length: Value) -> None:
+        size, to_line = self._kernel.graph.target.size, -self.target.start & (CACHE_LINE - 1)
+        can_align = to_line & (size - 1) == 0
+        self.finish(where(can_align, minimum(to_line // size, length), length))
+
+    def overlapped(self, length: Value, lanes: int) -> None:
+        """The ends are read first and stored last, so an update still sees only old values."""
+        size, start, last = self._kernel.graph.target.size, self._done.get(), length - lanes
+        ends = [(index, self._values(index, lanes)) for index in (start, last)]
+        past_line = self.target.start & (CACHE_LINE - 1 if lanes * size == CACHE_LINE else 0)
+        self._done.set(lanes - past_line // size)
+        self._sweep(length - 1, lanes)
+        for index, parts in ends:
+            store(self._machine, self.target, index, parts, lanes)
 
     def prefetch(self, length: Value) -> None:
         """Only the formula knows where it will read an anchor, so it is run with no result."""
@@ -124,6 +142,9 @@ class _Row:
             done.set(done.get() + lanes)
 
     def _compute(self, index: Value, lanes: int, streaming: bool) -> None:
+        store(self._machine, self.target, index, self._values(index, lanes), lanes, streaming)
+
+    def _values(self, index: Value, lanes: int) -> list[Value]:
         machine, graph, call = self._machine, self._kernel.graph, self._call
         elements: list[Any] = []
         for k, period in enumerate(self._kernel.periods):
@@ -133,5 +154,4 @@ class _Row:
                 functools.partial(fetch, *place) if k in graph.anchors else load(*place)
             )
         position = self._positions.at(index) + machine.ramp(lanes) * self._positions.stride
-        parts = replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
-        store(machine, self.target, index, parts, lanes, streaming)
+        return replay(graph, machine, Inputs(position, call.key, call.scalars, elements))

@@ -47,6 +47,9 @@ class Loop(NamedTuple):
     cut: int | None  # an axis whose extent, in the tile at hand, multiplies the factor
     strides: Shape  # one for each of the step's slots
 
+    def least(self, tile: Tile) -> int:
+        return self.factor * (1 if self.cut is None else tile[self.cut].least)
+
     def most(self, tile: Tile) -> int:
         return self.factor * (1 if self.cut is None else tile[self.cut].most)
 

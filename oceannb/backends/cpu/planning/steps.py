@@ -8,6 +8,7 @@ from ....core.dtypes import RAW
 from ....formulas.formula import COPY, OperandType, record
 from ....formulas.graph import Graph
 from ... import words
+from ...machine import CACHE_LINE
 from ..kernels import Memmove, StepKernel
 from ..kernels.heavy import Heavy
 from ..kernels.light import Light
@@ -21,7 +22,9 @@ _LEAST_ROW = 5  # shorter rows cost more than striding across them
 _LONGEST_PERIOD = 8  # each period has kernels of its own
 _LEAST_PLANE = 256  # elements for each call of a kernel
 LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
+_LEAST_SPECIALISED = 4096  # elements
 _LEAST_STREAMED_BYTES = 256
+_LEAST_UNCACHED_BYTES = 2 << 20
 _PREFETCHED_BYTES = 1024
 _FORESEEN_GAP = 256  # between rows, by the hardware's own prefetching
 
@@ -38,6 +41,7 @@ class Steps:
         self.tile, self.buffers = tile, Buffers(tile)
         self.steps: list[Step] = []
         self._reorders = False
+        self._count = math.prod(cut.size for cut in tile)
         self._streaming = streaming
         self._nowhere = Slot("position", words.FIRST_POSITION, 0, (0,) * len(tile), 1)
 
@@ -178,7 +182,17 @@ class Steps:
         buffers = sum(slot.word is None and not slot.period for slot in slots[2:])
         aligns = is_long and accesses[0] is Access.CONTIGUOUS and not streams and buffers < 2
         periods = tuple(slot.period for slot in slots[2:])
-        self._add(Light(graph, accesses, streams, aligns, periods), slots, target, loops)
+        ends = 0 if streams or is_long else self._end_lanes(graph, accesses, loops)
+        self._add(Light(graph, accesses, streams, aligns, periods, ends), slots, target, loops)
+
+    def _end_lanes(self, graph: Graph, accesses: Sequence[Access], loops: list[Loop]) -> int:
+        """Each width is a kernel of its own, which only a map of many rows repays."""
+        length = loops[0].least(self.tile)
+        if len(loops) == 1 or length == 1 or self._count < _LEAST_SPECIALISED:
+            return 0
+        if Access.STRIDED in accesses or "call" in graph.operations:
+            return 0
+        return min(1 << (length - 1).bit_length() - 1, CACHE_LINE // graph.target.size)
 
     def _add(self, kernel: StepKernel, slots: list[Slot], lead: Slot, loops: list[Loop]) -> None:
         tile = self.tile
@@ -191,7 +205,8 @@ class Steps:
         prefetched = 0
         if len(slots) > 2 and slots[2].word is not None and 0 < along.strides[2] <= slots[2].size:
             row_bytes = along.most(tile) * along.strides[2]
-            if abs(across.strides[2]) > row_bytes + _FORESEEN_GAP:
+            is_far = self._count * slots[2].size >= _LEAST_UNCACHED_BYTES
+            if is_far and abs(across.strides[2]) > row_bytes + _FORESEEN_GAP:
                 prefetched = min(row_bytes, _PREFETCHED_BYTES)
         slots, backward = facing(tile, slots, lead)
         self.steps.append(
