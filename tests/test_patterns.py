@@ -109,3 +109,11 @@ def test_local_convolution_is_a_convolution(field, wider, taller, features):
     np.testing.assert_allclose(image.ravel() @ matrix, expected, atol=1e-12)
     noisy = F.local_convolution(field, width, height, filters, seed=3).new(shape, "float64")
     assert (noisy == matrix * F.uniform(seed=3).new(shape, "float64")).all()
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (3, 7), (7, 3)])
+@pytest.mark.parametrize("layout", ["TZYX", "XYZT"])
+def test_a_new_eye(shape, layout, device):
+    made = onb.eye(*shape, dtype="uint8", layout=layout, device=device)
+    assert_same_bits(made, np.eye(*shape, dtype="u1"))
+    assert_same_bits(onb.eye(*shape, out=np.full(shape, 5.0)), np.eye(*shape))
