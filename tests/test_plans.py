@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import oceannb as onb
 from oceannb.backends.cpu import maps
-from oceannb.backends.cpu.planning import planner, tiles
+from oceannb.backends.cpu.planning import planner, tiles, transposing
 from oceannb.engine import copy, plans
 
 from .support.arrays import Guarded, assert_same_bits, placed, shapes
@@ -37,12 +37,17 @@ def empty(*shape, dtype="f4"):
         (lambda: F.normal(0, 0.11).new(10**6), ["target <- position: map in batches"]),
         (lambda: F(0.11).new(7_000_000), ["target <- scalars: map in vectors, streaming"]),
         (lambda: F(0.12).fill(empty(999, 32)[:, :16]), ["map in vectors, over 128 x 16"]),
-        (lambda: onb.copy(empty(999, 999), empty(999, 999).T), ["in squares", "target <- buffer"]),
+        (lambda: onb.copy(empty(1111, 999), empty(999, 1111).T), ["squares", "target <- buffer"]),
+        (lambda: onb.copy(empty(999, 999), empty(999, 999).T), ["target <- operand 1: transpose"]),
+        (lambda: onb.copy(empty(99, 99), empty(99, 99, dtype="f8").T), ["map in vectors"]),
         (lambda: onb.copy(empty(3, 999), empty(999, 3, dtype="u1").T), ["split 3", "map in"]),
-        (lambda: onb.copy(empty(999, 3), empty(3, 999).T), ["join 3", "memmove"]),
+        (lambda: onb.copy(empty(999, 3), empty(3, 999).T), ["target <- operand 1: join 3"]),
         (lambda: onb.copy(empty(999, 4)[:, :3], empty(999, 3)), ["copy in vectors, over 3 x"]),
         (lambda: onb.copy(empty(9999, 3), empty(9999, 3), scale=empty(3)), ["once", "map in"]),
-        (lambda: F.normal(0, 0.12).fill(empty(999, 999).T), ["batches", "squares", "target <-"]),
+        (
+            lambda: F.normal(0, 0.12).fill(empty(999, 999).T),
+            ["batches", "target <- buffer 1: transpose"],
+        ),
         (lambda: F.window(("gaussian", 1.1)).new(999), ["target <- position", "image <- target"]),
         (
             lambda: F.normal(0, 0.13, seed=1).new((999, 1), global_shape=(999, 9), offset=(0, 0)),
@@ -71,12 +76,15 @@ def test_new_scalars_and_new_blocks_need_no_new_plan(made):
 def test_many_small_tiles_in_any_strides(data, streaming, made, monkeypatch):
     monkeypatch.setattr(tiles, "_LEAST_BYTES", 256)
     monkeypatch.setattr(tiles, "_MOST_BYTES", 2048)
+    monkeypatch.setattr(transposing, "_CACHED_BYTES", 0 if streaming else 2**40)
     monkeypatch.setattr(planner, "STREAMING_BYTES", 0 if streaming else 2**40)
     shape = data.draw(shapes(20_000))
     values, noise = np.arange(np.prod(shape), dtype="f4").reshape(shape), F.uniform(-1, 1, seed=1)
     src, dst = placed(data, values), placed(data, -values)
     noise.add_to(dst.tensor)
     dst.assert_holds(noise.new(shape).numpy() - values)
+    onb.copy(dst.tensor, src.tensor)
+    dst.assert_holds(values)
     onb.copy(dst.tensor, src.tensor, scale=2, shift=src.tensor)
     dst.assert_holds(3 * values)
 

@@ -28,6 +28,7 @@ class Squares(NamedTuple):
 
     size: int
     stacked: int
+    follows_stores: bool  # which is faster if the source is in a cache
 
     def __str__(self) -> str:
         return "transpose in squares"
@@ -36,28 +37,34 @@ class Squares(NamedTuple):
         self, machine: Machine, table: Value, starts: Value, _: Value, length: Value, columns: Value
     ) -> None:
         size, side = self.size, GROUP_BYTES // self.size
-        height = side * self.stacked
+        height, last = side * self.stacked, columns - side
         (buffer, source), [pitch] = _words(machine, starts, 2), _words(machine, table, 1)
 
         def rows_from(row: Value) -> list[Value]:
             listed = table + (minimum(row, length - height) + 1) * WORD
             return [source + offset for offset in _words(machine, listed, height)]
 
+        def square(starts: list[Value], row: Value, wanted: Value) -> None:
+            out, column = buffer + minimum(row, length - height) * size, minimum(wanted, last)
+            rows = [machine.load(start + column * size, UNSIGNED[size], side) for start in starts]
+            vectors = [concatenate(machine, rows[k::side]) for k in range(side)]
+            for _round in range(side.bit_length() - 1):
+                pairs = zip(vectors[: side // 2], vectors[side // 2 :], strict=True)
+                vectors = [vector for a, b in pairs for vector in zip_groups(machine, a, b)]
+            for k, vector in enumerate(vectors):
+                machine.store(out + (column + k) * pitch, vector)
+
+        if self.follows_stores:
+            with machine.range_(columns, side) as column, machine.range_(length, height) as row:
+                square(rows_from(row), row, column)
+            return
         with machine.range_(length, height) as row:
             now, ahead = rows_from(row), rows_from(row + 2 * height)
-            out = buffer + minimum(row, length - height) * size
-            with machine.range_(columns, side) as wanted:
-                with machine.builder.if_then(((wanted * size) & (CACHE_LINE - 1) == 0).ir):
+            with machine.range_(columns, side) as column:
+                with machine.builder.if_then(((column * size) & (CACHE_LINE - 1) == 0).ir):
                     for start in ahead:
-                        prefetch(machine, start + wanted * size)
-                column = minimum(wanted, columns - side)
-                rows = [machine.load(start + column * size, UNSIGNED[size], side) for start in now]
-                vectors = [concatenate(machine, rows[k::side]) for k in range(side)]
-                for _round in range(side.bit_length() - 1):
-                    pairs = zip(vectors[: side // 2], vectors[side // 2 :], strict=True)
-                    vectors = [vector for a, b in pairs for vector in zip_groups(machine, a, b)]
-                for k, vector in enumerate(vectors):
-                    machine.store(out + (column + k) * pitch, vector)
+                        prefetch(machine, start + column * size)
+                square(now, row, column)
 
 
 class Split(NamedTuple):

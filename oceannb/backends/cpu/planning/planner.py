@@ -13,6 +13,7 @@ from .loops import order_of
 from .plans import Plan, Slot, Tile, Walk
 from .steps import LONG_ROW_BYTES, Steps, copy_graph
 from .tiles import Order, choose_tile
+from .transposing import is_gathered
 
 # From this many bytes, a target would only push itself out of the caches.
 STREAMING_BYTES = 24 << 20
@@ -85,7 +86,9 @@ def _walk(
     large = [operand for operand in operands if _shapes_tiles(operand, sizes)]
     orders = [Order(order, target.size), *(Order(order_of(x), x.size) for x in (target, *large))]
     # Ctrl-C is seen only between tiles, and a user's function may be very slow.
-    tile = choose_tile(sizes, orders, min(count // 4096 + 1, 16) if is_foreign else None)
+    elements = min(count // 4096 + 1, 16) if is_foreign else None
+    is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count) for x in large)
+    tile = choose_tile(sizes, orders, elements, is_staged)
 
     streaming = count * target.size >= STREAMING_BYTES and shift is None and not is_foreign
     steps = Steps(tile, streaming and image is None)

@@ -16,7 +16,7 @@ from ..kernels.slots import Access
 from .buffers import Buffers
 from .loops import facing, loops_over, order_of
 from .plans import Cut, Loop, Slot, Step, Tile
-from .transposing import transposing_step
+from .transposing import direct_step, transposing_step
 
 _LEAST_ROW = 5  # shorter rows cost more than striding across them
 _LONGEST_PERIOD = 8  # each period has kernels of its own
@@ -24,7 +24,7 @@ _LEAST_PLANE = 256  # elements for each call of a kernel
 LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
 _LEAST_SPECIALISED = 4096  # elements
 _LEAST_STREAMED_BYTES = 256
-_LEAST_UNCACHED_BYTES = 2 << 20
+_NEAR_BYTES = 1 << 20  # so much stays in an L2 cache, and needs no prefetching
 _PREFETCHED_BYTES = 1024
 _FORESEEN_GAP = 256  # between rows, by the hardware's own prefetching
 
@@ -54,6 +54,10 @@ class Steps:
 
     def light(self, graph: Graph, target: Slot, position: Slot, operands: Sequence[Slot]) -> None:
         """Follow the target's order."""
+        step = graph.is_copy and direct_step(self.tile, target, operands[0])
+        if step:
+            self._reorders = True
+            return self.steps.append(step)
         axes = self._walked(order_of(target))
         operands = [
             operand if k in graph.anchors else self._transposed(target, operand)
@@ -205,7 +209,7 @@ class Steps:
         prefetched = 0
         if len(slots) > 2 and slots[2].word is not None and 0 < along.strides[2] <= slots[2].size:
             row_bytes = along.most(tile) * along.strides[2]
-            is_far = self._count * slots[2].size >= _LEAST_UNCACHED_BYTES
+            is_far = self._count * slots[2].size > _NEAR_BYTES
             if is_far and abs(across.strides[2]) > row_bytes + _FORESEEN_GAP:
                 prefetched = min(row_bytes, _PREFETCHED_BYTES)
         slots, backward = facing(tile, slots, lead)

@@ -8,7 +8,7 @@ from ....core.shapes import Shape
 from .plans import Cut, Tile
 
 _LEAST_BYTES = 8 * 1024  # makes the walker's own work negligible
-_MOST_BYTES = 128 * 1024  # fits in any L2 cache
+_MOST_BYTES = 128 * 1024  # of a buffer, which then fits in any L2 cache
 _WANTED_RUN_BYTES = 2048
 
 
@@ -19,7 +19,9 @@ class Order(NamedTuple):
     size: int
 
 
-def choose_tile(sizes: Shape, orders: Sequence[Order], elements: int | None = None) -> Tile:
+def choose_tile(
+    sizes: Shape, orders: Sequence[Order], elements: int | None, is_staged: bool
+) -> Tile:
     """The first order has all the axes. `elements` is the volume, where no cache sets it."""
     size = max(order.size for order in orders)
     extents = [1] * len(sizes)
@@ -29,12 +31,11 @@ def choose_tile(sizes: Shape, orders: Sequence[Order], elements: int | None = No
             extents[axis] = min(sizes[axis], 1 << max(room.bit_length() - 1, 0))
             room = room // sizes[axis] if extents[axis] == sizes[axis] else 0
         return tuple(map(_cut, sizes, extents))
+    most = _MOST_BYTES if is_staged else 4 * _MOST_BYTES
     while runs := [run for order in orders if (run := _run(order, sizes, extents))]:
         run_bytes, axis = min(runs)
         held = math.prod(extents) * size
-        if held >= _MOST_BYTES * 3 // 4 or (
-            held >= _LEAST_BYTES and run_bytes >= _WANTED_RUN_BYTES
-        ):
+        if held >= most * 3 // 4 or (held >= _LEAST_BYTES and run_bytes >= _WANTED_RUN_BYTES):
             break
         extents[axis] = min(2 * extents[axis], sizes[axis])
     return tuple(map(_cut, sizes, extents))

@@ -12,17 +12,27 @@ from .buffers import Buffers
 from .loops import facing, loops_over, order_of
 from .plans import Loop, Slot, Step, Tile
 
+_CACHED_BYTES = 4 << 20
+_CROWDING_STRIDE = 1024
+
+
+def is_cached(slot: Slot, count: int) -> bool:
+    """Whether its elements are likely in a cache, and not crowded into a few of its sets."""
+    is_crowded = any(stride and stride % _CROWDING_STRIDE == 0 for stride in slot.strides)
+    return count * slot.size <= _CACHED_BYTES and not is_crowded
+
+
+def is_gathered(slot: Slot, count: int) -> bool:
+    """Whether its items are so wide that reading them one by one beats a transposer."""
+    return slot.size > 8 or (slot.size == 8 and is_cached(slot, count))
+
 
 def transposing_step(
     tile: Tile, buffers: Buffers, target: Slot, source: Slot
 ) -> tuple[Step, Slot] | None:
     """The step, and the buffer that it fills."""
-    axes, size = [axis for axis in order_of(target) if tile[axis].most > 1], source.size
-    nearest = [axis for axis in axes[1:] if abs(source.strides[axis]) == size]
-    if size > 8 or not nearest or abs(source.strides[axes[0]]) <= size:
-        return None
-    written, read = _sides(tile, axes, source, nearest[0])
-    chosen = _choose_kernel(tile, source, written, read)
+    axes, written, read = _matrix(tile, target, source)
+    chosen = _choose_kernel(tile, source, written, read) if read else None
     if chosen is None:
         return None
     splits = isinstance(chosen, Split)
@@ -33,18 +43,71 @@ def transposing_step(
     # Without padding, a buffer is one run wherever the target is.
     is_one_run = len(loops_over(tile, [target], target, [*written, read[0]])) == 1
     padded = None if isinstance(chosen, Join) or is_one_run else read[0]
-    buffer = buffers.new(size, written + read + others, signs, padded)
+    buffer = buffers.new(source.size, written + read + others, signs, padded)
+    return _step(chosen, tile, [buffer, source], buffer, written, read, others), buffer
 
-    offsets = np.zeros(1, np.int64)
+
+def direct_step(tile: Tile, target: Slot, source: Slot) -> Step | None:
+    """For a plain copy within a cache, where a second pass would cost as much as the first."""
+    axes, written, read = _matrix(tile, target, source)
+    if not read or target.strides[axes[0]] != target.size:
+        return None
+    if not (is_cached(target, _count(tile)) and is_cached(source, _count(tile))):
+        return None
+    while len(loops_over(tile, [target], target, written)) > 1:
+        written.pop()
+    while len(loops_over(tile, [target, source], source, read)) > 1:
+        read.pop()
+    chosen = _choose_kernel(tile, source, written, read)
+    if chosen is None:
+        return None
+    if (
+        isinstance(chosen, Join)
+        and _pitch(target, source, read) != _least(tile, written) * target.size
+    ):
+        return None
+    if isinstance(chosen, Split):
+        if source.strides[written[0]] < 0:
+            return None
+        written = written[:1]
+    others = [axis for axis in axes if axis not in written + read]
+    signs = tuple((source if k in read else target).strides[k] for k in range(len(tile)))
+    return _step(
+        chosen, tile, [target, source], target._replace(strides=signs), written, read, others
+    )
+
+
+def _step(
+    kernel: StepKernel,
+    tile: Tile,
+    slots: list[Slot],
+    lead: Slot,
+    written: list[int],
+    read: list[int],
+    others: list[int],
+) -> Step:
+    """Each axis is walked in the direction in which `lead` rises."""
+    (out, source), offsets = slots, np.zeros(1, np.int64)
     for axis in written:
-        stride = source.strides[axis] * (-1 if signs[axis] < 0 else 1)
-        offsets = np.add.outer(
-            np.arange(1 if splits else tile[axis].most) * stride, offsets
-        ).ravel()
-    slots, backward = facing(tile, [buffer, source], buffer)
-    loops = [_as_one(tile, written), _as_one(tile, read), *loops_over(tile, slots, buffer, others)]
-    table = [abs(buffer.strides[read[0]]), *offsets.tolist()]
-    return Step(chosen, table, slots, loops, backward), buffer
+        stride = source.strides[axis] * (-1 if lead.strides[axis] < 0 else 1)
+        count = 1 if isinstance(kernel, Split) else tile[axis].most
+        offsets = np.add.outer(np.arange(count) * stride, offsets).ravel()
+    slots, backward = facing(tile, slots, lead)
+    loops = [_as_one(tile, written), _as_one(tile, read), *loops_over(tile, slots, lead, others)]
+    return Step(kernel, [_pitch(out, lead, read), *offsets.tolist()], slots, loops, backward)
+
+
+def _pitch(out: Slot, lead: Slot, read: list[int]) -> int:
+    return out.strides[read[0]] * (-1 if lead.strides[read[0]] < 0 else 1)
+
+
+def _matrix(tile: Tile, target: Slot, source: Slot) -> tuple[list[int], list[int], list[int]]:
+    """The tile's axes and the two sides of a matrix, which are empty if there is none."""
+    axes, size = [axis for axis in order_of(target) if tile[axis].most > 1], source.size
+    nearest = [axis for axis in axes[1:] if abs(source.strides[axis]) == size]
+    if is_gathered(source, _count(tile)) or not nearest or abs(source.strides[axes[0]]) <= size:
+        return axes, [], []
+    return axes, *_sides(tile, axes, source, nearest[0])
 
 
 def _sides(tile: Tile, axes: list[int], source: Slot, nearest: int) -> tuple[list[int], list[int]]:
@@ -62,6 +125,10 @@ def _sides(tile: Tile, axes: list[int], source: Slot, nearest: int) -> tuple[lis
             return written, read
         side, axis = min(free, key=lambda choice: _least(tile, choice[0]))
         side.append(axis)
+
+
+def _count(tile: Tile) -> int:
+    return math.prod(cut.size for cut in tile)
 
 
 def _least(tile: Tile, axes: Sequence[int]) -> int:
@@ -88,5 +155,8 @@ def _choose_kernel(
     if are_channels(written) and columns >= run:
         return Join(size, rows)
     if min(rows, columns) >= side:
-        return Squares(size, 2 if rows >= 2 * side else 1)
+        follows_stores = is_cached(source, _count(tile))
+        most = 4 if follows_stores and size == 4 else 2
+        stacked = max(count for count in (1, 2, most) if count * side <= rows)
+        return Squares(size, stacked, follows_stores)
     return None
