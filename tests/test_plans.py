@@ -107,3 +107,20 @@ def test_short_rows_with_overlapping_ends(data, length, dtype):
     if dtype != "u1":
         F(3).add_to(dst.tensor)
         dst.assert_holds(values + 3)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "u1", "i2", "f4", "i8", "c8"])
+def test_long_rows_of_equal_bytes_and_of_others(dtype):
+    column = np.array([[0], [-1], [1], [257], [0x01010101]]).astype(dtype)
+    dst = Guarded((5, 2100), dtype, ([0, 1], [1, 1], [0, 1]))
+    onb.copy(dst.tensor, column)
+    dst.assert_holds(column)
+    F(0).fill(dst.tensor)
+    dst.assert_holds(np.zeros((), dtype))
+
+
+def test_a_strided_operand_is_gathered_once_for_its_repeats(made):
+    source = np.arange(300 * 50, dtype="i2").reshape(25, 1, 600).T[::2]
+    result = onb.copy(empty(300, 40, 25, dtype="i2"), source)
+    assert_same_bits(result, np.broadcast_to(source, result.shape))
+    assert "buffer 1 <- operand 1" in str(made[-1])

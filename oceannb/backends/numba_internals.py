@@ -122,6 +122,10 @@ def emit_memmove(builder: ir.IRBuilder, dst: ir.Value, src: ir.Value, count: ir.
     cgutils.raw_memmove(builder, dst, src, count, 1)
 
 
+def emit_memset(builder: ir.IRBuilder, dst: ir.Value, byte: ir.Value, count: ir.Value) -> None:
+    cgutils.memset(builder, dst, count, byte)
+
+
 def emit_keep_failure(builder: ir.IRBuilder, status: Any, record: ir.Value) -> None:
     """Write an exception into the two words at an address, for another thread to raise."""
     words = builder.inttoptr(record, _WORD.as_pointer())

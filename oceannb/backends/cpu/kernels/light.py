@@ -8,17 +8,17 @@ out of cache they are up to three times slower.
 import functools
 from typing import Any, NamedTuple
 
-from ....core.dtypes import int64
+from ....core.dtypes import UNSIGNED, int64, uint8
 from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
-from ..runtime.memory import prefetch
+from ..runtime.memory import prefetch, set_bytes
 from .slots import ROWS_AHEAD, Access, Call, Row, fetch, load, store
 
-# Reading a long row in several parts at once keeps more reads in flight. That gains 15% on Zen 3,
-# and loses up to half on Zen 5; AVX-512 stands for the newer kind of prefetcher.
-_PARTS = 1 if "+avx512f" in cpu_features() else 4
+# Reading a long row in several parts at once keeps more reads in flight. That gains on Zen 3 and on
+# Intel's CPUs, and loses up to half on Zen 5. Only AMD's have SSE4a.
+_PARTS = 1 if {"+avx512f", "+sse4a"} <= set(cpu_features()) else 4
 _BURST_BYTES, _LEAST_SPLIT_BYTES = 256, 256 * 1024
 _FORESEEN_BYTES = 4096
 
@@ -45,6 +45,13 @@ class Light(NamedTuple):
         widest = CACHE_LINE // self.graph.target.size
         return [*(lanes for lanes in (widest, widest // 4, widest // 16) if lanes > 1), 1]
 
+    @property
+    def _is_constant(self) -> bool:
+        """Along a row, and in one part."""
+        repeats = all(access is Access.REPEATED for access in self.accesses[1:])
+        is_pure = not self.graph.anchors and "call" not in self.graph.operations
+        return repeats and is_pure and self.graph.target.parts == 1
+
     def emit(
         self,
         machine: Machine,
@@ -65,6 +72,8 @@ class Light(NamedTuple):
             if self.end_lanes:
                 row.overlapped(length, self.end_lanes)
             else:
+                if self.aligns and self._is_constant:
+                    row.set_bytes_if_equal(length)
                 if self.streaming or self.aligns:
                     row.reach_line(length)
                 if self.streaming:
@@ -87,6 +96,14 @@ class _Row:
     def finish(self, stop: Value) -> None:
         for lanes in self._kernel.widths:
             self._sweep(stop, lanes)
+
+    def set_bytes_if_equal(self, length: Value) -> None:
+        """The C library's string instructions write a line without first reading it."""
+        machine, size = self._machine, self._kernel.graph.target.size
+        bits = self._values(self._done.get(), 1)[0].view(UNSIGNED[size])
+        with machine.builder.if_then((bits == (bits & 0xFF) * (256**size // 255)).ir):
+            set_bytes(machine, self.target.start, bits.to(uint8), length * size)
+            self._done.set(length)
 
     def reach_line(self, length: Value) -> None:
         size, to_line = self._kernel.graph.target.size, -self.target.start & (CACHE_LINE - 1)

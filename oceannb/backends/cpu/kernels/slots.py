@@ -1,7 +1,8 @@
 """How a map's kernel reads its call, and the elements of its slots.
 
 The slots are the target, the position, then the operands. The kernel's table holds two strides
-for each, along a row and between rows, and then the bytes to prefetch of a coming row.
+for each, along a row and between rows, and then the bytes to prefetch of a coming row of the
+target and of the first operand.
 """
 
 import enum
@@ -66,7 +67,7 @@ class Call:
             for k, (how, size) in enumerate(zip(accesses, sizes, strict=True))
         ]
         self._pitches = [word(table, 2 * k + 1) for k in range(len(sizes))]
-        self._prefetched = word(table, 2 * len(sizes))
+        self._prefetched = [word(table, 2 * len(sizes) + k) for k in range(2)]
         self.key = Key(word(values, words.SEED), word(values, words.STREAM))
         self.scalars = read_scalars(graph, lambda k: word(values, words.ARGUMENTS + k))
 
@@ -76,10 +77,10 @@ class Call:
 
     def prefetch_after(self, number: Value) -> None:
         """The hardware cannot foresee where a coming row starts."""
-        _, _, *operands = self.rows(number + ROWS_AHEAD)
-        if operands:
-            with self._machine.range_(self._prefetched, CACHE_LINE) as offset:
-                prefetch(self._machine, operands[0].start + offset)
+        target, _, *operands = self.rows(number + ROWS_AHEAD)
+        for row, wanted in zip([target, *operands], self._prefetched, strict=False):
+            with self._machine.range_(wanted, CACHE_LINE) as offset:
+                prefetch(self._machine, row.start + offset)
 
 
 def load(machine: Machine, row: Row, index: Value, storage: Storage, lanes: int) -> list[Value]:

@@ -20,6 +20,7 @@ from .transposing import direct_step, transposing_step
 
 _LEAST_ROW = 5  # shorter rows cost more than striding across them
 _LONGEST_PERIOD = 8  # each period has kernels of its own
+_LEAST_REPEATS = 3
 _LEAST_PLANE = 256  # elements for each call of a kernel
 LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
 _LEAST_SPECIALISED = 4096  # elements
@@ -60,7 +61,7 @@ class Steps:
             return self.steps.append(step)
         axes = self._walked(order_of(target))
         operands = [
-            operand if k in graph.anchors else self._transposed(target, operand)
+            operand if k in graph.anchors else self._in_rows(target, operand, axes)
             for k, operand in enumerate(operands)
         ]
         own_row = self._row(target, axes)
@@ -155,6 +156,14 @@ class Steps:
         is_contiguous = abs(target.strides[axes[0]]) == target.size
         return self._streaming and target.word is not None and is_contiguous
 
+    def _in_rows(self, target: Slot, source: Slot, axes: Sequence[int]) -> Slot:
+        """What is strided and much repeated is gathered once, and not for each repeat."""
+        moving = [axis for axis in axes if source.strides[axis]]
+        repeats = math.prod(self.tile[axis].least for axis in axes if axis not in moving)
+        if repeats >= _LEAST_REPEATS and abs(source.strides[axes[0]]) > source.size:
+            return self.staged(source, target, moving)
+        return self._transposed(target, source)
+
     def _transposed(self, target: Slot, source: Slot) -> Slot:
         found = transposing_step(self.tile, self.buffers, target, source)
         if found is None:
@@ -179,7 +188,9 @@ class Steps:
             # As bytes, one kernel serves all dtypes, and streams to any address.
             graph, loops[0] = copy_graph(1), Loop(row.factor * target.size, row.cut, (1, 0, 1))
             accesses = Access.CONTIGUOUS, Access.REPEATED, Access.CONTIGUOUS
-            if not streams and loops[0].most(tile) >= LONG_ROW_BYTES:
+            # Out of the cache, a shorter row needs the prefetching that memmove lacks.
+            least = LONG_ROW_BYTES * (4 if self._count * target.size > _NEAR_BYTES else 1)
+            if not streams and loops[0].most(tile) >= least:
                 return self._add(Memmove(), slots, target, loops)
         is_long = row.most(tile) * target.size >= 2 * LONG_ROW_BYTES
         # Buffers are aligned as they are, so that would cost more loads than it saves stores.
@@ -206,16 +217,19 @@ class Steps:
             self._reorders = True
         across, *others = others or [Loop(1, None, (0,) * len(slots))]
         table = [x for pair in zip(along.strides, across.strides, strict=True) for x in pair]
-        prefetched = 0
-        if len(slots) > 2 and slots[2].word is not None and 0 < along.strides[2] <= slots[2].size:
-            row_bytes = along.most(tile) * along.strides[2]
-            is_far = self._count * slots[2].size > _NEAR_BYTES
-            if is_far and abs(across.strides[2]) > row_bytes + _FORESEEN_GAP:
-                prefetched = min(row_bytes, _PREFETCHED_BYTES)
+        streams = isinstance(kernel, Light) and kernel.streaming
+        table.append(0 if streams else self._prefetched(slots[0], along, across, 0))
+        table.append(self._prefetched(slots[2], along, across, 2) if slots[2:] else 0)
         slots, backward = facing(tile, slots, lead)
-        self.steps.append(
-            Step(kernel, [*table, prefetched], slots, [along, across, *others], backward)
-        )
+        self.steps.append(Step(kernel, table, slots, [along, across, *others], backward))
+
+    def _prefetched(self, slot: Slot, along: Loop, across: Loop, index: int) -> int:
+        """The bytes of a coming row, if the hardware would not foresee it."""
+        stride, pitch = along.strides[index], abs(across.strides[index])
+        row_bytes = along.most(self.tile) * stride
+        is_far = slot.word is not None and self._count * slot.size > _NEAR_BYTES
+        is_unforeseen = is_far and 0 < stride <= slot.size and pitch > row_bytes + _FORESEEN_GAP
+        return min(row_bytes, _PREFETCHED_BYTES) if is_unforeseen else 0
 
 
 def _accesses(slots: Sequence[Slot], loop: Loop) -> tuple[Access, ...]:

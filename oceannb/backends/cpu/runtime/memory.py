@@ -85,6 +85,11 @@ def copy_bytes(machine: Machine, dst: Value, src: Value, count: Value) -> None:
     numba_internals.emit_memmove(machine.builder, to, start, count.ir)
 
 
+def set_bytes(machine: Machine, dst: Value, byte: Value, count: Value) -> None:
+    to = machine.pointer(dst, ir.IntType(8))
+    numba_internals.emit_memset(machine.builder, to, byte.ir, count.ir)
+
+
 def prefetch(machine: Machine, address: Value) -> None:
     """Start to read a cache line. Any address is safe."""
     hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # read, into L2, data
