@@ -1,14 +1,20 @@
 """Whether views share bytes, with themselves or each other."""
 
+import functools
 import math
 
 import numpy as np
 
 from .devices import CPU
+from .dtypes import DType
+from .shapes import Shape
 from .view import View
 
 # Exact overlap is NP-hard. Past this much work, views are taken to overlap.
 _MAX_WORK = 100_000
+_FAR = 1 << 56  # an address from which no negative stride reaches below zero
+
+_Geometry = tuple[Shape, Shape, DType]
 
 
 def spans_meet(first: View, second: View) -> bool:
@@ -16,14 +22,20 @@ def spans_meet(first: View, second: View) -> bool:
     return low < other_high and other_low < high and first.device == second.device
 
 
-def _outline(view: View) -> np.ndarray:
-    return View(view.address, view.shape, view.strides, view.dtype, None).as_ndarray()
-
-
 def share_bytes(first: View, second: View) -> bool:
-    return spans_meet(first, second) and bool(
-        np.may_share_memory(_outline(first), _outline(second), _MAX_WORK)  # type: ignore[arg-type]
-    )
+    if not spans_meet(first, second):
+        return False
+    return _share(_geometry(first), _geometry(second), second.address - first.address)
+
+
+def _geometry(view: View) -> _Geometry:
+    return view.shape, view.strides, view.dtype
+
+
+@functools.lru_cache(maxsize=1024)
+def _share(first: _Geometry, second: _Geometry, distance: int) -> bool:
+    one, other = View(_FAR, *first, None), View(_FAR + distance, *second, None)
+    return np.may_share_memory(one.as_ndarray(), other.as_ndarray(), _MAX_WORK)  # type: ignore[arg-type]
 
 
 def shift_between(target: View, source: View) -> int | None:
@@ -33,13 +45,13 @@ def shift_between(target: View, source: View) -> int | None:
         return None
     if source.dtype.itemsize != target.dtype.itemsize:
         return None
-    if distance and (target.device is not CPU or not _axes_nest(target)):
+    if distance and (target.device is not CPU or not _axes_nest(*_geometry(target))):
         return None
     return (distance > 0) - (distance < 0)
 
 
 def overlaps_itself(view: View) -> bool:
-    if 0 in view.shape or _axes_nest(view):
+    if 0 in view.shape or _axes_nest(*_geometry(view)):
         return False
     # Flipping an axis moves no element, and this keeps NumPy's addresses from wrapping around.
     view = View(64, view.shape, tuple(map(abs, view.strides)), view.dtype, None)
@@ -51,9 +63,10 @@ def overlaps_itself(view: View) -> bool:
     return False
 
 
-def _axes_nest(view: View) -> bool:
-    reach = view.dtype.itemsize
-    for stride, size in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+@functools.lru_cache(maxsize=1024)
+def _axes_nest(shape: Shape, strides: Shape, dtype: DType) -> bool:
+    reach = dtype.itemsize
+    for stride, size in sorted(zip(map(abs, strides), shape, strict=True)):
         if size > 1 and stride < reach:
             return False
         reach += stride * (size - 1)
