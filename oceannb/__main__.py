@@ -9,13 +9,13 @@ import oceannb as onb
 from oceannb.backends import cuda
 from oceannb.backends.machine import cpu_features
 
-from .backends.cpu.runtime.pool import start_tbb
+from .backends.cpu.runtime.tbb import start_tbb
 
 _NOTABLE_FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "neon")
 
 
 def main() -> None:
-    pool = "Numba's TBB layer" if start_tbb() else "oceannb's own pool"
+    pool = "Numba's TBB layer and oceannb's own pool" if start_tbb() else "oceannb's own pool"
     features = [name for name in _NOTABLE_FEATURES if f"+{name}" in cpu_features()]
     print(f"oceannb {onb.__version__}, Numba {numba.__version__}, NumPy {np.__version__}")
     print(f"CPU features: {' '.join(features) or 'none of note'}")

@@ -57,10 +57,12 @@ def test_bad_input_raises_when_the_graph_is_built():
 
 
 def test_tasks_do_not_start_threads_of_their_own(monkeypatch):
-    asked = set()
-    monkeypatch.setattr(pool, "share", lambda work: asked.add(work.threads))
+    shared = []
+    monkeypatch.setattr(pool, "share", lambda *work: shared.append(work))
     F.normal(seed=1).to_dask(1 << 22, 1 << 20).compute(scheduler="threads")
-    assert asked == {1}
+    assert not shared
+    F.normal(seed=1).new(1 << 20)
+    assert shared or onb.get_num_threads() == 1
 
 
 @pytest.mark.exhaustive

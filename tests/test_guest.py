@@ -27,7 +27,7 @@ def test_tbb_is_found_where_pip_put_it():
     source = """
         import importlib.metadata, numba
         onb.set_num_threads(2)
-        onb.randn(10**6)
+        onb.randn(10**7)
         print(numba.threading_layer() == "tbb", any(importlib.metadata.distributions(name="tbb")))
     """
     in_use, installed = processes.run(source, NUMBA_NUM_THREADS=2).split()

@@ -8,7 +8,7 @@ FILL = """
     import zlib
     from numba.core import event
     with event.install_recorder("numba:compile") as compiles:
-        values = onb.Filler.normal(seed=1).new(1 << 20).numpy()
+        values = onb.Filler.normal(seed=1).new(1 << 23).numpy()
     print(zlib.crc32(values), len(compiles.buffer) > 0)
 """
 
@@ -33,12 +33,12 @@ def test_processes_share_a_cold_cache_and_then_compile_nothing(install, checksum
     assert {processes.finish(racer).split()[0] for racer in racers} == {checksum}
     assert processes.run(FILL, package=install) == f"{checksum} False"
     names = sorted(file.name.rpartition("_")[0] for file in install.rglob("*.nbc"))
-    assert names == ["claim_chunks", "drive", "step", "walk_tiles"]
+    assert names == ["claim_chunks", "drive", "lead", "step", "walk_tiles", "watch"]
 
 
 def test_damaged_files_are_replaced(install, checksum):
     processes.run(FILL, package=install)
-    emptied, cut, flipped, _ = install.rglob("*.nbc")
+    emptied, cut, flipped, *_ = install.rglob("*.nbc")
     emptied.write_bytes(b"")
     cut.write_bytes(cut.read_bytes()[:999])
     code = flipped.read_bytes()

@@ -13,7 +13,7 @@ MANY = """
         from oceannb.backends.cpu.planning import tiles
         from oceannb.backends.cpu.runtime import pool, schedule
         asked, share = [], pool.share
-        pool.share = lambda work: (asked.append(work.threads), share(work))
+        pool.share = lambda job, is_long: (asked.append(job[-1]), share(job, is_long))
 """
 
 
@@ -22,7 +22,8 @@ def test_every_filler_on_sixteen_threads(case):
     layer, every = case
     source = """
         from tests.support.catalogue import CASES, SHAPE, checksum
-        schedule._WORTH_A_THREAD, schedule._LEAST_CHUNK = 1e-3, 10
+        schedule._WORTH_SHARING = schedule._WORTH_A_THREAD = 1e-3
+        schedule._LEAST_CHUNK = 10
         tiles._LEAST_BYTES = 64
         report = {}
         for name, filler in list(CASES.items())[:: int(sys.argv[1])]:
@@ -75,3 +76,30 @@ def test_threads_are_in_proportion_to_the_work():
         print(*asked)
     """
     assert processes.run(MANY + source, NUMBA_NUM_THREADS=128).split()[:2] == ["2", "128"]
+
+
+def test_numbas_limit_holds_for_short_calls_and_long_ones():
+    source = """
+        import numba
+        numba.set_num_threads(3)
+        onb.randn(500_000), onb.randn(10**7)
+        print(*set(asked), numba.get_num_threads())
+    """
+    assert processes.run(MANY + source, NUMBA_NUM_THREADS=16) == "3 3"
+
+
+def test_callers_that_meet_at_the_helpers_each_get_their_own_work_done():
+    source = """
+        import time
+        from concurrent.futures import ThreadPoolExecutor
+        def counts(k):
+            array = np.zeros(150_000 + 1000 * k, "f4")
+            for _ in range(300):
+                onb.Filler(k).add_to(array)
+            return bool((array == 300 * k).all())
+        with ThreadPoolExecutor(5) as callers:
+            print(all(callers.map(counts, range(1, 21))), min(asked) > 1)
+        while pool._board[pool._WATCHING // 8 :].any():  # the helpers go to sleep
+            time.sleep(0.01)
+    """
+    assert processes.run(MANY + source, NUMBA_NUM_THREADS=4) == "True True"

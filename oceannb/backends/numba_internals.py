@@ -145,6 +145,12 @@ THREAD_COUNT_SYMBOLS = "get_num_threads", "set_num_threads"
 """In C. Numba's wrappers would compile this process's limit into code that is cached."""
 
 
+def thread_limit() -> int:
+    """`numba.get_num_threads`, which would start Numba's threads."""
+    started = parallel._is_initialized
+    return parallel._get_num_threads() if started else numba.config.NUMBA_NUM_THREADS
+
+
 def would_start_tbb() -> bool:
     """Whether TBB is the layer that Numba would choose if it started its threads now."""
     wanted = str(numba.config.THREADING_LAYER).lower()

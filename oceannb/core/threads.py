@@ -3,6 +3,8 @@
 import _thread
 import contextlib
 import contextvars
+import functools
+import importlib
 import queue
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -27,9 +29,12 @@ def get_num_threads() -> int:
     """The most threads oceannb uses: by default `NUMBA_NUM_THREADS`, or the CPU affinity."""
     if _limit is not None:
         return _limit
-    import numba
+    return _numba_config().NUMBA_NUM_THREADS
 
-    return numba.config.NUMBA_NUM_THREADS
+
+@functools.cache
+def _numba_config() -> Any:
+    return importlib.import_module("numba").config
 
 
 def threads_here() -> int:
@@ -46,34 +51,35 @@ def serially() -> Iterator[None]:
         _serial.reset(token)
 
 
-class Crew:
-    """Threads that make the calls they are given, in order. They start when first needed.
+class Background:
+    """A thread that makes the calls it is given, in order. It starts when first needed.
 
     An executor's locks can be left held by Ctrl-C, or be met again by a signal handler. Here each
     step is one built-in call, and is harmless if repeated.
     """
 
     def __init__(self) -> None:
-        self._shift: dict[None, tuple[Any, set[int], dict[int, object]]] = {}
-        forks.on_fork(after_in_child=self._shift.clear)
+        self._state: dict[str, Any] = {}
+        forks.on_fork(after_in_child=self._state.clear)
 
     @property
     def has_started(self) -> bool:
-        return bool(self._shift)
+        return bool(self._state)
 
-    def ask(self, call: Callable[[], Any], threads: int = 1) -> None:
-        """Have `call` made `threads` times, by as many threads if they are free."""
-        calls, started, seats = self._shift.get(None) or self._shift.setdefault(
-            None, (queue.SimpleQueue(), set(), {})
-        )
-        for seat in range(threads):
-            if seat not in started:
-                _thread.start_new_thread(_serve, (calls, seats, seat))
-                started.add(seat)
-            calls.put(call)
+    @property
+    def has_no_calls(self) -> bool:
+        """Apart from the one that it may be making."""
+        return "started" not in self._state or self._state["calls"].empty()
+
+    def ask(self, call: Callable[[], Any]) -> None:
+        calls = self._state.setdefault("calls", queue.SimpleQueue())
+        if "started" not in self._state:
+            _thread.start_new_thread(_serve, (calls, self._state))
+            self._state["started"] = True
+        calls.put(call)
 
 
-def _serve(calls: Any, seats: dict[int, object], seat: int) -> None:
+def _serve(calls: Any, state: dict[str, Any]) -> None:
     me = object()
-    while seats.setdefault(seat, me) is me:
+    while state.setdefault("server", me) is me:  # a second one may have been started
         calls.get()()

@@ -12,9 +12,9 @@ from concurrent.futures import Future
 from typing import Any
 
 from ..core import forks
-from ..core.threads import Crew
+from ..core.threads import Background
 
-_runner, _notifier = Crew(), Crew()
+_runner, _notifier = Background(), Background()
 
 
 class _Condition(threading.Condition):

@@ -17,9 +17,6 @@ from .transposing import is_gathered
 
 # From this many bytes, a target would only push itself out of the caches.
 STREAMING_BYTES = 24 << 20
-# A constant that fits in the caller's cache stays on its thread: moving the lines to a core on
-# another die costs more than writing them.
-_CACHED_BYTES = 8 << 20
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
 _NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION, _NANOSECONDS_PER_ROW = 0.04, 0.007, 1
@@ -135,8 +132,9 @@ def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
 
 
 def _nanoseconds(graph: Graph, count: int, size: int, rank: int, row: int) -> float:
-    moving = size * _NANOSECONDS_PER_BYTE * min(rank, 2)
-    if graph.operands or graph.uses_position:
-        return count * max(moving, graph.work * _NANOSECONDS_PER_OPERATION)
-    is_cached = count * size <= _CACHED_BYTES
-    return count / row * _NANOSECONDS_PER_ROW + (0 if is_cached else count * moving)
+    moving = size * _NANOSECONDS_PER_BYTE * (min(rank, 2) if graph.operands else 0.6)
+    each = max(
+        moving,
+        graph.work * _NANOSECONDS_PER_OPERATION * bool(graph.operands or graph.uses_position),
+    )
+    return count * each + count / row * _NANOSECONDS_PER_ROW

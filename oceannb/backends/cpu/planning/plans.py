@@ -95,7 +95,7 @@ class Walk(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Walks that are done one after another. Together they store each element once."""
+    """Walks that are done one after another. Together they cover the target."""
 
     walks: tuple[Walk, ...]
 

@@ -1,4 +1,4 @@
-"""The three kinds of call from one kernel to another, whose address comes first.
+"""The kinds of call from one kernel to another, whose address comes first.
 
 An exception from a user's function passes through them.
 """
@@ -22,9 +22,17 @@ def _call(machine: Machine, kernel: Value, *arguments: Value) -> Any:
 
 
 @traced()
-def call_worker(machine: Machine, worker: Value, work: Value, leads: Value) -> None:
-    """Take chunks of a `pool.Work` until none is left."""
-    _call(machine, worker, work, leads)
+def call_worker(machine: Machine, worker: Value, work: Value, seat: Value) -> None:
+    """Take chunks of a `claims.Work` until none is left."""
+    _call(machine, worker, work, seat)
+
+
+@traced()
+def call_driver(
+    machine: Machine, driver: Value, worker: Value, work: Value, threads: Value
+) -> None:
+    """Have each of TBB's threads call the worker."""
+    _call(machine, driver, worker, work, threads)
 
 
 @traced()

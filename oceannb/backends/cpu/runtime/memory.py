@@ -66,6 +66,12 @@ def fetch_add(machine: Machine, counter: Value, amount: Value) -> Value:
     return Value(machine, machine.builder.atomic_rmw("add", pointer, amount.ir, "seq_cst"), int64)
 
 
+@traced(types.int64)
+def swap(machine: Machine, address: Value, word: Value) -> Value:
+    pointer = machine.pointer(address, word.ir.type)
+    return Value(machine, machine.builder.atomic_rmw("xchg", pointer, word.ir, "seq_cst"), int64)
+
+
 @traced()
 def yield_core(machine: Machine) -> None:
     machine.builtin("SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))

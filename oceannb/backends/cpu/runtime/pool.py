@@ -1,143 +1,115 @@
-"""Shares a range of work among threads: Numba's where they are TBB's, and otherwise our own.
+"""Runs a range of tiles on several threads: TBB's, or helpers of our own.
 
-The caller opens the work, takes part and waits for the others all inside one compiled call, so
-neither Ctrl-C nor a signal handler ever finds it half done.
+The caller posts the work, takes part and waits for the others all inside one compiled call, so
+neither Ctrl-C nor a signal handler ever finds it half done. A helper watches for more work for a
+moment before it sleeps, because waking it takes longer than a short call.
 """
 
 import contextlib
-import ctypes
 import functools
-import importlib.metadata
-import multiprocessing
-import threading
-from typing import NamedTuple
 
-import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
 
 from ....core import forks
-from ....core.dtypes import int32, int64
-from ....core.threads import Crew
+from ....core.threads import Background
 from ....core.view import address_of
-from ....formulas.values import Value
-from ... import numba_internals
-from ...machine import Machine, traced
-from .calls import call_worker, raise_kept, walker_fails
+from ...machine import CACHE_LINE
+from .calls import call_driver, call_worker, raise_kept
+from .claims import MOST_THREADS, NEXT, STOP, WORK_BYTES, read_work, worker
 from .compiler import Kernel, compile_kernel
-from .memory import WORD, fetch_add, peek, poke, reader, scratch, yield_core
+from .memory import WORD, fetch_add, peek, poke, scratch, swap, yield_core
+from .tbb import driver_here
+
+# The board is what callers and helpers share. These are the distances to its words.
+_TAKEN = 0  # by one caller at a time
+_POSTS, _WORK, _THREADS = (CACHE_LINE + k * WORD for k in range(3))
+_VISITORS = 2 * CACHE_LINE  # helpers that may be reading the work
+_WATCHING = 3 * CACHE_LINE  # a word for each seat
+_board = np.zeros(_WATCHING // WORD + MOST_THREADS, np.int64)
+_BOARD = address_of(_board)
+forks.on_fork(after_in_child=functools.partial(_board.fill, 0))
+
+_WATCHED_TURNS = 500  # each yields the core, and takes under a microsecond if nobody wants it
+_helper = functools.cache(lambda seat: Background())
+_reserve_work = scratch(WORK_BYTES)
 
 
-class Work(NamedTuple):
-    """Calls of `walker(walk, words, first, stop)` that cover the tiles from `next` to `stop`."""
-
-    next: int  # the first tile that no thread has claimed
-    stop: int
-    chunk: int
-    least_chunk: int
-    threads: int
-    walker: int
-    walk: int
-    words: int
-    is_open: int = 0
-    busy: int = 0  # threads that may be in a chunk
-    failures: int = 0
-    error_code: int = 0
-    error_details: int = 0
-
-
-_NEXT, _OPEN, _BUSY, _FAILURES, _ERROR = (
-    WORD * Work._fields.index(name)
-    for name in ("next", "is_open", "busy", "failures", "error_code")
-)
-_read_work, _reserve_error = reader(Work), scratch(2 * WORD)
-_helpers = Crew()
-_PATIENCE = 100  # on a busy machine, a woken helper often displaces the caller
-
-
-@functools.cache
-def worker() -> Kernel:
-    def claim_chunks(shared: int, leads: int) -> None:
-        work, error = _read_work(shared, 0), _reserve_error()
-        turns = 0
-        while fetch_add(shared + _OPEN, leads) + leads == 0:
-            if turns == _PATIENCE:  # the caller was interrupted, and will never open the work
-                return
-            yield_core()
-            turns += 1
-        fetch_add(shared + _BUSY, 1)
-        while peek(shared + _FAILURES, 0) == 0:
-            # Chunks shrink toward the end, so that the threads finish together.
-            share = (work.stop - peek(shared + _NEXT, 0)) // (2 * work.threads) & -work.least_chunk
-            chunk = max(min(share, work.chunk), work.least_chunk)
-            lo = fetch_add(shared + _NEXT, chunk)
-            if lo >= work.stop:
-                break
-            hi = min(lo + chunk, work.stop)
-            failed = walker_fails(work.walker, work.walk, work.words, lo, hi, error)
-            if failed and fetch_add(shared + _FAILURES, 1) == 0:
-                poke(shared + _ERROR, 0, peek(error, 0))
-                poke(shared + _ERROR, 1, peek(error, 1))
-        fetch_add(shared + _BUSY, -1)
-        if leads:
-            while fetch_add(shared + _BUSY, 0):
-                yield_core()
-            raise_kept(peek(shared + _ERROR, 0), peek(shared + _ERROR, 1))
-
-    return compile_kernel(claim_chunks)
-
-
-def share(work: Work) -> None:
-    """Do the work on this thread and up to `work.threads - 1` others. Its exceptions pass."""
-    # TBB cannot be shut down for a fork while another thread that has used it lives.
-    on_main = threading.get_ident() == threading.main_thread().ident
-    driver = work.threads > 1 and on_main and forks.CHILD not in forks.history and _driver()
-    shared, claim = np.array(work, np.int64), worker()
-    address = address_of(shared)
+def share(job: tuple[int, ...], is_long: bool) -> None:
+    """`job` is `lead`'s arguments from `walker` to `threads`. Exceptions pass."""
+    lead, watch, claim = kernels()
+    driver = driver_here() if is_long else None  # TBB takes tens of microseconds to start
     if driver:
-        driver.call(address, claim.address, work.threads)
-    else:
-        with contextlib.suppress(RuntimeError):  # no thread can start, so work alone
-            _helpers.ask(lambda: claim.call(address_of(shared), 0), work.threads - 1)
-    claim.call(address, 1)
+        lead.call(*job, claim.address, _BOARD, driver.address, False)
+    elif not lead.call(*job, claim.address, _BOARD, 0, True):
+        for seat in range(1, job[-1]):
+            if not _board[_WATCHING // WORD + seat] and _helper(seat).has_no_calls:
+                with contextlib.suppress(RuntimeError):  # it cannot start, so work without it
+                    _helper(seat).ask(functools.partial(_watch, watch, claim, seat, _board))
+        lead.call(*job, claim.address, _BOARD, 0, False)
 
 
-@traced(types.int64)
-def _limit_numbas_threads(machine: Machine, most: Value) -> Value:
-    """Set this thread's limit, and give the one before."""
-    getter, setter = numba_internals.THREAD_COUNT_SYMBOLS
-    before = Value(machine, machine.builtin(getter, ir.IntType(64)), int64).to(int32)
-    machine.builtin(setter, ir.VoidType(), most.to(int32).ir)
-    return before.to(int64)
+def _watch(watch: Kernel, claim: Kernel, seat: int, board: np.ndarray) -> None:
+    watch.call(claim.address, address_of(board), seat)
 
 
 @functools.cache
-def _driver() -> Kernel | None:
-    def drive(shared: int, claim: int, threads: int) -> None:
-        poke(shared + _OPEN, 0, 1)
-        users_limit = _limit_numbas_threads(threads)
-        _limit_numbas_threads(min(threads, users_limit))
-        for _ in numba.prange(threads):
-            call_worker(claim, shared, 0)
-        _limit_numbas_threads(users_limit)
+def kernels() -> tuple[Kernel, Kernel, Kernel]:
+    def lead(
+        walker: int,
+        walk: int,
+        words: int,
+        first: int,
+        stop: int,
+        least_chunk: int,
+        threads: int,
+        claim: int,
+        board: int,
+        driver: int,
+        needs_helpers: int,
+    ) -> bool:
+        """False, with nothing done, if it needs helpers and one is asleep."""
+        for seat in range(1, threads if needs_helpers else 1):
+            if peek(board + _WATCHING, seat) == 0:
+                return False
+        work = _reserve_work()
+        fields = walker, walk, words, threads, least_chunk, 0, 0, 0
+        for k in range(len(fields)):
+            poke(work, k, fields[k])
+        for seat in range(threads):
+            part = work + (1 + seat) * CACHE_LINE
+            poke(part, NEXT, first + (stop - first) * seat // threads)
+            poke(part, STOP, first + (stop - first) * (seat + 1) // threads)
 
-    with forks.compiling:
-        return compile_kernel(drive, parallel=True) if start_tbb() else None
+        if driver:
+            call_driver(driver, claim, work, threads)
+        elif swap(board + _TAKEN, 1):  # the helpers are busy for another caller
+            call_worker(claim, work, 0)
+        else:
+            poke(board + _THREADS, 0, threads)
+            swap(board + _WORK, work)
+            fetch_add(board + _POSTS, 1)
+            call_worker(claim, work, 0)
+            swap(board + _WORK, 0)
+            while fetch_add(board + _VISITORS, 0):
+                yield_core()
+            swap(board + _TAKEN, 0)
+        raise_kept(read_work(work, 0).error_code, read_work(work, 0).error_details)
+        return True
 
+    def watch(claim: int, board: int, seat: int) -> None:
+        swap(board + _WATCHING + seat * WORD, 1)
+        seen, turns = -1, 0
+        while turns < _WATCHED_TURNS:
+            posts, turns = peek(board + _POSTS, 0), turns + 1
+            if posts != seen and seat < peek(board + _THREADS, 0):
+                fetch_add(board + _VISITORS, 1)
+                work = fetch_add(board + _WORK, 0)
+                if work:
+                    call_worker(claim, work, seat)
+                fetch_add(board + _VISITORS, -1)
+                seen, turns = posts, 0
+            yield_core()
+        swap(board + _WATCHING + seat * WORD, 0)
 
-def start_tbb() -> bool:
-    """Start Numba's threads if they will be TBB's. Its other pools do not survive a fork."""
-    with contextlib.suppress(ValueError):  # none has started yet
-        return numba.threading_layer() == "tbb"
-    # pip puts TBB where the loader does not look, and with --target, not where it records.
-    for package in importlib.metadata.distributions(name="tbb"):
-        for folder in ("../..", "lib"):
-            with contextlib.suppress(OSError):
-                ctypes.CDLL(str(package.locate_file(f"{folder}/libtbb.so.12")))
-    if not numba_internals.would_start_tbb():
-        return False
-    start_method = multiprocessing.get_start_method(allow_none=True)
-    numba.get_num_threads()
-    multiprocessing.set_start_method(start_method, force=True)  # Numba has just fixed it
-    return True
+    return compile_kernel(lead, returns=types.boolean), compile_kernel(watch), worker()

@@ -1,0 +1,55 @@
+"""How threads divide a range of tiles.
+
+Each has a seat, and starts on that seat's share, so that a repeated call finds its memory in the
+same core's cache. It then helps with the others' shares.
+"""
+
+import functools
+from typing import NamedTuple
+
+from ...machine import CACHE_LINE
+from .calls import walker_fails
+from .compiler import Kernel, compile_kernel
+from .memory import WORD, fetch_add, peek, poke, reader, scratch
+
+
+class Work(NamedTuple):
+    """Calls of `walker(walk, words, first, stop)`. The shares follow it, a cache line each."""
+
+    walker: int
+    walk: int
+    words: int
+    threads: int
+    least_chunk: int
+    failures: int
+    error_code: int
+    error_details: int
+
+
+MOST_THREADS = 256
+WORK_BYTES = (1 + MOST_THREADS) * CACHE_LINE
+NEXT, STOP = range(2)  # the words of a share: its first unclaimed tile, and its end
+read_work, _reserve_error = reader(Work), scratch(2 * WORD)
+_FAILURES, _ERROR = (WORD * Work._fields.index(name) for name in ("failures", "error_code"))
+
+
+@functools.cache
+def worker() -> Kernel:
+    def claim_chunks(address: int, seat: int) -> None:
+        work, error = read_work(address, 0), _reserve_error()
+        for turn in range(work.threads if seat < work.threads else 0):
+            share = address + (1 + (seat + turn) % work.threads) * CACHE_LINE
+            stop = peek(share, STOP)
+            while peek(share, NEXT) < stop and peek(address + _FAILURES, 0) == 0:
+                # Chunks shrink toward the end, so that the threads finish together.
+                chunk = max((stop - peek(share, NEXT)) // 4 & -work.least_chunk, work.least_chunk)
+                first = fetch_add(share, chunk)
+                last = min(first + chunk, stop)
+                failed = first < last and walker_fails(
+                    work.walker, work.walk, work.words, first, last, error
+                )
+                if failed and fetch_add(address + _FAILURES, 1) == 0:
+                    poke(address + _ERROR, 0, peek(error, 0))
+                    poke(address + _ERROR, 1, peek(error, 1))
+
+    return compile_kernel(claim_chunks, from_python=False)
