@@ -11,7 +11,8 @@ from ...machine import CPU_CONVERTS_FLOAT16
 from ..kernels import Squares
 from .loops import order_of
 from .plans import Plan, Slot, Tile, Walk
-from .steps import LONG_ROW_BYTES, Steps, copy_graph
+from .rows import LONG_ROW_BYTES, copy_graph
+from .steps import Steps
 from .tiles import Order, choose_tile
 from .transposing import is_gathered
 

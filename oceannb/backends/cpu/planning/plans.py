@@ -31,6 +31,11 @@ class Cut(NamedTuple):
 Tile = tuple[Cut, ...]
 
 
+def elements_of(tile: Tile) -> int:
+    """Of the whole nest that it cuts."""
+    return math.prod(cut.size for cut in tile)
+
+
 class Slot(NamedTuple):
     """Something that a step reads or writes: an array, a buffer, or the positions."""
 
@@ -62,6 +67,7 @@ class Step(NamedTuple):
     slots: Sequence[Slot]
     loops: Sequence[Loop]
     backward: frozenset[int]  # cut axes that it walks from their end
+    reordered: bool  # whether its loops leave the order in which tiles could be joined
     once: bool = False  # whether it gives the same for every tile
 
 

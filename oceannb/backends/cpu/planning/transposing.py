@@ -10,7 +10,7 @@ from ..kernels.shuffles import GROUP_BYTES
 from ..kernels.transposers import Join, Split, Squares, channel_run
 from .buffers import Buffers
 from .loops import facing, loops_over, order_of
-from .plans import Loop, Slot, Step, Tile
+from .plans import Loop, Slot, Step, Tile, elements_of
 
 _CACHED_BYTES = 4 << 20
 _CROWDING_STRIDE = 1024
@@ -52,7 +52,7 @@ def direct_step(tile: Tile, target: Slot, source: Slot) -> Step | None:
     axes, written, read = _matrix(tile, target, source)
     if not read or target.strides[axes[0]] != target.size:
         return None
-    if not (is_cached(target, _count(tile)) and is_cached(source, _count(tile))):
+    if not (is_cached(target, elements_of(tile)) and is_cached(source, elements_of(tile))):
         return None
     while len(loops_over(tile, [target], target, written)) > 1:
         written.pop()
@@ -94,7 +94,9 @@ def _step(
         offsets = np.add.outer(np.arange(count) * stride, offsets).ravel()
     slots, backward = facing(tile, slots, lead)
     loops = [_as_one(tile, written), _as_one(tile, read), *loops_over(tile, slots, lead, others)]
-    return Step(kernel, [_pitch(out, lead, read), *offsets.tolist()], slots, loops, backward)
+    return Step(
+        kernel, [_pitch(out, lead, read), *offsets.tolist()], slots, loops, backward, reordered=True
+    )
 
 
 def _pitch(out: Slot, lead: Slot, read: list[int]) -> int:
@@ -105,7 +107,11 @@ def _matrix(tile: Tile, target: Slot, source: Slot) -> tuple[list[int], list[int
     """The tile's axes and the two sides of a matrix, which are empty if there is none."""
     axes, size = [axis for axis in order_of(target) if tile[axis].most > 1], source.size
     nearest = [axis for axis in axes[1:] if abs(source.strides[axis]) == size]
-    if is_gathered(source, _count(tile)) or not nearest or abs(source.strides[axes[0]]) <= size:
+    if (
+        is_gathered(source, elements_of(tile))
+        or not nearest
+        or abs(source.strides[axes[0]]) <= size
+    ):
         return axes, [], []
     return axes, *_sides(tile, axes, source, nearest[0])
 
@@ -125,10 +131,6 @@ def _sides(tile: Tile, axes: list[int], source: Slot, nearest: int) -> tuple[lis
             return written, read
         side, axis = min(free, key=lambda choice: _least(tile, choice[0]))
         side.append(axis)
-
-
-def _count(tile: Tile) -> int:
-    return math.prod(cut.size for cut in tile)
 
 
 def _least(tile: Tile, axes: Sequence[int]) -> int:
@@ -155,7 +157,7 @@ def _choose_kernel(
     if are_channels(written) and columns >= run:
         return Join(size, rows)
     if min(rows, columns) >= side:
-        follows_stores = is_cached(source, _count(tile))
+        follows_stores = is_cached(source, elements_of(tile))
         most = 4 if follows_stores and size == 4 else 2
         stacked = max(count for count in (1, 2, most) if count * side <= rows)
         return Squares(size, stacked, follows_stores)
