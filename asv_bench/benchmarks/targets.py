@@ -168,7 +168,7 @@ TARGETS = {
     "inverse STFT": single(1.5, 4, rearranging.stft, True),
     "survey, all threads": Target(1.3, 2.5, survey.cases(), 0.7),
     "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
-    "awkward views, one thread": Target(1.3, 2.5, views.CONTESTS, 0.7, threads=1),
+    "awkward views, one thread": Target(0.7, 1, views.CONTESTS, 0.7, threads=1),
     "copy of 32 x 32": single(0.3, 1, views.small_copy),
     "fills elsewhere against the main thread's": Target(0.7, 1, elsewhere.CONTESTS, 0.7),
     **_SPECIALISTS,

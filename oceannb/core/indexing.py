@@ -1,5 +1,6 @@
 """New views of the same memory: indexing, permuting, reshaping and broadcasting."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,7 +8,7 @@ from .axes import Axis, merge_axes
 from .dtypes import real_part
 from .layouts import dense_strides
 from .scalars import as_integer
-from .shapes import Shape, as_axis, as_integers, check_rank
+from .shapes import Block, Shape, as_axis, as_integers, check_rank
 from .view import View
 
 _BASIC = (int, slice, type(None), type(...))
@@ -122,14 +123,24 @@ def reshape_view(view: View, shape: Shape) -> View | None:
     return view.restrided(shape, tuple(reversed(strides)))
 
 
-def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
-    """Strides that stretch a source to `target`. Spare leading axes of size 1 are dropped."""
-    missing = len(target) - len(shape)
-    padded = [(1, 0)] * missing + list(zip(shape, strides, strict=True))
-    wanted = (1,) * -missing + target
-    if any(size not in (1, want) for (size, _), want in zip(padded, wanted, strict=True)):
-        raise ValueError(f"shape {shape} does not broadcast to {target}")
-    return tuple(stride if size != 1 else 0 for size, stride in padded[max(-missing, 0) :])
+@functools.lru_cache(maxsize=1024)
+def stretched(
+    sizes: Shape, steps: Shape, shape: Shape, block: Block | None = None
+) -> tuple[Shape, int]:
+    """The strides that broadcast an array to a target, and the distance to its block's part."""
+    whole, offset = block or (shape, (0,) * len(shape))
+    spare = max(len(sizes) - len(shape), 0)
+    axes = [(1, 0)] * (len(shape) - len(sizes))
+    axes += zip(sizes[spare:], steps[spare:], strict=True)
+    fits, strides, start = sizes[:spare] == (1,) * spare, [], 0
+    for (size, stride), own, total, first in zip(axes, shape, whole, offset, strict=True):
+        fits = fits and size in (1, own, total)
+        strides.append(0 if size == 1 else stride)
+        start += first * strides[-1] if size == total else 0
+    if not fits:
+        where = f"{whole}, or to its block of {shape}" if block else shape
+        raise ValueError(f"shape {sizes} does not broadcast to {where}")
+    return tuple(strides), start
 
 
 def unstretched(view: View) -> View:

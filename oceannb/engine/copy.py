@@ -8,7 +8,7 @@ from ..core import dtypes
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType
 from ..core.entry import entry
-from ..core.indexing import broadcast_strides, index_view, permute_view, unstretched
+from ..core.indexing import index_view, permute_view, stretched, unstretched
 from ..core.layouts import ROW_MAJOR, Layout, has_layout
 from ..core.overlap import (
     check_aligned,
@@ -52,7 +52,7 @@ def checked_geometry(
     check_destination(dst)
     dtypes.check_cast(target, source)
     (low, high), (src_low, src_high) = dst.span(), src.span()
-    return broadcast_strides(src_shape, src_strides, shape), low - src_high, high - src_low
+    return stretched(src_shape, src_strides, shape)[0], low - src_high, high - src_low
 
 
 @entry
@@ -111,7 +111,7 @@ def _transfer(dst: View, src: View) -> None:
             if moved.device != device:
                 moved, near = allocate(moved.shape, dtype, device=device), moved
                 cuda.runtime().move_bytes(moved, near)
-        strides = broadcast_strides(moved.shape, moved.strides, to.shape)
+        strides, _ = stretched(moved.shape, moved.strides, to.shape)
         copy_unordered(to, moved.restrided(to.shape, strides))
 
 

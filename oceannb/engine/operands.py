@@ -1,9 +1,7 @@
 """Fits an operand to its target: its block, its device, and memory that they share."""
 
-import functools
-
 from ..core.devices import Device
-from ..core.indexing import unstretched
+from ..core.indexing import stretched, unstretched
 from ..core.overlap import share_bytes, shift_between
 from ..core.shapes import Block, Shape
 from ..core.view import View
@@ -18,25 +16,7 @@ def block_of(source: View, shape: Shape, block: Block | None) -> View:
     """
     if source.shape == shape and not block:
         return source
-    return source.restrided(shape, *_stretched(source.shape, source.strides, shape, block))
-
-
-@functools.lru_cache(maxsize=1024)
-def _stretched(sizes: Shape, steps: Shape, shape: Shape, block: Block | None) -> tuple[Shape, int]:
-    """The strides of that part, and its distance from the array's start."""
-    whole, offset = block or (shape, (0,) * len(shape))
-    spare = max(len(sizes) - len(shape), 0)
-    axes = [(1, 0)] * (len(shape) - len(sizes))
-    axes += zip(sizes[spare:], steps[spare:], strict=True)
-    fits, strides, start = sizes[:spare] == (1,) * spare, [], 0
-    for (size, stride), own, total, first in zip(axes, shape, whole, offset, strict=True):
-        fits = fits and size in (1, own, total)
-        strides.append(0 if size == 1 else stride)
-        start += first * strides[-1] if size == total else 0
-    if not fits:
-        where = f"{whole}, or to its block of {shape}" if block else shape
-        raise ValueError(f"shape {sizes} does not broadcast to {where}")
-    return tuple(strides), start
+    return source.restrided(shape, *stretched(source.shape, source.strides, shape, block))
 
 
 def copied(view: View, device: Device) -> View:

@@ -27,7 +27,7 @@ class _Stretch(NamedTuple):
     length: Value
     is_whole: Value
     skipped: Value  # lanes before its first element
-    streams: Value
+    streaming: Value
 
 
 class Heavy(NamedTuple):
@@ -109,7 +109,7 @@ class Heavy(NamedTuple):
     def _next_stretch(self, machine: Machine, target: Row, positions: Row, left: Value) -> _Stretch:
         batch, size = self.batch, self.graph.target.size
         per_counter = self.graph.per_counter if self._neighbouring else 1
-        skipped, streams = positions.start & (per_counter - 1), machine.constant(0, bool_)
+        skipped, streaming = positions.start & (per_counter - 1), machine.constant(0, bool_)
         if self._neighbouring and self.graph.draws:
             epoch = self._least_per_counter << 32
             left = minimum(left, epoch - (positions.start & (epoch - 1)))
@@ -120,10 +120,10 @@ class Heavy(NamedTuple):
             # Lines can be streamed only if they start where counters do.
             reachable = (to_line + skipped * size) & (per_counter * size - 1) == 0
             left = where(reachable & (to_line != 0), minimum(left, to_line // size), left)
-            streams = to_line == 0
+            streaming = to_line == 0
         is_whole = (skipped == 0) & (left >= batch)
         length = where(is_whole, left & -batch, minimum(left, batch - skipped))
-        return _Stretch(length, is_whole, skipped, streams & is_whole)
+        return _Stretch(length, is_whole, skipped, streaming & is_whole)
 
     def _padded(self, machine: Machine, row: Row, storage: Storage, stretch: _Stretch) -> Row:
         """A row that a whole batch can be read from. Spare lanes repeat a real element."""
@@ -158,7 +158,7 @@ class Heavy(NamedTuple):
     ) -> None:
         if not self._can_stream:
             return store(machine, out, index, parts, self.batch)
-        with machine.builder.if_else(stretch.streams.ir) as (around_caches, through_caches):
+        with machine.builder.if_else(stretch.streaming.ir) as (around_caches, through_caches):
             with around_caches:
                 store(machine, out, index, parts, self.batch, streaming=True)
             with through_caches:

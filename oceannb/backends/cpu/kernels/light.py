@@ -81,7 +81,7 @@ class Light(NamedTuple):
                     coming = call.rows(number + ahead + ROWS_AHEAD)[0]
                     prefetch(machine, coming.start)
                     prefetch(machine, coming.at(length) - 1)
-                    row.stream(length)
+                    row.store_lines(length)
                 row.finish(length)
 
 
@@ -141,7 +141,7 @@ class _Row:
         ]
         replay(graph, machine, Inputs(self._positions.start, call.key, call.scalars, elements))
 
-    def stream(self, stop: Value) -> None:
+    def store_lines(self, stop: Value) -> None:
         """Whole lines."""
         machine, size, done = self._machine, self._kernel.graph.target.size, self._done.get()
         if self._operands and _PARTS > 1:

@@ -9,7 +9,7 @@ from ....formulas.philox import Key, philox, swap_middle_lanes
 from ....formulas.replay import Inputs
 from ....formulas.values import Value
 from ...machine import Machine
-from .shuffles import concatenate, zip_groups
+from .shuffles import end_to_end, zip_groups
 
 
 class Neighbours(Inputs):
@@ -58,7 +58,7 @@ def _words(machine: Machine, low: Value, high: Value, key: Key, counters: int) -
     # This undoes the last step of `philox`, so LLVM drops both.
     backs = [pair.view(uint64) for pair in zip_groups(machine, *map(swap_middle_lanes, (w2, w3)))]
     lanes = 2 * groups
-    return concatenate(
+    return end_to_end(
         machine,
         [
             machine.shuffle(

@@ -11,7 +11,7 @@ from ....core.dtypes import UNSIGNED, int64
 from ....formulas.values import Value, minimum
 from ...machine import CACHE_LINE, Machine
 from ..runtime.memory import WORD, prefetch
-from .shuffles import GROUP_BYTES, concatenate, interleave, zip_groups
+from .shuffles import GROUP_BYTES, end_to_end, interleave, zip_groups
 
 
 def _words(machine: Machine, address: Value, count: int) -> list[Value]:
@@ -47,7 +47,7 @@ class Squares(NamedTuple):
         def square(starts: list[Value], row: Value, wanted: Value) -> None:
             out, column = buffer + minimum(row, length - height) * size, minimum(wanted, last)
             rows = [machine.load(start + column * size, UNSIGNED[size], side) for start in starts]
-            vectors = [concatenate(machine, rows[k::side]) for k in range(side)]
+            vectors = [end_to_end(machine, rows[k::side]) for k in range(side)]
             for _round in range(side.bit_length() - 1):
                 pairs = zip(vectors[: side // 2], vectors[side // 2 :], strict=True)
                 vectors = [vector for a, b in pairs for vector in zip_groups(machine, a, b)]

@@ -1,7 +1,7 @@
 """How threads divide a range of tiles.
 
-Each has a seat, and starts on that seat's share, so that a repeated call finds its memory in the
-same core's cache. It then helps with the others' shares.
+Each has a seat, and starts on that seat's portion, so that a repeated call finds its memory in the
+same core's cache. It then helps with the others' portions.
 """
 
 import functools
@@ -14,7 +14,7 @@ from .memory import WORD, fetch_add, peek, poke, reader, scratch
 
 
 class Work(NamedTuple):
-    """Calls of `walker(walk, words, first, stop)`. The shares follow it, a cache line each."""
+    """Calls of `walker(walk, words, first, stop)`. The portions follow it, a cache line each."""
 
     walker: int
     walk: int
@@ -28,7 +28,7 @@ class Work(NamedTuple):
 
 MOST_THREADS = 256
 WORK_BYTES = (1 + MOST_THREADS) * CACHE_LINE
-NEXT, STOP = range(2)  # the words of a share: its first unclaimed tile, and its end
+NEXT, STOP = range(2)  # the words of a portion: its first unclaimed tile, and its end
 read_work, _reserve_error = reader(Work), scratch(2 * WORD)
 _FAILURES, _ERROR = (WORD * Work._fields.index(name) for name in ("failures", "error_code"))
 
@@ -38,12 +38,12 @@ def worker() -> Kernel:
     def claim_chunks(address: int, seat: int) -> None:
         work, error = read_work(address, 0), _reserve_error()
         for turn in range(work.threads if seat < work.threads else 0):
-            share = address + (1 + (seat + turn) % work.threads) * CACHE_LINE
-            stop = peek(share, STOP)
-            while peek(share, NEXT) < stop and peek(address + _FAILURES, 0) == 0:
+            portion = address + (1 + (seat + turn) % work.threads) * CACHE_LINE
+            stop = peek(portion, STOP)
+            while peek(portion, NEXT) < stop and peek(address + _FAILURES, 0) == 0:
                 # Chunks shrink toward the end, so that the threads finish together.
-                chunk = max((stop - peek(share, NEXT)) // 4 & -work.least_chunk, work.least_chunk)
-                first = fetch_add(share, chunk)
+                chunk = max((stop - peek(portion, NEXT)) // 4 & -work.least_chunk, work.least_chunk)
+                first = fetch_add(portion, chunk)
                 last = min(first + chunk, stop)
                 failed = first < last and walker_fails(
                     work.walker, work.walk, work.words, first, last, error

@@ -49,7 +49,7 @@ def scratch(size: int) -> Any:
 
 
 @traced(types.int64)
-def allocate(machine: Machine, size: Value) -> Value:
+def malloc(machine: Machine, size: Value) -> Value:
     """0 if there is no memory. An array would take far longer to compile."""
     memory = machine.builtin("malloc", ir.IntType(8).as_pointer(), size.ir)
     return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)

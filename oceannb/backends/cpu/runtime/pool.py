@@ -77,9 +77,9 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
         for k in range(len(fields)):
             poke(work, k, fields[k])
         for seat in range(threads):
-            part = work + (1 + seat) * CACHE_LINE
-            poke(part, NEXT, first + (stop - first) * seat // threads)
-            poke(part, STOP, first + (stop - first) * (seat + 1) // threads)
+            portion = work + (1 + seat) * CACHE_LINE
+            poke(portion, NEXT, first + (stop - first) * seat // threads)
+            poke(portion, STOP, first + (stop - first) * (seat + 1) // threads)
 
         if driver:
             call_driver(driver, claim, work, threads)

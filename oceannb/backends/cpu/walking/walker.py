@@ -6,7 +6,7 @@ from ....core.shapes import MAX_DIMENSIONS
 from ...machine import CACHE_LINE
 from ..runtime.calls import call_step
 from ..runtime.compiler import Kernel, compile_kernel
-from ..runtime.memory import WORD, allocate, fence, free, peek, poke, reader, scratch
+from ..runtime.memory import WORD, fence, free, malloc, peek, poke, reader, scratch
 from .tables import BUFFER, CutRow, LoopRow, SlotRow, StepRow, WalkRow
 
 _read_walk, _read_cut, _read_step, _read_slot, _read_loop = map(
@@ -21,7 +21,7 @@ def walker() -> Kernel:
         walk = _read_walk(address, 0)
         origins, extents = _reserve_words(), _reserve_words()
         corners, starts = _reserve_words(), _reserve_words()
-        memory = allocate(walk.buffer_bytes + CACHE_LINE) if walk.buffer_bytes else 0
+        memory = malloc(walk.buffer_bytes + CACHE_LINE) if walk.buffer_bytes else 0
         if walk.buffer_bytes and not memory:
             raise MemoryError
         poke(extents, walk.cut_count, 1)
