@@ -50,16 +50,13 @@ class Steps:
             for k, operand in enumerate(operands)
         ]
         own_row = self._row(target, axes)
-        for k, operand in enumerate(operands):
-            breaks_rows = self._row(target, axes, operand) * target.size < LONG_ROW_BYTES
-            if (
-                breaks_rows
-                and self._row(target, axes, operand) < own_row
-                and self._is_fixed(operand)
-                and k not in graph.anchors
-            ):
-                buffer = self.staged(operand, target, axes)
-                operands[k] = buffer._replace(period=self._period(operand, axes))
+        fixed = [k for k, x in enumerate(operands) if self._is_fixed(x) and k not in graph.anchors]
+        others = [operand for k, operand in enumerate(operands) if k not in fixed]
+        reachable = min(self._row(target, axes, position, *others), LONG_ROW_BYTES // target.size)
+        for k in fixed:
+            if self._row(target, axes, operands[k]) < reachable:  # it alone makes the rows short
+                buffer = self.staged(operands[k], target, axes)
+                operands[k] = buffer._replace(period=self._period(operands[k], axes))
         row = self._row(target, axes, position, *operands) * target.size
         joins_rows = row < LEAST_STREAMED_BYTES and own_row * target.size >= 2 * LONG_ROW_BYTES
         # An anchor's prefetching would start afresh with each buffer.
