@@ -10,7 +10,7 @@ from ..core.devices import CPU
 from ..core.shapes import Block
 from ..core.streams import Stream, as_seed, as_stream
 from ..core.view import View
-from ..interop.torch_internals import own_kernel
+from ..interop.torch_internals import aten, own_kernel
 from .generator import Generator, default_generator
 
 _GIVE_64_BITS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -74,8 +74,7 @@ def torchs_key(generator: Any) -> tuple[int, int]:
     """Drawn by torch's own kernel, even under `patch_torch`."""
     torch, device = sys.modules["torch"], generator.device
     words = torch.empty(2, dtype=torch.int64, device=device)
-    draw = getattr(torch.ops.aten.random_, "from")
-    own_kernel(draw, device.type, words, -(2**63), None, generator=generator)
+    own_kernel(aten("random_.from"), device.type, words, -(2**63), None, generator=generator)
     seed, stream = words.tolist()
     return seed % 2**64, stream % 2**64
 

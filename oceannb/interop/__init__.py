@@ -38,7 +38,7 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
     reader = _reader_for(type(array))  # type: ignore[arg-type]
     if reader and reader is not torch_tensors.view_of_plain:
         return reader(array)
-    if torch_tensors.is_tensor(array):
+    if reader or torch_tensors.is_tensor(array):
         return torch_tensors.view_of(array, for_reading)
     if isinstance(array, np.generic):
         return view_of_ndarray(np.asarray(array)) if for_reading else None

@@ -202,6 +202,7 @@ def require(module: str) -> Any:
     return imported
 
 
+@functools.cache
 def aten(name: str) -> Any:
     """An operation, such as `normal_.default`."""
     return operator.attrgetter(name)(sys.modules["torch"].ops.aten)

@@ -77,14 +77,19 @@ def is_tensor(array: Any) -> bool:
 
 
 def view_of(tensor: Any, for_reading: bool = False) -> View:
-    torch = sys.modules["torch"]
-    if torch.nn.parameter.is_lazy(tensor):
-        raise ValueError("a lazy parameter has no memory until the module's first forward pass")
-    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        raise TypeError(f"a {type(tensor).__name__} has no memory of its own to read or write")
+    _check_kind(tensor.__class__)
     if for_reading and (tensor.is_neg() or tensor.is_conj()):
         tensor = tensor.detach().resolve_neg().resolve_conj()
     return view_of_plain(tensor)
+
+
+@functools.lru_cache(maxsize=64)
+def _check_kind(kind: Any) -> None:
+    torch = sys.modules["torch"]
+    if issubclass(kind, torch.nn.parameter.UninitializedTensorMixin):
+        raise ValueError("a lazy parameter has no memory until the module's first forward pass")
+    if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(f"a {kind.__name__} has no memory of its own to read or write")
 
 
 def view_of_plain(tensor: Any) -> View:
