@@ -28,7 +28,9 @@ class Work(NamedTuple):
 
 MOST_THREADS = 256
 WORK_BYTES = (1 + MOST_THREADS) * CACHE_LINE
-NEXT, STOP = range(2)  # the words of a portion: its first unclaimed tile, and its end
+# The words of a portion: its first unclaimed tile, its end, and whether its own thread has come.
+NEXT, STOP, ATTENDED = range(3)
+_CHUNKS_LEFT_ALONE = 4  # moving their lines to another core would take longer than waiting
 read_work, _reserve_error = reader(Work), scratch(2 * WORD)
 _FAILURES, _ERROR = (WORD * Work._fields.index(name) for name in ("failures", "error_code"))
 
@@ -40,7 +42,13 @@ def worker() -> Kernel:
         for turn in range(work.threads if seat < work.threads else 0):
             portion = address + (1 + (seat + turn) % work.threads) * CACHE_LINE
             stop = peek(portion, STOP)
-            while peek(portion, NEXT) < stop and peek(address + _FAILURES, 0) == 0:
+            if turn == 0:
+                poke(portion, ATTENDED, 1)
+            spared = _CHUNKS_LEFT_ALONE * work.least_chunk if turn else 0
+            while (
+                peek(portion, NEXT) < stop - spared * peek(portion, ATTENDED)
+                and peek(address + _FAILURES, 0) == 0
+            ):
                 # Chunks shrink toward the end, so that the threads finish together.
                 chunk = max((stop - peek(portion, NEXT)) // 4 & -work.least_chunk, work.least_chunk)
                 first = fetch_add(portion, chunk)

@@ -16,7 +16,7 @@ from ....core.threads import Background
 from ....core.view import address_of
 from ...machine import CACHE_LINE
 from .calls import call_driver, call_worker, raise_kept
-from .claims import MOST_THREADS, NEXT, STOP, WORK_BYTES, read_work, worker
+from .claims import ATTENDED, MOST_THREADS, NEXT, STOP, WORK_BYTES, read_work, worker
 from .compiler import Kernel, compile_kernel
 from .memory import WORD, fetch_add, peek, poke, scratch, swap, yield_core
 from .tbb import driver_here
@@ -78,6 +78,7 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
             poke(work, k, fields[k])
         for seat in range(threads):
             portion = work + (1 + seat) * CACHE_LINE
+            poke(portion, ATTENDED, 0)
             poke(portion, NEXT, first + (stop - first) * seat // threads)
             poke(portion, STOP, first + (stop - first) * (seat + 1) // threads)
 
