@@ -16,7 +16,7 @@ from .engine import maps, pending
 from .engine.copy import copy_view
 from .engine.operands import block_of
 from .engine.seeding import as_seeding, next_key
-from .engine.shortcuts import note_copy, took_shortcut
+from .engine.shortcuts import Shortcuts
 from .formulas import copies
 from .formulas.formula import Formula, Operand, Program
 from .interop import locate
@@ -24,6 +24,7 @@ from .tensors.data import is_array, read_source
 
 Array = TypeVar("Array")
 
+_shortcuts = Shortcuts()
 _ROUNDINGS = ("nearest", "stochastic")
 _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
 
@@ -75,14 +76,14 @@ def copy(
         seed, stream = as_seeding(seed, stream, generator)
     is_plain = scale is None and shift is None and rounding is None and saturate is False
     is_numpys = type(dst) is type(src) is np.ndarray and global_shape is None and offset is None
-    if is_plain and is_numpys and took_shortcut(dst, src):  # type: ignore[arg-type]
+    if is_plain and is_numpys and _shortcuts.took(dst, id(src)):
         return dst
     target, block = locate(dst, global_shape, offset)
     if is_plain:
         source = read_source(src, target.dtype, stacklevel=3)[0]
         copy_view(target, block_of(source, target.shape, block) if block else source)
         if is_numpys:
-            note_copy(dst, src)  # type: ignore[arg-type]
+            _shortcuts.note_copy(dst, src)
         return dst
 
     check_writable(target)

@@ -1,4 +1,4 @@
-"""A copy that repeats is checked by a kernel, which must refuse all that differs."""
+"""A fill or a copy that repeats is checked by a kernel, which must refuse all that differs."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.engine.shortcuts import took_shortcut
+from oceannb import copying
 
 from .support.arrays import assert_same_bits
 
@@ -14,7 +14,7 @@ from .support.arrays import assert_same_bits
 def repeated(dst, src):
     for _ in range(2):
         onb.copy(dst, src)
-    assert took_shortcut(dst, src)
+    assert copying._shortcuts.took(dst, id(src))
 
 
 @settings(max_examples=30)
@@ -59,3 +59,34 @@ def test_a_pending_fill_is_waited_for():
     noise = onb.Filler.normal(seed=1)
     noise.fill_async(large)
     assert_same_bits(onb.copy(dst, large[-9:]), noise.new(large.shape)[-9:])
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize(
+    "filler", [onb.Filler(2), onb.Filler.normal(np.arange(70), seed=2**64 - 1, stream="s")]
+)
+def test_a_filler_that_repeats_on_different_arrays(filler, rows):
+    for dtype, order in [("f4", "C"), ("f4", "F"), ("f8", "C")] * 2:
+        for _ in range(4):
+            target = np.zeros((rows, 70), dtype, order)
+            assert_same_bits(filler.fill(target), filler.new(target.shape, dtype))
+        assert filler._shortcuts.took(target)
+    part = filler.fill(target, global_shape=(rows + 1, 70), offset=(1, 0))
+    assert_same_bits(part, filler.new((rows + 1, 70), "f8")[1:])
+    target.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        filler.fill(target)
+
+
+@pytest.mark.parametrize(
+    "filler", [onb.Filler.window("hann"), onb.Filler.orthogonal(seed=1), onb.Filler(np.ones(9))]
+)
+@pytest.mark.parametrize("shape", [(0, 9), (9, 9), (1, 9)])
+def test_fillers_of_other_kinds_repeat_too(filler, shape):
+    for _ in range(5):
+        assert_same_bits(filler.fill(np.zeros(shape)), filler.new(shape, "f8"))
+
+
+def test_a_filler_without_a_seed_still_moves_on():
+    filler, target = onb.Filler.normal(), np.zeros(5)
+    assert len({filler.fill(target).tobytes() for _ in range(6)}) == 6

@@ -38,7 +38,7 @@ def _numba_config() -> Any:
 
 
 def threads_here() -> int:
-    return 1 if _serial.get() else get_num_threads()
+    return 1 if _serial.get() else _limit or get_num_threads()
 
 
 @contextlib.contextmanager

@@ -71,7 +71,7 @@ def converted(
 def copy_unordered(dst: View, src: View, shift: int | None = None) -> None:
     """Copy checked views of one shape, without regard to pending fills."""
     if dst.device == src.device:
-        plan = _planned(
+        plan = planned_copy(
             dst.device, dst.shape, dst.strides, dst.dtype, src.strides, src.dtype, shift
         )
         plan(dst, 0, (src.address,), (src,))(dst, 0, 0)
@@ -80,7 +80,7 @@ def copy_unordered(dst: View, src: View, shift: int | None = None) -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _planned(
+def planned_copy(
     device: Device,
     shape: Shape,
     dst_strides: Shape,

@@ -1,58 +1,68 @@
-"""Remembers shortcuts for copies between NumPy arrays."""
+"""Remembers shortcuts for the fills and copies that are repeated on NumPy arrays."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
-from ..backends import Map
+from ..backends import Run
 from ..core import forks
+from ..core.devices import CPU
 from ..core.shapes import Shape
 from ..core.view import view_of_ndarray
-from ..formulas.formula import COPY, OperandType
 from . import pending
-from .copy import checked_geometry
+from .copy import checked_geometry, planned_copy
 
-Shortcut = Callable[[int, int], bool]
-
-_MOST_SHAPES, _MOST_FOR_A_SHAPE = 256, 4
-_by_shape: dict[Shape, tuple[Shortcut, ...]] = {}
+_MOST_SEEN, _MOST_FOR_A_SHAPE = 1024, 4
 
 
-def took_shortcut(dst: np.ndarray, src: np.ndarray) -> bool:
-    if not pending.has_fills():
-        for shortcut in _by_shape.get(dst.shape, ()):
-            if shortcut(id(dst), id(src)):
-                return True
-    return False
+class Shortcuts:
+    """A call is noted once it has passed its checks, and gets a shortcut when it comes again."""
+
+    __slots__ = ("_by_shape", "_seen")
+
+    def __init__(self) -> None:
+        self._by_shape: dict[Shape, tuple[Callable[[int, int], bool], ...]] = {}
+        self._seen: dict[Hashable, list[Any]] = {}
+
+    def took(self, target: Any, source_id: int = 0) -> bool:
+        if not pending.has_fills():
+            for shortcut in self._by_shape.get(target.shape, ()):
+                if shortcut(id(target), source_id):
+                    return True
+        return False
+
+    def note_fill(self, target: Any, run: Run, key: tuple[int, int]) -> None:
+        self._note(target, (run, id(target.dtype)), lambda: _made(run, key, [target]))
+
+    def note_copy(self, dst: Any, src: Any) -> None:
+        call = dst.shape, dst.strides, id(dst.dtype), src.shape, src.strides, id(src.dtype)
+        self._note(dst, call, lambda: _for_copy(dst, src))
+
+    def _note(self, target: np.ndarray, call: Hashable, make: Callable[[], Any]) -> None:
+        made = self._seen.get(call)
+        if made is None:
+            if len(self._seen) >= _MOST_SEEN:
+                self._seen, self._by_shape = {}, {}
+            self._seen[call] = []
+            return
+        if not made:
+            made.append(make())
+        others = self._by_shape.get(target.shape, ())
+        if made[0] and made[0] not in others:
+            self._by_shape[target.shape] = (made[0], *others)[:_MOST_FOR_A_SHAPE]
 
 
-def note_copy(dst: np.ndarray, src: np.ndarray) -> None:
-    """After a copy that passed its checks. A geometry gets a shortcut when it comes again."""
-    if not dst.size:
-        return
-    seen = _record(dst.shape, dst.strides, id(dst.dtype), src.shape, src.strides, id(src.dtype))
-    if len(seen) < 2:
-        seen.append(_shortcut(dst, src) if seen else None)
-    others = _by_shape.get(dst.shape, ())
-    if seen[-1] and seen[-1] not in others:
-        if len(_by_shape) >= _MOST_SHAPES:
-            _by_shape.clear()
-        _by_shape[dst.shape] = (seen[-1], *others)[:_MOST_FOR_A_SHAPE]
-
-
-@functools.lru_cache(maxsize=1024)
-def _record(*geometry: object) -> list[Shortcut | None]:
-    return []
-
-
-def _shortcut(dst: np.ndarray, src: np.ndarray) -> Shortcut:
+def _for_copy(dst: np.ndarray, src: np.ndarray) -> Any:
     to, start = view_of_ndarray(dst), view_of_ndarray(src)
     geometry = to.shape, to.strides, to.dtype, start.shape, start.strides, start.dtype
     stretched, nearest, farthest = checked_geometry(*geometry)
-    strides = to.strides, (0,) * dst.ndim, stretched
-    job = Map(COPY, (OperandType(start.dtype),), to.dtype, to.shape, strides)
+    plan = planned_copy(CPU, to.shape, to.strides, to.dtype, stretched, start.dtype, None)
+    return _made(plan(to, 0, (0,), ()), (0, 0), [dst, src], (nearest, farthest))
+
+
+def _made(*arguments: Any) -> Any:
     with forks.compiling:
         from ..backends.cpu.shortcuts import shortcut
 
-        return shortcut(job, dst, src, nearest, farthest)
+        return shortcut(*arguments)

@@ -1,5 +1,6 @@
 """The CPU's side of the `Backend` protocol."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,26 +13,30 @@ from .runtime.schedule import scheduled
 from .walking.tables import Tables
 from .walking.walker import walker
 
+Runnable = tuple[Any, int, int, Tables]
+"""A call, the address of its tables, their number of tiles, and their owner."""
+
 BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
 
 
 def prepare(job: Map) -> Planned:
-    pack_tail, walks = tail_packer(job.arguments), [runnable(walk) for walk in plan(job).walks]
+    pack_tail, walks = tail_packer(job.arguments), [_runnable(walk) for walk in plan(job).walks]
 
     def with_values(like: View, first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:
-        tail = pack_tail(first, *values)
-
-        def run(target: View, seed: int, stream: int, kept_alive: Any = sources) -> None:
-            words = pack_head(target.address, seed, stream) + tail
-            for call, address, tiles, _ in walks:
-                call(address, id(words) + BYTES_FIELD, 0, tiles)
-
-        return run
+        return functools.partial(_run, walks, pack_tail(first, *values), sources)
 
     return with_values
 
 
-def runnable(walk: Walk) -> tuple[Any, int, int, Tables]:
+def _run(
+    walks: list[Runnable], tail: bytes, kept_alive: Any, target: View, seed: int, stream: int
+) -> None:
+    words = pack_head(target.address, seed, stream) + tail
+    for call, address, tiles, _ in walks:
+        call(address, id(words) + BYTES_FIELD, 0, tiles)
+
+
+def _runnable(walk: Walk) -> Runnable:
     tables, tiles = Tables(walk), walk.tiles
     call = scheduled(walker(), tiles, walk.nanoseconds, walk.in_order)
     return call, tables.address, tiles, tables

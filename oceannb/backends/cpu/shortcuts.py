@@ -1,11 +1,11 @@
-"""Repeats a copy between NumPy arrays. Its checks in Python take as long as moving 200 KiB.
+"""Repeats a fill or a copy on NumPy arrays. Its checks in Python take as long as moving 200 KiB.
 
-A kernel reads the two arrays' own C structures, and walks only if they are like those checked.
+A kernel reads the arrays' own C structures, and walks only if they are like those checked.
 """
 
 import functools
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +14,12 @@ from numba import types
 from ...core.dtypes import int32, int64
 from ...core.view import DATA_FIELDS, WRITEABLE_FLAG, address_of
 from ...formulas.values import Value
-from .. import Map, words
+from .. import Run, words
 from ..machine import Machine, traced
-from .maps import BYTES_FIELD, runnable
-from .planning.planner import plan
+from .maps import BYTES_FIELD
 from .runtime.calls import call_walker
 from .runtime.compiler import Kernel, compile_kernel
 from .runtime.memory import WORD, peek, poke, reader, scratch
-from .runtime.schedule import is_small
 from .walking.walker import walker
 
 # The words of NumPy's `PyArrayObject`, whose layout is part of its ABI.
@@ -35,37 +33,48 @@ class _Head(NamedTuple):
 
     walker: int
     walk: int
-    tiles: int
+    tiles: int  # 0 if the kernel is only to check
+    words: int
+    word_count: int
     nearest: int  # between these distances from the target, the source may overlap it
     farthest: int
 
 
-_read_head, _reserve_words = reader(_Head), scratch((words.ARGUMENTS + 1) * WORD)
-_pack_addresses = struct.Struct("<q24xq").pack  # the words of a plain copy
+Shortcut = Callable[[int, int], bool]
+"""Takes the `id` of a target, and of a source or 0. It says whether it has done the work."""
+
+_MOST_WORDS = 32
+_read_head, _reserve_words = reader(_Head), scratch(_MOST_WORDS * WORD)
+_pack_source = struct.Struct("<8xq").pack  # the tail of a plain copy's words
 _HEAD_BYTES = len(_Head._fields) * WORD
 
 
 def shortcut(
-    job: Map, dst: np.ndarray, src: np.ndarray, nearest: int, farthest: int
-) -> Callable[[int, int], bool]:
-    """A call that takes the `id`s of two arrays, and says whether it copied."""
-    [walk] = plan(job).walks
-    run, address, tiles, tables = runnable(walk)
-    is_direct = is_small(walk.nanoseconds)  # otherwise the kernel only checks
-    head = _Head(walker().address, address, tiles * is_direct, nearest, farthest)
-    described = [x for a in (dst, src) for x in (id(a.dtype), a.ndim, *a.shape, *a.strides)]
+    run: Run, key: tuple[int, int], arrays: Sequence[np.ndarray], overlap: tuple[int, int] = (0, 0)
+) -> Shortcut | None:
+    """For a fill of one array, or a plain copy between two. None if it is not a single walk."""
+    walks, tail, _ = getattr(run, "args", ([], b"", None))
+    values = words.pack_head(0, *key) + tail
+    if len(walks) != 1 or len(values) > _MOST_WORDS * WORD:
+        return None
+    [(walk, address, tiles, _)] = walks
+    is_direct = walk is walker().call
+    given = id(values) + BYTES_FIELD, len(values) // WORD
+    head = _Head(walker().address, address, tiles * is_direct, *given, *overlap)
+    described = [x for a in arrays for x in (id(a.dtype), a.ndim, *a.shape, *a.strides)]
     table = np.array([*head, *described], np.int64)
     call = functools.partial(_kernel().call, address_of(table))
-    vars(call)["kept_alive"] = table, tables, dst.dtype, src.dtype
+    vars(call)["kept_alive"] = table, run, values, [array.dtype for array in arrays]
 
-    def on_threads(target: int, source: int) -> bool:
+    def scheduled(target: int, source: int) -> bool:
         if not call(target, source):
             return False
-        values = _pack_addresses(DATA_FIELDS[target >> 3], DATA_FIELDS[source >> 3])
-        run(address, id(values) + BYTES_FIELD, 0, tiles)
+        rest = _pack_source(DATA_FIELDS[source >> 3]) if source else tail
+        own = words.pack_head(DATA_FIELDS[target >> 3], *key) + rest
+        walk(address, id(own) + BYTES_FIELD, 0, tiles)
         return True
 
-    return call if is_direct else on_threads
+    return call if is_direct else scheduled
 
 
 @traced(types.int64)
@@ -75,9 +84,9 @@ def _peek_int(machine: Machine, array: Value, field: Value) -> Value:
 
 @functools.cache
 def _kernel() -> Kernel:
-    def copy_if_alike(table: int, dst: int, src: int) -> bool:
+    def walk_if_alike(table: int, dst: int, src: int) -> bool:
         head, expected = _read_head(table, 0), table + _HEAD_BYTES
-        for side in range(2):
+        for side in range(2 if src else 1):
             array = src if side else dst
             rank = _peek_int(array, _RANK)
             if peek(array, _DTYPE) != peek(expected, 0) or rank != peek(expected, 1):
@@ -88,15 +97,18 @@ def _kernel() -> Kernel:
                 if peek(peek(array, _STRIDES), axis) != peek(expected, 2 + rank + axis):
                     return False
             expected += (2 + 2 * rank) * WORD
-        target, source = peek(dst, _DATA), peek(src, _DATA)
+        target, source = peek(dst, _DATA), peek(src or dst, _DATA)
         may_overlap = head.nearest < source - target < head.farthest
         if may_overlap or _peek_int(dst, _FLAGS) & WRITEABLE_FLAG == 0:
             return False
         values = _reserve_words()
+        for k in range(head.word_count):
+            poke(values, k, peek(head.words, k))
         poke(values, words.TARGET, target)
-        poke(values, words.FIRST_POSITION, 0)
-        poke(values, words.ARGUMENTS, source)
-        call_walker(head.walker, head.walk, values, 0, head.tiles)
+        if src:
+            poke(values, words.ARGUMENTS, source)
+        if head.tiles:
+            call_walker(head.walker, head.walk, values, 0, head.tiles)
         return True
 
-    return compile_kernel(copy_if_alike, returns=types.boolean)
+    return compile_kernel(walk_if_alike, returns=types.boolean)
