@@ -11,6 +11,8 @@ from ..formulas.formula import ArgumentType, OperandType
 TARGET, SEED, STREAM, FIRST_POSITION, ARGUMENTS = range(5)
 """The numbers of the words. The formula's arguments follow the rest."""
 
+BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
+
 pack_head = struct.Struct("<qQQ").pack
 
 

@@ -46,10 +46,10 @@ class Shortcuts:
                 self._seen, self._by_shape = {}, {}
             self._seen[call] = []
             return
-        if not made:
+        if not made and target.size:
             made.append(make())
         others = self._by_shape.get(target.shape, ())
-        if made[0] and made[0] not in others:
+        if made and made[0] and made[0] not in others:
             self._by_shape[target.shape] = (made[0], *others)[:_MOST_FOR_A_SHAPE]
 
 
@@ -63,6 +63,6 @@ def _for_copy(dst: np.ndarray, src: np.ndarray) -> Any:
 
 def _made(*arguments: Any) -> Any:
     with forks.compiling:
-        from ..backends.cpu.shortcuts import shortcut
+        from ..backends.cpu.shortcuts import shortcut  # which imports Numba
 
         return shortcut(*arguments)

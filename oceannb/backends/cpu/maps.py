@@ -6,7 +6,8 @@ from typing import Any
 
 from ...core.view import View
 from .. import Map, Planned, Run
-from ..words import pack_head, tail_packer
+from ..words import BYTES_FIELD, pack_head, tail_packer
+from . import shortcuts
 from .planning.planner import plan
 from .planning.plans import Walk
 from .runtime.schedule import scheduled
@@ -16,10 +17,9 @@ from .walking.walker import walker
 Runnable = tuple[Any, int, int, Tables]
 """A call, the address of its tables, their number of tiles, and their owner."""
 
-BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
-
 
 def prepare(job: Map) -> Planned:
+    shortcuts.kernel()  # a later call, which should be warm, must not have to compile it
     pack_tail, walks = tail_packer(job.arguments), [_runnable(walk) for walk in plan(job).walks]
 
     def with_values(like: View, first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:

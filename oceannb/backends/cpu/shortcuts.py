@@ -16,7 +16,6 @@ from ...core.view import DATA_FIELDS, WRITEABLE_FLAG, address_of
 from ...formulas.values import Value
 from .. import Run, words
 from ..machine import Machine, traced
-from .maps import BYTES_FIELD
 from .runtime.calls import call_walker
 from .runtime.compiler import Kernel, compile_kernel
 from .runtime.memory import WORD, peek, poke, reader, scratch
@@ -59,11 +58,11 @@ def shortcut(
         return None
     [(walk, address, tiles, _)] = walks
     is_direct = walk is walker().call
-    given = id(values) + BYTES_FIELD, len(values) // WORD
+    given = id(values) + words.BYTES_FIELD, len(values) // WORD
     head = _Head(walker().address, address, tiles * is_direct, *given, *overlap)
     described = [x for a in arrays for x in (id(a.dtype), a.ndim, *a.shape, *a.strides)]
     table = np.array([*head, *described], np.int64)
-    call = functools.partial(_kernel().call, address_of(table))
+    call = functools.partial(kernel().call, address_of(table))
     vars(call)["kept_alive"] = table, run, values, [array.dtype for array in arrays]
 
     def scheduled(target: int, source: int) -> bool:
@@ -71,7 +70,7 @@ def shortcut(
             return False
         rest = _pack_source(DATA_FIELDS[source >> 3]) if source else tail
         own = words.pack_head(DATA_FIELDS[target >> 3], *key) + rest
-        walk(address, id(own) + BYTES_FIELD, 0, tiles)
+        walk(address, id(own) + words.BYTES_FIELD, 0, tiles)
         return True
 
     return call if is_direct else scheduled
@@ -83,7 +82,7 @@ def _peek_int(machine: Machine, array: Value, field: Value) -> Value:
 
 
 @functools.cache
-def _kernel() -> Kernel:
+def kernel() -> Kernel:
     def walk_if_alike(table: int, dst: int, src: int) -> bool:
         head, expected = _read_head(table, 0), table + _HEAD_BYTES
         for side in range(2 if src else 1):
