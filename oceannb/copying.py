@@ -83,7 +83,7 @@ def copy(
         source = read_source(src, target.dtype, stacklevel=3)[0]
         copy_view(target, block_of(source, target.shape, block) if block else source)
         if is_numpys:
-            _shortcuts.note_copy(dst, src)
+            _shortcuts.note_copy(dst, src, target, source)
         return dst
 
     check_writable(target)

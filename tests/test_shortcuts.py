@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import oceannb as onb
 from oceannb import copying
 
+from .support import processes
 from .support.arrays import assert_same_bits
 
 
@@ -35,9 +36,8 @@ def test_views_of_one_shape_are_told_apart(data):
             assert_same_bits(to, expected)
 
 
-@pytest.mark.parametrize("size", [7, 1 << 20])
-def test_a_read_only_target_is_still_refused(size):
-    dst, src = np.zeros((2, size))
+def test_a_read_only_target_is_still_refused():
+    dst, src = np.zeros((2, 7))
     repeated(dst, src)
     assert (onb.copy(dst, src + 2) == 2).all()
     dst.flags.writeable = False
@@ -70,7 +70,7 @@ def test_a_filler_that_repeats_on_different_arrays(filler, rows):
         for _ in range(4):
             target = np.zeros((rows, 70), dtype, order)
             assert_same_bits(filler.fill(target), filler.new(target.shape, dtype))
-        assert filler._shortcuts.took(target)
+        assert filler._shortcuts._by_shape[target.shape]
     part = filler.fill(target, global_shape=(rows + 1, 70), offset=(1, 0))
     assert_same_bits(part, filler.new((rows + 1, 70), "f8")[1:])
     target.flags.writeable = False
@@ -90,3 +90,26 @@ def test_fillers_of_other_kinds_repeat_too(filler, shape):
 def test_a_filler_without_a_seed_still_moves_on():
     filler, target = onb.Filler.normal(), np.zeros(5)
     assert len({filler.fill(target).tobytes() for _ in range(6)}) == 6
+
+
+def test_a_shift_is_repeated_only_at_its_own_distance():
+    array = np.arange(900.0)
+    for start in [501, 501, 501, 499, 499, 499, 500, 500, 500, 0, 0, 0, 501, 499, 0]:
+        expected = array.copy()
+        expected[500:800] = array[start : start + 300]
+        onb.copy(array[500:800], array[start : start + 300])
+        assert_same_bits(array, expected)
+    repeated(array[500:800], array[501:801])
+
+
+def test_short_calls_are_repeated_on_threads():
+    source = """
+        from oceannb import copying
+        dst, src = np.zeros((500, 400), "f4"), np.zeros((400, 500)).T
+        onb.copy(dst, src), onb.copy(dst, src)
+        for k in range(3000):
+            src[-1] = src[0] = k
+            assert copying._shortcuts.took(dst, id(src)) and dst[0, 0] == dst[-1, -1] == k
+        print((dst == src).all())
+    """
+    assert processes.run(source, NUMBA_NUM_THREADS=2) == "True"

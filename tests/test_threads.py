@@ -13,7 +13,7 @@ MANY = """
         from oceannb.backends.cpu.planning import tiles
         from oceannb.backends.cpu.runtime import pool, schedule
         asked, share = [], pool.share
-        pool.share = lambda job, is_long: (asked.append(job[-1]), share(job, is_long))
+        pool.share = lambda job, cost: (asked.append(job[-1]), share(job, cost))
 """
 
 
@@ -99,7 +99,7 @@ def test_callers_that_meet_at_the_helpers_each_get_their_own_work_done():
             return bool((array == 300 * k).all())
         with ThreadPoolExecutor(5) as callers:
             print(all(callers.map(counts, range(1, 21))), min(asked) > 1)
-        while pool._board[pool._WATCHING // 8 :].any():  # the helpers go to sleep
+        while any(pool._is_watching):  # the helpers go to sleep
             time.sleep(0.01)
     """
     assert processes.run(MANY + source, NUMBA_NUM_THREADS=4) == "True True"

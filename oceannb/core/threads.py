@@ -3,8 +3,6 @@
 import _thread
 import contextlib
 import contextvars
-import functools
-import importlib
 import queue
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -29,16 +27,14 @@ def get_num_threads() -> int:
     """The most threads oceannb uses: by default `NUMBA_NUM_THREADS`, or the CPU affinity."""
     if _limit is not None:
         return _limit
-    return _numba_config().NUMBA_NUM_THREADS
+    import numba
+
+    return numba.config.NUMBA_NUM_THREADS
 
 
-@functools.cache
-def _numba_config() -> Any:
-    return importlib.import_module("numba").config
-
-
-def threads_here() -> int:
-    return 1 if _serial.get() else _limit or get_num_threads()
+def own_limit() -> int | None:
+    """On this thread, apart from Numba's."""
+    return 1 if _serial.get() else _limit
 
 
 @contextlib.contextmanager

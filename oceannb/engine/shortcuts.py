@@ -8,8 +8,9 @@ import numpy as np
 from ..backends import Run
 from ..core import forks
 from ..core.devices import CPU
+from ..core.overlap import share_bytes, shift_between
 from ..core.shapes import Shape
-from ..core.view import view_of_ndarray
+from ..core.view import View
 from . import pending
 from .copy import checked_geometry, planned_copy
 
@@ -35,9 +36,22 @@ class Shortcuts:
     def note_fill(self, target: Any, run: Run, key: tuple[int, int]) -> None:
         self._note(target, (run, id(target.dtype)), lambda: _made(run, key, [target]))
 
-    def note_copy(self, dst: Any, src: Any) -> None:
-        call = dst.shape, dst.strides, id(dst.dtype), src.shape, src.strides, id(src.dtype)
-        self._note(dst, call, lambda: _for_copy(dst, src))
+    def note_copy(self, dst: Any, src: Any, to: View, start: View) -> None:
+        """Takes the arrays and their views."""
+        geometry = to.shape, to.strides, to.dtype, start.shape, start.strides, start.dtype
+        strides, nearest, farthest = checked_geometry(*geometry)
+        distance = start.address - to.address
+        is_near = nearest < distance < farthest
+        distances = (distance - 1, distance + 1, True) if is_near else (nearest, farthest, False)
+
+        def make() -> Any:
+            shift = shift_between(to, start) if share_bytes(to, start) else None
+            if shift is None and share_bytes(to, start):  # it needs a temporary copy
+                return None
+            plan = planned_copy(CPU, to.shape, to.strides, to.dtype, strides, start.dtype, shift)
+            return _made(plan(to, 0, (0,), ()), (0, 0), [dst, src], distances)
+
+        self._note(dst, (geometry, id(dst.dtype), id(src.dtype), distances), make)
 
     def _note(self, target: np.ndarray, call: Hashable, make: Callable[[], Any]) -> None:
         made = self._seen.get(call)
@@ -51,14 +65,6 @@ class Shortcuts:
         others = self._by_shape.get(target.shape, ())
         if made and made[0] and made[0] not in others:
             self._by_shape[target.shape] = (made[0], *others)[:_MOST_FOR_A_SHAPE]
-
-
-def _for_copy(dst: np.ndarray, src: np.ndarray) -> Any:
-    to, start = view_of_ndarray(dst), view_of_ndarray(src)
-    geometry = to.shape, to.strides, to.dtype, start.shape, start.strides, start.dtype
-    stretched, nearest, farthest = checked_geometry(*geometry)
-    plan = planned_copy(CPU, to.shape, to.strides, to.dtype, stretched, start.dtype, None)
-    return _made(plan(to, 0, (0,), ()), (0, 0), [dst, src], (nearest, farthest))
 
 
 def _made(*arguments: Any) -> Any:

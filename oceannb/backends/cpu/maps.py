@@ -10,12 +10,12 @@ from ..words import BYTES_FIELD, pack_head, tail_packer
 from . import shortcuts
 from .planning.planner import plan
 from .planning.plans import Walk
-from .runtime.schedule import scheduled
+from .runtime.schedule import Schedule, scheduled
 from .walking.tables import Tables
 from .walking.walker import walker
 
-Runnable = tuple[Any, int, int, Tables]
-"""A call, the address of its tables, their number of tiles, and their owner."""
+Runnable = tuple[Schedule, int, int, Tables]
+"""With the address of a walk's tables, its number of tiles, and the tables' owner."""
 
 
 def prepare(job: Map) -> Planned:
@@ -32,11 +32,11 @@ def _run(
     walks: list[Runnable], tail: bytes, kept_alive: Any, target: View, seed: int, stream: int
 ) -> None:
     words = pack_head(target.address, seed, stream) + tail
-    for call, address, tiles, _ in walks:
-        call(address, id(words) + BYTES_FIELD, 0, tiles)
+    for schedule, address, tiles, _ in walks:
+        schedule.call(address, id(words) + BYTES_FIELD, 0, tiles)
 
 
 def _runnable(walk: Walk) -> Runnable:
     tables, tiles = Tables(walk), walk.tiles
-    call = scheduled(walker(), tiles, walk.nanoseconds, walk.in_order)
-    return call, tables.address, tiles, tables
+    schedule = scheduled(walker(), tiles, walk.nanoseconds, walk.in_order)
+    return schedule, tables.address, tiles, tables

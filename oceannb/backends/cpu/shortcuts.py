@@ -4,7 +4,6 @@ A kernel reads the arrays' own C structures, and walks only if they are like tho
 """
 
 import functools
-import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,13 +11,15 @@ import numpy as np
 from numba import types
 
 from ...core.dtypes import int32, int64
-from ...core.view import DATA_FIELDS, WRITEABLE_FLAG, address_of
+from ...core.view import WRITEABLE_FLAG, address_of
 from ...formulas.values import Value
 from .. import Run, words
 from ..machine import Machine, traced
-from .runtime.calls import call_walker
+from .runtime import pool
+from .runtime.calls import call_leader, call_walker
 from .runtime.compiler import Kernel, compile_kernel
 from .runtime.memory import WORD, peek, poke, reader, scratch
+from .runtime.schedule import threads_allowed
 from .walking.walker import walker
 
 # The words of NumPy's `PyArrayObject`, whose layout is part of its ABI.
@@ -32,11 +33,16 @@ class _Head(NamedTuple):
 
     walker: int
     walk: int
-    tiles: int  # 0 if the kernel is only to check
+    tiles: int
     words: int
     word_count: int
-    nearest: int  # between these distances from the target, the source may overlap it
-    farthest: int
+    low: int
+    high: int
+    inside: int
+    least_chunk: int = 0
+    lead: int = 0
+    claim: int = 0
+    board: int = 0
 
 
 Shortcut = Callable[[int, int], bool]
@@ -44,36 +50,46 @@ Shortcut = Callable[[int, int], bool]
 
 _MOST_WORDS = 32
 _read_head, _reserve_words = reader(_Head), scratch(_MOST_WORDS * WORD)
-_pack_source = struct.Struct("<8xq").pack  # the tail of a plain copy's words
 _HEAD_BYTES = len(_Head._fields) * WORD
 
 
 def shortcut(
-    run: Run, key: tuple[int, int], arrays: Sequence[np.ndarray], overlap: tuple[int, int] = (0, 0)
+    run: Run,
+    key: tuple[int, int],
+    arrays: Sequence[np.ndarray],
+    distances: tuple[int, int, bool] = (0, 0, False),
 ) -> Shortcut | None:
-    """For a fill of one array, or a plain copy between two. None if it is not a single walk."""
+    """For a fill of one array, or a plain copy between two. None unless it is one short walk.
+
+    `distances` is an open range, and whether the source must lie in it or outside, from the target.
+    """
     walks, tail, _ = getattr(run, "args", ([], b"", None))
     values = words.pack_head(0, *key) + tail
-    if len(walks) != 1 or len(values) > _MOST_WORDS * WORD:
+    if len(walks) != 1 or walks[0][0].cost >= pool.LONG or len(values) > _MOST_WORDS * WORD:
         return None
-    [(walk, address, tiles, _)] = walks
-    is_direct = walk is walker().call
+    [(schedule, address, tiles, _)] = walks
     given = id(values) + words.BYTES_FIELD, len(values) // WORD
-    head = _Head(walker().address, address, tiles * is_direct, *given, *overlap)
+    head, wanted = _Head(walker().address, address, tiles, *given, *distances), schedule.threads
+    if wanted > 1:
+        lead, _, claim = pool.kernels()
+        head = head._replace(
+            least_chunk=schedule.least_chunk,
+            lead=lead.address,
+            claim=claim.address,
+            board=pool.BOARD,
+        )
     described = [x for a in arrays for x in (id(a.dtype), a.ndim, *a.shape, *a.strides)]
     table = np.array([*head, *described], np.int64)
-    call = functools.partial(kernel().call, address_of(table))
+    call = functools.partial(kernel().call, address_of(table), *[1] * (wanted == 1))
     vars(call)["kept_alive"] = table, run, values, [array.dtype for array in arrays]
 
-    def scheduled(target: int, source: int) -> bool:
-        if not call(target, source):
-            return False
-        rest = _pack_source(DATA_FIELDS[source >> 3]) if source else tail
-        own = words.pack_head(DATA_FIELDS[target >> 3], *key) + rest
-        walk(address, id(own) + words.BYTES_FIELD, 0, tiles)
-        return True
+    def shared(dst: int, src: int) -> bool:
+        threads = threads_allowed(wanted)
+        if threads > 1:
+            pool.wake(threads, schedule.cost)
+        return call(threads, dst, src)
 
-    return call if is_direct else scheduled
+    return call if wanted == 1 else shared
 
 
 @traced(types.int64)
@@ -83,7 +99,7 @@ def _peek_int(machine: Machine, array: Value, field: Value) -> Value:
 
 @functools.cache
 def kernel() -> Kernel:
-    def walk_if_alike(table: int, dst: int, src: int) -> bool:
+    def walk_if_alike(table: int, threads: int, dst: int, src: int) -> bool:
         head, expected = _read_head(table, 0), table + _HEAD_BYTES
         for side in range(2 if src else 1):
             array = src if side else dst
@@ -97,8 +113,8 @@ def kernel() -> Kernel:
                     return False
             expected += (2 + 2 * rank) * WORD
         target, source = peek(dst, _DATA), peek(src or dst, _DATA)
-        may_overlap = head.nearest < source - target < head.farthest
-        if may_overlap or _peek_int(dst, _FLAGS) & WRITEABLE_FLAG == 0:
+        is_misplaced = (head.low < source - target < head.high) != head.inside
+        if is_misplaced or _peek_int(dst, _FLAGS) & WRITEABLE_FLAG == 0:
             return False
         values = _reserve_words()
         for k in range(head.word_count):
@@ -106,8 +122,11 @@ def kernel() -> Kernel:
         poke(values, words.TARGET, target)
         if src:
             poke(values, words.ARGUMENTS, source)
-        if head.tiles:
-            call_walker(head.walker, head.walk, values, 0, head.tiles)
+        job = head.walker, head.walk, values, 0, head.tiles
+        if threads == 1:
+            call_walker(*job)
+        else:
+            call_leader(head.lead, *job, head.least_chunk, threads, head.claim, head.board, 0)
         return True
 
     return compile_kernel(walk_if_alike, returns=types.boolean)

@@ -36,6 +36,13 @@ def call_driver(
 
 
 @traced()
+def call_leader(machine: Machine, lead: Value, *arguments: Value) -> None:
+    """For `lead` in `pool`."""
+    status = _call(machine, lead, *arguments)
+    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+
+
+@traced()
 def call_walker(
     machine: Machine, walker: Value, walk: Value, words: Value, first: Value, stop: Value
 ) -> None:

@@ -7,9 +7,9 @@ moment before it sleeps, because waking it takes longer than a short call.
 
 import contextlib
 import functools
+import time
 
 import numpy as np
-from numba import types
 
 from ....core import forks
 from ....core.threads import Background
@@ -27,26 +27,42 @@ _POSTS, _WORK, _THREADS = (CACHE_LINE + k * WORD for k in range(3))
 _VISITORS = 2 * CACHE_LINE  # helpers that may be reading the work
 _WATCHING = 3 * CACHE_LINE  # a word for each seat
 _board = np.zeros(_WATCHING // WORD + MOST_THREADS, np.int64)
-_BOARD = address_of(_board)
+BOARD = address_of(_board)
+_is_watching = _board[_WATCHING // WORD :].data
 forks.on_fork(after_in_child=functools.partial(_board.fill, 0))
+
+# In nanoseconds.
+LONG = 2_000_000  # TBB takes tens of microseconds to start, which only such a call repays
+_WORTH_WAKING = 60_000
+_A_BURST = 500_000  # a call that comes so soon after another is likely to be followed by more
+_last_missed = [0]
 
 _WATCHED_TURNS = 500  # each yields the core, and takes under a microsecond if nobody wants it
 _helper = functools.cache(lambda seat: Background())
 _reserve_work = scratch(WORK_BYTES)
 
 
-def share(job: tuple[int, ...], is_long: bool) -> None:
+def share(job: tuple[int, ...], cost: float) -> None:
     """`job` is `lead`'s arguments from `walker` to `threads`. Exceptions pass."""
-    lead, watch, claim = kernels()
-    driver = driver_here() if is_long else None  # TBB takes tens of microseconds to start
-    if driver:
-        lead.call(*job, claim.address, _BOARD, driver.address, False)
-    elif not lead.call(*job, claim.address, _BOARD, 0, True):
-        for seat in range(1, job[-1]):
-            if not _board[_WATCHING // WORD + seat] and _helper(seat).has_no_calls:
-                with contextlib.suppress(RuntimeError):  # it cannot start, so work without it
-                    _helper(seat).ask(functools.partial(_watch, watch, claim, seat, _board))
-        lead.call(*job, claim.address, _BOARD, 0, False)
+    lead, _, claim = kernels()
+    driver = driver_here() if cost >= LONG else None
+    if not driver:
+        wake(job[-1], cost)
+    lead.call(*job, claim.address, BOARD, driver.address if driver else 0)
+
+
+def wake(threads: int, cost: float) -> None:
+    """The helper in the last seat is the first to fall asleep, so it speaks for all."""
+    if _is_watching[threads - 1]:
+        return
+    before, _last_missed[0] = _last_missed[0], time.perf_counter_ns()
+    if cost < _WORTH_WAKING and _last_missed[0] - before > _A_BURST:
+        return
+    _, watch, claim = kernels()
+    for seat in range(1, threads):
+        if not _is_watching[seat] and _helper(seat).has_no_calls:
+            with contextlib.suppress(RuntimeError):  # it cannot start, so work without it
+                _helper(seat).ask(functools.partial(_watch, watch, claim, seat, _board))
 
 
 def _watch(watch: Kernel, claim: Kernel, seat: int, board: np.ndarray) -> None:
@@ -66,12 +82,7 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
         claim: int,
         board: int,
         driver: int,
-        needs_helpers: int,
-    ) -> bool:
-        """False, with nothing done, if it needs helpers and one is asleep."""
-        for seat in range(1, threads if needs_helpers else 1):
-            if peek(board + _WATCHING, seat) == 0:
-                return False
+    ) -> None:
         work = _reserve_work()
         fields = walker, walk, words, threads, least_chunk, 0, 0, 0
         for k in range(len(fields)):
@@ -96,7 +107,6 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
                 yield_core()
             swap(board + _TAKEN, 0)
         raise_kept(read_work(work, 0).error_code, read_work(work, 0).error_details)
-        return True
 
     def watch(claim: int, board: int, seat: int) -> None:
         swap(board + _WATCHING + seat * WORD, 1)
@@ -113,4 +123,4 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
             yield_core()
         swap(board + _WATCHING + seat * WORD, 0)
 
-    return compile_kernel(lead, returns=types.boolean), compile_kernel(watch), worker()
+    return compile_kernel(lead), compile_kernel(watch), worker()
