@@ -8,9 +8,10 @@ from ....formulas.formula import record
 from ....formulas.graph import Graph
 from ... import Map, words
 from ...machine import CPU_CONVERTS_FLOAT16
-from ..kernels import Squares
+from ..kernels import Light, Squares
+from ..kernels.slots import Access
 from .loops import order_of
-from .plans import Plan, Slot, Tile, Walk
+from .plans import Plan, Slot, Step, Tile, Walk
 from .rows import LONG_ROW_BYTES, copy_graph
 from .steps import Steps
 from .tiles import Order, choose_tile
@@ -20,7 +21,8 @@ from .transposing import is_gathered
 STREAMING_BYTES = 24 << 20
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
-_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION, _NANOSECONDS_PER_ROW = 0.04, 0.007, 1
+_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
+_NANOSECONDS_PER_ROW, _NANOSECONDS_PER_STRIDE = 1, 0.4
 
 
 def plan(job: Map) -> Plan:
@@ -85,7 +87,7 @@ def _walk(
     orders = [Order(order, target.size), *(Order(order_of(x), x.size) for x in (target, *large))]
     # Ctrl-C is seen only between tiles, and a user's function may be very slow.
     elements = min(count // 4096 + 1, 16) if is_foreign else None
-    is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count) for x in large)
+    is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count, 0) for x in large)
     tile = choose_tile(sizes, orders, elements, is_staged)
 
     streaming = count * target.size >= STREAMING_BYTES and shift is None and not is_foreign
@@ -104,9 +106,8 @@ def _walk(
     joins = steps.can_join and _is_slab(tile, order)
     if isinstance(steps.steps[0].kernel, Squares):  # reads wait for memory, so keep them in line
         cuts.sort(key=lambda axis: axis != steps.steps[0].loops[1].cut)
-    nanoseconds = (
-        None if is_foreign else _nanoseconds(graph, count, max(widths), len(sizes), sizes[0])
-    )
+    bytes_per_element = max(widths) * (1 if large else 0.6)  # reading is the rest
+    nanoseconds = None if is_foreign else _nanoseconds(graph, sizes, bytes_per_element, steps.steps)
     return Walk(tile, cuts, steps.steps, joins, steps.buffers.bytes, nanoseconds, bool(shift))
 
 
@@ -132,10 +133,12 @@ def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
     return bool(cut) and all(tile[axis].most == 1 for axis in order[cut[0] + 1 :])
 
 
-def _nanoseconds(graph: Graph, count: int, size: int, rank: int, row: int) -> float:
-    moving = size * _NANOSECONDS_PER_BYTE * (min(rank, 2) if graph.operands else 0.6)
-    each = max(
-        moving,
-        graph.work * _NANOSECONDS_PER_OPERATION * bool(graph.operands or graph.uses_position),
-    )
-    return count * each + count / row * _NANOSECONDS_PER_ROW
+def _nanoseconds(graph: Graph, sizes: Sequence[int], size: float, steps: Sequence[Step]) -> float:
+    kernels = [step.kernel for step in steps if not step.once]
+    passes = len(kernels) + (sizes[0] * size < LONG_ROW_BYTES)
+    costs = [size * passes * _NANOSECONDS_PER_BYTE]
+    if graph.operands or graph.uses_position:
+        costs.append(graph.work * _NANOSECONDS_PER_OPERATION)
+    if any(isinstance(kernel, Light) and Access.STRIDED in kernel.accesses for kernel in kernels):
+        costs.append(_NANOSECONDS_PER_STRIDE)
+    return math.prod(sizes) * (max(costs) + _NANOSECONDS_PER_ROW / sizes[0])

@@ -16,15 +16,15 @@ _CACHED_BYTES = 4 << 20
 _CROWDING_STRIDE = 1024
 
 
-def is_cached(slot: Slot, count: int) -> bool:
-    """Whether its elements are likely in a cache, and not crowded into a few of its sets."""
-    is_crowded = any(stride and stride % _CROWDING_STRIDE == 0 for stride in slot.strides)
+def is_cached(slot: Slot, count: int, axis: int) -> bool:
+    """Whether it is likely in a cache, whose sets are not crowded by stepping along `axis`."""
+    is_crowded = slot.strides[axis] and slot.strides[axis] % _CROWDING_STRIDE == 0
     return count * slot.size <= _CACHED_BYTES and not is_crowded
 
 
-def is_gathered(slot: Slot, count: int) -> bool:
+def is_gathered(slot: Slot, count: int, axis: int) -> bool:
     """Whether its items are so wide that reading them one by one beats a transposer."""
-    return slot.size > 8 or (slot.size == 8 and is_cached(slot, count))
+    return slot.size > 8 or (slot.size == 8 and is_cached(slot, count, axis))
 
 
 def transposing_step(
@@ -52,7 +52,8 @@ def direct_step(tile: Tile, target: Slot, source: Slot) -> Step | None:
     axes, written, read = _matrix(tile, target, source)
     if not read or target.strides[axes[0]] != target.size:
         return None
-    if not (is_cached(target, elements_of(tile)) and is_cached(source, elements_of(tile))):
+    count = elements_of(tile)
+    if not (is_cached(target, count, read[0]) and is_cached(source, count, written[0])):
         return None
     while len(loops_over(tile, [target], target, written)) > 1:
         written.pop()
@@ -107,11 +108,9 @@ def _matrix(tile: Tile, target: Slot, source: Slot) -> tuple[list[int], list[int
     """The tile's axes and the two sides of a matrix, which are empty if there is none."""
     axes, size = [axis for axis in order_of(target) if tile[axis].most > 1], source.size
     nearest = [axis for axis in axes[1:] if abs(source.strides[axis]) == size]
-    if (
-        is_gathered(source, elements_of(tile))
-        or not nearest
-        or abs(source.strides[axes[0]]) <= size
-    ):
+    if not nearest or abs(source.strides[axes[0]]) <= size:
+        return axes, [], []
+    if is_gathered(source, elements_of(tile), axes[0]):
         return axes, [], []
     return axes, *_sides(tile, axes, source, nearest[0])
 
@@ -157,7 +156,7 @@ def _choose_kernel(
     if are_channels(written) and columns >= run:
         return Join(size, rows)
     if min(rows, columns) >= side:
-        follows_stores = is_cached(source, elements_of(tile))
+        follows_stores = is_cached(source, elements_of(tile), written[0])
         most = 4 if follows_stores and size == 4 else 2
         stacked = max(count for count in (1, 2, most) if count * side <= rows)
         return Squares(size, stacked, follows_stores)
