@@ -112,7 +112,7 @@ def test_short_rows_with_overlapping_ends(data, length, dtype):
 @pytest.mark.parametrize("dtype", ["bool", "u1", "i2", "f4", "i8", "c8"])
 def test_long_rows_of_equal_bytes_and_of_others(dtype):
     column = np.array([[0], [-1], [1], [257], [0x01010101]]).astype(dtype)
-    dst = Guarded((5, 2100), dtype, ([0, 1], [1, 1], [0, 1]))
+    dst = Guarded((5, 8300), dtype, ([0, 1], [1, 1], [0, 1]))
     onb.copy(dst.tensor, column)
     dst.assert_holds(column)
     F(0).fill(dst.tensor)

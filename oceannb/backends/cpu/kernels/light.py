@@ -21,6 +21,7 @@ from .slots import ROWS_AHEAD, Access, Call, Row, fetch, load, store
 _PARTS = 1 if {"+avx512f", "+sse4a"} <= set(cpu_features()) else 4
 _BURST_BYTES, _LEAST_SPLIT_BYTES = 256, 256 * 1024
 _FORESEEN_BYTES = 4096
+_LEAST_SET_BYTES = 8192
 
 
 class Light(NamedTuple):
@@ -101,7 +102,8 @@ class _Row:
         """The C library's string instructions write a line without first reading it."""
         machine, size = self._machine, self._kernel.graph.target.size
         bits = self._values(self._done.get(), 1)[0].view(UNSIGNED[size])
-        with machine.builder.if_then((bits == (bits & 0xFF) * (256**size // 255)).ir):
+        are_equal = bits == (bits & 0xFF) * (256**size // 255)
+        with machine.builder.if_then((are_equal & (length * size >= _LEAST_SET_BYTES)).ir):
             set_bytes(machine, self.target.start, bits.to(uint8), length * size)
             self._done.set(length)
 

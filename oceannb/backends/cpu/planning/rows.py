@@ -18,7 +18,7 @@ LEAST_STREAMED_BYTES = 256
 _LEAST_ROW = 5  # shorter rows cost more than striding across them
 _LEAST_PLANE = 256  # elements for each call of a kernel
 _LEAST_SPECIALISED = 4096  # elements
-_NEAR_BYTES = 1 << 20  # so much stays in an L2 cache, and needs no prefetching
+_NEAR_BYTES = 2 << 20  # so much stays near the core, where prefetching only costs
 _PREFETCHED_BYTES = 1024
 _FORESEEN_GAP = 256  # between rows, by the hardware's own prefetching
 
