@@ -11,6 +11,7 @@ import pytest
 import oceannb as onb
 
 from .support.arrays import assert_same_bits
+from .support.catalogue import CASES
 
 STORED = Path(__file__).parent / "stored"
 PACKAGE = Path(onb.__file__).parent
@@ -68,6 +69,27 @@ def test_pickles_of_format_1_still_open():
     assert fillers == expected_fillers
     for stored, fresh in zip(generators, expected_generators, strict=True):
         assert_same_bits(onb.randn(5, generator=stored), onb.randn(5, generator=fresh))
+
+
+def later_examples():
+    """What could not be stored when `format_1.pickle` was written."""
+    rng = onb.random.default_rng(5)
+    rng.normal()
+    keyed = [
+        onb.Filler.normal(seed=1, stream=("dropout", 2, 3)),
+        onb.Filler.xavier_uniform(fan_in=5, fan_out=24, seed=1),
+        onb.Filler.orthogonal(2, seed=1),
+    ]
+    return rng, onb.Filler.gamma(2, generator=np.random.default_rng(5)), keyed
+
+
+def test_pickles_of_every_filler_and_of_numpys_stand_in_still_open():
+    cases, (rng, drawing, keyed) = pickle.loads((STORED / "format_1_additions.pickle").read_bytes())
+    fresh_rng, fresh_drawing, fresh_keyed = later_examples()
+    assert len(cases) > 100 and all(filler == CASES[name] for name, filler in cases.items())
+    assert keyed == fresh_keyed and type(rng) is onb.random.Generator
+    assert_same_bits(rng.gamma(2, size=5), fresh_rng.gamma(2, size=5))
+    assert_same_bits(drawing.new(5), fresh_drawing.new(5))
 
 
 def test_a_pickle_from_a_newer_release_is_refused():
