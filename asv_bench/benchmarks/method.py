@@ -60,9 +60,11 @@ def threads_limited(threads: int | None) -> Iterator[None]:
     before = [library.get_num_threads() for library in libraries]
     for library in libraries:
         library.set_num_threads(threads)
-    yield
-    for library, count in zip(libraries, before, strict=True):
-        library.set_num_threads(count)
+    try:
+        yield
+    finally:
+        for library, count in zip(libraries, before, strict=True):
+            library.set_num_threads(count)
 
 
 def seconds_per_call(call: Call, repeats: int) -> float:

@@ -91,7 +91,7 @@ def _rival(must: float, aim: float, contest: Callable[..., Contest], *arguments:
 
 _randompack = specialists.against_randompack
 _gamma = partial(_randompack, "gamma", shape=2.5)
-_SPECIALISTS = {
+SPECIALISTS = {
     "normal float32 against randompack": _rival(1.5, 4, _randompack, "normal", "float32"),
     "normal float64 against randompack": _rival(1, 2, _randompack, "normal", "float64"),
     "uniform float32 against randompack": _rival(0.35, 1, _randompack, "uniform", "float32"),
@@ -171,6 +171,6 @@ TARGETS = {
     "awkward views, one thread": Target(0.7, 1, views.CONTESTS, 0.7, threads=1),
     "copy of 32 x 32": single(0.3, 1, views.small_copy),
     "fills elsewhere against the main thread's": Target(0.7, 1, elsewhere.CONTESTS, 0.7),
-    **_SPECIALISTS,
+    **SPECIALISTS,
     "2 threads against 1": single(1.8, 2, c.thread_scaling),
 }

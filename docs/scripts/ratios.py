@@ -4,12 +4,11 @@ import matplotlib.pyplot as plt
 
 from asv_bench import table
 from asv_bench.benchmarks import startup
-from asv_bench.benchmarks.targets import TARGETS
+from asv_bench.benchmarks.targets import SPECIALISTS, TARGETS
 
 from .pages import PAGES, replace_section
 
-# These rows compare oceannb with itself.
-NOT_PEERS = (
+AGAINST_ITSELF = (
     "large random fills against cached ones",
     "scaled copies against plain ones",
     "stochastic rounding against our cast",
@@ -20,16 +19,30 @@ NOT_PEERS = (
     "2 threads against 1",
     "fills elsewhere against the main thread's",
 )
+SURVEYS = "survey, all threads", "survey, one thread"
+CHARTED = (
+    "normal float32", "uniform float32", "normal float64", "truncated normal", "gamma(2.5)",
+    "Poisson(10)", "closed-form distributions", "permutation of 2^24", "dropout",
+    "building GPT-2 small, patched", "rng.normal, 2^24 values", "rng.normal, one value",
+    "normal, 16 elements of torch's", "10,000 patched normal_ of 16 elements", "windows of 2^20",
+    "transpose 8192 x 8192", "contiguous copy", "cast float32 to bfloat16", "copy of 32 x 32",
+    "centred STFT", *SURVEYS, *SPECIALISTS,
+)  # fmt: skip
+
+Row = list[str]
 
 
-def draw(ratios: dict[str, float]) -> None:
+def draw(rows: dict[str, Row]) -> None:
+    ratios = {name: float(rows[name][1]) for name in CHARTED}
+    ratios |= {f"{name}: worst case": float(rows[name][-1].split()[-1]) for name in SURVEYS}
     names = sorted(ratios, key=ratios.__getitem__)
     values = [ratios[name] for name in names]
-    figure, axes = plt.subplots(figsize=(8, 9), layout="constrained")
+    figure, axes = plt.subplots(figsize=(8, 7), layout="constrained")
     colours = ["#1f77b4" if value >= 1 else "#d62728" for value in values]
     bars = axes.barh(names, [value - 1 for value in values], left=1, color=colours)
-    axes.bar_label(bars, [f"{value:.2g}×" for value in values], padding=3, fontsize=8)
-    axes.set(xscale="log", xlim=(0.09, 150), xlabel="fastest peer's time / oceannb's (log scale)")
+    labels = [f"{value:.0f}×" if value >= 10 else f"{value:.2g}×" for value in values]
+    axes.bar_label(bars, labels, padding=3, fontsize=8)
+    axes.set(xscale="log", xlim=(0.01, 400), xlabel="fastest peer's time / oceannb's (log scale)")
     axes.set_xticks([0.1, 1, 10, 100], ["0.1×", "1×", "10×", "100×"])
     axes.tick_params(axis="y", labelsize=8)
     axes.margins(y=0.01)
@@ -37,11 +50,24 @@ def draw(ratios: dict[str, float]) -> None:
     figure.savefig(PAGES / "images" / "ratios.png", dpi=100)
 
 
-def without_columns(lines: list[str], *dropped: int) -> str:
+def without_columns(lines: list[str], *dropped: int) -> list[Row]:
     """The targets belong to the benchmarks; the manual gives what was measured."""
     rows = [line.replace(" (short)", "").split("|")[1:-1] for line in lines]
-    kept = [[cell for k, cell in enumerate(row) if k not in dropped] for row in rows]
-    return "\n".join(f"|{'|'.join(row)}|" for row in kept)
+    return [[cell.strip() for k, cell in enumerate(row) if k not in dropped] for row in rows]
+
+
+def write_table(section: str, rows: list[Row]) -> None:
+    replace_section("performance.md", section, "\n".join(f"| {' | '.join(r)} |" for r in rows))
+
+
+def write_ratios(lines: list[str]) -> None:
+    heading, rule, *body = without_columns(lines, 2, 3)
+    rows = {row[0]: row for row in body}
+    usual = [name for name in rows if name not in (*SPECIALISTS, *AGAINST_ITSELF)]
+    sections = {"ratios": usual, "specialists": SPECIALISTS, "itself": AGAINST_ITSELF}
+    for section, names in sections.items():
+        write_table(section, [heading, rule, *(rows[name] for name in names)])
+    draw(rows)
 
 
 if __name__ == "__main__":
@@ -49,7 +75,5 @@ if __name__ == "__main__":
     for line in table.lines(TARGETS):
         print(line, flush=True)
         lines.append(line)
-    replace_section("performance.md", "ratios", without_columns(lines, 2, 3))
-    replace_section("performance.md", "startup", without_columns(startup.report().splitlines(), 2))
-    cells = [line.split(" | ") for line in lines[2:]]
-    draw({c[0][2:]: float(c[1].split()[0]) for c in cells if c[0][2:] not in NOT_PEERS})
+    write_ratios(lines)
+    write_table("startup", without_columns(startup.report().splitlines(), 2))
