@@ -39,7 +39,8 @@ def read_source(data: Any, dtype: DType | None = None, stacklevel: int = 4) -> t
     view = find_view(data, for_reading=True)
     if view is None:
         return _read_numbers(data, dtype)
-    if type(data) is not np.ndarray and isinstance(data, np.ndarray) and np.ma.is_masked(data):
+    kind = type(data)
+    if kind is not np.ndarray and issubclass(kind, np.ndarray) and np.ma.is_masked(data):
         warnings.warn("oceannb ignores an array's mask; call filled() first", stacklevel=stacklevel)
     return view, dtypes.native(view.dtype) if dtype is None else dtype
 

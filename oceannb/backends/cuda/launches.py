@@ -17,4 +17,5 @@ class Kernel(NamedTuple):
 
 
 Launch = tuple[Callable[..., None], Sequence[int]]
-"""A loaded kernel with its grid, which takes a CUDA stream and then words; and those words."""
+"""A loaded kernel with its grid, which takes a CUDA stream and then words; and the words
+that follow the call's own."""

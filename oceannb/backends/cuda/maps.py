@@ -1,38 +1,41 @@
 """The GPU's side of the `Backend` protocol."""
 
-import functools
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...core.devices import Device
 from ...core.overlap import check_aligned
 from ...core.shapes import Shape
 from ...core.view import View
 from .. import ALIGNMENT, Map, Planned, Run, cuda
-from ..words import pack_head, tail_packer
+from ..words import ARGUMENTS, pack_head, tail_packer
 from .plans import plan
 
 
 def prepare(job: Map) -> Planned:
-    planned, pack_tail, slot_words = plan(job), tail_packer(job.arguments), job.slot_words
-
-    @functools.cache
-    def loaded(
-        runtime: Any, device: Device, phases: Shape
-    ) -> list[tuple[Callable[..., None], Shape]]:
-        pieces = planned.pieces(phases)
-        return [(runtime.load(device, kernel, blocks), fixed) for kernel, blocks, fixed in pieces]
+    planned, pack_tail = plan(job), tail_packer(job.arguments)
+    operands = [word - ARGUMENTS for word in job.slot_words[2:]]
+    unpack = struct.Struct(f"<{ARGUMENTS + len(job.arguments)}q").unpack
+    loaded: dict[Any, list[tuple[Callable[..., None], Shape]]] = {}
 
     def with_values(like: View, first: int, values: Sequence[Any], sources: Sequence[View]) -> Run:
-        for view in (like, *sources):
-            check_aligned(view)
         runtime, tail = cuda.runtime(), pack_tail(first, *values)
-        given = memoryview(pack_head(like.address, 0, 0) + tail).cast("q")
-        pieces = loaded(runtime, like.device, tuple([given[k] % ALIGNMENT for k in slot_words]))
+        phases = [like.address % ALIGNMENT, first % ALIGNMENT]
+        for k in operands:
+            phases.append(values[k] % ALIGNMENT)
+        key = runtime, like.device, *phases
+        pieces = loaded.get(key)
+        if pieces is None:
+            for view in (like, *sources):
+                check_aligned(view)
+            pieces = loaded[key] = [
+                (runtime.load(like.device, kernel, blocks), fixed)
+                for kernel, blocks, fixed in planned.pieces(tuple(phases))
+            ]
 
         def run(target: View, seed: int, stream: int) -> None:
-            words = memoryview(pack_head(target.address, seed, stream) + tail).cast("q").tolist()
-            runtime.launch([(start, (*words, *fixed)) for start, fixed in pieces], target, sources)
+            words = unpack(pack_head(target.address, seed, stream) + tail)
+            runtime.launch(pieces, words, target, sources)
 
         return run
 

@@ -42,9 +42,11 @@ def load(device: Device, kernel: Kernel, blocks: int) -> Callable[..., None]:
     return lambda stream, *words: configured(*kernel.grouped(words))
 
 
-def launch(work: Sequence[Launch], target: View, sources: Sequence[View]) -> None:
-    for start, words in work:
-        start(None, *words)
+def launch(
+    work: Sequence[Launch], words: Sequence[int], target: View, sources: Sequence[View]
+) -> None:
+    for start, fixed in work:
+        start(None, *words, *fixed)
 
 
 def hand_over(view: View, stream: int) -> None:

@@ -36,18 +36,23 @@ def _wrapped(device: str, stream: int) -> Any:
     return Stream.from_handle(stream)
 
 
-def launch(work: Sequence[Launch], target: View, sources: Sequence[View]) -> None:
+def launch(
+    work: Sequence[Launch], words: Sequence[int], target: View, sources: Sequence[View]
+) -> None:
     """On the target's stream, after the work so far on the sources' and before their next."""
     own = target.stream or LEGACY
-    others = {source.stream or LEGACY for source in sources} - {own}
+    others = set()
+    for source in sources:
+        if (other := source.stream or LEGACY) != own:
+            others.add(other)
     with active(target.device):
         if own == LEGACY or others:
             for stream in (own, *others):
                 refuse_capture(stream, "work on oceannb's own memory, or on another stream's")
         for other in others:
             order(other, own)
-        for start, words in work:
-            start(_wrapped(target.device, own), *words)
+        for start, fixed in work:
+            start(_wrapped(target.device, own), *words, *fixed)
         for other in others:
             order(own, other)
 
