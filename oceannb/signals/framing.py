@@ -10,15 +10,14 @@ from ..core.indexing import index_view, permute_view
 from ..core.scalars import as_count, as_flag
 from ..core.shapes import as_axis
 from ..core.view import View
-from ..engine import pending
 from ..engine.copy import copy_view
 from ..engine.fill import fill_view
 from ..engine.gather import take_into
+from ..engine.maps import carry_out
 from ..engine.operands import apart_from
-from ..engine.plans import planned
 from ..engine.recipes import constant_recipe
 from ..formulas import copies, gathers
-from ..formulas.formula import Formula, OperandType
+from ..formulas.formula import Formula, Operand, Program
 from ..rearranging.padding import as_mode, pad
 from ..tensors.data import read_source
 from ..tensors.outputs import output_for
@@ -123,11 +122,4 @@ def _write(target: View, frames: View, weights: View | None) -> None:
     if weights is None:
         return copy_view(target, frames)
     formula = Formula(copies.windowed, (target.dtype,))
-    # Both are known to be safe to read, so `maps.prepare` would only repeat the checks.
-    fixed = (0,) * len(target.shape)
-    strides = target.strides, fixed, frames.strides, (*fixed[1:], *weights.strides)
-    operands = OperandType(frames.dtype), OperandType(weights.dtype)
-    plan = planned(target.device, formula, operands, target.dtype, target.shape, strides)
-    run = plan(target, 0, (frames.address, weights.address), (frames, weights))
-    pending.begin_write(target)
-    run(target, 0, 0)
+    carry_out(Program(formula, (Operand(frames), Operand(weights))), target)
