@@ -68,7 +68,7 @@ class Background:
         return "started" not in self._state or self._state["calls"].empty()
 
     def ask(self, call: Callable[[], Any]) -> None:
-        calls = self._state.setdefault("calls", queue.SimpleQueue())
+        calls = self._state.get("calls") or self._state.setdefault("calls", queue.SimpleQueue())
         if "started" not in self._state:
             _thread.start_new_thread(_serve, (calls, self._state))
             self._state["started"] = True

@@ -140,17 +140,17 @@ class Viewed:
 
 
 # Index k is the word at the `data` field of the object whose id is 8·k.
-DATA_FIELDS = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_size_t))
+_DATA_FIELDS = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_size_t))
 WRITEABLE_FLAG = 0x400
 
 
 def address_of(array: np.ndarray) -> int:
     """NumPy's `PyArray_DATA`. `array.ctypes.data` alone would take as long as a small fill."""
-    return DATA_FIELDS[id(array) >> 3]
+    return _DATA_FIELDS[id(array) >> 3]
 
 
 def addresses_of(arrays: list[np.ndarray]) -> list[int]:
-    return [DATA_FIELDS[id(array) >> 3] for array in arrays]
+    return [_DATA_FIELDS[id(array) >> 3] for array in arrays]
 
 
 def view_of_ndarray(array: np.ndarray) -> View:
@@ -160,4 +160,4 @@ def view_of_ndarray(array: np.ndarray) -> View:
         dtype = dtypes.check_stored(array.dtype)
     # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
     writable = array.flags.num & WRITEABLE_FLAG != 0
-    return View(DATA_FIELDS[id(array) >> 3], shape, array.strides, dtype, array, CPU, writable)
+    return View(_DATA_FIELDS[id(array) >> 3], shape, array.strides, dtype, array, CPU, writable)

@@ -45,8 +45,9 @@ class Shortcuts:
         distances = (distance - 1, distance + 1, True) if is_near else (nearest, farthest, False)
 
         def make() -> Any:
-            shift = shift_between(to, start) if share_bytes(to, start) else None
-            if shift is None and share_bytes(to, start):  # it needs a temporary copy
+            overlaps = share_bytes(to, start)
+            shift = shift_between(to, start) if overlaps else None
+            if overlaps and shift is None:  # it needs a temporary copy
                 return None
             plan = planned_copy(CPU, to.shape, to.strides, to.dtype, strides, start.dtype, shift)
             return _made(plan(to, 0, (0,), ()), (0, 0), [dst, src], distances)

@@ -1,4 +1,4 @@
-"""Kernels that transpose a matrix of a tile into a buffer.
+"""Kernels that transpose a matrix of a tile into a buffer, or into a target that serves as one.
 
 The slots are the buffer and the source. The table holds the buffer's pitch, then the offset of
 each of the source's rows. Each of those `length` rows has `columns` neighbouring items, and becomes

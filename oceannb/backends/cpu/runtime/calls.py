@@ -21,6 +21,11 @@ def _call(machine: Machine, kernel: Value, *arguments: Value) -> Any:
     )
 
 
+def _call_raising(machine: Machine, kernel: Value, *arguments: Value) -> None:
+    status = _call(machine, kernel, *arguments)
+    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+
+
 @traced()
 def call_worker(machine: Machine, worker: Value, work: Value, seat: Value) -> None:
     """Take chunks of a `claims.Work` until none is left."""
@@ -38,8 +43,7 @@ def call_driver(
 @traced()
 def call_leader(machine: Machine, lead: Value, *arguments: Value) -> None:
     """For `lead` in `pool`."""
-    status = _call(machine, lead, *arguments)
-    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+    _call_raising(machine, lead, *arguments)
 
 
 @traced()
@@ -47,8 +51,7 @@ def call_walker(
     machine: Machine, walker: Value, walk: Value, words: Value, first: Value, stop: Value
 ) -> None:
     """Walk the tiles from `first` to `stop`."""
-    status = _call(machine, walker, walk, words, first, stop)
-    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+    _call_raising(machine, walker, walk, words, first, stop)
 
 
 @traced(types.boolean)
@@ -82,8 +85,7 @@ def call_step(
     `table` holds what the plan tells this kernel, `starts` the address in each of the step's
     slots, and `words` the values of the call.
     """
-    status = _call(machine, kernel, table, starts, words, length, rows)
-    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+    _call_raising(machine, kernel, table, starts, words, length, rows)
 
 
 @traced()
