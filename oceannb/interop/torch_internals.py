@@ -1,18 +1,13 @@
 """What is asked of torch beyond reading a tensor's geometry, mostly through private names."""
 
-import collections
-import contextlib
 import functools
 import gc
-import importlib
 import operator
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..core import forks
-from ..core.entry import hide_from_compile
 from ..core.view import View
 
 
@@ -165,123 +160,7 @@ def is_fake(tensor: Any) -> bool:
     return sys.modules["torch"]._subclasses.fake_tensor.is_fake(tensor)
 
 
-Replacement = Callable[..., Any]
-"""Takes an operation and then its arguments. It gives None to leave the call to torch."""
-
-_NEEDED = {
-    "torch": (
-        "library.Library._destroy",
-        "library.get_kernel",
-        "_ops.OpOverload.redispatch",
-        "_subclasses.fake_tensor.is_fake",
-        "Tensor._view_func_unsafe",
-        "_C._is_alias_of",
-        "_C._dynamo.eval_frame.set_code_exec_strategy",
-    ),
-    "torch.distributed.tensor": (
-        "DTensor._op_dispatcher._custom_op_handlers",
-        "_api._dtensor_init_helper",
-    ),
-}
-# Every call passes this dispatch key, after autograd, subclasses and modes, and before a device.
-_KEY = "BackendSelect"
-# A thread may be about to enter a kernel as it is removed, and torch would free it at once.
-_retired: collections.deque[Any] = collections.deque(maxlen=4096)
-
-
-def require(module: str) -> Any:
-    imported = importlib.import_module(module)
-    for name in _NEEDED[module]:
-        try:
-            operator.attrgetter(name)(imported)
-        except AttributeError:
-            raise RuntimeError(
-                f"patch_torch needs {module}.{name}, which torch "
-                f"{sys.modules['torch'].__version__} lacks; it is tested on torch 2.9 to 2.16"
-            ) from None
-    return imported
-
-
 @functools.cache
 def aten(name: str) -> Any:
     """An operation, such as `normal_.default`."""
     return operator.attrgetter(name)(sys.modules["torch"].ops.aten)
-
-
-@contextlib.contextmanager
-def kernels_replaced(replacements: Mapping[str, Replacement]) -> Iterator[None]:
-    torch = require("torch")
-    library = torch.library.Library("aten", "IMPL")
-    try:
-        for name, replacement in replacements.items():
-            library.impl(aten(name), _kernel(aten(name), replacement), _KEY, with_keyset=True)
-            _retired.append(torch.library.get_kernel(aten(name), _KEY))
-        yield
-    finally:
-        library._destroy()
-
-
-def _kernel(operation: Any, replacement: Replacement) -> Callable[..., Any]:
-    key = getattr(sys.modules["torch._C"].DispatchKey, _KEY)
-
-    def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
-        result = replacement(operation, *args, **kwargs)
-        return operation.redispatch(keys.remove(key), *args, **kwargs) if result is None else result
-
-    hide_from_compile(kernel)
-    return kernel
-
-
-@contextlib.contextmanager
-def dtensor_operations_replaced(replacements: Mapping[str, Replacement]) -> Iterator[None]:
-    handlers = require("torch.distributed.tensor").DTensor._op_dispatcher._custom_op_handlers
-    ours = {}
-    for name, replacement in replacements.items():
-        with contextlib.suppress(AttributeError):  # an older torch has fewer overloads
-            ours[aten(name)] = replacement
-    theirs = {operation: handlers[operation] for operation in ours if operation in handlers}
-    is_open = True
-
-    def handle(operation: Any, args: Any, kwargs: Any) -> Any:
-        result = ours[operation](operation, *args, **kwargs)
-        if result is not None:
-            return result
-        restore(operation)  # a handler has no other way to decline
-        try:
-            return operation(*args, **kwargs)
-        finally:
-            if is_open:
-                handlers[operation] = handle
-
-    def restore(operation: Any) -> None:
-        handlers.pop(operation, None)
-        if operation in theirs:
-            handlers[operation] = theirs[operation]
-
-    hide_from_compile(handle)
-    try:
-        handlers.update(dict.fromkeys(ours, handle))
-        yield
-    finally:
-        is_open = False
-        for operation in ours:
-            restore(operation)
-
-
-@contextlib.contextmanager
-def dtensor_factories_replaced() -> Iterator[None]:
-    """`rand` and `randn` would draw a plain tensor of the shard's shape, the same on all ranks."""
-    torch, api = sys.modules["torch"], require("torch.distributed.tensor")._api
-    original, fills = api._dtensor_init_helper, {torch.rand: "uniform_", torch.randn: "normal_"}
-
-    def create(factory: Any, *args: Any, **kwargs: Any) -> Any:
-        if factory not in fills:
-            return original(factory, *args, **kwargs)
-        with torch.no_grad():
-            return getattr(original(torch.empty, *args, **kwargs), fills[factory])()
-
-    try:
-        api._dtensor_init_helper = create
-        yield
-    finally:
-        api._dtensor_init_helper = original

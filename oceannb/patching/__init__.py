@@ -4,7 +4,7 @@ import contextlib
 from typing import Self
 
 from ..core import forks
-from ..interop import torch_internals
+from ..interop import torch_dispatch
 from . import plain, sharded
 
 _open: set["Patch"] = set()
@@ -35,18 +35,18 @@ def patch_torch() -> Patch:
     Each operation takes its seed and stream from its `generator=`, or else from torch's default
     CPU generator. A `DTensor` gets its shard of the values that one process would draw.
     """
-    has_dtensors = torch_internals.require("torch").distributed.is_available()
+    has_dtensors = torch_dispatch.require("torch").distributed.is_available()
     if has_dtensors:  # imported now, since a later import would go unpatched
-        torch_internals.require("torch.distributed.tensor")
+        torch_dispatch.require("torch.distributed.tensor")
     patch = Patch()
     with forks.state, contextlib.ExitStack() as stack:
         if not _open:
-            stack.enter_context(torch_internals.kernels_replaced(plain.REPLACEMENTS))
+            stack.enter_context(torch_dispatch.kernels_replaced(plain.REPLACEMENTS))
             if has_dtensors:
                 stack.enter_context(
-                    torch_internals.dtensor_operations_replaced(sharded.REPLACEMENTS)
+                    torch_dispatch.dtensor_operations_replaced(sharded.REPLACEMENTS)
                 )
-                stack.enter_context(torch_internals.dtensor_factories_replaced())
+                stack.enter_context(torch_dispatch.dtensor_factories_replaced())
             _replaced.enter_context(stack.pop_all())
         _open.add(patch)
     return patch

@@ -7,7 +7,8 @@ from typing import Any
 from ..core.shapes import Block
 from ..engine.recipes import Recipe
 from ..fillers.indices import PERMUTATION
-from ..interop.torch_internals import Replacement, own_kernel
+from ..interop.torch_dispatch import Replacement
+from ..interop.torch_internals import own_kernel
 from . import recipes
 from .filling import fill, is_on_our_devices, torch_accepts
 

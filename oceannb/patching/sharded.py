@@ -7,7 +7,8 @@ from typing import Any
 
 from ..engine.recipes import Recipe
 from ..interop import dtensors, torch_internals, torch_tensors
-from ..interop.torch_internals import Replacement, is_fake, local_tensor, own_kernel
+from ..interop.torch_dispatch import Replacement
+from ..interop.torch_internals import is_fake, local_tensor, own_kernel
 from . import plain, recipes
 from .filling import is_on_our_devices
 
