@@ -1,5 +1,6 @@
 """`patch_torch` on plain tensors. Shards and real models have files of their own."""
 
+import concurrent.futures
 import contextlib
 import math
 import threading
@@ -280,18 +281,34 @@ def test_a_patch_may_end_while_other_threads_draw(cycles):
         import threading, torch
         sys.setswitchinterval(1e-5)
         def draw():
+            torch.randn(3)
+            all_drawing.wait()
             while not stop:
                 torch.randn(3)
+        all_drawing = threading.Barrier(4)
         stop, threads = False, [threading.Thread(target=draw) for _ in range(3)]
         with onb.patch_torch():
-            torch.randn(3)
             [thread.start() for thread in threads]
+            all_drawing.wait()
         for _ in range(int(sys.argv[1])):
             onb.patch_torch().close()
         alive, stop = [thread.is_alive() for thread in threads], True
         print(all(alive))
     """
     assert processes.run(source, cycles) == "True"
+
+
+def test_the_kernels_pass_calls_on_until_the_threads_that_drew_have_ended():
+    def has_kernels():
+        return torch._C._dispatch_has_kernel_for_dispatch_key("aten::uniform_", "BackendSelect")
+
+    with concurrent.futures.ThreadPoolExecutor(1) as worker:
+        with onb.patch_torch():
+            assert worker.submit(is_patched).result()
+        assert not is_patched() and not worker.submit(is_patched).result() and has_kernels()
+        with onb.patch_torch():
+            assert is_patched()
+    assert not is_patched() and not has_kernels()
 
 
 class Draws(torch.utils.data.Dataset):

@@ -5,9 +5,11 @@ import contextlib
 import importlib
 import operator
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ..core import forks
 from ..core.entry import hide_from_compile
 from .torch_internals import aten
 
@@ -48,28 +50,60 @@ def require(module: str) -> Any:
     return imported
 
 
-@contextlib.contextmanager
-def kernels_replaced(replacements: Mapping[str, Replacement]) -> Iterator[None]:
-    torch = require("torch")
-    library = torch.library.Library("aten", "IMPL")
-    try:
-        for name, replacement in replacements.items():
-            library.impl(aten(name), _kernel(aten(name), replacement), _KEY, with_keyset=True)
+class Kernels:
+    """Kernels that call the replacements, in every thread.
+
+    torch reads its tables without a lock, and a call fails if its kernel is removed meanwhile.
+    So while another thread that has called these kernels lives, they stay, and pass calls on.
+    """
+
+    def __init__(self, replacements: Mapping[str, Replacement]) -> None:
+        self._replacements = replacements
+        self._library: Any = None
+        self._is_replacing = False
+        self._callers: set[int] = set()
+
+    @contextlib.contextmanager
+    def replacing(self) -> Iterator[None]:
+        try:
+            self._is_replacing = True
+            if self._library is None:
+                self._register()
+            yield
+        finally:
+            self._is_replacing = False
+            self._remove_if_unused()
+
+    def _register(self) -> None:
+        torch = require("torch")
+        self._library = torch.library.Library("aten", "IMPL")
+        for name, replacement in self._replacements.items():
+            kernel = self._kernel(aten(name), replacement)
+            self._library.impl(aten(name), kernel, _KEY, with_keyset=True)
             _retired.append(torch.library.get_kernel(aten(name), _KEY))
-        yield
-    finally:
-        library._destroy()
 
+    def _remove_if_unused(self) -> None:
+        with forks.state:
+            self._callers.intersection_update(sys._current_frames())
+            if self._is_replacing or self._callers - {threading.get_ident()}:
+                return
+            library, self._library = self._library, None
+            if library is not None:
+                library._destroy()
 
-def _kernel(operation: Any, replacement: Replacement) -> Callable[..., Any]:
-    key = getattr(sys.modules["torch._C"].DispatchKey, _KEY)
+    def _kernel(self, operation: Any, replacement: Replacement) -> Callable[..., Any]:
+        key = getattr(sys.modules["torch._C"].DispatchKey, _KEY)
 
-    def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
-        result = replacement(operation, *args, **kwargs)
-        return operation.redispatch(keys.remove(key), *args, **kwargs) if result is None else result
+        def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
+            self._callers.add(threading.get_ident())
+            if not self._is_replacing:
+                self._remove_if_unused()
+            elif (result := replacement(operation, *args, **kwargs)) is not None:
+                return result
+            return operation.redispatch(keys.remove(key), *args, **kwargs)
 
-    hide_from_compile(kernel)
-    return kernel
+        hide_from_compile(kernel)
+        return kernel
 
 
 @contextlib.contextmanager

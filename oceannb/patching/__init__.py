@@ -8,6 +8,7 @@ from ..interop import torch_dispatch
 from . import plain, sharded
 
 _open: set["Patch"] = set()
+_kernels = torch_dispatch.Kernels(plain.REPLACEMENTS)
 _replaced = contextlib.ExitStack()
 
 
@@ -41,7 +42,7 @@ def patch_torch() -> Patch:
     patch = Patch()
     with forks.state, contextlib.ExitStack() as stack:
         if not _open:
-            stack.enter_context(torch_dispatch.kernels_replaced(plain.REPLACEMENTS))
+            stack.enter_context(_kernels.replacing())
             if has_dtensors:
                 stack.enter_context(
                     torch_dispatch.dtensor_operations_replaced(sharded.REPLACEMENTS)
