@@ -62,11 +62,6 @@ class Background:
     def has_started(self) -> bool:
         return bool(self._state)
 
-    @property
-    def has_no_calls(self) -> bool:
-        """Apart from the one that it may be making."""
-        return "started" not in self._state or self._state["calls"].empty()
-
     def ask(self, call: Callable[[], Any]) -> None:
         calls = self._state.get("calls") or self._state.setdefault("calls", queue.SimpleQueue())
         if "started" not in self._state:

@@ -85,8 +85,7 @@ def shortcut(
 
     def shared(dst: int, src: int) -> bool:
         threads = threads_allowed(wanted)
-        if threads > 1:
-            pool.wake(threads, schedule.cost)
+        pool.start_helpers(threads)
         return call(threads, dst, src)
 
     return call if wanted == 1 else shared
