@@ -31,6 +31,7 @@ class Light(NamedTuple):
     aligns: bool  # a store that straddles two cache lines takes twice as long
     periods: tuple[int, ...]  # of the operands; 0 for none
     end_lanes: int = 0  # of the two overlapping vectors, if it uses them
+    is_bare: bool = False  # whether those two cover a row, and no coming row is prefetched
 
     def __str__(self) -> str:
         verb = "copy" if self.graph.is_copy else "map"
@@ -66,7 +67,8 @@ class Light(NamedTuple):
         size = self.graph.target.size
         ahead = machine.constant(_FORESEEN_BYTES, int64) // (length * size) + 1
         with machine.range_(rows) as number:
-            call.prefetch_after(number)
+            if not self.is_bare:
+                call.prefetch_after(number)
             if any(self.accesses[2 + k] is Access.CONTIGUOUS for k in self.graph.anchors):
                 _Row(self, machine, call, minimum(number + ahead, rows - 1)).prefetch(length)
             row = _Row(self, machine, call, number)
@@ -116,9 +118,10 @@ class _Row:
         """The ends are read first and stored last, so an update still sees only old values."""
         size, start, last = self._kernel.graph.target.size, self._done.get(), length - lanes
         ends = [(index, self._values(index, lanes)) for index in (start, last)]
-        past_line = self.target.start & (CACHE_LINE - 1 if lanes * size == CACHE_LINE else 0)
-        self._done.set(lanes - past_line // size)
-        self._sweep(length - 1, lanes)
+        if not self._kernel.is_bare:
+            past_line = self.target.start & (CACHE_LINE - 1 if lanes * size == CACHE_LINE else 0)
+            self._done.set(lanes - past_line // size)
+            self._sweep(length - 1, lanes)
         for index, parts in ends:
             store(self._machine, self.target, index, parts, lanes)
 

@@ -56,7 +56,9 @@ def light_step(
     ends = 0 if streaming or is_long else _end_lanes(tile, graph, accesses, loops)
     periods = tuple(slot.period for slot in slots[2:])
     kernel = Light(graph, accesses, streaming, aligns, periods, ends)
-    return row_step(tile, kernel, slots, target, loops, reordered)
+    step = row_step(tile, kernel, slots, target, loops, reordered)
+    is_bare = loops[0].most(tile) <= 2 * ends and not any(step.table[-2:])
+    return step._replace(kernel=kernel._replace(is_bare=is_bare))
 
 
 def _end_lanes(tile: Tile, graph: Graph, accesses: Sequence[Access], loops: list[Loop]) -> int:
