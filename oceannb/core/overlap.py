@@ -17,13 +17,9 @@ _FAR = 1 << 56  # an address from which no negative stride reaches below zero
 _Geometry = tuple[Shape, Shape, DType]
 
 
-def spans_meet(first: View, second: View) -> bool:
-    (low, high), (other_low, other_high) = first.span(), second.span()
-    return low < other_high and other_low < high and first.device == second.device
-
-
 def share_bytes(first: View, second: View) -> bool:
-    if not spans_meet(first, second):
+    (low, high), (other_low, other_high) = first.span(), second.span()
+    if low >= other_high or other_low >= high or first.device != second.device:
         return False
     return _share(_geometry(first), _geometry(second), second.address - first.address)
 

@@ -93,9 +93,10 @@ class View:
 
     def lasting(self) -> "View":
         """For a view of another library's array that is kept: each use then checks its memory."""
+        if not isinstance(self.owner, Lender):
+            return self
         kept = self.restrided(self.shape, self.strides)
-        if isinstance(self.owner, Lender):
-            kept.owner = self.owner.lasting(self)
+        kept.owner = self.owner.lasting(self)
         return kept
 
     def span(self) -> tuple[int, int]:

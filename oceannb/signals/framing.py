@@ -1,23 +1,28 @@
 """Cutting a signal into overlapping frames."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
+from ..backends import Planned
 from ..core import dtypes
+from ..core.devices import Device
+from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import index_view, permute_view
 from ..core.scalars import as_count, as_flag
-from ..core.shapes import as_axis
+from ..core.shapes import Shape, as_axis
 from ..core.view import View
+from ..engine import pending
 from ..engine.copy import copy_view
 from ..engine.fill import fill_view
 from ..engine.gather import take_into
-from ..engine.maps import carry_out
 from ..engine.operands import apart_from
+from ..engine.plans import planned
 from ..engine.recipes import constant_recipe
 from ..formulas import copies, gathers
-from ..formulas.formula import Formula, Operand, Program
+from ..formulas.formula import Formula, OperandType
 from ..rearranging.padding import as_mode, pad
 from ..tensors.data import read_source
 from ..tensors.outputs import output_for
@@ -70,7 +75,7 @@ def frame(
     count = 1 + (length + 2 * margin - size) // hop
     shape = (*source.shape[:axis], count, size, *source.shape[axis + 1 :])
     result = output_for(shape, stored, source, dtype, out)
-    real = dtypes.real_part(result.dtype)
+    real = dtypes.real_part(result._view.dtype)
     weights = None if window is None else weights_of(window, size, real, result._view)
     if not length:
         fill_view(constant_recipe(0), result._view)
@@ -121,5 +126,19 @@ def _padded_indices(length: int, size: int, mode: str) -> View:
 def _write(target: View, frames: View, weights: View | None) -> None:
     if weights is None:
         return copy_view(target, frames)
-    formula = Formula(copies.windowed, (target.dtype,))
-    carry_out(Program(formula, (Operand(frames), Operand(weights))), target)
+    geometry = target.shape, target.strides, target.dtype, frames.strides, frames.dtype
+    plan = _planned_windowing(target.device, *geometry)
+    run = plan(target, 0, (frames.address, weights.address), (frames, weights))
+    pending.begin_write(target)
+    run(target, 0, 0)
+
+
+@functools.lru_cache(maxsize=256)
+def _planned_windowing(
+    device: Device, shape: Shape, strides: Shape, dtype: DType, src_strides: Shape, source: DType
+) -> Planned:
+    """For frames and dense weights that are known to be safe to read."""
+    real, nowhere = dtypes.real_part(dtype), (0,) * len(shape)
+    formula, operands = Formula(copies.windowed, (dtype,)), (OperandType(source), OperandType(real))
+    all_strides = strides, nowhere, src_strides, (*nowhere[1:], real.itemsize)
+    return planned(device, formula, operands, dtype, shape, all_strides)

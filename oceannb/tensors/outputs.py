@@ -49,12 +49,14 @@ def _with_torch_keywords(
 
 def output_for(shape: Shape, stored: DType, source: View, dtype: Any, out: Any) -> Tensor:
     """For values of the dtype `stored`, cast as `copy` does. A new one is where `source` is."""
-    device = source.device if out is None else None
-    result = output(as_shape(shape), native(stored), dtype=dtype, device=device, out=out)
-    check_cast(result.dtype, stored)
-    if out is not None:
-        check_writable(result._view)
-        check_destination(result._view)
+    if out is None:
+        result = output(as_shape(shape), native(stored), dtype=dtype, device=source.device)
+    else:
+        result = _given(out, shape, dtype, None)
+        view = result._view
+        check_writable(view)
+        check_destination(view)
+    check_cast(result._view.dtype, stored)
     return result
 
 
@@ -79,14 +81,18 @@ def output(
         dtype, device = as_dtype(dtype, default), as_device(device)
         flag = check_requires_grad(requires_grad, dtype)
         return wrap(allocate(shape, dtype, layout, device, zeroed), flag)
+    result = _given(out, shape, dtype, device)
+    if check_requires_grad(requires_grad, result.dtype):
+        result.requires_grad = True
+    return result
+
+
+def _given(out: Any, shape: Shape, dtype: Any, device: Any) -> Tensor:
     view = as_view(out)
     if view.shape != shape:
         raise ValueError(f"out has shape {view.shape}, but the result has shape {shape}")
-    if as_dtype(dtype, view.dtype) != view.dtype:
+    if dtype is not None and as_dtype(dtype) != view.dtype:
         raise TypeError(f"out has dtype {view.dtype}, but dtype={as_dtype(dtype)} was asked for")
-    if as_device(device, view.device) != view.device:
+    if device is not None and as_device(device) != view.device:
         raise ValueError(f"out is on {view.device}, but device={device!r} was asked for")
-    result = out if isinstance(out, Tensor) else wrap(view.lasting())
-    if check_requires_grad(requires_grad, view.dtype):
-        result.requires_grad = True
-    return result
+    return out if isinstance(out, Tensor) else wrap(view.lasting())
