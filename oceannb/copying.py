@@ -81,9 +81,9 @@ def copy(
     target, block = locate(dst, global_shape, offset)
     if is_plain:
         source = read_source(src, target.dtype, stacklevel=3)[0]
-        copy_view(target, block_of(source, target.shape, block) if block else source)
-        if is_numpys:
-            _shortcuts.note_copy(dst, src, target, source)
+        run = copy_view(target, block_of(source, target.shape, block) if block else source)
+        if is_numpys and run:
+            _shortcuts.note(run, (0, 0), target, source)
         return dst
 
     check_writable(target)

@@ -20,10 +20,10 @@ def made(monkeypatch):
     """The plans that are made from here on, as text."""
     seen = []
     monkeypatch.setattr(maps, "plan", lambda job: seen.append(planner.plan(job)) or seen[-1])
-    for cache in (plans.planned, copy.planned_copy):
+    for cache in (plans.planned, copy._planned_copy):
         cache.cache_clear()
     yield seen
-    for cache in (plans.planned, copy.planned_copy):
+    for cache in (plans.planned, copy._planned_copy):
         cache.cache_clear()
 
 

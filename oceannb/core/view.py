@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -150,7 +151,7 @@ def address_of(array: np.ndarray) -> int:
     return _DATA_FIELDS[id(array) >> 3]
 
 
-def addresses_of(arrays: list[np.ndarray]) -> list[int]:
+def addresses_of(arrays: Sequence[np.ndarray]) -> list[int]:
     return [_DATA_FIELDS[id(array) >> 3] for array in arrays]
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 
-from ..backends import Planned, cuda
+from ..backends import Planned, Run, cuda
 from ..core import dtypes
 from ..core.devices import CPU, Device
 from ..core.dtypes import DType
@@ -27,11 +27,11 @@ from .plans import planned
 _STAGED_BYTES = 4 << 20
 
 
-def copy_view(dst: View, src: View) -> None:
-    """Copy as if `src` were read first."""
+def copy_view(dst: View, src: View) -> Run | None:
+    """Copy as if `src` were read first. Within one device, this gives what it ran last."""
     check_writable(dst)
     geometry = dst.shape, dst.strides, dst.dtype, src.shape, src.strides, src.dtype
-    strides, nearest, farthest = checked_geometry(*geometry)
+    strides, nearest, farthest = _checked_geometry(*geometry)
     pending.begin_read(src)
     shift = None
     if nearest < src.address - dst.address < farthest and share_bytes(dst, src):
@@ -40,11 +40,11 @@ def copy_view(dst: View, src: View) -> None:
             return copy_view(dst, converted(src))
     pending.begin_write(dst)
     is_alike = src.shape == dst.shape
-    copy_unordered(dst, src if is_alike else src.restrided(dst.shape, strides), shift)
+    return copy_unordered(dst, src if is_alike else src.restrided(dst.shape, strides), shift)
 
 
 @functools.lru_cache(maxsize=1024)
-def checked_geometry(
+def _checked_geometry(
     shape: Shape, strides: Shape, target: DType, src_shape: Shape, src_strides: Shape, source: DType
 ) -> tuple[Shape, int, int]:
     """The source's strides when broadcast, and the distances between which the two may overlap."""
@@ -68,19 +68,22 @@ def converted(
     return dst
 
 
-def copy_unordered(dst: View, src: View, shift: int | None = None) -> None:
+def copy_unordered(dst: View, src: View, shift: int | None = None) -> Run | None:
     """Copy checked views of one shape, without regard to pending fills."""
     if dst.device == src.device:
-        plan = planned_copy(
+        plan = _planned_copy(
             dst.device, dst.shape, dst.strides, dst.dtype, src.strides, src.dtype, shift
         )
-        plan(dst, 0, (src.address,), (src,))(dst, 0, 0)
-    elif 0 not in dst.shape:
+        run = plan(dst, 0, (src.address,), (src,))
+        run(dst, 0, 0)
+        return run
+    if 0 not in dst.shape:
         _transfer(dst, src)
+    return None
 
 
 @functools.lru_cache(maxsize=1024)
-def planned_copy(
+def _planned_copy(
     device: Device,
     shape: Shape,
     dst_strides: Shape,

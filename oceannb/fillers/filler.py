@@ -54,14 +54,24 @@ class Filler(Catalogue):
     """
 
     __module__ = "oceannb"
-    __slots__ = ("_dtype", "_generator", "_key", "_recipe", "_seed", "_shortcuts", "_stream")
+    __slots__ = (
+        "_dtype",
+        "_generator",
+        "_is_used",
+        "_key",
+        "_recipe",
+        "_seed",
+        "_shortcuts",
+        "_stream",
+    )
     _recipe: Recipe
     _dtype: DType | None
     _seed: int | None
     _stream: Stream
     _generator: Any
     _key: tuple[int, int] | None  # what the kernels get, unless each fill takes its own
-    _shortcuts: Shortcuts | bool  # before there are any, whether it has filled a NumPy array
+    _is_used: bool
+    _shortcuts: Shortcuts | None  # most fillers are used once, and should not pay for these
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         if not args:
@@ -102,7 +112,7 @@ class Filler(Catalogue):
         filler = object.__new__(cls)
         filler._recipe, filler._dtype = recipe, None if dtype is None else as_dtype(dtype)
         filler._seed, filler._stream, filler._generator = seed, stream, generator
-        filler._shortcuts = False
+        filler._is_used, filler._shortcuts = False, None
         fixed = seed is not None or not recipe.random
         filler._key = (
             (seed or 0, stream if type(stream) is int else stream_id(stream)) if fixed else None
@@ -183,18 +193,17 @@ class Filler(Catalogue):
             return in_default_mode(self.fill, target, global_shape=global_shape, offset=offset)
         key, shortcuts = self._key, self._shortcuts
         may_repeat = type(target) is np.ndarray and key and global_shape is None and offset is None
-        if may_repeat and isinstance(shortcuts, Shortcuts) and shortcuts.took(target):
+        if may_repeat and shortcuts and shortcuts.took(target):
             return target
         view, block = locate(target, global_shape, offset, self._recipe.random)
         run = engine.prepare(self._recipe, view, block)
         seed, stream = key or next_key(self._generator, block, view)
         pending.begin_write(view)
         run(view, seed, stream)
-        if may_repeat:
-            # Most fillers are used once, and should not pay for a table.
-            self._shortcuts = Shortcuts() if shortcuts is True else shortcuts or True
-            if isinstance(self._shortcuts, Shortcuts):
-                self._shortcuts.note_fill(target, run, (seed, stream))
+        if may_repeat and self._is_used:
+            self._shortcuts = shortcuts or Shortcuts()
+            self._shortcuts.note(run, (seed, stream), view)
+        self._is_used = True
         return target
 
     @entry

@@ -110,7 +110,8 @@ def _extend(lines: View, axis: int, size: int, mode: str) -> None:
     if mode == "edge" or size == 1:
         border, last = _part(lines, axis, size), _part(lines, axis, size - 1, size)
         strides = (*last.strides[:axis], 0, *last.strides[axis + 1 :])
-        return copy_unordered(border, last.restrided(border.shape, strides))
+        copy_unordered(border, last.restrided(border.shape, strides))
+        return
     if mode != "wrap":
         mirrored = size - (mode == "reflect")
         done, period = min(size + mirrored, end), 2 * mirrored

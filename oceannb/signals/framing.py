@@ -125,7 +125,8 @@ def _padded_indices(length: int, size: int, mode: str) -> View:
 
 def _write(target: View, frames: View, weights: View | None) -> None:
     if weights is None:
-        return copy_view(target, frames)
+        copy_view(target, frames)
+        return
     geometry = target.shape, target.strides, target.dtype, frames.strides, frames.dtype
     plan = _planned_windowing(target.device, *geometry)
     run = plan(target, 0, (frames.address, weights.address), (frames, weights))

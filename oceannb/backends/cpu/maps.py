@@ -4,9 +4,11 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.view import View
+import numpy as np
+
+from ...core.view import View, addresses_of
 from .. import Map, Planned, Run
-from ..words import BYTES_FIELD, pack_head, tail_packer
+from ..words import ARGUMENTS, BYTES_FIELD, pack_head, tail_packer
 from . import shortcuts
 from .planning.planner import plan
 from .planning.plans import Walk
@@ -34,6 +36,22 @@ def _run(
     words = pack_head(target.address, seed, stream) + tail
     for schedule, address, tiles, _ in walks:
         schedule.call(address, id(words) + BYTES_FIELD, 0, tiles)
+
+
+def shortcut(
+    run: Run, key: tuple[int, int], arrays: Sequence[np.ndarray], places: Sequence[shortcuts.Place]
+) -> shortcuts.Shortcut | None:
+    """None unless the run is one walk, whose operands are the arrays that follow the target."""
+    if not isinstance(run, functools.partial):
+        return None
+    (walk, *later_walks), tail, sources = run.args
+    values = pack_head(0, *key) + tail
+    operands = np.frombuffer(values, np.int64)[ARGUMENTS:][: len(places)]
+    if later_walks or operands.tolist() != addresses_of(arrays[1:]):
+        return None
+    schedule, address, tiles, tables = walk
+    kept_alive = tables, () if places else sources  # a filler's own arrays
+    return shortcuts.shortcut(schedule, address, tiles, values, arrays, places, kept_alive)
 
 
 def _runnable(walk: Walk) -> Runnable:

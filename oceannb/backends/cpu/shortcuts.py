@@ -1,11 +1,11 @@
-"""Repeats a fill or a copy on NumPy arrays. Its checks in Python take as long as moving 200 KiB.
+"""Repeats a call on NumPy arrays. Its checks in Python take as long as moving 200 KiB.
 
 A kernel reads the arrays' own C structures, and walks only if they are like those checked.
 """
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -13,13 +13,13 @@ from numba import types
 from ...core.dtypes import int32, int64
 from ...core.view import WRITEABLE_FLAG, address_of
 from ...formulas.values import Value
-from .. import Run, words
+from .. import words
 from ..machine import Machine, traced
 from .runtime import pool
 from .runtime.calls import call_leader, call_walker
 from .runtime.compiler import Kernel, compile_kernel
 from .runtime.memory import WORD, peek, poke, reader, scratch
-from .runtime.schedule import threads_allowed
+from .runtime.schedule import Schedule, threads_allowed
 from .walking.walker import walker
 
 # The words of NumPy's `PyArrayObject`, whose layout is part of its ABI.
@@ -29,47 +29,45 @@ _DATA, _RANK, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(
 
 
 class _Head(NamedTuple):
-    """Each array's dtype, rank, shape and strides follow it in the table."""
+    """Each array's place, dtype, rank, shape and strides follow it in the table."""
 
     walker: int
     walk: int
     tiles: int
     words: int
     word_count: int
-    low: int
-    high: int
-    inside: int
     least_chunk: int = 0
     lead: int = 0
     claim: int = 0
     board: int = 0
 
 
-Shortcut = Callable[[int, int], bool]
-"""Takes the `id` of a target, and of a source or 0. It says whether it has done the work."""
+Shortcut = Callable[[int, int, int], bool]
+"""Takes the `id` of a target, and of two sources or 0. It says whether it has done the work."""
 
+Place = tuple[int, int, bool]
+"""An open range of distances from the target, and whether a source must be in it or outside."""
+
+_ANYWHERE = 0, 0, False
 _MOST_WORDS = 32
 _read_head, _reserve_words = reader(_Head), scratch(_MOST_WORDS * WORD)
 _HEAD_BYTES = len(_Head._fields) * WORD
 
 
 def shortcut(
-    run: Run,
-    key: tuple[int, int],
+    schedule: Schedule,
+    walk: int,
+    tiles: int,
+    values: bytes,
     arrays: Sequence[np.ndarray],
-    distances: tuple[int, int, bool] = (0, 0, False),
+    places: Sequence[Place],
+    kept_alive: Any,
 ) -> Shortcut | None:
-    """For a fill of one array, or a plain copy between two. None unless it is one short walk.
-
-    `distances` is an open range, and whether the source must lie in it or outside, from the target.
-    """
-    walks, tail, _ = getattr(run, "args", ([], b"", None))
-    values = words.pack_head(0, *key) + tail
-    if len(walks) != 1 or walks[0][0].cost >= pool.LONG or len(values) > _MOST_WORDS * WORD:
+    """None unless the walk is short. `arrays` are the target, then the sources."""
+    if schedule.cost >= pool.LONG or len(values) > _MOST_WORDS * WORD:
         return None
-    [(schedule, address, tiles, _)] = walks
     given = id(values) + words.BYTES_FIELD, len(values) // WORD
-    head, wanted = _Head(walker().address, address, tiles, *given, *distances), schedule.threads
+    head, wanted = _Head(walker().address, walk, tiles, *given), schedule.threads
     if wanted > 1:
         lead, _, claim = pool.kernels()
         head = head._replace(
@@ -78,15 +76,19 @@ def shortcut(
             claim=claim.address,
             board=pool.BOARD,
         )
-    described = [x for a in arrays for x in (id(a.dtype), a.ndim, *a.shape, *a.strides)]
+    described = [
+        word
+        for array, place in zip(arrays, (_ANYWHERE, *places), strict=True)
+        for word in (*place, id(array.dtype), array.ndim, *array.shape, *array.strides)
+    ]
     table = np.array([*head, *described], np.int64)
     call = functools.partial(kernel().call, address_of(table), *[1] * (wanted == 1))
-    vars(call)["kept_alive"] = table, run, values, [array.dtype for array in arrays]
+    vars(call)["kept_alive"] = table, kept_alive, values, [array.dtype for array in arrays]
 
-    def shared(dst: int, src: int) -> bool:
+    def shared(dst: int, first: int, second: int) -> bool:
         threads = threads_allowed(wanted)
         pool.start_helpers(threads)
-        return call(threads, dst, src)
+        return call(threads, dst, first, second)
 
     return call if wanted == 1 else shared
 
@@ -98,29 +100,27 @@ def _peek_int(machine: Machine, array: Value, field: Value) -> Value:
 
 @functools.cache
 def kernel() -> Kernel:
-    def walk_if_alike(table: int, threads: int, dst: int, src: int) -> bool:
-        head, expected = _read_head(table, 0), table + _HEAD_BYTES
-        for side in range(2 if src else 1):
-            array = src if side else dst
-            rank = _peek_int(array, _RANK)
-            if peek(array, _DTYPE) != peek(expected, 0) or rank != peek(expected, 1):
-                return False
-            for axis in range(rank):
-                if peek(peek(array, _SHAPE), axis) != peek(expected, 2 + axis):
-                    return False
-                if peek(peek(array, _STRIDES), axis) != peek(expected, 2 + rank + axis):
-                    return False
-            expected += (2 + 2 * rank) * WORD
-        target, source = peek(dst, _DATA), peek(src or dst, _DATA)
-        is_misplaced = (head.low < source - target < head.high) != head.inside
-        if is_misplaced or _peek_int(dst, _FLAGS) & WRITEABLE_FLAG == 0:
-            return False
-        values = _reserve_words()
+    def walk_if_alike(table: int, threads: int, dst: int, first: int, second: int) -> bool:
+        head, expected, values = _read_head(table, 0), table + _HEAD_BYTES, _reserve_words()
         for k in range(head.word_count):
             poke(values, k, peek(head.words, k))
-        poke(values, words.TARGET, target)
-        if src:
-            poke(values, words.ARGUMENTS, source)
+        for k in range(3 if second else 2 if first else 1):
+            array = dst if k == 0 else first if k == 1 else second
+            address, rank = peek(array, _DATA), _peek_int(array, _RANK)
+            is_inside = peek(expected, 0) < address - peek(dst, _DATA) < peek(expected, 1)
+            if is_inside != peek(expected, 2):
+                return False
+            if peek(array, _DTYPE) != peek(expected, 3) or rank != peek(expected, 4):
+                return False
+            for axis in range(rank):
+                if peek(peek(array, _SHAPE), axis) != peek(expected, 5 + axis):
+                    return False
+                if peek(peek(array, _STRIDES), axis) != peek(expected, 5 + rank + axis):
+                    return False
+            expected += (5 + 2 * rank) * WORD
+            poke(values, words.ARGUMENTS + k - 1 if k else words.TARGET, address)
+        if _peek_int(dst, _FLAGS) & WRITEABLE_FLAG == 0:
+            return False
         job = head.walker, head.walk, values, 0, head.tiles
         if threads == 1:
             call_walker(*job)
