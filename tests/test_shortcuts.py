@@ -1,4 +1,4 @@
-"""A fill or a copy that repeats is checked by a kernel, which must refuse all that differs."""
+"""A call that repeats is checked by a kernel, which must refuse all that differs."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import oceannb as onb
 from oceannb import copying
+from oceannb.signals import framing
 
 from .support import processes
 from .support.arrays import assert_same_bits
@@ -113,3 +114,29 @@ def test_short_calls_are_repeated_on_threads():
         print((dst == src).all())
     """
     assert processes.run(source, NUMBA_NUM_THREADS=2) == "True"
+
+
+@settings(max_examples=30)
+@given(data=st.data())
+def test_frames_that_repeat_wherever_their_arrays_lie(data):
+    memory = np.zeros(64, "f4")
+    windows = [memory[60:], memory[:4], memory[::16], np.arange(4.0), np.arange(4, dtype="f4")]
+    for _ in range(10):
+        hop, start = data.draw(st.sampled_from([(2, 0), (2, 30), (2, 40), (3, 40), (3, 2)]))
+        window = data.draw(st.sampled_from(windows))
+        signal, out = memory[start : start + 4 + 3 * hop], memory[:16].reshape(4, 4)
+        for k in range(4):
+            memory[:] = np.arange(64) + k
+            expected = np.lib.stride_tricks.sliding_window_view(signal, 4)[::hop] * window
+            frames = onb.frame(signal, 4, hop, window=window, out=out)
+            assert (out == expected).all() and frames.data_ptr() == out.ctypes.data
+
+
+def test_frames_with_other_options_take_no_shortcut():
+    signal, window, out = np.arange(10.0), np.ones(4), np.zeros((4, 4))
+    for _ in range(2):
+        onb.frame(signal, 4, 2, window=window, out=out)
+    assert framing._shortcuts_for(4, 2, -1).took(out, id(signal), id(window))
+    for options in ({"center": True}, {"dtype": "float32"}, {"axis": 1}):
+        with pytest.raises((ValueError, TypeError, IndexError)):
+            onb.frame(signal, 4, 2, window=window, out=out, **options)

@@ -9,7 +9,7 @@ from ..core.shapes import Shape
 from ..core.view import View
 from . import pending
 
-_MOST_SEEN, _MOST_FOR_A_SHAPE = 1024, 4
+_MOST_FOR_A_SHAPE = 4
 
 
 class Shortcuts:
@@ -18,9 +18,10 @@ class Shortcuts:
     A call is noted once it has passed its checks, and gets a shortcut when it comes again.
     """
 
-    __slots__ = ("_by_shape", "_seen")
+    __slots__ = ("_by_shape", "_most_seen", "_seen")
 
-    def __init__(self) -> None:
+    def __init__(self, most_seen: int = 1024) -> None:
+        self._most_seen = most_seen
         self._by_shape: dict[Shape, tuple[Callable[[int, int, int], bool], ...]] = {}
         self._seen: dict[Hashable, list[Any]] = {}
 
@@ -39,7 +40,7 @@ class Shortcuts:
         call = places, *[(array.shape, array.strides, id(array.dtype)) for array in arrays]
         made = self._seen.get(call)
         if made is None:
-            if len(self._seen) >= _MOST_SEEN:
+            if len(self._seen) >= self._most_seen:
                 self._seen, self._by_shape = {}, {}
             self._seen[call] = []
             return

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Planned
+from ..backends import Planned, Run
 from ..core import dtypes
 from ..core.devices import Device
 from ..core.dtypes import DType
@@ -13,7 +13,7 @@ from ..core.entry import entry
 from ..core.indexing import index_view, permute_view
 from ..core.scalars import as_count, as_flag
 from ..core.shapes import Shape, as_axis
-from ..core.view import View
+from ..core.view import View, view_of_ndarray
 from ..engine import pending
 from ..engine.copy import copy_view
 from ..engine.fill import fill_view
@@ -21,12 +21,13 @@ from ..engine.gather import take_into
 from ..engine.operands import apart_from
 from ..engine.plans import planned
 from ..engine.recipes import constant_recipe
+from ..engine.shortcuts import Shortcuts
 from ..formulas import copies, gathers
 from ..formulas.formula import Formula, OperandType
 from ..rearranging.padding import as_mode, pad
 from ..tensors.data import read_source
 from ..tensors.outputs import output_for
-from ..tensors.tensor import Tensor
+from ..tensors.tensor import Tensor, wrap
 from .weights import weights_of
 
 
@@ -63,6 +64,11 @@ def frame(
     """
     size, hop = as_count(size, "size", 1), as_count(hop, "hop", 1)
     margin, mode = size // 2 if as_flag(center, "center") else 0, as_mode(pad_mode)
+    are_numpys = type(signal) is type(window) is type(out) is np.ndarray
+    may_repeat = are_numpys and not margin and dtype is None and type(axis) is int
+    shortcuts = _shortcuts_for(size, hop, axis) if may_repeat else None
+    if shortcuts and shortcuts.took(out, id(signal), id(window)):
+        return wrap(view_of_ndarray(out))
     source, stored = read_source(signal)
     rank = len(source.shape)
     if not rank or source.shape[axis := as_axis(axis, rank)] + 2 * margin < size:
@@ -84,7 +90,9 @@ def frame(
     source = _moved_last(apart_from(source, result._view), axis, 1)
     target = _moved_last(result._view, axis, 2)
     if not margin:
-        _write(target, _frames_of(source, 0, count, size, hop), weights)
+        run = _write(target, _frames_of(source, 0, count, size, hop), weights)
+        if shortcuts and run:
+            shortcuts.note(run, (0, 0), *map(view_of_ndarray, (out, signal, window)))
         return result
     first = min(-(-margin // hop), count)  # the frames from `first` to `stop` need no padding
     stop = max((length + margin - size) // hop + 1, first)
@@ -100,6 +108,11 @@ def frame(
             if weights:
                 _write(edge, edge, weights)
     return result
+
+
+@functools.lru_cache(maxsize=64)
+def _shortcuts_for(size: int, hop: int, axis: int) -> Shortcuts:
+    return Shortcuts(most_seen=16)
 
 
 def _moved_last(view: View, axis: int, count: int) -> View:
@@ -123,15 +136,15 @@ def _padded_indices(length: int, size: int, mode: str) -> View:
     return pad(ends, size // 2, mode, -1 if mode == "constant" else 0)._view
 
 
-def _write(target: View, frames: View, weights: View | None) -> None:
+def _write(target: View, frames: View, weights: View | None) -> Run | None:
     if weights is None:
-        copy_view(target, frames)
-        return
+        return copy_view(target, frames)
     geometry = target.shape, target.strides, target.dtype, frames.strides, frames.dtype
     plan = _planned_windowing(target.device, *geometry)
     run = plan(target, 0, (frames.address, weights.address), (frames, weights))
     pending.begin_write(target)
     run(target, 0, 0)
+    return run
 
 
 @functools.lru_cache(maxsize=256)
