@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 ROUNDS = 15
 _LEAST_SECONDS = 0.002
+_MOST_STRETCH = 4
 _PAUSE_SECONDS = 0.02  # the last contestant's idle workers spin for a while
 
 # Set for a smoke test: every benchmark then runs, on a tiny input.
@@ -83,7 +84,9 @@ def _repeats(call: Call, clock: Callable[[Call, int], float]) -> int:
 
 def measure(contest: Contest, clock: Callable[[Call, int], float] = seconds_per_call) -> Result:
     calls = {"": contest.ours, **contest.peers}
-    repeats = {name: _repeats(call, clock) for name, call in calls.items()}
+    needed = {name: _repeats(call, clock) for name, call in calls.items()}
+    # A run starts with cold caches, so whoever repeats more often would seem faster.
+    repeats = {name: min(max(needed.values()), _MOST_STRETCH * own) for name, own in needed.items()}
     times = {name: [] for name in calls}
     for _ in range(1 if SMALL else ROUNDS):
         for name, call in calls.items():
