@@ -98,7 +98,7 @@ def test_a_tile_stays_small_whatever_the_shape(made):
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
 @settings(max_examples=12)
-@given(data=st.data(), length=st.integers(2, 150))
+@given(data=st.data(), length=st.integers(2, 17) | st.integers(2, 150))
 def test_short_rows_with_overlapping_ends(data, length, dtype):
     values = np.arange(4200 // length * length).reshape(-1, length).astype(dtype)
     src, dst = placed(data, values), placed(data, values[::-1])

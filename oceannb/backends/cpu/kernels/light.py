@@ -42,6 +42,8 @@ class Light(NamedTuple):
         if "call" in self.graph.operations:  # LLVM vectorises a user's function, if it can
             return [1]
         target, _, *operands = self.accesses
+        if target is Access.CONTIGUOUS and self.graph.target.size == 8:
+            return [8, 2, 1]  # LLVM would store 4 strided lanes in halves, the later one first
         if Access.STRIDED in (target, *operands):
             return [max(16 // self.graph.target.size, 4), 1]
         widest = CACHE_LINE // self.graph.target.size

@@ -16,6 +16,7 @@ from .plans import Loop, Slot, Step, Tile, elements_of
 LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
 LEAST_STREAMED_BYTES = 256
 _LEAST_ROW = 5  # shorter rows cost more than striding across them
+_MOST_UNROLLED = 16  # elements of a strided row
 _LEAST_PLANE = 256  # elements for each call of a kernel
 _LEAST_SPECIALISED = 4096  # elements
 _NEAR_BYTES = 2 << 20  # so much stays near the core, where prefetching only costs
@@ -66,7 +67,9 @@ def _end_lanes(tile: Tile, graph: Graph, accesses: Sequence[Access], loops: list
     length = loops[0].least(tile)
     if len(loops) == 1 or length == 1 or elements_of(tile) < _LEAST_SPECIALISED:
         return 0
-    if Access.STRIDED in accesses or "call" in graph.operations:
+    if "call" in graph.operations:
+        return 0
+    if Access.STRIDED in accesses and loops[0].most(tile) > _MOST_UNROLLED:
         return 0
     shorter = 1 << ((length - 1).bit_length() - 1)
     return min(shorter, CACHE_LINE // graph.target.size)
