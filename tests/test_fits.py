@@ -144,6 +144,14 @@ def test_an_array_of_parameters_gives_each_elements_own_bits(kind):
         assert_same_bits(mixed[:, k], sample(kind, parameters, dtype, mixed.shape)[:, k])
 
 
+@pytest.mark.parametrize("share", [0.02, 0.25, 0.9])
+def test_small_rates_keep_their_bits_however_few_they_are(share):
+    is_small = np.random.default_rng(1).random(20_000) < share
+    small, large = (sample("poisson", [rate], "int64", is_small.size) for rate in (7, 900))
+    mixed = sample("poisson", [np.where(is_small, 7, 900)], "int64", is_small.size)
+    assert_same_bits(mixed, np.where(is_small, small, large))
+
+
 EXTREMES = [0, 5e-324, 1e-300, 1e-30, 0.5, 1, 2**53, 1e30, 1e300, 1.7e308]
 
 

@@ -205,6 +205,10 @@ class Machine:
         lanes = self.builder.bitcast(mask.ir, ir.IntType(mask.lanes))
         return Value(self, self.builder.icmp_unsigned("!=", lanes, lanes.type(0)), bool_)
 
+    def count_lanes(self, mask: Value) -> Value:
+        bits = self.builder.bitcast(mask.ir, ir.IntType(mask.lanes))
+        return Value(self, self.builder.ctpop(self.builder.zext(bits, ir.IntType(64))), int64)
+
     @contextlib.contextmanager
     def while_(self, condition: Callable[[], Value], as_written: bool = True) -> Iterator[None]:
         """Emit a loop around the `with` block. `as_written` keeps LLVM from unrolling it."""

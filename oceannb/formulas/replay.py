@@ -59,8 +59,9 @@ class OneAttempt(NamedTuple):
     """Has each retry make a single attempt, and list the lanes that it leaves without a value."""
 
     number: Value
-    is_quick: bool  # whether to leave out the costly test
+    is_quick: bool  # whether to leave out the costly test, and a patch that few lanes need
     unsure: list[Value]
+    unpatched: list[Value]
 
 
 def replay(
@@ -129,6 +130,9 @@ def replay(
                 return machine.fold(given[0], lambda *now: run(detail, *now)[0], *spread(given[1]))
             case "patch":
                 mask, usual = spread(*given)
+                if only and only.is_quick:
+                    only.unpatched.append(mask & (machine.count_lanes(mask) <= lanes // 4))
+                    mask = mask ^ only.unpatched[-1]
                 return machine.patch(mask, lambda: run(detail)[0], usual)
             case "retry":
                 return retry(detail, dtype)

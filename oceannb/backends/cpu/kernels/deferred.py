@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from ....core.dtypes import int32, int64
+from ....core.dtypes import bool_, int32, int64
 from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, OneAttempt, replay
 from ....formulas.values import Value, minimum
@@ -26,17 +26,20 @@ DEFERRED_STRETCH = 4096
 class Deferred:
     def __init__(self, machine: Machine, lanes: int) -> None:
         self._machine, self._lanes = machine, lanes
-        self._flags = on_stack(machine, DEFERRED_STRETCH // 8)  # a bit for each element
+        # Each has a bit for each element. The unpatched are listed together, to share batches.
+        self._unpatched, self._unsure = (on_stack(machine, DEFERRED_STRETCH // 8) for _ in range(2))
         self._end = Variable(machine.constant(0, int64))
 
     def attempt(self, graph: Graph, inputs: Inputs, index: Value) -> list[Value]:
         machine, lanes = self._machine, inputs.position.lanes
-        first = OneAttempt(machine.constant(0, int64), True, [])
+        first = OneAttempt(machine.constant(0, int64), True, [], [])
         parts = replay(graph, machine, inputs, first)
-        bits = machine.builder.bitcast(
-            functools.reduce(operator.or_, first.unsure).ir, ir.IntType(lanes)
-        )
-        machine.builder.store(bits, machine.pointer(self._flags + index // 8, bits.type), align=1)
+        none = machine.splat(machine.constant(0, bool_), lanes)
+        unpatched = functools.reduce(operator.or_, first.unpatched, none)
+        unsure = functools.reduce(operator.or_, first.unsure) & (unpatched ^ 1)
+        for flags, mask in ((self._unpatched, unpatched), (self._unsure, unsure)):
+            bits = machine.builder.bitcast(mask.ir, ir.IntType(lanes))
+            machine.builder.store(bits, machine.pointer(flags + index // 8, bits.type), align=1)
         self._end.set(index + lanes)
         return parts
 
@@ -48,7 +51,7 @@ class Deferred:
         number = Variable(machine.constant(0, int64))
         has_one_retry = sum(node.operation == "retry" for node in graph.nodes) == 1
         with machine.while_(lambda: left.get() > 0):
-            count, attempt = left.get(), OneAttempt(number.get(), False, [])
+            count, attempt = left.get(), OneAttempt(number.get(), False, [], [])
             left.set(count & 0)
             with machine.range_(count, lanes) as start:
                 turns = start + machine.ramp(lanes)
@@ -76,13 +79,16 @@ class Deferred:
 
     def _listed(self) -> tuple[Value, Variable]:
         """The address of the unsure elements' indices, and their number."""
+        listed = on_stack(self._machine, (DEFERRED_STRETCH + 1) * int32.itemsize)
+        count = Variable(self._machine.constant(0, int64))
+        for flags in (self._unpatched, self._unsure):
+            self._add_flagged(flags, listed, count)
+        return listed, count
+
+    def _add_flagged(self, flags: Value, listed: Value, count: Variable) -> None:
         machine, end = self._machine, self._end.get()
-        listed, count = (
-            on_stack(machine, (DEFERRED_STRETCH + 1) * int32.itemsize),
-            Variable(end & 0),
-        )
         with machine.range_(end, 64) as start:
-            word = machine.load(self._flags + start // 8, int64)
+            word = machine.load(flags + start // 8, int64)
             in_range = machine.constant(-1, int64) >> (64 - minimum(end - start, 64))
             left = Variable(word & in_range)
             with machine.while_(lambda: left.get() != 0):
@@ -91,4 +97,3 @@ class Deferred:
                 machine.store(listed + count.get() * int32.itemsize, (start + lowest).to(int32))
                 count.set(count.get() + 1)
                 left.set(bits & (bits - 1))
-        return listed, count
