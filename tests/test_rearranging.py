@@ -44,7 +44,7 @@ def test_any_join(data, shape, is_stack, dtypes, device):
     shape = shape if is_stack else shape or (2,)
     axis = data.draw(st.integers(-len(shape) - is_stack, len(shape) - 1 + is_stack))
     values, arrays = [], []
-    for _ in range(data.draw(st.integers(1, 3))):  # runs of arrays that lie alike
+    for _ in range(data.draw(st.integers(1, 3))):  # groups of arrays that lie alike
         own = list(shape)
         if not is_stack:
             own[axis] = data.draw(st.integers(0, 20))

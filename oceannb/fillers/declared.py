@@ -10,7 +10,7 @@ from ..core.scalars import Real, as_finite, as_non_negative, as_positive, as_pro
 from ..formulas import closed_forms, counts, gamma
 from .parameters import Check
 
-Span = tuple[Real, Real]
+Extremes = tuple[Real, Real]
 """The least and the greatest value of a parameter."""
 
 
@@ -22,7 +22,7 @@ class Relation(NamedTuple):
 class Distribution(NamedTuple):
     function: Callable[..., Any]
     parameters: Mapping[str, Check]
-    options: Callable[..., tuple[Any, ...]] = lambda dtype, *spans: ()
+    options: Callable[..., tuple[Any, ...]] = lambda dtype, *extremes: ()
     precision: DType | None = None  # of the parameters, unless it is the working precision
     counts: bool = False
     relation: Relation | None = None
@@ -41,16 +41,16 @@ def _within(least: float, most: float, check: Check) -> Check:
 
 
 def _any_below(limit: float) -> Callable[..., tuple[bool]]:
-    return lambda dtype, *spans: (min(least for least, _ in spans) < limit,)
+    return lambda dtype, *extremes: (min(least for least, _ in extremes) < limit,)
 
 
-def _binomial_options(dtype: DType, n: Span, p: Span) -> tuple[bool, bool]:
+def _binomial_options(dtype: DType, n: Extremes, p: Extremes) -> tuple[bool, bool]:
     ends = [min(end, 1 - end) for end in p]
     most = 0.5 if p[0] < 0.5 < p[1] else max(ends)
     return n[0] * min(ends) < counts.SWITCH, n[1] * most >= counts.SWITCH
 
 
-def _triangular_options(dtype: DType, *spans: Span) -> tuple[DType, DType]:
+def _triangular_options(dtype: DType, *extremes: Extremes) -> tuple[DType, DType]:
     return dtype, float64 if dtype == float64 else float32
 
 

@@ -15,7 +15,7 @@ from ..engine.recipes import Recipe, remembered
 from ..formulas import distributions as formulas
 from ..formulas import varying
 from ..formulas.formula import Formula, Program
-from .declared import DISTRIBUTIONS, Distribution, Span
+from .declared import DISTRIBUTIONS, Distribution, Extremes
 from .parameters import (
     Check,
     Varying,
@@ -45,8 +45,8 @@ def fitting(dtype: DType) -> Check:
     return lambda value, name: check_fits(value, dtype, name)
 
 
-def formula_of(distribution: Distribution, dtype: DType, spans: Sequence[Span]) -> Formula:
-    formula = Formula(distribution.function, distribution.options(dtype, *spans))
+def formula_of(distribution: Distribution, dtype: DType, extremes: Sequence[Extremes]) -> Formula:
+    formula = Formula(distribution.function, distribution.options(dtype, *extremes))
     return Formula(formulas.saturating, (formula, dtype))
 
 
@@ -64,7 +64,7 @@ def declared(kind: str, *given: Any) -> Recipe:
     distribution = DISTRIBUTIONS[kind]
     checks = distribution.parameters.items()
     parameters = {n: as_parameter(x, n, check) for (n, check), x in zip(checks, given, strict=True)}
-    spans: Any = [(extremes_of(p) * 2 or (1, 1))[:2] for p in parameters.values()]
+    extremes: Any = [(extremes_of(p) * 2 or (1, 1))[:2] for p in parameters.values()]
     check = None
     if distribution.relation:
         check = functools.partial(check_relation, *distribution.relation, list(parameters))
@@ -75,7 +75,7 @@ def declared(kind: str, *given: Any) -> Recipe:
         for name, parameter in parameters.items():
             check_all(parameter, name, fitting(dtype if name in _VALUES else precision))
         arguments = tuple([as_argument(parameter, precision) for parameter in parameters.values()])
-        return Program(formula_of(distribution, dtype, spans), arguments, check=check)
+        return Program(formula_of(distribution, dtype, extremes), arguments, check=check)
 
     args = {name: shown(parameter) for name, parameter in parameters.items()}
     default = dtypes.int64 if distribution.counts else float32

@@ -18,7 +18,7 @@ from .names import named_arrays, unwrapped_names
 from .rules import doubts, match
 
 
-class _Step(NamedTuple):
+class _Fill(NamedTuple):
     name: str
     pattern: str
     view: View
@@ -64,7 +64,7 @@ def initialize(
         raise TypeError(f"prefix must be a string, not {prefix!r}")
     arrays = _with_names(model, as_flag(buffers, "buffers"), unwrap)
     patterns = match(list(arrays), rules)
-    steps = _plan(arrays, rules, patterns, as_seed(seed))
+    fills = _plan(arrays, rules, patterns, as_seed(seed))
     for doubt in doubts(rules, patterns):
         warnings.warn(doubt, stacklevel=3)
     with contextlib.ExitStack() as stack:
@@ -72,16 +72,16 @@ def initialize(
         if progress:
             from tqdm.auto import tqdm
 
-            total = sum(step.view.nbytes for step in steps)
+            total = sum(fill.view.nbytes for fill in fills)
             bar = stack.enter_context(
                 tqdm(total=total, unit="B", unit_scale=True, desc="initialize")
             )
-        for step in steps:
-            pending.begin_write(step.view)
-            step.run(step.view, step.seed, stream_id(prefix + step.name))
+        for fill in fills:
+            pending.begin_write(fill.view)
+            fill.run(fill.view, fill.seed, stream_id(prefix + fill.name))
             if bar is not None:
-                bar.update(step.view.nbytes)
-    return {step.name: step.pattern for step in steps}
+                bar.update(fill.view.nbytes)
+    return {fill.name: fill.pattern for fill in fills}
 
 
 def _with_names(model: Any, buffers: bool, unwrap: bool | None) -> Mapping[str, Any]:
@@ -112,9 +112,9 @@ def _blaming(name: str) -> Iterator[None]:
 
 def _plan(
     arrays: Mapping[str, Any], rules: Mapping[str, Filler], patterns: Mapping[str, str], seed: int
-) -> list[_Step]:
+) -> list[_Fill]:
     first_names: dict[Hashable, str] = {}
-    steps: dict[str, _Step] = {}
+    fills: dict[str, _Fill] = {}
     for name, array in arrays.items():
         # An array that no rule wants need not be fillable, but may give its name to a tied one.
         with _blaming(name) if name in patterns else contextlib.suppress(TypeError, ValueError):
@@ -122,9 +122,9 @@ def _plan(
             view, block = locate(array, None, None, random)
             memory = view.device, view.address, view.shape, view.strides, view.dtype
             first = first_names.setdefault(id(array) if 0 in view.shape else memory, name)
-            if name in patterns and first not in steps:
+            if name in patterns and first not in fills:
                 filler = rules[patterns[name]]
                 run = engine.prepare(filler._recipe, view, block)
                 own_seed = seed if filler._seed is None else filler._seed
-                steps[first] = _Step(first, patterns[name], view.lasting(), run, own_seed)
-    return list(steps.values())
+                fills[first] = _Fill(first, patterns[name], view.lasting(), run, own_seed)
+    return list(fills.values())

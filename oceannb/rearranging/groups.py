@@ -1,4 +1,4 @@
-"""Runs of arrays that lie alike. One map copies a run, as a call costs more than a small copy."""
+"""Groups of arrays that lie alike. One map copies each, as a call costs more than a small copy."""
 
 import itertools
 import operator
@@ -25,7 +25,7 @@ _GEOMETRY = {
 _CACHED_BYTES = 32 << 10
 
 
-class Run(NamedTuple):
+class Group(NamedTuple):
     first: View
     members: list[Any]  # views, or NumPy arrays, for which making a view would take too long
     distances: np.ndarray  # of each member from the first
@@ -34,46 +34,46 @@ class Run(NamedTuple):
         return (x if type(x) is View else view_of_ndarray(x) for x in self.members)
 
 
-def runs_of(arrays: Iterable[Any]) -> list[Run]:
+def groups_of(arrays: Iterable[Any]) -> list[Group]:
     """Their pending fills have ended."""
     members = [x if type(x) in _GEOMETRY else read_source(x)[0] for x in arrays]
     return [
-        _run(list(alike))
+        _group(list(alike))
         for kind, of_a_kind in itertools.groupby(members, type)
         for _, alike in itertools.groupby(of_a_kind, _GEOMETRY[kind])
     ]
 
 
-def _run(members: list[Any]) -> Run:
+def _group(members: list[Any]) -> Group:
     are_views = type(members[0]) is View
     first = members[0] if are_views else view_of_ndarray(members[0])
     addresses = [view.address for view in members] if are_views else addresses_of(members)
-    run = Run(first, members, np.fromiter(addresses, np.int64, len(members)) - first.address)
+    group = Group(first, members, np.fromiter(addresses, np.int64, len(members)) - first.address)
     if are_views or pending.has_fills():
-        for view in run.views():
+        for view in group.views():
             check_aligned(view)
             pending.begin_read(view)
-    return run
+    return group
 
 
-def clear_of(run: Run, target: View) -> list[Run]:
+def clear_of(group: Group, target: View) -> list[Group]:
     """With a copy in place of each member that shares bytes with the target."""
-    (low, high), (start, end) = target.span(), run.first.span()
-    if not ((run.distances < high - start) & (run.distances > low - end)).any():
-        return [run]
-    return runs_of([converted(x) if share_bytes(target, x) else x for x in run.views()])
+    (low, high), (start, end) = target.span(), group.first.span()
+    if not ((group.distances < high - start) & (group.distances > low - end)).any():
+        return [group]
+    return groups_of([converted(x) if share_bytes(target, x) else x for x in group.views()])
 
 
-def copy_run(target: View, run: Run) -> None:
+def copy_group(target: View, group: Group) -> None:
     """Member k goes to `target[k]`."""
-    first, steps = run.first, [abs(stride) for stride in run.first.strides if stride]
+    first, steps = group.first, [abs(stride) for stride in group.first.strides if stride]
     needs_tiles = first.nbytes > _CACHED_BYTES and steps != sorted(steps, reverse=True)
-    if len(run.members) == 1 or needs_tiles or not first.device is target.device is CPU:
-        for number, source in enumerate(run.views()):
+    if len(group.members) == 1 or needs_tiles or not first.device is target.device is CPU:
+        for number, source in enumerate(group.views()):
             copy_unordered(index_view(target, number), source)
         return
     arguments = (
         Operand(first.restrided(target.shape, (0, *first.strides)), is_anchor=True),
-        Operand(view_of_ndarray(run.distances.reshape(-1, *[1] * len(first.shape))), int64),
+        Operand(view_of_ndarray(group.distances.reshape(-1, *[1] * len(first.shape))), int64),
     )
     maps.prepare(Program(Formula(gathers.fetched), arguments), target)(target, 0, 0)
