@@ -8,10 +8,10 @@ import numpy as np
 from ..core import dtypes
 from ..core.devices import CPU
 from ..core.dtypes import DType
+from ..core.indexing import unstretched
 from ..core.rounding import as_scalar
 from ..core.scalars import Real, as_number
 from ..engine.copy import converted
-from ..engine.operands import unstretched
 from ..formulas.formula import Operand
 from ..tensors.data import is_array, read_source
 from ..tensors.tensor import Tensor, wrap

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType, float64, int64, uint64
+from ..core.indexing import unstretched
 from ..core.rounding import check_fits, float_format, floats_between, integer_limits
 from ..core.scalars import Real, as_finite
 from ..core.shapes import Shape
 from ..engine import maps
 from ..engine.memory import allocate
-from ..engine.operands import unstretched
 from ..engine.recipes import Recipe, remembered
 from ..formulas import distributions as formulas
 from ..formulas import varying

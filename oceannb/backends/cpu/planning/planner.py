@@ -8,8 +8,9 @@ from ....formulas.formula import record
 from ....formulas.graph import Graph
 from ... import Map, words
 from ...machine import CPU_CONVERTS_FLOAT16
-from ..kernels import Light, Squares
+from ..kernels.light import Light
 from ..kernels.slots import Access
+from ..kernels.transposers import Squares
 from .loops import order_of
 from .plans import Plan, Slot, Step, Tile, Walk
 from .rows import LONG_ROW_BYTES, copy_graph

@@ -7,8 +7,9 @@ from ....core.dtypes import RAW
 from ....formulas.formula import COPY, OperandType, record
 from ....formulas.graph import Graph
 from ...machine import CACHE_LINE
-from ..kernels import Memmove, StepKernel
+from ..kernels import StepKernel
 from ..kernels.light import Light
+from ..kernels.memmove import Memmove
 from ..kernels.slots import Access
 from .loops import facing, loops_over
 from .plans import Loop, Slot, Step, Tile, elements_of
