@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ....core.shapes import Shape
 from ..kernels import StepKernel
 from ..kernels.shuffles import GROUP_BYTES
 from ..kernels.transposers import Join, Split, Squares, channel_run
@@ -35,11 +36,7 @@ def transposing_step(
     chosen = _choose_kernel(tile, source, written, read) if read else None
     if chosen is None:
         return None
-    splits = isinstance(chosen, Split)
-    written = written[:1] if splits else written
-    others = [axis for axis in axes if axis not in written + read]
-    by_source = read + written * splits
-    signs = [(source if k in by_source else target).strides[k] for k in range(len(tile))]
+    written, others, signs = _walked(chosen, axes, target, source, written, read)
     # Without padding, a buffer is one run wherever the target is.
     is_one_run = len(loops_over(tile, [target], target, [*written, read[0]])) == 1
     padded = None if isinstance(chosen, Join) or is_one_run else read[0]
@@ -67,15 +64,28 @@ def direct_step(tile: Tile, target: Slot, source: Slot) -> Step | None:
         and _pitch(target, source, read) != _least(tile, written) * target.size
     ):
         return None
-    if isinstance(chosen, Split):
-        if source.strides[written[0]] < 0:
-            return None
-        written = written[:1]
-    others = [axis for axis in axes if axis not in written + read]
-    signs = tuple((source if k in read else target).strides[k] for k in range(len(tile)))
+    if isinstance(chosen, Split) and source.strides[written[0]] < 0:
+        return None
+    written, others, signs = _walked(chosen, axes, target, source, written, read)
     return _step(
         chosen, tile, [target, source], target._replace(strides=signs), written, read, others
     )
+
+
+def _walked(
+    kernel: StepKernel,
+    axes: list[int],
+    target: Slot,
+    source: Slot,
+    written: list[int],
+    read: list[int],
+) -> tuple[list[int], list[int], Shape]:
+    """The written axes that the kernel takes, those left to the walker, and all axes' signs."""
+    splits = isinstance(kernel, Split)
+    written = written[:1] if splits else written
+    by_source = read + written * splits
+    signs = [(source if k in by_source else target).strides[k] for k in range(len(target.strides))]
+    return written, [axis for axis in axes if axis not in written + read], tuple(signs)
 
 
 def _step(
