@@ -9,6 +9,7 @@ from .plans import Cut, Tile
 
 _LEAST_BYTES = 8 * 1024  # makes the walker's own work negligible
 _MOST_BYTES = 128 * 1024  # of a buffer, which then fits in any L2 cache
+_LEAST_TILES = 8
 _WANTED_RUN_BYTES = 2048
 
 
@@ -31,7 +32,9 @@ def choose_tile(
             extents[axis] = min(sizes[axis], 1 << max(room.bit_length() - 1, 0))
             room = room // sizes[axis] if extents[axis] == sizes[axis] else 0
         return tuple(map(_cut, sizes, extents))
-    most = _MOST_BYTES if is_staged else 4 * _MOST_BYTES
+    # Without a buffer a tile may be larger, while there are still some for each thread.
+    share = min(max(math.prod(sizes) * size // _LEAST_TILES, _MOST_BYTES), 4 * _MOST_BYTES)
+    most = _MOST_BYTES if is_staged else share
     while runs := [run for order in orders if (run := _run(order, sizes, extents))]:
         run_bytes, axis = min(runs)
         held = math.prod(extents) * size
