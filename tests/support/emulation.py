@@ -17,17 +17,25 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 _REGISTERS = [f"{name}.{axis}" for name in ("tid", "ctaid", "nctaid", "ntid") for axis in "xyz"]
-_GLOBALS = "@registers = global [12 x i32] zeroinitializer\n@on_barrier = global ptr null\n"
+# Pointers are written with their types, which the oldest supported LLVM needs.
+_TABLE = "[12 x i32]"
+_GLOBALS = f"@registers = global {_TABLE} zeroinitializer\n@on_barrier = global void()* null\n"
 _LIBDEVICE = {"sqrt": "llvm.sqrt", "sin": "llvm.sin", "fabs": "llvm.fabs"}
+_DECLARED = "".join(
+    f"declare {real} @{name}.f{bits}({real})\n"
+    for name in _LIBDEVICE.values()
+    for real, bits in (("float", 32), ("double", 64))
+)
 
 
 def _stand_in(name):
     """A host definition of one of the GPU's intrinsics."""
     if register := re.fullmatch(r"llvm\.nvvm\.read\.ptx\.sreg\.(.+)", name):
-        slot = f"getelementptr(i32, ptr @registers, i32 {_REGISTERS.index(register[1])})"
-        return "i32", "", f"%r = load volatile i32, ptr {slot}\nret i32 %r"
+        place = _REGISTERS.index(register[1])
+        slot = f"getelementptr({_TABLE}, {_TABLE}* @registers, i32 0, i32 {place})"
+        return "i32", "", f"%r = load volatile i32, i32* {slot}\nret i32 %r"
     if name == "llvm.nvvm.barrier0":
-        return "void", "", "%f = load ptr, ptr @on_barrier\ncall void %f()\nret void"
+        return "void", "", "%f = load void()*, void()** @on_barrier\ncall void %f()\nret void"
     operation, size = re.fullmatch(
         r"(?:llvm\.nvvm\.|__nv_)([a-z]+)(?:\.rn\.([fd]))?", name
     ).groups()
@@ -55,7 +63,7 @@ class HostKernel:
             f'define {kind} @"host.{name}"({a}) {{\n{body}\n}}'
             for name, kind, a, body in definitions
         ]
-        module.link_in(llvm.parse_assembly(_GLOBALS + "\n".join(texts)))
+        module.link_in(llvm.parse_assembly(_GLOBALS + _DECLARED + "\n".join(texts)))
         target = llvm.Target.from_default_triple()
         machine = target.create_target_machine(
             llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), opt=1
