@@ -13,6 +13,9 @@ from ...machine import CACHE_LINE, Machine
 from ..runtime.memory import WORD, prefetch
 from .shuffles import GROUP_BYTES, end_to_end, interleave, zip_groups
 
+# In each channel. The hardware stops reading ahead while the next step empties the buffer.
+_AHEAD_BYTES = 2048
+
 
 def _words(machine: Machine, address: Value, count: int) -> list[Value]:
     return [machine.load(address + k * WORD, int64) for k in range(count)]
@@ -83,6 +86,8 @@ class Split(NamedTuple):
         (buffer, source), [pitch] = _words(machine, starts, 2), _words(machine, table, 1)
         with machine.range_(length, run) as wanted:
             at = minimum(wanted, length - run) * size
+            for line in range(0, run * size * channels, CACHE_LINE):
+                prefetch(machine, source + (at + _AHEAD_BYTES) * channels + line)
             mixed = machine.load(source + at * channels, UNSIGNED[size], run * channels)
             for k in range(channels):
                 channel = machine.shuffle(mixed, range(k, mixed.lanes, channels))
@@ -106,5 +111,7 @@ class Join(NamedTuple):
         offsets = _words(machine, table + WORD, channels)
         with machine.range_(columns, run) as wanted:
             at = minimum(wanted, columns - run) * size
+            for offset in offsets:
+                prefetch(machine, source + offset + at + _AHEAD_BYTES)
             rows = [machine.load(source + offset + at, UNSIGNED[size], run) for offset in offsets]
             machine.store(buffer + at * channels, interleave(machine, rows))
