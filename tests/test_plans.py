@@ -61,6 +61,13 @@ def test_the_steps_of_a_geometry(call, expected, made):
     assert len(steps) == len(expected) and all(map(str.__contains__, steps, expected)), steps
 
 
+def test_a_streamed_target_gets_longer_runs(made):
+    for pixels in (1 << 20, 1 << 22):
+        onb.copy(empty(3, pixels), empty(pixels, 3, dtype="u1").T)
+    cached, streamed = (plan.walks[0].tile[0].extent for plan in made)
+    assert "streaming" in str(made[1]) and streamed >= 4 * cached
+
+
 def test_new_scalars_and_new_blocks_need_no_new_plan(made):
     for k in range(1, 9):
         where = {"global_shape": 999, "offset": k}

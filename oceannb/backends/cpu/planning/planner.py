@@ -89,9 +89,9 @@ def _walk(
     # Ctrl-C is seen only between tiles, and a user's function may be very slow.
     elements = min(count // 4096 + 1, 16) if is_foreign else None
     is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count, 0) for x in large)
-    tile = choose_tile(sizes, orders, elements, is_staged)
-
     streaming = count * target.size >= STREAMING_BYTES and shift is None and not is_foreign
+    tile = choose_tile(sizes, orders, elements, is_staged, streaming)
+
     steps = Steps(tile, streaming and image is None)
     is_memmove = graph.is_copy and len(sizes) == 1 and abs(target.strides[0]) == target.size
     if shift and not (is_memmove and count * target.size >= LONG_ROW_BYTES):

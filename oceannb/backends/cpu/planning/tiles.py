@@ -11,6 +11,7 @@ _LEAST_BYTES = 8 * 1024  # makes the walker's own work negligible
 _MOST_BYTES = 128 * 1024  # of a buffer, which then fits in any L2 cache
 _LEAST_TILES = 8
 _WANTED_RUN_BYTES = 2048
+_WANTED_STREAMED_BYTES = 8192  # the ends of a streamed run are stored plainly, which is slow
 
 
 class Order(NamedTuple):
@@ -21,7 +22,7 @@ class Order(NamedTuple):
 
 
 def choose_tile(
-    sizes: Shape, orders: Sequence[Order], elements: int | None, is_staged: bool
+    sizes: Shape, orders: Sequence[Order], elements: int | None, is_staged: bool, streaming: bool
 ) -> Tile:
     """The first order has all the axes. `elements` is the volume, where no cache sets it."""
     size = max(order.size for order in orders)
@@ -35,10 +36,11 @@ def choose_tile(
     # Without a buffer a tile may be larger, while there are still some for each thread.
     share = min(max(math.prod(sizes) * size // _LEAST_TILES, _MOST_BYTES), 4 * _MOST_BYTES)
     most = _MOST_BYTES if is_staged else share
+    wanted = _WANTED_STREAMED_BYTES if streaming else _WANTED_RUN_BYTES
     while runs := [run for order in orders if (run := _run(order, sizes, extents))]:
         run_bytes, axis = min(runs)
         held = math.prod(extents) * size
-        if held >= most * 3 // 4 or (held >= _LEAST_BYTES and run_bytes >= _WANTED_RUN_BYTES):
+        if held >= most * 3 // 4 or (held >= _LEAST_BYTES and run_bytes >= wanted):
             break
         extents[axis] = min(2 * extents[axis], sizes[axis])
     return tuple(map(_cut, sizes, extents))
