@@ -11,7 +11,7 @@ from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
-from ..runtime.memory import copy_bytes, on_stack
+from ..runtime.memory import copy_bytes, on_stack, prefetch
 from .deferred import DEFERRED_STRETCH, Deferred
 from .neighbours import Neighbours
 from .slots import Access, Call, Row, load, store
@@ -19,6 +19,7 @@ from .slots import Access, Call, Row, load, store
 # Two registers of each Philox word hide its latency, and do not spill.
 _COUNTERS = 32 if "+avx512f" in cpu_features() else 16
 _STRIDED_BATCH = 16
+_AHEAD_BYTES = 4096  # a batch's loads come too far apart for the hardware to read ahead
 
 
 class _Stretch(NamedTuple):
@@ -144,7 +145,10 @@ class Heavy(NamedTuple):
         stretch: _Stretch,
         index: Value,
     ) -> Inputs:
-        pairs = zip(operands, self.graph.operands, strict=True)
+        pairs = list(zip(operands, self.graph.operands, strict=True))
+        for row, storage in pairs:
+            for line in range(0, self.batch * storage.size if row.stride else 0, CACHE_LINE):
+                prefetch(machine, row.at(index) + (_AHEAD_BYTES + line))
         elements = [load(machine, row, index, storage, self.batch) for row, storage in pairs]
         given = call.key, call.scalars, elements
         if self._neighbouring:
