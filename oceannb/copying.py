@@ -12,6 +12,7 @@ from .core.rounding import as_scalar
 from .core.scalars import as_flag, as_number, as_real
 from .core.spelling import unknown_name
 from .core.streams import Stream, stream_id
+from .core.view import view_of_ndarray
 from .engine import maps, pending
 from .engine.copy import copy_view
 from .engine.operands import block_of
@@ -24,7 +25,7 @@ from .tensors.data import is_array, read_source
 
 Array = TypeVar("Array")
 
-_shortcuts = Shortcuts()
+_shortcuts, _scaled_shortcuts = Shortcuts(), Shortcuts()
 _ROUNDINGS = ("nearest", "stochastic")
 _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
 
@@ -74,9 +75,13 @@ def copy(
         return in_default_mode(copy, **locals())
     if seed is not None or generator is not None or type(stream) is not int or stream:
         seed, stream = as_seeding(seed, stream, generator)
-    is_plain = scale is None and shift is None and rounding is None and saturate is False
+    rounds_plainly = rounding is None and saturate is False
+    is_plain = rounds_plainly and scale is None and shift is None
     is_numpys = type(dst) is type(src) is np.ndarray and global_shape is None and offset is None
     if is_plain and is_numpys and _shortcuts.took(dst, id(src)):
+        return dst
+    by_arrays = is_numpys and rounds_plainly and type(scale) is type(shift) is np.ndarray
+    if by_arrays and _scaled_shortcuts.took(dst, id(src), id(scale), id(shift)):
         return dst
     target, block = locate(dst, global_shape, offset)
     if is_plain:
@@ -104,6 +109,8 @@ def copy(
         key = next_key(generator, block, target) if seed is None else (seed, stream_id(stream))
     pending.begin_write(target)
     run(target, *key)
+    if by_arrays and scale.ndim and shift.ndim:  # a 0-d array was read as a number
+        _scaled_shortcuts.note(run, key, target, source, *map(view_of_ndarray, (scale, shift)))
     return dst
 
 

@@ -118,6 +118,30 @@ def test_short_calls_are_repeated_on_threads():
 
 @settings(max_examples=30)
 @given(data=st.data())
+def test_scaled_copies_that_repeat_wherever_their_arrays_lie(data):
+    memory = np.zeros(64, "f4")
+    dst, apart = memory[:12].reshape(4, 3), memory[20:32].reshape(4, 3)
+    terms = [memory[40:43], memory[50:53], memory[3:6], memory[44:48, None], memory[60, ...]]
+    for _ in range(10):
+        src = data.draw(st.sampled_from([dst, apart, memory[1:13].reshape(4, 3)]))
+        scale, shift = (data.draw(st.sampled_from(terms)) for _ in range(2))
+        for k in range(4):
+            memory[:] = np.arange(64) + k
+            expected = src * scale + shift
+            assert_same_bits(onb.copy(dst, src, scale=scale, shift=shift), expected)
+
+
+def test_scaled_copies_with_other_options_take_no_shortcut():
+    dst, src, term = np.zeros(3, "i4"), np.full(3, 2.0), np.full(3, 0.6)
+    for _ in range(2):
+        assert (onb.copy(dst, src, scale=term, shift=term) == 1).all()
+    assert copying._scaled_shortcuts.took(dst, id(src), id(term), id(term))
+    assert (onb.copy(dst, src, scale=term, shift=term, rounding="nearest") == 2).all()
+    assert (onb.copy(dst, src, scale=term) == 1).all() and (onb.copy(dst, src) == 2).all()
+
+
+@settings(max_examples=30)
+@given(data=st.data())
 def test_frames_that_repeat_wherever_their_arrays_lie(data):
     memory = np.zeros(64, "f4")
     windows = [memory[60:], memory[:4], memory[::16], np.arange(4.0), np.arange(4, dtype="f4")]

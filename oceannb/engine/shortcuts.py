@@ -13,7 +13,7 @@ _MOST_FOR_A_SHAPE = 4
 
 
 class Shortcuts:
-    """For calls that differ only in their arrays: a target, and up to two sources.
+    """For calls that differ only in their arrays: a target, and up to three sources.
 
     A call is noted once it has passed its checks, and gets a shortcut when it comes again.
     """
@@ -22,14 +22,14 @@ class Shortcuts:
 
     def __init__(self, most_seen: int = 1024) -> None:
         self._most_seen = most_seen
-        self._by_shape: dict[Shape, tuple[Callable[[int, int, int], bool], ...]] = {}
+        self._by_shape: dict[Shape, tuple[Callable[[int, int, int, int], bool], ...]] = {}
         self._seen: dict[Hashable, list[Any]] = {}
 
-    def took(self, target: Any, first_id: int = 0, second_id: int = 0) -> bool:
+    def took(self, target: Any, first_id: int = 0, second_id: int = 0, third_id: int = 0) -> bool:
         """Takes the `id` of each source."""
         if not pending.has_fills():
             for shortcut in self._by_shape.get(target.shape, ()):
-                if shortcut(id(target), first_id, second_id):
+                if shortcut(id(target), first_id, second_id, third_id):
                     return True
         return False
 

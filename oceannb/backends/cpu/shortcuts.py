@@ -42,8 +42,8 @@ class _Head(NamedTuple):
     board: int = 0
 
 
-Shortcut = Callable[[int, int, int], bool]
-"""Takes the `id` of a target, and of two sources or 0. It says whether it has done the work."""
+Shortcut = Callable[[int, int, int, int], bool]
+"""Takes the `id` of a target, and of three sources or 0. It says whether it has done the work."""
 
 Place = tuple[int, int, bool]
 """An open range of distances from the target, and whether a source must be in it or outside."""
@@ -85,10 +85,10 @@ def shortcut(
     call = functools.partial(kernel().call, address_of(table), *[1] * (wanted == 1))
     vars(call)["kept_alive"] = table, kept_alive, values, [array.dtype for array in arrays]
 
-    def shared(dst: int, first: int, second: int) -> bool:
+    def shared(dst: int, first: int, second: int, third: int) -> bool:
         threads = threads_allowed(wanted)
         pool.start_helpers(threads)
-        return call(threads, dst, first, second)
+        return call(threads, dst, first, second, third)
 
     return call if wanted == 1 else shared
 
@@ -100,12 +100,14 @@ def _peek_int(machine: Machine, array: Value, field: Value) -> Value:
 
 @functools.cache
 def kernel() -> Kernel:
-    def walk_if_alike(table: int, threads: int, dst: int, first: int, second: int) -> bool:
+    def walk_if_alike(
+        table: int, threads: int, dst: int, first: int, second: int, third: int
+    ) -> bool:
         head, expected, values = _read_head(table, 0), table + _HEAD_BYTES, _reserve_words()
         for k in range(head.word_count):
             poke(values, k, peek(head.words, k))
-        for k in range(3 if second else 2 if first else 1):
-            array = dst if k == 0 else first if k == 1 else second
+        for k in range(1 + (first != 0) + (second != 0) + (third != 0)):
+            array = dst if k == 0 else first if k == 1 else second if k == 2 else third
             address, rank = peek(array, _DATA), _peek_int(array, _RANK)
             is_inside = peek(expected, 0) < address - peek(dst, _DATA) < peek(expected, 1)
             if is_inside != peek(expected, 2):
