@@ -53,7 +53,7 @@ def test_scaled_blocks_in_any_strides(data, pair, device):
     check_scaled(data, *pair, device)
 
 
-@pytest.mark.parametrize("channels", sweep([2, 3, 8, 9], 3))
+@pytest.mark.parametrize("channels", sweep([2, 3, 6, 7, 8, 9], 3))
 @settings(max_examples=6)
 @given(data=st.data(), pixels=st.integers(3000, 40_000))
 def test_a_term_for_each_channel_of_many_tiles(data, pixels, channels):
@@ -63,6 +63,14 @@ def test_a_term_for_each_channel_of_many_tiles(data, pixels, channels):
     dst = Guarded(shape, "float32", ([0, 1], steps, [data.draw(st.integers(0, 9)), 0]))
     onb.copy(dst.tensor, src, scale=scale, shift=shift)
     dst.assert_holds(oracles.fma(src, scale, shift, "float32"))
+
+
+@pytest.mark.parametrize("dtype", sweep(["uint8", "float32", "float64", "complex64"], "float32"))
+def test_a_term_for_each_channel_of_a_streamed_target(dtype):
+    pixels, scale = (25 << 20) // (3 * np.dtype(dtype).itemsize), np.float32([1, 2, 3])
+    src = np.random.default_rng(1).integers(0, 64, (pixels, 3), "u1")
+    dst = np.zeros(1 + src.size, dtype)[1:].reshape(src.shape)
+    assert (onb.copy(dst, src, scale=scale, shift=scale + 9) == src * scale + scale + 9).all()
 
 
 @pytest.mark.parametrize("pair", sweep(PAIRS, PAIRS[0]), ids=str)

@@ -6,6 +6,8 @@ out of cache they are up to three times slower.
 """
 
 import functools
+import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ....core.dtypes import UNSIGNED, int64, uint8
@@ -22,6 +24,10 @@ _PARTS = 1 if {"+avx512f", "+sse4a"} <= set(cpu_features()) else 4
 _BURST_BYTES, _LEAST_SPLIT_BYTES = 256, 256 * 1024
 _FORESEEN_BYTES = 4096
 _LEAST_SET_BYTES = 8192
+
+Held = Mapping[int, list[Value]]
+"""The parts of operands that are already in registers, by the operand's number."""
+_NOTHING: Held = {}
 
 
 class Light(NamedTuple):
@@ -161,21 +167,40 @@ class _Row:
 
     def _sweep(self, stop: Value, lanes: int, streaming: bool = False) -> None:
         done, last = self._done, stop - lanes
+        if any(self._kernel.periods) and lanes * self._kernel.graph.target.size == CACHE_LINE:
+            self._sweep_periods(stop, lanes, streaming)
         with self._machine.while_(lambda: done.get() <= last, len(self._kernel.widths) > 1):
             self._compute(done.get(), lanes, streaming)
             done.set(done.get() + lanes)
 
-    def _compute(self, index: Value, lanes: int, streaming: bool) -> None:
-        store(self._machine, self.target, index, self._values(index, lanes), lanes, streaming)
+    def _sweep_periods(self, stop: Value, lanes: int, streaming: bool) -> None:
+        """Take enough vectors at a time for periodic operands to stay in registers."""
+        done, periods = self._done, self._kernel.periods
+        span = math.lcm(lanes, *filter(None, periods))
+        periodic = [k for k, period in enumerate(periods) if period]
+        held = {
+            at: {k: self._element(k, done.get() + at, lanes) for k in periodic}
+            for at in range(0, span, lanes)
+        }
+        with self._machine.while_(lambda: done.get() <= stop - span):
+            for at, elements in held.items():
+                self._compute(done.get() + at, lanes, streaming, elements)
+            done.set(done.get() + span)
 
-    def _values(self, index: Value, lanes: int) -> list[Value]:
+    def _compute(self, index: Value, lanes: int, streaming: bool, held: Held = _NOTHING) -> None:
+        parts = self._values(index, lanes, held)
+        store(self._machine, self.target, index, parts, lanes, streaming)
+
+    def _element(self, k: int, index: Value, lanes: int) -> Any:
+        graph, period = self._kernel.graph, self._kernel.periods[k]
+        at = index - index // period * period if period else index
+        place = self._machine, self._operands[k], at, graph.operands[k], lanes
+        return functools.partial(fetch, *place) if k in graph.anchors else load(*place)
+
+    def _values(self, index: Value, lanes: int, held: Held = _NOTHING) -> list[Value]:
         machine, graph, call = self._machine, self._kernel.graph, self._call
-        elements: list[Any] = []
-        for k, period in enumerate(self._kernel.periods):
-            at = index - index // period * period if period else index
-            place = machine, self._operands[k], at, graph.operands[k], lanes
-            elements.append(
-                functools.partial(fetch, *place) if k in graph.anchors else load(*place)
-            )
+        elements = [
+            held.get(k) or self._element(k, index, lanes) for k in range(len(graph.operands))
+        ]
         position = self._positions.at(index) + machine.ramp(lanes) * self._positions.stride
         return replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
