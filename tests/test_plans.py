@@ -68,6 +68,13 @@ def test_a_streamed_target_gets_longer_runs(made):
     assert "streaming" in str(made[1]) and streamed >= 4 * cached
 
 
+def test_channels_that_make_one_row_cost_as_one(made):
+    for scale in (0.3, empty(3)):
+        onb.copy(empty(99_999, 3), empty(99_999, 3), scale=scale)
+    by_scalar, by_channel = (plan.walks[0].nanoseconds for plan in made)
+    assert by_channel == pytest.approx(by_scalar, rel=0.1)
+
+
 def test_new_scalars_and_new_blocks_need_no_new_plan(made):
     for k in range(1, 9):
         where = {"global_shape": 999, "offset": k}

@@ -136,10 +136,12 @@ def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
 
 def _nanoseconds(graph: Graph, sizes: Sequence[int], size: float, steps: Sequence[Step]) -> float:
     kernels = [step.kernel for step in steps if not step.once]
-    passes = len(kernels) + (sizes[0] * size < LONG_ROW_BYTES)
+    lights = [kernel for kernel in kernels if isinstance(kernel, Light)]
+    row = math.prod(sizes) if any(any(light.periods) for light in lights) else sizes[0]
+    passes = len(kernels) + (row * size < LONG_ROW_BYTES)
     costs = [size * passes * _NANOSECONDS_PER_BYTE]
     if graph.operands or graph.uses_position:
         costs.append(graph.work * _NANOSECONDS_PER_OPERATION)
-    if any(isinstance(kernel, Light) and Access.STRIDED in kernel.accesses for kernel in kernels):
+    if any(Access.STRIDED in light.accesses for light in lights):
         costs.append(_NANOSECONDS_PER_STRIDE)
-    return math.prod(sizes) * (max(costs) + _NANOSECONDS_PER_ROW / sizes[0])
+    return math.prod(sizes) * (max(costs) + _NANOSECONDS_PER_ROW / row)
