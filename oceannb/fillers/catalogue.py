@@ -220,6 +220,7 @@ class Catalogue(Fills):
         return cls._of(indices.categorical(weights), **options)
 
     @classmethod
+    @entry
     def permutation(cls, **options: Unpack[RandomOptions]) -> Self:
         """Each of 0…N - 1 once, N being the global size. A block costs only its own size."""
         return cls._of(indices.PERMUTATION, **options)
