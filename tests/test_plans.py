@@ -45,6 +45,10 @@ def empty(*shape, dtype="f4"):
         (lambda: onb.copy(empty(999, 4)[:, :3], empty(999, 3)), ["copy in vectors, over 3 x"]),
         (lambda: onb.copy(empty(9999, 3), empty(9999, 3), scale=empty(3)), ["once", "map in"]),
         (
+            lambda: onb.copy(empty(999, 3, 300), empty(300, 3, dtype="f8").T),
+            ["once", "map in"],
+        ),
+        (
             lambda: F.normal(0, 0.12).fill(empty(999, 999).T),
             ["batches", "target <- buffer 1: transpose"],
         ),

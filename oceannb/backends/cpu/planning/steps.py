@@ -139,7 +139,8 @@ class Steps:
         """What is strided and much repeated is gathered once, and not for each repeat."""
         moving = [axis for axis in axes if source.strides[axis]]
         repeats = math.prod(self.tile[axis].least for axis in axes if axis not in moving)
-        if repeats >= _LEAST_REPEATS and abs(source.strides[axes[0]]) > source.size:
+        is_repeated = repeats >= _LEAST_REPEATS or self._is_fixed(source)
+        if is_repeated and abs(source.strides[axes[0]]) > source.size:
             return self.staged(source, target, moving)
         return self._transposed(target, source)
 
