@@ -49,6 +49,10 @@ def empty(*shape, dtype="f4"):
             ["once", "map in"],
         ),
         (
+            lambda: onb.copy(empty(9999, 5, 41), empty(41, 9999, 6)[..., :5].transpose(1, 2, 0)),
+            ["squares, reading on", "target <- buffer"],
+        ),
+        (
             lambda: F.normal(0, 0.12).fill(empty(999, 999).T),
             ["batches", "target <- buffer 1: transpose"],
         ),

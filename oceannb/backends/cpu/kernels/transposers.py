@@ -15,6 +15,7 @@ from .shuffles import GROUP_BYTES, end_to_end, interleave, zip_groups
 
 # In each channel. The hardware stops reading ahead while the next step empties the buffer.
 _AHEAD_BYTES = 2048
+_SHORT_AHEAD_BYTES = 256  # in each of many short rows
 
 
 def _words(machine: Machine, address: Value, count: int) -> list[Value]:
@@ -32,9 +33,10 @@ class Squares(NamedTuple):
     size: int
     stacked: int
     follows_stores: bool  # which is faster if the source is in a cache
+    reads_on: bool  # whether the next calls read on along the same short rows
 
     def __str__(self) -> str:
-        return "transpose in squares"
+        return f"transpose in squares{', reading on' * self.reads_on}"
 
     def emit(
         self, machine: Machine, table: Value, starts: Value, _: Value, length: Value, columns: Value
@@ -62,7 +64,9 @@ class Squares(NamedTuple):
                 square(rows_from(row), row, column)
             return
         with machine.range_(length, height) as row:
-            now, ahead = rows_from(row), rows_from(row + 2 * height)
+            now = rows_from(row)
+            further = [start + _SHORT_AHEAD_BYTES for start in now]
+            ahead = further if self.reads_on else rows_from(row + 2 * height)
             with machine.range_(columns, side) as column:
                 with machine.builder.if_then(((column * size) & (CACHE_LINE - 1) == 0).ir):
                     for start in ahead:

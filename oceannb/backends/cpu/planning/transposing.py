@@ -15,6 +15,7 @@ from .plans import Loop, Slot, Step, Tile, elements_of
 
 _CACHED_BYTES = 4 << 20
 _CROWDING_STRIDE = 1024
+_SHORT_ROW_BYTES = 256
 
 
 def is_cached(slot: Slot, count: int, axis: int) -> bool:
@@ -169,5 +170,7 @@ def _choose_kernel(
         follows_stores = is_cached(source, elements_of(tile), written[0])
         most = 4 if follows_stores and size == 4 else 2
         stacked = max(count for count in (1, 2, most) if count * side <= rows)
-        return Squares(size, stacked, follows_stores)
+        outer = [k for k, cut in enumerate(tile) if cut.most > 1 and k not in written + read]
+        reads_on = any(0 < source.strides[axis] <= _SHORT_ROW_BYTES for axis in outer)
+        return Squares(size, stacked, follows_stores, reads_on and not follows_stores)
     return None
