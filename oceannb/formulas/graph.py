@@ -13,7 +13,7 @@ OPERATIONS = frozenset(
     {"position", "scalar", "operand", "constant", "draws", "words", "pick", "pair", "parameter"}
     | {"add", "sub", "mul", "div", "udiv", "fma", "sqrt", "and_", "or_", "xor", "shl", "lshr"}
     | {"compare", "select", "convert", "reinterpret", "gather", "call", "fold", "patch", "retry"}
-    | {"until", "fetch"}
+    | {"until", "fetch", "multiply_high"}
 )
 """All that a back end must know."""
 

@@ -2,7 +2,7 @@
 
 from ..core.dtypes import int64, uint32, uint64
 from .sample import Sample
-from .values import Value, lookup, minimum, until, where
+from .values import Value, lookup, minimum, multiply_high, until, where
 
 _ROUNDS = 16
 
@@ -26,18 +26,19 @@ def permutation(sample: Sample, size: Value, bits: Value, rows: Value) -> Value:
     keys = [word for counter in range(_ROUNDS // 4 + 1) for word in sample.shared_words(counter)]
     width = bits.to(int64)
 
-    def step(_: Value, x: Value, is_final: Value) -> list[Value]:
+    def step(turn: Value, x: Value) -> list[Value]:
         row = (x >> width).to(uint32)
         column = x.to(uint32) - (row << bits)
         for k in range(0, _ROUNDS, 2):
             column ^= _scrambled(row, keys[k]) >> (32 - bits)
-            row += ((_scrambled(column, keys[k + 1]).to(uint64) * rows.to(uint64)) >> 32).to(uint32)
+            row += multiply_high(_scrambled(column, keys[k + 1]), rows)
             row = minimum(row, row - rows)
+        is_final = x < where(turn > 0, size, 0)
         x = where(is_final, x, (row.to(int64) << width) | column.to(int64))
-        return [x < size, x, x < size]
+        return [x < size, x]
 
     # A batch may reach past the end, and a walk from there need never come back.
     start = minimum(sample.position, size - 1)
-    x = until(step, start, start < 0)[0]
+    x = until(step, start)[0]
     # The network's parity is biased, so one more key bit swaps 0 and 1.
     return where((x < 2) & (size > 1), x ^ (keys[_ROUNDS] & 1).to(int64), x)

@@ -108,6 +108,11 @@ def sqrt(x: Value) -> Value:
     return x.machine.apply("sqrt", x)
 
 
+def multiply_high(a: Value, b: Value) -> Value:
+    """The high half of the product of two uint32."""
+    return a.machine.apply("multiply_high", a, b)
+
+
 def where(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
     """Select lane by lane. Between two Python numbers, the result is float64."""
     assert condition.dtype == bool_

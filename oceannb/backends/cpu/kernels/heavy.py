@@ -16,8 +16,10 @@ from .deferred import DEFERRED_STRETCH, Deferred
 from .neighbours import Neighbours
 from .slots import Access, Call, Row, load, store
 
+_HAS_AVX512 = "+avx512f" in cpu_features()
 # Two registers of each Philox word hide its latency, and do not spill.
-_COUNTERS = 32 if "+avx512f" in cpu_features() else 16
+_COUNTERS = 32 if _HAS_AVX512 else 16
+_CIPHER_BATCH = 128 if _HAS_AVX512 else 32  # one long chain on 32 bits, in half of the registers
 _STRIDED_BATCH = 16
 _AHEAD_BYTES = 4096  # a batch's loads come too far apart for the hardware to read ahead
 
@@ -65,8 +67,8 @@ class Heavy(NamedTuple):
             return _STRIDED_BATCH
         if self.graph.draws:
             return _COUNTERS * self._least_per_counter
-        if "words" in self.graph.operations:  # a cipher on 32 bits: one long chain in few registers
-            return 4 * _COUNTERS
+        if "words" in self.graph.operations:
+            return _CIPHER_BATCH
         return max(_COUNTERS, CACHE_LINE // self.graph.target.size)
 
     def emit(
