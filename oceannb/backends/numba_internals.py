@@ -109,6 +109,11 @@ def emit_call_by_address(
     return convention.call_function(builder, function, returns, signature.args, arguments)[0]
 
 
+def tune_for(builder: ir.IRBuilder, cpu: str) -> None:
+    """Order one function's instructions as for another CPU. llvmlite's own `add` would refuse."""
+    set.add(builder.function.attributes, f'"tune-cpu"="{cpu}"')
+
+
 def emit_raise_if_failed(context: Any, builder: ir.IRBuilder, status: Any) -> None:
     with builder.if_then(status.is_error, likely=False):
         context.call_conv.return_status_propagate(builder, status)

@@ -10,6 +10,7 @@ from ....core.dtypes import bool_, int64
 from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
+from ... import numba_internals
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
 from ..runtime.memory import copy_bytes, on_stack, prefetch
 from .deferred import DEFERRED_STRETCH, Deferred
@@ -17,6 +18,7 @@ from .neighbours import Neighbours
 from .slots import Access, Call, Row, load, store
 
 _HAS_AVX512 = "+avx512f" in cpu_features()
+_HAS_FEW_REGISTERS = "+avx2" in cpu_features() and not _HAS_AVX512
 # Two registers of each Philox word hide its latency, and do not spill.
 _COUNTERS = 32 if _HAS_AVX512 else 16
 _CIPHER_BATCH = 128 if _HAS_AVX512 else 32  # one long chain on 32 bits, in half of the registers
@@ -81,6 +83,10 @@ class Heavy(NamedTuple):
         rows: Value,
     ) -> None:
         graph, batch, size = self.graph, self.batch, self.graph.target.size
+        if self._defers and _HAS_FEW_REGISTERS:
+            # LLVM would save registers by putting the batch's chains one after another. For a CPU
+            # that runs instructions in order, it overlaps them.
+            numba_internals.tune_for(machine.builder, "bonnell")
         call = Call(machine, graph, self.accesses, table, starts, words)
         with machine.range_(rows) as row:
             whole_rows, done = call.rows(row), Variable(machine.constant(0, int64))
