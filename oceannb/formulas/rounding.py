@@ -50,7 +50,8 @@ def saturated(x: Value, dtype: DType) -> Value:
         if not dtypes.is_float(dtype):
             return x  # the cast saturates
         x, largest = x.to(float64) if dtype == float64 else x, float_format(dtype)[2]
-        return where(x != x, x, clamp(x, -largest, largest))
+        x = where(x > largest, largest, x)
+        return where(x < -largest, -largest, x)
     largest = int(float_format(dtype)[2]) if dtypes.is_float(dtype) else integer_limits(dtype)[1]
     least = -largest if dtypes.is_float(dtype) else integer_limits(dtype)[0]
     own_least, own_largest = integer_limits(x.dtype)
