@@ -112,12 +112,13 @@ def test_a_cpu_without_vectors_or_fma_gives_the_same_bits():
     assert json.loads(printed) == PINNED
 
 
-def test_the_wider_batches_of_avx512_give_the_same_bits(tmp_path):
+def test_the_batches_of_other_cpus_give_the_same_bits(tmp_path):
     source = """
         import json
         from oceannb.backends.cpu.kernels import heavy
         from tests.support.catalogue import CASES, SHAPE, checksum
-        heavy._COUNTERS = 48 - heavy._COUNTERS
+        usual = heavy.Heavy._counters.fget
+        heavy.Heavy._counters = property(lambda kernel: 48 - usual(kernel))
         print(json.dumps({name: checksum(CASES[name].new(SHAPE)) for name in sys.argv[1:]}))
     """
     names = ["normal, float32", "normal, float64", "uniform, float32", "large integers, uint64"]

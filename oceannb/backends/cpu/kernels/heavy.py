@@ -17,10 +17,8 @@ from .deferred import DEFERRED_STRETCH, Deferred
 from .neighbours import Neighbours
 from .slots import Access, Call, Row, load, store
 
-_HAS_AVX512 = "+avx512f" in cpu_features()
-_HAS_FEW_REGISTERS = "+avx2" in cpu_features() and not _HAS_AVX512
-# Two registers of each Philox word hide its latency, and do not spill.
-_COUNTERS = 32 if _HAS_AVX512 else 16
+_HAS_AVX2, _HAS_AVX512 = ("+" + name in cpu_features() for name in ("avx2", "avx512f"))
+_LEAST_BATCH = 32 if _HAS_AVX512 else 16
 _CIPHER_BATCH = 128 if _HAS_AVX512 else 32  # one long chain on 32 bits, in half of the registers
 _STRIDED_BATCH = 16
 _AHEAD_BYTES = 4096  # a batch's loads come too far apart for the hardware to read ahead
@@ -55,6 +53,15 @@ class Heavy(NamedTuple):
         return min(draws.per_counter for draws in self.graph.draws)
 
     @property
+    def _counters(self) -> int:
+        """Two registers of each Philox word hide its latency. Float64's long chains need more.
+
+        A loop's state must stay in registers, so it gets no more.
+        """
+        needs_more = self._least_per_counter <= 2 and "until" not in self.graph.operations
+        return 32 if _HAS_AVX2 and needs_more else _LEAST_BATCH
+
+    @property
     def _defers(self) -> bool:
         return self._neighbouring and "retry" in self.graph.operations
 
@@ -68,10 +75,10 @@ class Heavy(NamedTuple):
         if not self._neighbouring:
             return _STRIDED_BATCH
         if self.graph.draws:
-            return _COUNTERS * self._least_per_counter
+            return self._counters * self._least_per_counter
         if "words" in self.graph.operations:
             return _CIPHER_BATCH
-        return max(_COUNTERS, CACHE_LINE // self.graph.target.size)
+        return max(_LEAST_BATCH, CACHE_LINE // self.graph.target.size)
 
     def emit(
         self,
@@ -83,7 +90,7 @@ class Heavy(NamedTuple):
         rows: Value,
     ) -> None:
         graph, batch, size = self.graph, self.batch, self.graph.target.size
-        if self._defers and _HAS_FEW_REGISTERS:
+        if graph.draws and _HAS_AVX2 and not _HAS_AVX512:
             # LLVM would save registers by putting the batch's chains one after another. For a CPU
             # that runs instructions in order, it overlaps them.
             numba_internals.tune_for(machine.builder, "bonnell")
@@ -99,7 +106,7 @@ class Heavy(NamedTuple):
                 out = Row(where(is_direct, target.start, aside), size)
                 pairs = zip(operands, graph.operands, strict=True)
                 operands = [self._padded(machine, *pair, stretch) for pair in pairs]
-                deferred = Deferred(machine, _COUNTERS) if self._defers else None
+                deferred = Deferred(machine, _LEAST_BATCH) if self._defers else None
                 with machine.range_(stretch.length, batch) as index:
                     inputs = self._inputs(machine, call, positions, operands, stretch, index)
                     parts = (
