@@ -151,7 +151,16 @@ def test_a_first_fill_inside_torch_compile():
     assert len(graphs) == 2 and sum(torch._dynamo.utils.counters["graph_break"].values()) == 1
 
 
-@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, x: make_fx(f)(x)])
+@pytest.mark.parametrize(
+    "trace",
+    [
+        pytest.param(
+            lambda f, x: torch.jit.trace(f, x),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="gone in torch 2.16"),
+        ),
+        lambda f, x: make_fx(f)(x),
+    ],
+)
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_tracers_are_refused(trace):
     with pytest.raises(RuntimeError, match="outside the traced code"):
