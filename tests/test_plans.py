@@ -35,7 +35,7 @@ def empty(*shape, dtype="f4"):
     "call, expected",
     [
         (lambda: F.normal(0, 0.11).new(10**6), ["target <- position: map in batches"]),
-        (lambda: F(0.11).new(7_000_000), ["target <- scalars: map in vectors, streaming"]),
+        (lambda: F(0.11).new(10_000_000), ["target <- scalars: map in vectors, streaming"]),
         (lambda: F(0.12).fill(empty(999, 32)[:, :16]), ["map in vectors, over 128 x 16"]),
         (lambda: onb.copy(empty(1111, 999), empty(999, 1111).T), ["squares", "target <- buffer"]),
         (lambda: onb.copy(empty(999, 999), empty(999, 999).T), ["target <- operand 1: transpose"]),

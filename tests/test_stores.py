@@ -10,7 +10,7 @@ import oceannb as onb
 from .support import processes
 from .support.arrays import GUARD, assert_same_bits
 
-BYTES = 25 << 20
+BYTES = 37 << 20
 
 
 def misaligned(dtype, misalignment):
@@ -35,7 +35,7 @@ def test_fills_and_copies_at_any_address(dtype, misalignment):
 
 def test_only_whole_aligned_lines_are_streamed(tmp_path):
     source = """
-        target = np.empty(1 << 23, "float32")
+        target = np.empty(10 << 20, "float32")
         onb.Filler.uniform(seed=1).fill(target)
         onb.copy(target, target.astype("float64"))
     """

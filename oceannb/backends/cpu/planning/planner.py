@@ -18,7 +18,8 @@ from .steps import Steps
 from .tiles import Order, choose_tile
 from .transposing import is_gathered
 
-# From this many bytes, a target would only push itself out of the caches.
+# From this many bytes, a target would only push itself out of the caches. With nothing large to
+# read beside it, half as much again still fits.
 STREAMING_BYTES = 24 << 20
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
@@ -89,7 +90,8 @@ def _walk(
     # Ctrl-C is seen only between tiles, and a user's function may be very slow.
     elements = min(count // 4096 + 1, 16) if is_foreign else None
     is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count, 0) for x in large)
-    streaming = count * target.size >= STREAMING_BYTES and shift is None and not is_foreign
+    outgrows_caches = count * target.size >= STREAMING_BYTES * (1 if large else 1.5)
+    streaming = outgrows_caches and shift is None and not is_foreign
     tile = choose_tile(sizes, orders, elements, is_staged, streaming)
 
     steps = Steps(tile, streaming and image is None)
