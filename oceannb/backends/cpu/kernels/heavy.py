@@ -17,7 +17,8 @@ from .deferred import DEFERRED_STRETCH, Deferred
 from .neighbours import Neighbours
 from .slots import Access, Call, Row, load, store
 
-_HAS_AVX2, _HAS_AVX512 = ("+" + name in cpu_features() for name in ("avx2", "avx512f"))
+_HAS_AVX2 = "+avx2" in cpu_features()
+_HAS_AVX512 = "+avx512f" in cpu_features()
 _LEAST_BATCH = 32 if _HAS_AVX512 else 16
 _CIPHER_BATCH = 128 if _HAS_AVX512 else 32  # one long chain on 32 bits, in half of the registers
 _STRIDED_BATCH = 16
