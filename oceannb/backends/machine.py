@@ -9,8 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..core.dtypes import DType, bool_, int64, uint32, uint64
-from ..formulas.values import LOW_HALF, Value
+from ..core.dtypes import DType, bool_, int64
+from ..formulas.values import Value
 from .numba_internals import CPU_NAME
 
 CACHE_LINE = 64
@@ -91,8 +91,6 @@ class Machine:
 
     def apply(self, operation: str, *operands: Value) -> Value:
         dtype, lanes = operands[-1].dtype, max(operand.lanes for operand in operands)
-        if operation == "multiply_high":
-            return self._multiply_high(*(self.splat(operand, lanes) for operand in operands))
         arguments = [self.splat(operand, lanes).ir for operand in operands]
         if dtype.kind != "f" or operation == "select":
             result = getattr(self.builder, operation)(*arguments)
@@ -106,15 +104,6 @@ class Machine:
         else:
             result = getattr(self.builder, "f" + operation)(*arguments)
         return Value(self, result, dtype, lanes)
-
-    def _multiply_high(self, a: Value, b: Value) -> Value:
-        """The even and the odd lanes are multiplied where they lie. Widening would move them."""
-        if a.lanes == 1:
-            return ((a.to(uint64) * b.to(uint64)) >> 32).to(uint32)
-        x, y = a.view(uint64), b.view(uint64)
-        even, odd = (x & LOW_HALF) * (y & LOW_HALF), (x >> 32) * (y >> 32)
-        highs = [lane + k for lane in range(1, a.lanes, 2) for k in (0, a.lanes)]
-        return self.shuffle(even.view(uint32), highs, odd.view(uint32))
 
     def builtin(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])

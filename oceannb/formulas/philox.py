@@ -26,7 +26,7 @@ def _machine(x: Value) -> Any:
     return x.machine
 
 
-def multiply_wide(x: Value, factor: int) -> tuple[Value, Value]:
+def multiply_wide(x: Value, factor: Value | int) -> tuple[Value, Value]:
     """The high and low uint32 of a product, each as `swap_middle_lanes` would leave it.
 
     That is the order in which x86 gathers them most cheaply from its 64-bit products.

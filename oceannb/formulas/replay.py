@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..core.dtypes import UNSIGNED, DType, bool_, int64
+from ..core.dtypes import UNSIGNED, DType, bool_, int64, uint64
 from .graph import Draws, Graph, Node, Region
-from .philox import Key, counter_draws, numbered_key
+from .philox import Key, counter_draws, multiply_wide, numbered_key, swap_middle_lanes
 from .values import Value, where
 
 # Only a parameter that nobody checked, such as NaN in `random.at`, can get this far.
@@ -114,6 +114,9 @@ def replay(
                 return inputs.draws(detail, key)
             case "words":
                 return counter_draws(machine.constant(detail, int64), inputs.key, 32)
+            case "multiply_high":
+                high, _ = multiply_wide(given[0], given[1].to(uint64))
+                return swap_middle_lanes(high)
             case "until":
                 return machine.until(lambda *now: spread(*run(detail, *now)), spread(*given))
             case "pick":

@@ -108,9 +108,9 @@ def sqrt(x: Value) -> Value:
     return x.machine.apply("sqrt", x)
 
 
-def multiply_high(a: Value, b: Value) -> Value:
-    """The high half of the product of two uint32."""
-    return a.machine.apply("multiply_high", a, b)
+def multiply_high(x: Value, factor: Value) -> Value:
+    """The high half of the product of two uint32. `factor` is the same for all elements."""
+    return x.machine.apply("multiply_high", x, factor)
 
 
 def where(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
