@@ -279,3 +279,14 @@ def test_bad_input_writes_nothing_and_takes_no_stream(options, error, message):
         onb.copy(dst, **{"src": np.ones(3), "rounding": "stochastic"} | options)
     assert not dst.any()
     assert_same_bits(onb.rand(1), F.uniform(seed=0).new(1))
+
+
+@pytest.mark.parametrize("source", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "float16", "bfloat16"])
+def test_stochastic_rounding_overflows_only_where_nearest_does(dtype, source):
+    info = ml_dtypes.finfo(getattr(onb, dtype))
+    largest = float(info.max)
+    gap = 2.0 ** (math.frexp(largest)[1] - 1 - info.nmant)
+    values = np.tile([largest + gap / 16, -largest - gap * 0.49], 500).astype(source)
+    rounded = onb.copy(np.empty(1000, info.dtype), values, rounding="stochastic", seed=1)
+    assert rounded.astype("f8").tolist() == [largest, -largest] * 500

@@ -3,7 +3,7 @@
 from ..core import dtypes
 from ..core.dtypes import UNSIGNED, DType, bool_, float32, float64, int32, uint32
 from ..core.rounding import float_format, integer_limits
-from .values import Value, clamp, floor, maximum, where, with_sign
+from .values import Value, clamp, floor, maximum, minimum, round_even, where, with_sign
 
 
 def spacing(size: Value, dtype: DType) -> Value:
@@ -24,14 +24,18 @@ def directed(x: Value, dtype: DType, up: bool) -> Value:
 
 
 def stochastic(x: Value, draw: Value, dtype: DType) -> Value:
-    """Round away from zero if (draw + 1/2) / 2**16 is below the share of the gap that x covers."""
+    """Round away from zero if (draw + 1/2) / 2**16 is below the share of the gap that x covers.
+
+    It never overflows where rounding to nearest would not.
+    """
     if x.dtype.kind != "f":
         x = x.to(float32 if x.dtype.itemsize < 4 else float64)
     if dtype == bool_ or (dtype.kind == "f" and dtype.itemsize >= x.dtype.itemsize):
         return x
     if x.dtype == float32 and dtypes.name_of(dtype) == "bfloat16":
         # The dropped bits are that share, in subnormals too.
-        bits = (x.view(uint32) + (draw ^ 0xFFFF).to(uint32)) & 0xFFFF0000
+        is_near_largest = x.view(uint32) & 0x7FFF8000 == 0x7F7F0000
+        bits = (x.view(uint32) + where(is_near_largest, 0, (draw ^ 0xFFFF).to(uint32))) & 0xFFFF0000
         return where(x != x, x, bits.view(float32))
     size = abs(x)
     gap = spacing(size, dtype) if dtypes.is_float(dtype) else x.machine.constant(1, x.dtype)
@@ -39,6 +43,9 @@ def stochastic(x: Value, draw: Value, dtype: DType) -> Value:
     below = floor(steps)
     chance = (draw.to(int32).to(x.dtype) + 0.5) * 2.0**-16
     rounded = where(chance < steps - below, below + 1, below) * gap
+    if dtypes.is_float(dtype):
+        largest = float_format(dtype)[2]
+        rounded = where(round_even(steps) * gap <= largest, minimum(rounded, largest), rounded)
     return where(size < float("inf"), with_sign(rounded, x), x)
 
 

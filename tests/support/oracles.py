@@ -96,4 +96,6 @@ def stochastic(value, chance, dtype):
         gap = Fraction(2) ** (max(math.frexp(value)[1] - 1, info.minexp) - info.nmant)
     below, share = divmod(size / gap, 1)
     rounded = (below + (Fraction(2 * chance + 1, 2**17) < share)) * gap
+    if dtype.kind not in "iu" and round(size / gap) * gap <= float(info.max):
+        rounded = min(rounded, float(info.max))
     return cast_one(math.copysign(float(rounded), value), dtype)
