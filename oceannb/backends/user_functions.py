@@ -43,9 +43,8 @@ class UserFunction:
             raise TypeError(f"Numba cannot compile {name} for the {device}: {reason}") from None
 
     def _compile_for_cpu(self) -> Any:
-        checked = any(rank for _, rank in self._parameters) or None
         options = {"error_model": "numpy", "forceinline": True, "fastmath": False}
-        dispatcher = numba.njit(boundscheck=checked, **options)(self._function)
+        dispatcher = numba.njit(boundscheck=True, **options)(self._function)
         dispatcher.compile(self._arguments)
         return dispatcher.overloads[self._arguments]
 
