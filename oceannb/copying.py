@@ -85,7 +85,7 @@ def copy(
         return dst
     target, block = locate(dst, global_shape, offset)
     if is_plain:
-        source = read_source(src, target.dtype, stacklevel=3)[0]
+        source = read_source(src, target.dtype)[0]
         run = copy_view(target, block_of(source, target.shape, block) if block else source)
         if is_numpys and run:
             _shortcuts.note(run, (0, 0), target, source)
@@ -94,7 +94,7 @@ def copy(
     check_writable(target)
     if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):
         raise unknown_name("rounding", str(rounding), _ROUNDINGS)
-    source = read_source(src, stacklevel=3)[0]
+    source = read_source(src)[0]
     dtypes.check_cast(target.dtype, source.dtype)
     arguments: tuple[Any, ...] = (Operand(source),)
     if scale is not None or shift is not None:
@@ -115,7 +115,7 @@ def copy(
 
 
 def _term(value: Any, default: float, name: str, working: DType) -> Any:
-    if value is not None and type(value) is not float and is_array(value):
+    if type(value) is not float and is_array(value):
         view = read_source(value)[0]
         if view.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not {view.dtype}")

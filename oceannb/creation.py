@@ -2,6 +2,8 @@
 
 from typing import Any, Unpack
 
+import numpy as np
+
 from .core import dtypes, forks
 from .core.dtypes import DType
 from .core.entry import entry
@@ -44,7 +46,8 @@ def _filled(recipe: Recipe, shape: Shape, default: DType, options: Options) -> T
 
 
 def _like(array: Any, options: Options) -> tuple[Shape, Options]:
-    view = find_view(array, for_reading=True)
+    bare = np.asarray(array) if isinstance(array, np.ndarray) else array  # a mask hides no shape
+    view = find_view(bare, for_reading=True)
     if view is None:
         raise TypeError(f"expected an array to imitate, not {type(array).__name__}")
     own = {

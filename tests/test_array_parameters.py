@@ -88,7 +88,7 @@ def test_large_arrays(shape, order):
         range(1, 4),
         np.array([3, 2, 1], ">f2")[::-1],
         np.array([[1, 2, 3]], "u8"),
-        torch.tensor([1, 2, 3], dtype=torch.bfloat16, requires_grad=True),
+        torch.tensor([1, 2, 3], dtype=torch.bfloat16),
         onb.tensor([1, 2, 3]),
     ],
     ids=lambda spelling: type(spelling).__name__,

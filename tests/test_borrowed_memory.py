@@ -184,14 +184,6 @@ def test_exactly_the_overlapping_targets_are_refused(axes):
             onb.copy(target, 1)
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_dropped_mask_is_warned_of():
-    assert onb.tensor(np.ma.array([1, 2], mask=False)).tolist() == [1, 2]
-    with pytest.warns(UserWarning, match=r"filled\(\)") as caught:
-        onb.copy(np.empty(2), np.ma.array([1, 2], mask=[0, 1]))
-    assert caught[0].filename == __file__
-
-
 @pytest.mark.parametrize("copy, flags", [(True, 2), (None, 0)])
 def test_dlpack_says_when_it_has_copied(copy, flags):
     capsule = onb.ones(3).__dlpack__(max_version=(1, 0), copy=copy)

@@ -239,3 +239,31 @@ def test_xp_cupy_makes_the_window_on_the_gpu(emulated_gpu):
     for xp, device in ((cupy, "cpu"), (np, "cuda")):
         with pytest.raises(ValueError, match="no arrays on"):
             onb.windows.hann(9, xp=xp, device=device)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize(
+    "code",
+    """
+    x.sum(0); x.mean(); x.std(); x.var(0); x[:9].prod(); x.cumsum(); np.sum(x); np.nanmean(x, 0)
+    np.std(x); np.average(x); np.add.reduce(x); np.add.accumulate(x); np.einsum("ij->j", x)
+    np.linalg.norm(x, axis=0); np.trapezoid(x, axis=0)
+    """.strip()
+    .replace("\n", ";")
+    .split(";"),
+)
+def test_narrow_floats_are_accumulated_in_float32(code, dtype):
+    narrow = onb.Filler.normal(1, 0.2, seed=1).new((3000, 2), dtype)
+    ours, wide = (eval(code, globals(), {"x": x}) for x in (narrow, narrow.numpy().astype("f4")))
+    assert_same_bits(ours, wide)
+
+
+def test_a_reduction_into_a_narrow_tensor():
+    out = onb.empty(2, dtype="bfloat16")
+    assert onb.ones(1024, 2, dtype="bfloat16").sum(0, out=out).tolist() == [1024, 1024]
+    assert out.tolist() == [1024, 1024] and out.max().dtype == onb.bfloat16
+
+
+def test_the_imaginary_part_of_a_real_tensor_cannot_be_written():
+    with pytest.raises(ValueError, match="read-only"):
+        onb.ones(3).imag.fill(1)

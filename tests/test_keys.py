@@ -142,11 +142,10 @@ def test_bad_requests_for_single_elements():
         at("poisson", "int64")(1, 0, 0, -1)
 
 
-def test_a_program_may_have_registered_a_name_that_is_now_built_in(monkeypatch):
-    monkeypatch.setattr("oceannb.fillers.kinds._registered", {})
-    F.register("laplace", lambda: F(7))
-    assert F.create("laplace") == F(7)
-    assert pickle.loads(pickle.dumps(F.laplace(1))).replace(loc=2) == F.laplace(2)
+@pytest.mark.parametrize("kind", onb.FillerType)
+def test_no_built_in_kind_can_be_replaced(kind):
+    with pytest.raises(ValueError, match="built-in"):
+        F.register(str(kind), lambda: F(7))
 
 
 def key(seed, stream, part, attempt=0):

@@ -8,7 +8,7 @@ from .axes import Axis, merge_axes
 from .dtypes import real_part
 from .layouts import dense_strides
 from .scalars import as_integer
-from .shapes import Block, Shape, as_axis, as_integers, check_rank
+from .shapes import Block, Shape, as_axis, as_integers
 from .view import View
 
 _BASIC = (int, slice, type(None), type(...))
@@ -55,7 +55,6 @@ def index_view(view: View, key: Any) -> View:
         else:
             offset += view.strides[axis] * _position(item, view.shape[axis], f"axis {axis}")
             axis += 1
-    check_rank(len(shape))
     return view.restrided(tuple(shape), tuple(strides), offset)
 
 

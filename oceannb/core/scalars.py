@@ -6,6 +6,10 @@ import operator
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
+
+from .sources import refuse_gradients, refuse_masked
+
 Real = int | float
 Number = int | float | complex
 
@@ -14,7 +18,7 @@ def as_number(value: Any, name: str) -> Number:
     """A Python number from any scalar: Python's, NumPy's, or a 0-d array or tensor."""
     if type(value) in (float, int, bool, complex):
         return value
-    plain = value.item() if getattr(value, "ndim", None) == 0 else value
+    plain = value.item() if isinstance(value, np.generic) else _only_element(value)
     if isinstance(plain, numbers.Integral):
         return plain if isinstance(plain, bool) else int(plain)
     if isinstance(plain, numbers.Real | Decimal):
@@ -22,6 +26,15 @@ def as_number(value: Any, name: str) -> Number:
     if isinstance(plain, numbers.Complex):
         return complex(plain)
     raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+
+
+def _only_element(value: Any) -> Any:
+    """Of a 0-d array. Anything else comes back as it is."""
+    if not hasattr(value, "__array__") or np.ndim(value):
+        return value
+    refuse_masked(value)
+    refuse_gradients(value)
+    return (value if hasattr(value, "item") else np.asarray(value)).item()
 
 
 def as_real(value: Any, name: str) -> Real:

@@ -29,6 +29,14 @@ class Lender:
     def check(self) -> None:
         """Raise if the library has moved or freed the memory. Called before each use."""
 
+    def check_read(self) -> None:
+        """Called in place of `check` before the values flow into another array."""
+        self.check()
+
+    def detached(self) -> "Lender":
+        """A lender for reads that no gradient could follow, such as printing."""
+        return self
+
     def note_write(self, overwritten: "View | None") -> None:
         """Called in place of `check` before a write, with the view whose values it discards."""
 
@@ -94,11 +102,16 @@ class View:
 
     def lasting(self) -> "View":
         """For a view of another library's array that is kept: each use then checks its memory."""
-        if not isinstance(self.owner, Lender):
-            return self
-        kept = self.restrided(self.shape, self.strides)
-        kept.owner = self.owner.lasting(self)
-        return kept
+        return self._lent_by(self.owner.lasting(self)) if isinstance(self.owner, Lender) else self
+
+    def detached(self) -> "View":
+        """A view that may be read even if its tensor needs gradients."""
+        return self._lent_by(self.owner.detached()) if isinstance(self.owner, Lender) else self
+
+    def _lent_by(self, lender: Lender) -> "View":
+        view = self.restrided(self.shape, self.strides)
+        view.owner = lender
+        return view
 
     def span(self) -> tuple[int, int]:
         """The lowest address touched, and one past the highest."""

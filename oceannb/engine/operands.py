@@ -1,6 +1,7 @@
 """Fits an operand to its target: its block, its device, and memory that they share."""
 
 from ..core.devices import Device
+from ..core.dtypes import DType
 from ..core.indexing import stretched, unstretched
 from ..core.overlap import share_bytes, shift_between
 from ..core.shapes import Block, Shape
@@ -19,9 +20,9 @@ def block_of(source: View, shape: Shape, block: Block | None) -> View:
     return source.restrided(shape, *stretched(source.shape, source.strides, shape, block))
 
 
-def copied(view: View, device: Device) -> View:
+def copied(view: View, device: Device, dtype: DType | None = None) -> View:
     """A copy that repeats where the view does."""
-    return block_of(converted(unstretched(view), device=device), view.shape, None)
+    return block_of(converted(unstretched(view), dtype, device=device), view.shape, None)
 
 
 def safe_to_read(source: View, target: View) -> View:

@@ -75,7 +75,7 @@ def begin_read(view: View) -> None:
     if _spans:
         _wait(view)
     if isinstance(view.owner, Lender):
-        view.owner.check()
+        view.owner.check_read()
 
 
 def begin_write(view: View, overwrites: bool = True) -> None:

@@ -82,6 +82,8 @@ def torchs_key(generator: Any) -> tuple[int, int]:
 def numpys_key(generator: Any) -> tuple[int, int]:
     bits = generator.bit_generator
     if type(bits).__name__ in _GIVE_64_BITS:  # several times quicker than the general way
-        return bits.random_raw(), bits.random_raw()
-    seed, stream = np.random.Generator.integers(generator, 2**64, size=2, dtype="uint64").tolist()
+        words = bits.random_raw(2)  # one call, so that no other thread's draw comes between
+    else:
+        words = np.random.Generator.integers(generator, 2**64, size=2, dtype="uint64")
+    seed, stream = words.tolist()
     return seed, stream

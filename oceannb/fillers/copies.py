@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from ..core.dtypes import DType
 from ..core.shapes import Shape
-from ..engine.copy import converted
+from ..engine.operands import copied
 from ..engine.recipes import Recipe, constant_program, copy_program
 from ..tensors.data import read_source
 from ..tensors.tensor import wrap
@@ -19,7 +19,8 @@ ZERO = Recipe("zero", {}, lambda dtype, shape: constant_program(0, dtype))
 
 
 def copy_of(source: Any) -> Recipe:
-    snapshot = converted(read_source(source)[0])
+    view = read_source(source)[0]
+    snapshot = copied(view, view.device)
     snapshot.writable = False
     args = {"source": wrap(snapshot)}
     return Recipe(

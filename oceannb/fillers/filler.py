@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
@@ -15,10 +16,11 @@ from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype, is_dtype
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
 from ..core.formats import FORMAT, check_format
+from ..core.indexing import unstretched
 from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
 from ..core.scalars import as_finite
-from ..core.shapes import as_shape
+from ..core.shapes import Shape, as_shape
 from ..core.streams import Stream, stream_id
 from ..core.view import Lender, View
 from ..engine import fill as engine
@@ -177,7 +179,7 @@ class Filler(Catalogue):
                 raise TypeError(f"Filler.{self.kind} has no argument {name!r}")
         merged = {**self.args, "dtype": self._dtype, **changes}
         if changes.keys() & self._recipe.args.keys():
-            return self.create(kinds.FillerType(self.kind), merged.pop("dtype"), merged)
+            return self.create(self.kind, merged.pop("dtype"), merged)
         return self._of(
             self._recipe, **{k: v for k, v in merged.items() if k not in self._recipe.args}
         )
@@ -325,13 +327,16 @@ class Filler(Catalogue):
 
     def __reduce__(self) -> tuple[Any, ...]:
         dtype = None if self._dtype is None else self._dtype.name
-        return type(self)._restore, (FORMAT, self.kind, dtype, dict(self.args))
+        return type(self)._restore, (FORMAT, self.kind, dtype, self._stored_args())
+
+    def _stored_args(self) -> dict[str, Any]:
+        return {name: _compact(value) for name, value in self.args.items()}
 
     @classmethod
     def _restore(cls, version: int, kind: str, dtype: str | None, args: dict[str, Any]) -> Self:
         """Stored pickles name this method."""
         check_format(version, "Filler")
-        return cls.create(kinds.FillerType(kind), dtype, args)
+        return cls.create(kind, dtype, args)
 
     def __repr__(self) -> str:
         shown = {
@@ -345,12 +350,30 @@ class Filler(Catalogue):
         return f"Filler({arguments})" if self.is_empty else f"Filler.{self.kind}({arguments})"
 
 
+@dataclass
+class _Broadcast:
+    """Is pickled as its own values, and comes back as a NumPy array that repeats them."""
+
+    own: Tensor
+    shape: Shape
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.broadcast_to, (self.own.cpu(), self.shape)
+
+
+def _compact(value: Any) -> Any:
+    if isinstance(value, Tensor) and (own := unstretched(value._view)).shape != value.shape:
+        return _Broadcast(wrap(own), value.shape)
+    return value
+
+
 def _by_bits(value: Any) -> Any:
     """A key that tells 0 from -0, and that NaN equals."""
     if isinstance(value, tuple):
         return tuple(map(_by_bits, value))
     if isinstance(value, Tensor):
-        return value.shape, value.dtype, value.cpu().numpy().tobytes()
+        own = wrap(unstretched(value._view))
+        return value.shape, value.dtype, own.shape, own.cpu().numpy().tobytes()
     if isinstance(value, float | complex | np.floating) or (
         isinstance(value, int) and abs(value) < 2**52
     ):

@@ -13,10 +13,9 @@ from ..core.view import view_of_ndarray
 from ..engine.recipes import Recipe
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
-from ..tensors.data import is_array
+from ..tensors.data import is_array, snapshot_of
 from ..tensors.tensor import wrap
 from .captures import describe_captures, with_frozen_captures
-from .parameters import snapshot_of
 
 
 def _as_parameter(value: Any) -> Any:
@@ -24,7 +23,9 @@ def _as_parameter(value: Any) -> Any:
     if isinstance(value, np.generic) and value.dtype in (*dtypes.INTEGERS, dtypes.float32):
         return value
     if is_array(value):
-        return snapshot_of(value).numpy()
+        dense = wrap(snapshot_of(value)).contiguous()
+        dense.setflags(write=False)
+        return dense.numpy()
     scalar = np.array(as_number(value, "each parameter"))
     if scalar.dtype.kind not in "biuf":
         raise TypeError(f"a parameter must be a real number that fits in 64 bits, not {value!r}")

@@ -13,6 +13,8 @@ from ..core.shapes import Shape
 from ..engine.recipes import Recipe
 from ..formulas import indices as formulas
 from ..formulas.formula import Formula, Program
+from ..tensors.data import read_source
+from ..tensors.tensor import wrap
 from .parameters import Varying, as_parameter
 
 _MASS_BITS = 62
@@ -40,15 +42,20 @@ def _bind_permutation(dtype: DType, shape: Shape) -> Program:
 PERMUTATION = Recipe("permutation", {}, _bind_permutation, True, dtypes.int64)
 
 
+def check_count(weights: int) -> None:
+    if weights > _MOST_CATEGORIES:
+        raise ValueError(f"{weights} weights are too many: the limit is 2**31")
+
+
 def categorical(weights: Any) -> Recipe:
-    snapshot = as_parameter(weights, "weights", as_non_negative)
+    source = read_source(weights)[0]
+    check_count(source.size)
+    snapshot = as_parameter(wrap(source), "weights", as_non_negative)
     if not isinstance(snapshot, Varying) or snapshot.tensor.ndim != 1:
         raise ValueError("weights must be one-dimensional")
     if not any(snapshot.extremes):
         raise ValueError("weights must hold a positive number")
     count = len(snapshot.tensor)
-    if count > _MOST_CATEGORIES:
-        raise ValueError(f"{count} weights are too many: the limit is 2**31")
     bits = max((count - 1).bit_length(), 1)
     table = _alias_table(_masses(snapshot.tensor.numpy(), bits), bits)
 

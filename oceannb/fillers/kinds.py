@@ -7,13 +7,12 @@ from typing import Any
 from ..core.spelling import unknown_name
 from .declared import DISTRIBUTIONS
 
-# Programs may have registered the names that came later, and those go on meaning theirs.
-_RESERVED = """
+_FIRST = """
     empty zero constant copy_of uniform normal log_normal truncated_normal bernoulli exponential
     xavier_uniform xavier_normal kaiming_uniform kaiming_normal arange linspace eye window
     local_convolution from_function
 """
-BUILT_IN = (*_RESERVED.split(), *DISTRIBUTIONS, "categorical", "permutation", "orthogonal")
+BUILT_IN = (*_FIRST.split(), *DISTRIBUTIONS, "categorical", "permutation", "orthogonal")
 
 FillerType: Any = enum.StrEnum("FillerType", [kind.upper() for kind in BUILT_IN])  # type: ignore[misc]
 """The built-in kinds. Each equals its name in lower case, which is its constructor's."""
@@ -24,13 +23,13 @@ _registered: dict[str, Callable[..., Any]] = {}
 def register(name: Any, factory: Any) -> None:
     if not isinstance(name, str) or not callable(factory):
         raise TypeError("register takes a name, and a function that returns a Filler")
-    if name in _RESERVED.split():
+    if name in BUILT_IN:
         raise ValueError(f"{name!r} is a built-in kind, and cannot be replaced")
     _registered[name] = factory
 
 
 def registered(name: str) -> Callable[..., Any] | None:
-    """None stands for a built-in kind. A `FillerType` always is one."""
+    """None stands for a built-in kind."""
     if name not in _registered and name not in BUILT_IN:
         raise unknown_name("filler kind", name, [*BUILT_IN, *_registered])
-    return None if isinstance(name, FillerType) else _registered.get(name)
+    return _registered.get(name)

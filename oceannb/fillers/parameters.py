@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import dtypes
-from ..core.devices import CPU
 from ..core.dtypes import DType
 from ..core.indexing import unstretched
 from ..core.rounding import as_scalar
 from ..core.scalars import Real, as_number
-from ..engine.copy import converted
 from ..formulas.formula import Operand
-from ..tensors.data import is_array, read_source
+from ..tensors.data import is_array, snapshot_of
 from ..tensors.tensor import Tensor, wrap
 
 Check = Callable[[Any, str], Any]
@@ -30,24 +28,19 @@ class Varying(NamedTuple):
 Parameter = Real | Varying
 
 
-def snapshot_of(array: Any) -> Tensor:
-    """A read-only copy on the CPU, in a dtype that NumPy and Numba can compute in."""
-    source = read_source(array)[0]
-    is_narrow = dtypes.is_narrow_float(dtypes.native(source.dtype))
-    snapshot = converted(source, dtypes.float32 if is_narrow else None, device=CPU)
-    snapshot.writable = False
-    return wrap(snapshot)
-
-
 def as_parameter(value: Any, name: str, check: Check) -> Parameter:
     if type(value) is float or type(value) is int or not is_array(value):
         return check(value, name)
-    snapshot = snapshot_of(value)
+    snapshot = wrap(snapshot_of(value))
     if snapshot.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not {snapshot.dtype}")
-    parameter = Varying(snapshot, _extremes(snapshot.numpy()))
+    parameter = Varying(snapshot, _extremes(_own_values(snapshot)))
     check_all(parameter, name, check)
     return parameter
+
+
+def _own_values(tensor: Tensor) -> np.ndarray:
+    return unstretched(tensor._view).as_ndarray()
 
 
 def _extremes(values: np.ndarray) -> tuple[Real, ...]:
@@ -60,12 +53,13 @@ def check_all(parameter: Parameter, name: str, check: Check) -> None:
     if not isinstance(parameter, Varying):
         check(parameter, name)
     elif not _pass(parameter.extremes, check):
-        values, first = parameter.tensor.numpy().ravel(), 0
+        own = _own_values(parameter.tensor)
+        values, first = own.ravel(), 0
         while values.size > 1:
             half = values.size // 2
             is_later = _pass(_extremes(values[:half]), check)
             values, first = (values[half:], first + half) if is_later else (values[:half], first)
-        check(as_number(values[0], name), f"{name}{index_of(first, parameter.tensor.shape)}")
+        check(as_number(values[0], name), f"{name}{index_of(first, own.shape)}")
 
 
 def _pass(numbers: tuple[Real, ...], check: Check) -> bool:
@@ -97,10 +91,22 @@ def shown(parameter: Parameter) -> Real | Tensor:
     return parameter.tensor if isinstance(parameter, Varying) else parameter
 
 
+def exact_values(parameter: Parameter) -> np.ndarray:
+    """With size 1 along the axes that only repeat."""
+    return (
+        _own_values(parameter.tensor) if isinstance(parameter, Varying) else np.asarray(parameter)
+    )
+
+
 def values_of(argument: Any) -> np.ndarray:
     """Of an argument from `as_argument`, with size 1 along the axes that only repeat."""
     if isinstance(argument, Operand):
-        return unstretched(argument.view).as_ndarray()
+        values = unstretched(argument.view).as_ndarray()
+        return (
+            values.astype(argument.dtype, copy=False)
+            if argument.dtype == dtypes.float64
+            else values
+        )
     return np.asarray(argument)
 
 

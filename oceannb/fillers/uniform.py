@@ -25,6 +25,7 @@ from .parameters import (
     as_argument,
     as_parameter,
     check_all,
+    exact_values,
     extremes_of,
     index_of,
     shown,
@@ -36,7 +37,7 @@ def uniform(low: Any, high: Any) -> Recipe:
     low, high = as_parameter(low, "low", as_finite), as_parameter(high, "high", as_finite)
     varies = isinstance(low, Varying) or isinstance(high, Varying)
     if varies:
-        _check_order(*(np.asarray(shown(bound)) for bound in (low, high)))
+        _check_order(*map(exact_values, (low, high)))
     elif low >= high:
         raise ValueError(f"low must be less than high, but they are {low} and {high}")
 

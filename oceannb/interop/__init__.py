@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.shapes import Block, as_block
+from ..core.sources import refuse_masked
 from ..core.view import View, Viewed, view_of_ndarray
 from . import cuda_arrays, dlpack, dtensors, torch_internals, torch_tensors
 
@@ -16,10 +17,15 @@ from . import cuda_arrays, dlpack, dtensors, torch_internals, torch_tensors
 def _reader_for(kind: type) -> Callable[[Any], View] | None:
     """For the common arrays, which are known by their type alone."""
     if issubclass(kind, np.ndarray):
-        return view_of_ndarray
+        return view_of_ndarray if kind is np.ndarray else _view_of_subclass
     if issubclass(kind, Viewed):
         return operator.attrgetter("_view")
     return torch_tensors.view_of_plain if torch_tensors.is_plain(kind) else None
+
+
+def _view_of_subclass(array: np.ndarray) -> View:
+    refuse_masked(array)
+    return view_of_ndarray(array)
 
 
 def as_view(array: Any) -> View:

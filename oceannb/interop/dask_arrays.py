@@ -31,7 +31,7 @@ def lazy_array(filler: Any, shape: Shape, chunks: Any, dtype: DType) -> Any:
     from dask.base import tokenize
 
     sizes = dask.array.core.normalize_chunks(chunks, shape, dtype=dtype)
-    token = tokenize(filler.kind, dict(filler.args), filler._recipe.identity, sizes, dtype.name)
+    token = tokenize(filler.kind, filler._stored_args(), filler._recipe.identity, sizes, dtype.name)
     return dask.array.from_array(
         _Source(filler, shape, dtype),
         sizes,

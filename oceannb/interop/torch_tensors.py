@@ -1,5 +1,6 @@
 """torch tensors, read through their own attributes: that is faster than DLPack, and loses less."""
 
+import copy
 import functools
 import sys
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from ..core.devices import CPU, Device, cuda_device
 from ..core.dtypes import DType, as_dtype
 from ..core.shapes import Shape, check_rank
+from ..core.sources import refuse_gradients
 from ..core.view import Lender, View
 from . import torch_internals
 
@@ -27,6 +29,17 @@ class TorchLender(Lender):
         if overwritten and not self.array[-1].is_leaf:
             torch_internals.record_overwrite(self.array, overwritten)
         sys.modules["torch._C"]._increment_version(self.array)  # its wrapper takes twice as long
+
+    def check_read(self) -> None:
+        self.check()
+        refuse_gradients(self.array[-1])
+
+    def detached(self) -> Lender:
+        if not self.array[-1].requires_grad:
+            return self
+        lender = copy.copy(self)
+        lender.array = tuple(tensor.detach() for tensor in self.array)
+        return lender
 
     def lasting(self, view: View) -> Lender:
         return _LastingLender(self, view)
@@ -79,7 +92,7 @@ def is_tensor(array: Any) -> bool:
 def view_of(tensor: Any, for_reading: bool = False) -> View:
     _check_kind(tensor.__class__)
     if for_reading and (tensor.is_neg() or tensor.is_conj()):
-        tensor = tensor.detach().resolve_neg().resolve_conj()
+        tensor = tensor.resolve_neg().resolve_conj()
     return view_of_plain(tensor)
 
 

@@ -42,7 +42,7 @@ def fill(
     except (TypeError, ValueError, OverflowError):
         return None
     seed, stream = torchs_key(generator or sys.modules["torch"].default_generator)
-    pending.begin_read(view)  # only to wait: torch has told autograd of the write
+    pending.begin_read(view.detached())  # only to wait: torch has told autograd of the write
     run(view, seed, stream)
     return tensor
 

@@ -1,8 +1,8 @@
 """Choosing from arrays and sequences, and shuffling them."""
 
+import copy
 import math
 import operator
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +16,9 @@ from ..core.shapes import Shape, as_shape
 from ..core.view import view_of_ndarray
 from ..engine.copy import converted, copy_view
 from ..fillers.filler import Filler
+from ..fillers.indices import check_count
 from ..interop import find_view
+from ..tensors.data import as_ndarray
 
 
 def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
@@ -28,7 +30,7 @@ def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
 def permutation(generator: Any, x: Any, axis: Any) -> Any:
     if isinstance(x, int | np.integer):
         return order(generator, max(int(x), 0))
-    array = np.asarray(x)
+    array = as_ndarray(x)
     axis = normalize_axis_index(axis, array.ndim)
     return array.take(order(generator, array.shape[axis]), axis)
 
@@ -37,31 +39,38 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
     count = len(x)
     view = None if isinstance(x, np.ndarray | Sequence) else find_view(x)
     if isinstance(x, np.ndarray):
-        if not x.flags.writeable:
+        if not as_ndarray(x).flags.writeable:
             raise ValueError("the array is read-only")
         axis = normalize_axis_index(axis, x.ndim)
-        x[...] = x.take(order(generator, x.shape[axis]), axis)
+        x[...] = x.take(order(generator, x.shape[axis]), axis)  # a mask moves with its values
     elif view is not None:
         check_writable(view)
         values = converted(view, device=CPU).as_ndarray()
         copy_view(view, view_of_ndarray(permutation(generator, values, axis)))
+    elif not hasattr(x, "__setitem__"):
+        raise TypeError(f"a {type(x).__name__} cannot be changed; use permutation()")
+    elif hasattr(x, "__array__") and not isinstance(x, Sequence):
+        if not hasattr(x, "dtype"):
+            raise TypeError(f"a {type(x).__name__} has no one dtype; index it by a permutation()")
+        x[:] = permutation(generator, x, axis)
     elif operator.index(axis) != 0:
         raise NotImplementedError("only arrays can be shuffled along another axis than 0")
     else:
-        if not isinstance(x, Sequence):
-            warnings.warn(
-                f"a {type(x).__name__} is no Sequence, and may not shuffle right", stacklevel=3
-            )
-        if not hasattr(x, "__setitem__"):
-            raise TypeError(f"a {type(x).__name__} cannot be changed; use permutation()")
-        for place, item in enumerate([x[k] for k in order(generator, count).tolist()]):
-            x[place] = item
+        items = list(x) if type(x) is list else [_held(x, k) for k in range(count)]
+        for place, k in enumerate(order(generator, count).tolist()):
+            x[place] = items[k]
+
+
+def _held(sequence: Any, index: int) -> Any:
+    """An item that is made anew at each look may be a view, which the shuffle would overwrite."""
+    item = sequence[index]
+    return item if item is sequence[index] else copy.deepcopy(item)
 
 
 @entry
 def choice(generator: Any, a: Any, size: Any, replace: Any, p: Any, axis: Any) -> Any:
     shape = () if size is None else as_shape(size, "size")
-    items = np.asarray(a)
+    items = as_ndarray(a)
     count = items.shape[axis] if items.ndim else _as_population(items, a)
     if count <= 0 and 0 not in shape:
         raise ValueError("a must be positive, or not empty, unless no samples are taken")
@@ -84,7 +93,9 @@ def _as_population(items: np.ndarray, given: Any) -> int:
 
 
 def _as_chances(p: Any, count: int) -> np.ndarray:
-    chances, own = np.asarray(p, np.float64), getattr(p, "dtype", None)
+    given, own = as_ndarray(p), getattr(p, "dtype", None)
+    check_count(given.size)
+    chances = given.astype(np.float64, copy=False)
     is_coarse = isinstance(own, np.dtype) and own.kind == "f" and own.itemsize < 8
     tolerance = math.sqrt(np.finfo(own if is_coarse else np.float64).eps)
     if chances.ndim != 1:

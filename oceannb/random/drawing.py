@@ -46,8 +46,8 @@ def draw(
 ) -> Any:
     if not is_default_mode():
         return in_default_mode(draw, generator, default, size, placement, make, *parameters)
-    recipe = make(*parameters)
     are_numbers = PLAIN_TYPES.issuperset(map(type, parameters))
+    recipe = make(*(parameters if are_numbers else map(_unmasked, parameters)))
     if size is not None or placement or not are_numbers:
         return _placed(generator, recipe, default, size, **placement)
     cells = _spare_cells[default]
@@ -65,6 +65,13 @@ def draw(
     return value
 
 
+def _unmasked(given: Any) -> Any:
+    """NumPy's generator ignores masks."""
+    if isinstance(given, list | tuple) and any(isinstance(x, np.ndarray) for x in given):
+        return list(map(_unmasked, given))
+    return np.asarray(given) if isinstance(given, np.ndarray) else given
+
+
 def _placed(
     generator: Any,
     recipe: Recipe,
@@ -79,7 +86,7 @@ def _placed(
     if out is None:
         shape = np.broadcast_shapes(*shapes) if size is None else as_shape(size, "size")
         target = np.empty(shape, as_dtype(dtype, default))
-    view, block = locate(target, global_shape, offset, random=True)
+    view, block = locate(_unmasked(target), global_shape, offset, random=True)
     if out is not None:
         _check_out(view, block, size, dtype)
     if any(len(shape) > len(view.shape) for shape in shapes):

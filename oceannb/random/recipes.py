@@ -27,7 +27,7 @@ from ..fillers.parameters import (
 from ..formulas import distributions as formulas
 from ..formulas import varying
 from ..formulas.formula import Formula, Operand, Program
-from ..tensors.data import is_array
+from ..tensors.data import as_ndarray, is_array
 
 
 def _refusing_minus_zero(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
@@ -48,8 +48,8 @@ declared = _refusing_minus_zero(distributions.declared)
 
 def binomial(n: Any, p: Any) -> Recipe:
     """NumPy drops the fraction of `n`."""
-    if type(n) is not int and np.asarray(n).dtype.kind == "f":
-        n = np.trunc(n)
+    if type(n) is not int and (trials := as_ndarray(n)).dtype.kind == "f":
+        n = np.broadcast_to(np.trunc(_own(trials)), trials.shape)
     return declared("binomial", n, p)
 
 
@@ -117,16 +117,18 @@ def integers(low: Any, high: Any, endpoint: Any) -> Recipe:
         if 0 in shape:  # NumPy then accepts any bounds
             return uniforms.uniform(0, 1).bind(dtype, shape)
         least, most = integer_limits(dtype)
-        if min(int(low.min()), int(high.min()) - short + 1) < least:
+        lows, highs = _own(low), _own(high)
+        if min(int(lows.min()), int(highs.min()) - short + 1) < least:
             raise ValueError(f"low is out of bounds for {dtype}")
-        if max(int(high.max()) - short, int(low.max()) - 1) > most:
+        if max(int(highs.max()) - short, int(lows.max()) - 1) > most:
             raise ValueError(f"high is out of bounds for {dtype}")
-        if int(high.min()) - short < least or int(low.max()) > most:
+        if int(highs.min()) - short < least or int(lows.max()) > most:
             raise ValueError(order)
         if is_plain and int(low) <= int(high) - short:
             return uniforms.uniform(int(low), int(high) - short + 1).bind(dtype, shape)
         wide = int64 if dtype.kind == "i" else uint64
-        first, last = _wrapped(low, 0).view(wide), _wrapped(high, short).view(wide)
+        first, last = _wrapped(lows, 0).view(wide), _wrapped(highs, short).view(wide)
+        bounds = np.broadcast_to(first, low.shape), np.broadcast_to(last, high.shape)
 
         def check(*given: Any) -> None:
             check_relation(
@@ -137,19 +139,24 @@ def integers(low: Any, high: Any, endpoint: Any) -> Recipe:
             varying.integers_through, (int(last.max()) - int(first.min()) >= 2**32 - 1,)
         )
         return Program(
-            formula, tuple(Operand(view_of_ndarray(x), uint64) for x in (first, last)), check=check
+            formula, tuple(Operand(view_of_ndarray(x), uint64) for x in bounds), check=check
         )
 
     return Recipe("integers", {"low": low, "high": high}, bind, random=True)
 
 
+def _own(array: np.ndarray) -> np.ndarray:
+    """With size 1 along each axis that only repeats."""
+    return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+
+
 def _whole(bound: Any, name: str) -> np.ndarray:
     """Integers, as Python's own if need be. Fractions are dropped."""
-    array = np.asarray(bound)
+    array = as_ndarray(bound)
     if array.dtype.kind in "biu":
         return array
-    if array.dtype.kind == "f" and (abs(array) < 2**53).all():
-        return array.astype(int64)
+    if array.dtype.kind == "f" and (abs(_own(array)) < 2**53).all():
+        return np.broadcast_to(_own(array).astype(int64), array.shape)
     exact = np.array(bound, object)
     return np.reshape(np.array([int(as_finite(x, name)) for x in exact.flat], object), exact.shape)
 

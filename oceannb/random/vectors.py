@@ -20,6 +20,7 @@ from ..fillers.filler import Filler
 from ..fillers.parameters import as_parameter
 from ..formulas import gamma
 from ..formulas.formula import Formula, Operand, Program
+from ..tensors.data import as_ndarray
 
 _AT_ONCE = 1 << 17  # elements, which bounds the temporaries
 
@@ -32,7 +33,7 @@ def _operand(array: np.ndarray) -> Operand:
 @np.errstate(under="ignore")
 def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
     """Gammas over their sum. They are made as logarithms, which a tiny `alpha` cannot underflow."""
-    shapes = np.array(alpha, np.float64)
+    shapes = as_ndarray(alpha).astype(float64)
     if shapes.ndim != 1:
         raise ValueError(f"alpha must be one-dimensional, but has shape {shapes.shape}")
     as_parameter(shapes, "alpha", DISTRIBUTIONS["gamma"].parameters["shape"])
@@ -56,7 +57,7 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
 @np.errstate(all="ignore")
 def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
     """Halve the categories again and again, and share each count out by a binomial."""
-    trials, chances = np.trunc(np.asarray(n)), _as_chances(pvals)
+    trials, chances = np.trunc(as_ndarray(n)), _as_chances(pvals)
     as_parameter(trials, "n", DISTRIBUTIONS["binomial"].parameters["n"])
     shape = np.broadcast_shapes(trials.shape, chances.shape[:-1])
     if size is not None:
@@ -85,7 +86,7 @@ def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
 
 def _as_chances(pvals: Any) -> np.ndarray:
     """As in NumPy, the last is whatever the others leave."""
-    chances = np.array(pvals, np.float64)
+    chances = as_ndarray(pvals).astype(float64)
     if not chances.ndim or not chances.shape[-1]:
         raise ValueError("pvals must have at least one dimension, and something in the last")
     as_parameter(chances, "pvals", as_probability)

@@ -1,20 +1,28 @@
 """Turns arrays, numbers and nested sequences into views that can be read."""
 
 import math
-import warnings
+from collections import deque
+from collections.abc import Iterator, Sequence
+from numbers import Complex
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from ..core import dtypes
 from ..core.devices import CPU
 from ..core.dtypes import DType
 from ..core.rounding import check_fits, integer_limits, round_to
 from ..core.scalars import Number, as_number
+from ..core.sources import refuse_masked
 from ..core.view import View, view_of_ndarray
+from ..engine import pending
 from ..engine.copy import converted
+from ..engine.operands import copied
 from ..interop import find_view
 
+_NESTS = list, tuple, deque
+_NUMBERS = frozenset((bool, int, float, complex))
 _PYTHON_DEFAULTS = {
     "b": dtypes.bool_,
     "i": dtypes.int64,
@@ -25,28 +33,63 @@ _PYTHON_DEFAULTS = {
 
 
 def is_array(data: Any) -> bool:
-    """Whether it has axes. A 0-d array is a number."""
-    if isinstance(data, list | tuple | range):
+    """Whether it has axes: any library's array, or a sequence. A 0-d array is a number."""
+    if data is None or isinstance(data, Complex | np.generic | str | bytes):
+        return False
+    if hasattr(data, "__array__") or hasattr(data, "__array_interface__"):
+        return np.ndim(data) > 0
+    if isinstance(data, Sequence):
         return True
-    if isinstance(data, np.ndarray):
-        return data.ndim > 0
-    view = None if np.isscalar(data) else find_view(data, for_reading=True)
+    view = find_view(data, for_reading=True)
     return view is not None and bool(view.shape)
 
 
-def read_source(data: Any, dtype: DType | None = None, stacklevel: int = 4) -> tuple[View, DType]:
+def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
     """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
     view = find_view(data, for_reading=True)
     if view is None:
         return _read_numbers(data, dtype)
-    kind = type(data)
-    if kind is not np.ndarray and issubclass(kind, np.ndarray) and np.ma.is_masked(data):
-        warnings.warn("oceannb ignores an array's mask; call filled() first", stacklevel=stacklevel)
     return view, dtypes.native(view.dtype) if dtype is None else dtype
 
 
+def snapshot_of(data: Any) -> View:
+    """A read-only copy on the CPU, in a dtype that NumPy and Numba can compute in."""
+    source = read_source(data)[0]
+    is_narrow = dtypes.is_narrow_float(dtypes.native(source.dtype))
+    snapshot = copied(source, CPU, dtypes.float32 if is_narrow else None)
+    snapshot.writable = False
+    return snapshot
+
+
+def as_ndarray(data: Any) -> np.ndarray:
+    """As NumPy reads it, which drops any mask, once its pending fills have ended."""
+    if pending.has_fills():
+        for array in _ndarrays_in(data):
+            _wait_for(array)
+    array = np.asarray(data)
+    _wait_for(array)  # it may share the memory of, say, a pandas column
+    return array
+
+
+def _wait_for(array: np.ndarray) -> None:
+    if pending.has_fills():
+        low, high = byte_bounds(array)
+        pending.begin_read(View(low, (high - low,), (1,), dtypes.uint8, array))
+
+
+def _ndarrays_in(data: Any) -> Iterator[np.ndarray]:
+    """At any depth of lists and tuples."""
+    if isinstance(data, np.ndarray):
+        yield data
+    elif isinstance(data, _NESTS) and not _NUMBERS.issuperset(map(type, data)):
+        for item in data:
+            yield from _ndarrays_in(item)
+
+
 def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
-    from_python = type(_first_leaf(data)) in (bool, int, float, complex, list, tuple)
+    from_python = type(_first_leaf(data)) in (*_NUMBERS, *_NESTS)
+    for array in _ndarrays_in(data):
+        refuse_masked(array)
     try:
         array = _stacked(data)
     except (TypeError, RuntimeError):  # NumPy cannot read these tensors itself
@@ -73,13 +116,15 @@ def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
 
 def _stacked(data: Any) -> np.ndarray:
     try:
-        return np.asarray(data)
+        return as_ndarray(data)
     except ValueError as error:
+        if "inhomogeneous" not in str(error):
+            raise
         raise ValueError(f"the data is ragged: {error}") from None
 
 
 def _with_ndarrays(data: Any) -> Any:
-    if isinstance(data, list | tuple):
+    if isinstance(data, _NESTS):
         return [_with_ndarrays(item) for item in data]
     view = find_view(data, for_reading=True)
     return data if view is None else converted(view, device=CPU).as_ndarray()
@@ -104,6 +149,6 @@ def _as_whole(number: float, dtype: DType) -> int:
 
 
 def _first_leaf(data: Any) -> Any:
-    while isinstance(data, list | tuple | range) and len(data):
+    while isinstance(data, (*_NESTS, range)) and len(data):
         data = data[0]
     return data

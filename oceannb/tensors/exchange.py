@@ -1,6 +1,6 @@
 """How a tensor hands its memory to NumPy, torch and others."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,8 +21,14 @@ class Exporter(Viewed):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        pending.begin_read(self._view)
+        pending.begin_read(self._view.detached())
         return self._view.address
+
+    def _detached(self) -> Self:
+        """For reads that no gradient could follow."""
+        tensor = object.__new__(type(self))
+        tensor._view, tensor._requires_grad = self._view.detached(), False
+        return tensor
 
     def numpy(self) -> np.ndarray:
         """A NumPy array of the same memory."""

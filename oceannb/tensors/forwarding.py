@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..core.overlap import check_writable
+from ..core.view import Lender
 from ..engine import pending
 from .exchange import Exporter
 
@@ -26,7 +27,7 @@ def forward(
     written: dict[int, Exporter] = {}
     first = [*args, *kwargs.values()][: int(writes_first)]
     _replaced([*first, kwargs.get("out")], lambda tensor: written.setdefault(id(tensor), tensor))
-    arrays = {key: (share or convert)(tensor) for key, tensor in written.items()}
+    arrays = {key: (share or convert)(_to_write(tensor)) for key, tensor in written.items()}
 
     def once(tensor: Exporter) -> Any:
         return arrays[id(tensor)] if id(tensor) in arrays else convert(tensor)
@@ -41,6 +42,12 @@ def forward(
         return tuple(given.get(id(item), item) for item in result)
     # Only torch's own result can carry a gradient on.
     return result if getattr(result, "grad_fn", None) else given.get(id(result), result)
+
+
+def _to_write(tensor: Exporter) -> Exporter:
+    """A parameter may be written, as by a fill. A result that autograd records is refused."""
+    owner = tensor._view.owner
+    return tensor._detached() if isinstance(owner, Lender) and not owner.is_recorded() else tensor
 
 
 def _replaced(given: Any, convert: Convert) -> Any:

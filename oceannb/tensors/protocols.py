@@ -7,16 +7,34 @@ from typing import Any
 
 import numpy as np
 
+from ..core.dtypes import float32, is_narrow_float
+from ..engine import pending
 from ..interop.torch_tensors import is_tensor as is_torch_tensor
 from .data import read_source
 from .exchange import Exporter
-from .forwarding import forward
+from .forwarding import Convert, forward
 
 Method = Callable[..., Any]
 
 _as_numpy = Exporter.numpy
 _WRITERS = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 _NEED_NO_VALUES = {np.ndim, np.shape, np.size}  # so they work on a GPU
+# NumPy keeps their running totals in the array's dtype, where a narrow float soon stalls.
+_ACCUMULATING = """
+    sum nansum mean nanmean average std nanstd var nanvar prod nanprod cumsum nancumsum cumprod
+    nancumprod cumulative_sum cumulative_prod trace trapezoid einsum norm vector_norm matrix_norm
+"""
+_ACCUMULATORS = frozenset(_ACCUMULATING.split())
+_ORDERING = {np.minimum, np.maximum, np.fmin, np.fmax}
+
+
+def _widened(tensor: Any) -> np.ndarray:
+    array = tensor.numpy()
+    return array.astype(float32) if is_narrow_float(array.dtype) else array
+
+
+def _converter(name: str) -> Convert:
+    return _widened if name in _ACCUMULATORS else _as_numpy
 
 
 def _as_torch(tensor: Any) -> Any:
@@ -48,9 +66,15 @@ def _binary(operation: Method, reflected: bool = False) -> Method:
     return method
 
 
+def _comparison(operation: Method) -> Method:
+    compare = _binary(operation)
+    return lambda self, other: compare(self._detached(), other)
+
+
 def _in_place(operation: Method) -> Method:
     def method(self: Exporter, other: Any) -> Any:
         if is_torch_tensor(other) and (other.requires_grad or not other.is_cpu):
+            pending.begin_read(self._view)  # its values flow into the result's graph
             return forward(operation, lambda x: x.to_torch().detach(), (self, other), {}, True)
         forward(operation, _as_numpy, (self, _for_numpy(other)), {}, True)
         return self
@@ -65,7 +89,9 @@ def _forms(name: str) -> tuple[Method, ...]:
 
 def _numpys(name: str) -> Method:
     def method(self: Exporter, *args: Any, **kwargs: Any) -> Any:
-        return forward(getattr(np.ndarray, name), _as_numpy, (self, *args), kwargs)
+        return forward(
+            getattr(np.ndarray, name), _converter(name), (self, *args), kwargs, share=_as_numpy
+        )
 
     method.__name__, method.__doc__ = name, f"NumPy's `{name}`."
     return method
@@ -80,15 +106,21 @@ class Protocols(Exporter):
     __slots__ = ()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        return forward(getattr(ufunc, method), _as_numpy, args, kwargs, method == "at")
+        accumulates = method in ("reduce", "accumulate", "reduceat") and ufunc not in _ORDERING
+        convert = _widened if accumulates else _as_numpy
+        return forward(getattr(ufunc, method), convert, args, kwargs, method == "at", _as_numpy)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        convert = (lambda x: x._view.as_ndarray()) if function in _NEED_NO_VALUES else _as_numpy
+        convert = (
+            (lambda x: x._view.as_ndarray())
+            if function in _NEED_NO_VALUES
+            else _converter(function.__name__)
+        )
         writes_first = function in _WRITERS
         if all(issubclass(kind, Exporter | np.ndarray) for kind in types):
             # Dispatching again would lead back here, for a tensor in an unusual container.
             function = getattr(function, "_implementation", function)
-        return forward(function, convert, args, kwargs, writes_first)
+        return forward(function, convert, args, kwargs, writes_first, _as_numpy)
 
     def __array_namespace__(self, *, api_version: Any = None) -> Any:
         return self.numpy().__array_namespace__(api_version=api_version)
@@ -143,9 +175,9 @@ class Protocols(Exporter):
     __lshift__, __rlshift__, __ilshift__ = _forms("lshift")
     __rshift__, __rrshift__, __irshift__ = _forms("rshift")
     __divmod__, __rdivmod__ = _binary(divmod), _binary(divmod, reflected=True)
-    __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
-    __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)
-    __eq__, __ne__ = _binary(operator.eq), _binary(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __hash__ = object.__hash__
 
     def __neg__(self) -> Any:

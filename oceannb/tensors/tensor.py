@@ -17,7 +17,7 @@ from ..core.entry import entry
 from ..core.formats import FORMAT, check_format
 from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout
 from ..core.scalars import as_flag, as_number
-from ..core.shapes import as_axis, as_integers, as_shape, infer_shape, unpacked
+from ..core.shapes import as_axis, as_integers, as_shape, check_rank, infer_shape, unpacked
 from ..core.view import View, view_of_ndarray
 from ..engine.copy import converted, copy_view
 from ..engine.fill import fill_view
@@ -130,21 +130,25 @@ class Tensor(Outline):
 
     @property
     def imag(self) -> Tensor:
-        """A view of the imaginary parts, or zeros if the dtype is real."""
-        is_complex = self.dtype.kind == "c"
-        return (
-            self._derived(indexing.part_view(self._view, 1)) if is_complex else self.create_like()
-        )
+        """A view of the imaginary parts, or read-only zeros if the dtype is real."""
+        if self.dtype.kind == "c":
+            return self._derived(indexing.part_view(self._view, 1))
+        zeros = self.create_like()
+        zeros.setflags(write=False)  # a write to them would be lost
+        return zeros
 
     def item(self) -> Any:
         """The only element, as a Python number."""
         if self.total() != 1:
             raise ValueError(f"a tensor of shape {self.shape} is not a single number")
-        return self.cpu().numpy().item()
+        return self._on_host().item()
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
-        return self.cpu().numpy().tolist()
+        return self._on_host().tolist()
+
+    def _on_host(self) -> np.ndarray:
+        return self._detached().cpu().numpy()
 
     def clone(self) -> Tensor:
         """A copy, in the same layout if there is one."""
@@ -260,11 +264,13 @@ class Tensor(Outline):
 
     def __getitem__(self, key: Any) -> Tensor:
         if indexing.is_basic(key):
-            return self._derived(indexing.index_view(self._view, key))
+            view = indexing.index_view(self._view, key)
+            check_rank(len(view.shape))
+            return self._derived(view)
         return self._derived(view_of_ndarray(np.asarray(self.numpy()[_numpys_key(key)])))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        part = self[key]
+        part = (self if indexing.is_basic(key) else self._detached())[key]
         if isinstance(value, Fills | numbers.Number):
             part.fill(value)
         else:
@@ -281,7 +287,7 @@ class Tensor(Outline):
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: Any) -> builtins.bool:
-        return value in self.numpy()
+        return value in self._on_host()
 
     def __bool__(self) -> builtins.bool:
         return bool(self.item())
@@ -304,7 +310,7 @@ class Tensor(Outline):
         return format(self.item() if spec and not self.ndim else str(self), spec)
 
     def __repr__(self) -> str:
-        return describe(self._view, self._requires_grad)
+        return describe(self._view.detached(), self._requires_grad)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -314,7 +320,7 @@ class Tensor(Outline):
             "layout": (self.layout or ROW_MAJOR).name,
             "device": str(self.device),
             "requires_grad": self._requires_grad,
-            "data": self.cpu().contiguous().numpy().tobytes(),
+            "data": self._on_host().tobytes(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -13,6 +13,8 @@ from ..core.view import view_of_ndarray
 from ..engine.recipes import Recipe, constant_program, copy_program
 from ..formulas import windows as formulas
 from ..formulas.formula import Program
+from ..tensors.data import is_array, snapshot_of
+from ..tensors.tensor import wrap
 from . import pointwise, tabulated
 
 REQUIRED: Any = object()
@@ -60,11 +62,12 @@ def _as_width(value: Any, name: str) -> float:
 
 
 def _as_terms(value: Any, name: str) -> tuple[float, ...]:
-    if not isinstance(value, list | tuple) and getattr(value, "ndim", 0) != 1:
+    if not is_array(value):
         raise TypeError(f"{name} must be a sequence of numbers, not {value!r}")
-    if not 0 < len(value) <= _MOST_TERMS:
+    terms: Any = value if isinstance(value, list | tuple) else wrap(snapshot_of(value))
+    if not 0 < len(terms) <= _MOST_TERMS:
         raise ValueError(f"{name} must have between 1 and {_MOST_TERMS} coefficients")
-    return tuple([_as_term(term, f"each of {name}") for term in value])
+    return tuple([_as_term(term, f"each of {name}") for term in terms])
 
 
 def _cosines(*terms: float) -> Callable[[int], Program]:
