@@ -122,7 +122,9 @@ A = np.arange(6.0).reshape(2, 3)
         ("pad", (A, (1, 2)), {"constant_values": (np.nan, -0.0)}),
         ("pad", (A, np.array([[1], [2]]), "edge"), {}),
         ("pad", ([1, 2], [(0, 1)]), {"constant_values": 2**53 + 1}),
-        ("pad", ([1, 2], 1), {"constant_values": 1.7}),
+        ("pad", ([1, 2], 1), {"constant_values": 7.0}),
+        ("concatenate", ([np.arange(2).reshape([1] * 31 + [2])] * 3,), {"axis": -1}),
+        ("concatenate", ([np.ones([1] * 32), np.ones([2] + [1] * 31)],), {}),
         ("pad", (np.ones((0, 2)), ((0, 0), (1, 1)), "wrap"), {}),
     ],
 )
@@ -201,3 +203,13 @@ def test_bad_input_writes_nothing(call, error, message):
     with pytest.raises(error, match=message):
         call(out=out)
     assert (out == 9).all()
+
+
+@pytest.mark.parametrize(
+    "dtype, value", [("int64", np.nan), ("int64", 1.7), ("uint8", -1.0), ("float16", -1e9)]
+)
+def test_a_border_that_the_dtype_cannot_hold_is_refused(dtype, value):
+    out = np.zeros(4, dtype)
+    with pytest.raises(ValueError, match=dtype):
+        onb.pad(np.ones(2, dtype), 1, constant_values=value, out=out)
+    assert not out.any()

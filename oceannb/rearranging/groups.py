@@ -74,6 +74,8 @@ def copy_group(target: View, group: Group) -> None:
         return
     arguments = (
         Operand(first.restrided(target.shape, (0, *first.strides)), is_anchor=True),
-        Operand(view_of_ndarray(group.distances.reshape(-1, *[1] * len(first.shape))), int64),
+        Operand(
+            index_view(view_of_ndarray(group.distances), (..., *[None] * len(first.shape))), int64
+        ),
     )
     maps.prepare(Program(Formula(gathers.fetched), arguments), target)(target, 0, 0)

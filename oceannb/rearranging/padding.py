@@ -8,16 +8,18 @@ import numpy as np
 from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import index_view
+from ..core.rounding import exact_scalar
 from ..core.scalars import as_count, as_number
 from ..core.shapes import as_axis
+from ..core.sources import refuse_masked
 from ..core.spelling import unknown_name
 from ..core.view import View
-from ..engine.copy import converted, copy_unordered, copy_view
+from ..engine.copy import copy_unordered, copy_view
 from ..engine.fill import fill_view
 from ..engine.recipes import Recipe, constant_recipe
 from ..tensors.data import read_source
 from ..tensors.outputs import output_for
-from ..tensors.tensor import Tensor, wrap
+from ..tensors.tensor import Tensor
 
 _MODES = {name: name for name in ("constant", "edge", "reflect", "symmetric", "wrap")}
 _MODES |= {"replicate": "edge", "circular": "wrap"}  # torch's names
@@ -42,7 +44,8 @@ def pad(
         array: Any source of a copy.
         pad_width: One width, one `(before, after)`, or one such pair for each axis.
         mode: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`.
-        constant_values: The borders' values in the first mode, given as `pad_width` is.
+        constant_values: The borders' values in the first mode, given as `pad_width` is. As in
+            `full`, a value that the dtype cannot hold raises.
     """
     source, mode = read_source(array)[0], as_mode(mode)
     rank = len(source.shape)
@@ -85,6 +88,7 @@ def as_mode(mode: Any) -> str:
 
 def _pairs(given: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -> list[list[Any]]:
     """As objects, since NumPy would round a large integer that stands beside a float."""
+    refuse_masked(given)
     try:
         pairs = np.broadcast_to(np.asarray(given, object), (rank, 2))
     except ValueError:
@@ -95,8 +99,7 @@ def _pairs(given: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -
 
 
 def _constant(value: Any, dtype: DType) -> Recipe:
-    if type(value) is not int or value:
-        value = wrap(converted(read_source(value, dtype)[0], dtype)).item()
+    exact_scalar(value, dtype)  # refuses it before the middle is written
     return constant_recipe(value)
 
 
