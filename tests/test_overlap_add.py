@@ -22,10 +22,14 @@ def in_a_loop(frames, hop, window, normalize, center, length):
     for k in range(count):
         total[..., k * hop : k * hop + size] += frames[..., k, :] * weights
         energy[k * hop : k * hop + size] += weights * weights
-    if normalize:
-        for part in (total.real, total.imag)[: 1 + np.iscomplexobj(total)]:
-            part[...] = np.where(energy == 0, 0, part / np.where(energy == 0, 1, energy))
     start = size // 2 * center
+    if normalize:
+        lost = (energy == 0) | (energy < 1e-11 * energy.max())
+        stop = whole - start if length is None else start + length
+        if lost[size // 2 : min((count - 1) * hop + size // 2, stop)].any():
+            return None
+        for part in (total.real, total.imag)[: 1 + np.iscomplexobj(total)]:
+            part[...] = np.where(lost, 0, part / np.where(lost, 1, energy))
     return total[..., start : whole - start if length is None else start + length]
 
 
@@ -46,6 +50,10 @@ def test_any_frames(data, count, size, hop, dtype, device):
     }
     with np.errstate(over="ignore"):
         expected = in_a_loop(values.astype("f4") if dtype == "float16" else values, hop, **options)
+        if expected is None:
+            with pytest.raises(ValueError, match="do not cover"):
+                onb.overlap_add(values, hop, **options)
+            return
         expected = expected.astype(dtype)
     out = Guarded(expected.shape, dtype, data.draw(arrangements(expected.shape)), device)
     frames = placed(data, values, device).tensor
@@ -77,6 +85,24 @@ def test_a_sample_that_the_window_erased_is_zero():
         onb.frame(signal, 16, 4, window="hann"), 4, window="hann", normalize=True
     )
     np.testing.assert_allclose(back, [0, *signal[1:]], rtol=1e-5)
+
+
+def test_a_window_too_narrow_for_its_hop_is_refused_but_its_ends_are_zero():
+    signal, options = onb.randn(4096), {"window": ("gaussian", 12)}
+
+    def round_trip(hop):
+        frames = scipy.fft.irfft(scipy.fft.rfft(onb.frame(signal, 512, hop, **options)))
+        return onb.overlap_add(frames, hop, normalize=True, **options).numpy()
+
+    with pytest.raises(ValueError, match="do not cover sample"):
+        round_trip(256)
+    back = round_trip(32)
+    assert not back[:190].any() and not back[-190:].any() and abs(back).max() < 9
+    np.testing.assert_allclose(back[256:-256], signal[256:-256], atol=1e-5)
+
+
+def test_a_hop_far_past_the_length():
+    assert onb.overlap_add(np.ones((2, 2)), 2**61, length=4).tolist() == [1, 1, 0, 0]
 
 
 def test_a_long_signal_into_integers():

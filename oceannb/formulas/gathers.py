@@ -37,6 +37,7 @@ def overlapped(
     turns: Value,
     oldest: Value,
     terms: Value,
+    least_energy: Value,
     window: Fetch | None = None,
     window_step: Value | None = None,
 ) -> Value | Element:
@@ -44,7 +45,8 @@ def overlapped(
 
     The anchors are where a frame that started in this hop would have the sample, and its weight.
     Each hop back is a step from there. No sample has more terms than `turns`. `count` is 2 for
-    complex frames, and otherwise 1.
+    complex frames, and otherwise 1. A sample whose summed squared window is under `least_energy`
+    is normalised to 0.
     """
 
     def summed(term: Callable[[Value], Value]) -> Value:
@@ -69,5 +71,5 @@ def overlapped(
     parts = [part(k) for k in range(count)]
     if normalize:
         energy = summed(lambda back: weighted(weight(back), back))
-        parts = [where(energy == 0, 0, x / energy) for x in parts]
+        parts = [where(energy < least_energy, 0, x / energy) for x in parts]
     return from_components(with_default_nans(parts) if working.kind == "f" else parts)

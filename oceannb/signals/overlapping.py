@@ -24,8 +24,10 @@ from ..formulas import gathers
 from ..formulas.formula import Formula, Operand, Program
 from ..tensors.data import read_source
 from ..tensors.outputs import output_for
-from ..tensors.tensor import Tensor
+from ..tensors.tensor import Tensor, wrap
 from .weights import weights_of
+
+_LOST = 1e-11
 
 
 class _Box(NamedTuple):
@@ -57,8 +59,9 @@ def overlap_add(
         frames: Any source of a copy. A new signal has its dtype and device.
         hop: The samples from one frame's start to the next one's.
         window: Multiplies each frame first. `size` real numbers, or a spec as in `get_window`.
-        normalize: Divide by the summed squared window, giving 0 where that is 0. With the same
-            window, this inverts `frame`.
+        normalize: Divide by the summed squared window. With the same window, this inverts
+            `frame`. A sample is lost where that sum is under 1e-11 of its greatest: it is 0
+            within half a frame of either end, and raises anywhere else.
         center: Drop the `size // 2` samples that `frame` padded each end with.
         length: Cut the signal's end to this many samples, or pad it with zeros.
         out: An array to write the signal into, cast as in `copy`.
@@ -80,12 +83,15 @@ def overlap_add(
     weights = None if window is None else weights_of(window, size, working, target)
     formula = Formula(gathers.overlapped, (working, 2 if stored.kind == "c" else 1, normalize))
     source, stop = apart_from(source, target), min(start + length, whole)
-    hop = min(hop, whole)
+    hop = min(hop, max(stop, size + 1))  # frames that start past `stop` add nothing
+    least = working.type(
+        _least_energy(weights, working, count, size, hop, stop) if normalize else 0
+    )
 
     for box in _boxes(start, stop, count, size, hop):
         part = _in_box(target, target.strides[-1] * hop, box, -start)
         if box.depth:
-            carry_out(Program(formula, _arguments(source, weights, box, hop)), part)
+            carry_out(Program(formula, _arguments(source, weights, least, box, hop)), part)
         else:
             fill_view(constant_recipe(0), part)
     if stop < start + length:
@@ -98,6 +104,32 @@ def _working_dtype(stored: DType, target: DType) -> DType:
     if not any(map(dtypes.is_float, reals)):
         return dtypes.int64
     return dtypes.float64 if dtypes.float64 in reals else dtypes.float32
+
+
+@np.errstate(all="ignore")
+def _least_energy(
+    weights: View | None, working: DType, count: int, size: int, hop: int, stop: int
+) -> float:
+    """The summed squared window under which a sample is lost. Only the ends may lose one."""
+    depth, width = -(-size // hop), min(hop, size + 1)  # one column stands for any gap
+    count = min(count, 2 * depth + 1)  # the middle only repeats
+    squares = np.zeros((depth, width))
+    squares.flat[:size] = (
+        1 if weights is None else np.square(wrap(weights).cpu().numpy(), dtype="f8")
+    )
+    running = np.zeros((count + depth - 1, width))
+    np.cumsum(squares, axis=0, out=running[:depth])
+    running[depth:] = running[depth - 1]
+    running[count:] -= running[: depth - 1].copy()
+    energy = running.ravel()
+    least = max(float(energy.max()) * _LOST, float(np.finfo(working).smallest_subnormal))
+    lost = np.flatnonzero(energy[size // 2 : min((count - 1) * width + size // 2, stop)] < least)
+    if lost.size:
+        raise ValueError(
+            f"the frames do not cover sample {lost[0] + size // 2}: the summed squared window is "
+            f"under {_LOST} of its greatest there; use a shorter hop, or a wider window"
+        )
+    return least
 
 
 def _ranges(start: int, stop: int, *cuts: int) -> Iterator[range]:
@@ -122,7 +154,9 @@ def _in_box(samples: View, pitch: int, box: _Box, moved: int = 0) -> View:
     return samples.restrided(shape, (*batch, pitch, step), offset)
 
 
-def _arguments(frames: View, weights: View | None, box: _Box, hop: int) -> tuple[Any, ...]:
+def _arguments(
+    frames: View, weights: View | None, least: Any, box: _Box, hop: int
+) -> tuple[Any, ...]:
     count, (pitch, step) = frames.shape[-2], frames.strides[-2:]
     is_full = box.depth - 1 <= box.rows[0] and box.rows[-1] < count
     rows = np.arange(box.rows.start, box.rows.start + 1 if is_full else box.rows.stop)[:, None]
@@ -134,6 +168,7 @@ def _arguments(frames: View, weights: View | None, box: _Box, hop: int) -> tuple
         terms.max(),
         Operand(view_of_ndarray(oldest), dtypes.int64),
         Operand(view_of_ndarray(terms), dtypes.int64),
+        least,
     )
     if weights is None:
         return arguments
