@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from llvmlite.binding import get_host_cpu_features
+
 from . import building, computing, elsewhere, rearranging, sampling, specialists, survey, views
 from . import contests as c
 from .method import Contest
@@ -91,9 +93,13 @@ def _rival(must: float, aim: float, contest: Callable[..., Contest], *arguments:
 
 _randompack = specialists.against_randompack
 _gamma = partial(_randompack, "gamma", shape=2.5)
+_cpu = get_host_cpu_features()
+_ONLY_AVX2 = _cpu.get("avx2") and not _cpu.get("avx512f")
 SPECIALISTS = {
     "normal float32 against randompack": _rival(1.5, 4, _randompack, "normal", "float32"),
-    "normal float64 against randompack": _rival(1, 2, _randompack, "normal", "float64"),
+    "normal float64 against randompack": _rival(
+        0.8 if _ONLY_AVX2 else 1, 2, _randompack, "normal", "float64"
+    ),
     "uniform float32 against randompack": _rival(0.35, 1, _randompack, "uniform", "float32"),
     "gamma float32 against randompack": _rival(1.5, 4, _gamma, "float32"),
     "gamma float64 against randompack": _rival(1.5, 4, _gamma, "float64"),
