@@ -1,11 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-ASV := cd asv_bench && $(BIN)/asv
+ASV := $(BIN)/python -m asv_bench.launch
 
 # The commits that `dashboard` measures, and the one that `compare` measures against.
-RANGE ?= main~5..main
-BASE ?= main~1
+RANGE ?= HEAD --max-count=5
+BASE ?= HEAD~1
 # More arguments for asv, such as `--bench Fill`.
 ASV_ARGS ?=
 # What `test-versions` runs on.
@@ -50,12 +50,13 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.rivals
 	$(BIN)/python -m asv_bench.table
 
-bench-smoke: $(VENV)/.asv-machine
-	export OCEANNB_BENCH_SMALL=1; $(ASV) run --python=same --quick --dry-run --show-stderr
+bench-smoke: $(VENV)/.dev $(VENV)/.asv-machine
+	OCEANNB_BENCH_SMALL=1 $(ASV) run --python=same --quick --dry-run --show-stderr
 
+# A commit that fails does not keep the others from being published.
 dashboard: $(VENV)/.asv-machine
-	$(ASV) run --skip-existing-successful --show-stderr $(ASV_ARGS) $(RANGE)
-	$(ASV) publish
+	$(ASV) run --skip-existing-successful --show-stderr $(ASV_ARGS) '$(RANGE)'; \
+	    status=$$?; $(ASV) publish && exit $$status
 
 compare: $(VENV)/.asv-machine
 	$(ASV) continuous --factor 1.25 --show-stderr $(ASV_ARGS) $(BASE) HEAD
@@ -84,6 +85,8 @@ $(VENV)/.rivals: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --editable '.[dev,rivals]' $(PINS)
 	touch $@
 
-$(VENV)/.asv-machine: $(VENV)/.dev
+# asv without the other development packages, which include CUDA's.
+$(VENV)/.asv-machine: $(VENV)/.required
+	$(BIN)/python -m pip install --quiet $$(grep -o 'asv==[0-9.]*' pyproject.toml) virtualenv
 	$(ASV) machine --yes
 	touch $@
