@@ -11,13 +11,13 @@ config = json.loads((here / "asv.conf.json").read_text())
 for key in ("repo", "benchmark_dir", "env_dir", "results_dir", "html_dir"):
     config[key] = str((here / config[key]).resolve())
 
-if os.environ.get("OCEANNB_BENCH_GPU"):
+if os.environ.get("OCEANNB_BENCH_GPU") == "1":
     config["matrix"]["req"]["cupy-cuda13x"] = []
     # Through our own extra: asv's matrix would read `numba-cuda[cu13]` as `numba-cuda==13`.
     config["install_command"][0] += "[cuda13]"
 
-# The file itself blanks this variable, so small sizes reach no results but these.
-if os.environ.get("OCEANNB_BENCH_SMALL"):
+# The file itself sets this variable to 0, so small sizes reach no results but these.
+if os.environ.get("OCEANNB_BENCH_SMALL") == "1":
     folder /= "small"
     config["matrix"]["env_nobuild"]["OCEANNB_BENCH_SMALL"] = ["1"]
     config |= {"results_dir": str(folder / "results"), "html_dir": str(folder / "html")}

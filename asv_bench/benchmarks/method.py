@@ -14,8 +14,8 @@ _LEAST_SECONDS = 0.002
 _MOST_STRETCH = 4
 _PAUSE_SECONDS = 0.02  # the last contestant's idle workers spin for a while
 
-# Set for a smoke test: every benchmark then runs, on a tiny input.
-SMALL = bool(os.environ.get("OCEANNB_BENCH_SMALL"))
+# Set to 1 for a smoke test: every benchmark then runs, on a tiny input.
+SMALL = os.environ.get("OCEANNB_BENCH_SMALL") == "1"
 
 Call = Callable[[], Any]
 
