@@ -77,7 +77,7 @@ from .windows.torch_style import (
     kaiser_window,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BFloat16Tensor",
