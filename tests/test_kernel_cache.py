@@ -62,6 +62,15 @@ def test_an_edited_formula_is_never_served_stale(install, checksum):
     assert processes.run(FILL, package=install).split()[0] != checksum
 
 
+def test_an_editors_lock_is_no_source(install):
+    source = "from oceannb.backends import stamp; print(stamp.IMPORTED.hex())"
+    before = processes.run(source, package=install)
+    (install / "oceannb" / ".#x.py").symlink_to("user@host.1234")
+    (install / "oceannb" / "moved.py").symlink_to("nowhere.py")
+    (install / "oceannb" / ".#y.py").write_text("user@host.1234")
+    assert processes.run(source, package=install) == before
+
+
 def test_an_install_with_nowhere_to_write(install, checksum):
     # Permissions do not stop root, but files where the folders should be stop everyone.
     blocked = install / "oceannb" / "backends" / "cpu" / "__pycache__"
