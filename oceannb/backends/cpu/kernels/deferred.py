@@ -6,28 +6,57 @@ computes them from the start, by position. If the graph has just one retry, that
 at a time, on an ever shorter list.
 """
 
+import contextlib
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from llvmlite import ir
 
 from ....core.dtypes import bool_, int32, int64
 from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, OneAttempt, replay
-from ....formulas.values import Value, minimum
-from ...machine import Machine, Variable
-from ..runtime.memory import on_stack
+from ....formulas.values import Value, minimum, where
+from ...machine import CACHE_LINE, Machine, Variable
+from ..runtime.memory import on_heap, on_stack, release
 from .slots import Call, Row, load, store
 
-DEFERRED_STRETCH = 4096
+_LONG_STRETCH = 4096  # its room is more than a small thread's stack can spare
+_SHORT_STRETCH = 256
+
+
+class Room(NamedTuple):
+    """The most elements in a stretch, and the addresses for their values and their list."""
+
+    length: Value
+    values: Value
+    listed: Value
+
+
+@contextlib.contextmanager
+def room_for(machine: Machine, length: Value, batch: int, size: int) -> Iterator[Room]:
+    """Short rows, which would notice a `malloc`, use the stack. So do long ones if it fails."""
+
+    def bytes_for(elements: int) -> int:
+        return elements * size + (elements + 1) * int32.itemsize
+
+    short, taken = max(_SHORT_STRETCH, batch), Variable(machine.constant(0, int64))
+    with machine.builder.if_then((length > short).ir):
+        taken.set(on_heap(machine, machine.constant(bytes_for(_LONG_STRETCH) + CACHE_LINE, int64)))
+    heap, stack = taken.get(), on_stack(machine, bytes_for(short))
+    values = where(heap != 0, (heap + CACHE_LINE) & -CACHE_LINE, stack)
+    most = where(heap != 0, machine.constant(_LONG_STRETCH, int64), short)
+    yield Room(most, values, values + most * size)
+    with machine.builder.if_then((heap != 0).ir):
+        release(machine, heap)
 
 
 class Deferred:
-    def __init__(self, machine: Machine, lanes: int) -> None:
-        self._machine, self._lanes = machine, lanes
+    def __init__(self, machine: Machine, lanes: int, room: Room) -> None:
+        self._machine, self._lanes, self._room = machine, lanes, room
         # Each has a bit for each element. The unpatched are listed together, to share batches.
-        self._unpatched, self._unsure = (on_stack(machine, DEFERRED_STRETCH // 8) for _ in range(2))
+        self._unpatched, self._unsure = (on_stack(machine, _LONG_STRETCH // 8) for _ in range(2))
         self._end = Variable(machine.constant(0, int64))
 
     def attempt(self, graph: Graph, inputs: Inputs, index: Value) -> list[Value]:
@@ -79,8 +108,7 @@ class Deferred:
 
     def _listed(self) -> tuple[Value, Variable]:
         """The address of the unsure elements' indices, and their number."""
-        listed = on_stack(self._machine, (DEFERRED_STRETCH + 1) * int32.itemsize)
-        count = Variable(self._machine.constant(0, int64))
+        listed, count = self._room.listed, Variable(self._machine.constant(0, int64))
         for flags in (self._unpatched, self._unsure):
             self._add_flagged(flags, listed, count)
         return listed, count

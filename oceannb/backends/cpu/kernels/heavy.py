@@ -4,6 +4,7 @@ The graph is compiled once, for a batch of several vectors, whose long chains of
 overlap. The target is contiguous, and each operand contiguous or repeated.
 """
 
+import contextlib
 from typing import NamedTuple
 
 from ....core.dtypes import bool_, int64
@@ -13,7 +14,7 @@ from ....formulas.values import Value, minimum, where
 from ... import numba_internals
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
 from ..runtime.memory import copy_bytes, on_stack, prefetch
-from .deferred import DEFERRED_STRETCH, Deferred
+from .deferred import Deferred, room_for
 from .neighbours import Neighbours
 from .slots import Access, Call, Row, load, store
 
@@ -96,18 +97,20 @@ class Heavy(NamedTuple):
             # that runs instructions in order, it overlaps them.
             numba_internals.tune_for(machine.builder, "bonnell")
         call = Call(machine, graph, self.accesses, table, starts, words)
-        with machine.range_(rows) as row:
+        rooms = room_for(machine, length, batch, size) if self._defers else contextlib.nullcontext()
+        with rooms as room, machine.range_(rows) as row:
             whole_rows, done = call.rows(row), Variable(machine.constant(0, int64))
             with machine.while_(lambda: done.get() < length):
                 target, positions, *operands = (Row(r.at(done.get()), r.stride) for r in whole_rows)
-                stretch = self._next_stretch(machine, target, positions, length - done.get())
+                left = minimum(length - done.get(), room.length) if room else length - done.get()
+                stretch = self._next_stretch(machine, target, positions, left)
                 # Deferred elements are mended aside too, so that the target is stored once.
-                aside = on_stack(machine, (DEFERRED_STRETCH if self._defers else batch) * size)
+                aside = room.values if room else on_stack(machine, batch * size)
                 is_direct = stretch.is_whole & int(not self._defers)
                 out = Row(where(is_direct, target.start, aside), size)
                 pairs = zip(operands, graph.operands, strict=True)
                 operands = [self._padded(machine, *pair, stretch) for pair in pairs]
-                deferred = Deferred(machine, _LEAST_BATCH) if self._defers else None
+                deferred = Deferred(machine, _LEAST_BATCH, room) if room else None
                 with machine.range_(stretch.length, batch) as index:
                     inputs = self._inputs(machine, call, positions, operands, stretch, index)
                     parts = (
@@ -130,8 +133,6 @@ class Heavy(NamedTuple):
         if self._neighbouring and self.graph.draws:
             epoch = self._least_per_counter << 32
             left = minimum(left, epoch - (positions.start & (epoch - 1)))
-        if self._defers:
-            left = minimum(left, DEFERRED_STRETCH)
         if self._can_stream:
             to_line = -target.start & (CACHE_LINE - 1)
             # Lines can be streamed only if they start where counters do.

@@ -36,7 +36,10 @@ def reader(record: Any) -> Any:
 
 
 def on_stack(machine: Machine, size: int) -> Value:
-    """The address of `size` bytes that last until the kernel returns."""
+    """The address of `size` bytes that last until the kernel returns.
+
+    Keep it to a few KiB: a thread may have 64, of which spilled registers can take half.
+    """
     with machine.builder.goto_entry_block():
         memory = machine.builder.alloca(ir.ArrayType(ir.IntType(8), size))
         memory.align = CACHE_LINE
@@ -49,15 +52,24 @@ def scratch(size: int) -> Any:
 
 
 @traced(types.int64)
-def malloc(machine: Machine, size: Value) -> Value:
+def lines_on_stack(machine: Machine, count: Value) -> Value:
+    """As `on_stack`, for a number of cache lines that is known only as the kernel runs."""
+    memory = machine.builder.alloca(ir.ArrayType(ir.IntType(8), CACHE_LINE), count.ir)
+    memory.align = CACHE_LINE
+    return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
+
+
+def on_heap(machine: Machine, size: Value) -> Value:
     """0 if there is no memory. An array would take far longer to compile."""
     memory = machine.builtin("malloc", ir.IntType(8).as_pointer(), size.ir)
     return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
 
 
-@traced()
-def free(machine: Machine, address: Value) -> None:
+def release(machine: Machine, address: Value) -> None:
     machine.builtin("free", ir.VoidType(), machine.pointer(address, ir.IntType(8)))
+
+
+malloc, free = traced(types.int64)(on_heap), traced()(release)
 
 
 @traced(types.int64)
