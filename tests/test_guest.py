@@ -192,6 +192,25 @@ def test_the_callers_floating_point_mode(mode, layer):
     assert processes.run(source, *["thread"] * (layer != "default"), **variables) == usual
 
 
+def test_flushed_subnormals_on_windows():
+    """Its C library is played by torch's switch, with the documented bits of `_controlfp`."""
+    source = """
+        import ctypes, torch, types
+        from oceannb.core import entry
+        DENORMALS, FLUSH, MASKED_EXCEPTIONS = 0x0300_0000, 0x0100_0000, 0x0008_001F
+        def controlfp(new, mask):
+            if mask & DENORMALS:
+                torch.set_flush_denormal(new & DENORMALS == FLUSH)
+            return MASKED_EXCEPTIONS | (0 if entry.is_default_mode() else FLUSH)
+        onb.full(4, 1.0)
+        entry.sys = types.SimpleNamespace(platform="win32")
+        ctypes.CDLL = {"ucrtbase": types.SimpleNamespace(_controlfp=controlfp)}.__getitem__
+        torch.set_flush_denormal(True)
+        print(onb.full(4, 1e-40).numpy().view("i4")[0], entry.is_default_mode())
+    """
+    assert processes.run(source) == "71362 False"
+
+
 @pytest.mark.parametrize("spec", [("chebwin", 6000), ("dpss", 400), ("kbd", 2000)])
 def test_numpys_error_settings_change_no_window(spec):
     with np.errstate(all="raise"):

@@ -5,20 +5,21 @@ It runs in the default floating-point mode, whatever the caller has set, and out
 """
 
 import ctypes
-import functools
 import struct
 import sys
 from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Variables, so that Python cannot work out the sums below ahead of time.
 _SUBNORMAL, _ONE, _NUDGE = struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60
+_WINDOWS_MODE = 0x0300_0300  # `_MCW_DN | _MCW_RC`, on x86 and ARM. Both are 0 by default.
 
 
 def entry(function: Function) -> Function:
-    @functools.wraps(function)
+    @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if is_default_mode():
             return function(*args, **kwargs)
@@ -38,23 +39,33 @@ def is_default_mode() -> bool:
 
 
 def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    c, saved = ctypes.CDLL(None), ctypes.create_string_buffer(256)
-    linux = sys.platform == "linux"
-    default = ctypes.c_void_p(-1) if linux else ctypes.byref(ctypes.c_char.in_dll(c, "_FE_DFL_ENV"))
-    restore = c.fesetenv
-    c.fegetenv(saved)
+    set_default, restore = _mode_setters()
     try:
-        c.fesetenv(default)
+        set_default()
         return function(*args, **kwargs)
     finally:
-        restore(saved)
+        restore()
+
+
+def _mode_setters() -> tuple[Callable[[], int], Callable[[], int]]:
+    """To the default mode, and to the present one. Each is one C call, which Ctrl-C cannot cut."""
+    if sys.platform == "win32":  # its `FE_DFL_ENV` is only in a header, and differs by processor
+        control = ctypes.CDLL("ucrtbase")._controlfp
+        return partial(control, 0, _WINDOWS_MODE), partial(control, control(0, 0), _WINDOWS_MODE)
+    c, present = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+    c.fegetenv(present)
+    linux = sys.platform == "linux"
+    default = ctypes.c_void_p(-1) if linux else ctypes.byref(ctypes.c_char.in_dll(c, "_FE_DFL_ENV"))
+    return partial(c.fesetenv, default), partial(c.fesetenv, present)
 
 
 class _Untraced:
-    """Stands for `torch.compiler.disable`, which cannot be called without importing torch.
+    """Stands for `torch.compiler.disable`, which needs torch imported and slows every call.
 
-    `torch.compile` tests this flag when it meets the function, and breaks its graph there. That
-    is the moment to tell it to leave the frames below alone too.
+    That decorator does two things. It sets a flag, at which `torch.compile` breaks its graph, and
+    it stops the compiler from then taking up each function that the call runs, Numba's included.
+    The second can be asked only of a torch that is loaded, which may be long after this package.
+    The compiler's test of the flag is the one notice that we get, so it is asked for then.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -68,6 +79,5 @@ class _Untraced:
 def hide_from_compile(function: Callable[..., Any]) -> None:
     """And all that it calls."""
     frames = sys.modules["torch"]._C._dynamo.eval_frame
-    if hasattr(frames, "set_code_exec_strategy"):  # since torch 2.7
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
