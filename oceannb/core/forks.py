@@ -6,14 +6,15 @@ So the hooks that must not be missed are built-in methods, and the rest follows 
 
 import functools
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
-compiling: Any = threading.RLock()
+from . import native
+
+compiling = native.RLock()
 """Held while a back end is imported or a kernel is compiled."""
 
-state: Any = threading.RLock()
+state = native.RLock()
 """Held, briefly, to change a generator or the list of pending fills."""
 
 PARENT, CHILD = 0, 1

@@ -1,13 +1,13 @@
-"""How many CPU threads oceannb may use, and the threads that it starts itself."""
+"""How many CPU threads oceannb may use."""
 
-import _thread
 import contextlib
 import contextvars
-import queue
-from collections.abc import Callable, Iterator
-from typing import Any
+import functools
+import os
+import sys
+from collections.abc import Iterator
 
-from . import forks
+from . import quota
 from .scalars import as_count
 
 _limit: int | None = None
@@ -24,17 +24,32 @@ def set_num_threads(n: int) -> None:
 
 
 def get_num_threads() -> int:
-    """The most threads oceannb uses: by default `NUMBA_NUM_THREADS`, or the CPU affinity."""
-    if _limit is not None:
-        return _limit
+    """The most threads oceannb uses.
+
+    By default it is `NUMBA_NUM_THREADS`, or else the CPU affinity, within a container's quota.
+    """
+    return _limit or _default()
+
+
+@functools.cache
+def _default() -> int:
     import numba
 
-    return numba.config.NUMBA_NUM_THREADS
+    allowed = numba.config.NUMBA_NUM_THREADS
+    return allowed if "NUMBA_NUM_THREADS" in os.environ else min(allowed, cores())
 
 
-def own_limit() -> int | None:
+@functools.cache
+def cores() -> int:
+    """How many threads can really run at once."""
+    import numba
+
+    return min(numba.config.NUMBA_DEFAULT_NUM_THREADS, quota.cores() or sys.maxsize)
+
+
+def own_limit() -> int:
     """On this thread, apart from Numba's."""
-    return 1 if _serial.get() else _limit
+    return 1 if _serial.get() else _limit or _default()
 
 
 @contextlib.contextmanager
@@ -45,32 +60,3 @@ def serially() -> Iterator[None]:
         yield
     finally:
         _serial.reset(token)
-
-
-class Background:
-    """A thread that makes the calls it is given, in order. It starts when first needed.
-
-    An executor's locks can be left held by Ctrl-C, or be met again by a signal handler. Here each
-    step is one built-in call, and is harmless if repeated.
-    """
-
-    def __init__(self) -> None:
-        self._state: dict[str, Any] = {}
-        forks.on_fork(after_in_child=self._state.clear)
-
-    @property
-    def has_started(self) -> bool:
-        return bool(self._state)
-
-    def ask(self, call: Callable[[], Any]) -> None:
-        calls = self._state.get("calls") or self._state.setdefault("calls", queue.SimpleQueue())
-        if "started" not in self._state:
-            _thread.start_new_thread(_serve, (calls, self._state))
-            self._state["started"] = True
-        calls.put(call)
-
-
-def _serve(calls: Any, state: dict[str, Any]) -> None:
-    me = object()
-    while state.setdefault("server", me) is me:  # a second one may have been started
-        calls.get()()

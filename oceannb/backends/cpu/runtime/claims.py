@@ -27,7 +27,6 @@ class Work(NamedTuple):
 
 
 MOST_THREADS = 256
-WORK_BYTES = (1 + MOST_THREADS) * CACHE_LINE
 # The words of a portion: its first unclaimed tile, its end, and whether its own thread has come.
 NEXT, STOP, ATTENDED = range(3)
 _CHUNKS_LEFT_ALONE = 4  # moving their lines to another core would take longer than waiting

@@ -5,20 +5,20 @@ neither Ctrl-C nor a signal handler ever finds it half done. A helper watches fo
 moment before it sleeps, because waking it takes longer than a short call.
 """
 
-import _thread
 import contextlib
 import functools
 
 import numpy as np
 
-from ....core import forks
+from ....core import forks, native
+from ....core.threads import cores
 from ....core.view import address_of
 from ...machine import CACHE_LINE
 from .bells import new_bell, ring, wait_for
 from .calls import call_driver, call_worker, raise_kept
-from .claims import ATTENDED, MOST_THREADS, NEXT, STOP, WORK_BYTES, read_work, worker
+from .claims import ATTENDED, MOST_THREADS, NEXT, STOP, read_work, worker
 from .compiler import Kernel, compile_kernel
-from .memory import WORD, fetch_add, peek, poke, scratch, swap, yield_core
+from .memory import WORD, fetch_add, lines_on_stack, peek, poke, swap, yield_core
 from .tbb import driver_here
 
 # The board is what callers and helpers share. These are the distances to its words.
@@ -33,7 +33,6 @@ forks.on_fork(after_in_child=functools.partial(_board.fill, 0))
 
 LONG = 2_000_000  # nanoseconds. TBB takes tens of microseconds to start, which only this repays
 _WATCHED_TURNS = 500  # each yields the core, and takes under a microsecond if nobody wants it
-_reserve_work = scratch(WORK_BYTES)
 
 
 def share(job: tuple[int, ...], cost: float) -> None:
@@ -49,13 +48,15 @@ def start_helpers(threads: int) -> None:
     """Two callers may start one for the same seat. The spare one ends up asleep for ever."""
     for seat in range(_helpers[0] + 1, threads):
         _, watch, claim = kernels()
+        # A helper with no core of its own would watch at the cost of those that have work.
+        patience = _WATCHED_TURNS if seat < cores() else 0
         with contextlib.suppress(RuntimeError):  # it cannot start, so work without it
-            _thread.start_new_thread(_watch, (watch, claim, seat, _board))
+            native.start_thread(_watch, (watch, claim, seat, patience, _board))
             _helpers[0] = seat
 
 
-def _watch(watch: Kernel, claim: Kernel, seat: int, board: np.ndarray) -> None:
-    watch.call(claim.address, address_of(board), seat)
+def _watch(watch: Kernel, claim: Kernel, seat: int, patience: int, board: np.ndarray) -> None:
+    watch.call(claim.address, address_of(board), seat, patience)
 
 
 @functools.cache
@@ -72,7 +73,7 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
         board: int,
         driver: int,
     ) -> None:
-        work = _reserve_work()
+        work = lines_on_stack(1 + threads)
         fields = walker, walk, words, threads, least_chunk, 0, 0, 0
         for k in range(len(fields)):
             poke(work, k, fields[k])
@@ -100,7 +101,7 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
             swap(board + _TAKEN, 0)
         raise_kept(read_work(work, 0).error_code, read_work(work, 0).error_details)
 
-    def watch(claim: int, board: int, seat: int) -> None:
+    def watch(claim: int, board: int, seat: int, patience: int) -> None:
         bell, seen, turns = new_bell(), -1, 0
         if bell:
             wait_for(bell)
@@ -113,7 +114,7 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
                     call_worker(claim, work, seat)
                 fetch_add(board + _VISITORS, -1)
                 seen, turns = posts, 0
-            if turns < _WATCHED_TURNS:
+            if turns < patience:
                 yield_core()
             else:
                 swap(board + _BELLS + seat * WORD, bell)

@@ -33,7 +33,7 @@ def _power_of_two(units: float) -> int:
 
 
 def threads_allowed(wanted: int) -> int:
-    limit = own_limit() or wanted
+    limit = own_limit()
     return 1 if limit == 1 else min(wanted, limit, thread_limit())
 
 
