@@ -1,4 +1,7 @@
-"""What comes before any use of memory: its asynchronous fills end, and its lender agrees."""
+"""What comes before any use of memory: its asynchronous fills end, and its lender agrees.
+
+If one of those fills has failed, and its future has not said so, the error is raised here.
+"""
 
 import bisect
 import operator
@@ -8,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..core import forks
 from ..core.view import Lender, View
+from . import failures
 from .tasks import Task
 
 
@@ -20,22 +24,22 @@ class _Span(NamedTuple):
 
 
 _spans: list[_Span] = []  # disjoint, and sorted
+_NOWHERE = _Span(0, 0, lambda: None)  # stays while a failure does, so one test finds either
 _newest: list[Callable[[], Task | None]] = []
 _LOW, _HIGH = operator.attrgetter("low"), operator.attrgetter("high")
-forks.on_fork(after_in_child=_spans.clear)
 
 
 def _meeting(low: int, high: int) -> slice:
     newest = _newest and _newest[0]()
     if not newest or newest.is_over:
-        _spans.clear()
+        _spans[:] = [_NOWHERE] if failures.any_left() else []
     first = bisect.bisect_right(_spans, low, key=_HIGH)
     return slice(first, bisect.bisect_left(_spans, high, first, key=_LOW))
 
 
 def submit(work: Callable[[], Any], view: View) -> Task:
     """Start to write to a view, after all that was submitted before."""
-    task, (low, high) = Task(work), view.span()
+    task, (low, high) = Task(work, view), view.span()
     with forks.state:
         met = _meeting(low, high)
         for span in _spans[met]:
@@ -44,7 +48,7 @@ def submit(work: Callable[[], Any], view: View) -> Task:
         task.start()
         _newest[:] = [weakref.ref(task)]
         _spans[met] = [_Span(low, high, _newest[0])]
-    return task
+    return task.handed_over()
 
 
 def when_finished(wait: Callable[[], None], result: Any) -> Task:
@@ -56,7 +60,7 @@ def when_finished(wait: Callable[[], None], result: Any) -> Task:
 
     task = Task(work, cancellable=False)
     task.start()
-    return task
+    return task.handed_over()
 
 
 def _wait(view: View) -> None:
@@ -64,6 +68,7 @@ def _wait(view: View) -> None:
         tasks = [span.task() for span in _spans[_meeting(*view.span())]]
     for task in filter(None, tasks):
         task.wait()
+    failures.raise_for(view)
 
 
 def has_fills() -> bool:

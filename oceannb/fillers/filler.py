@@ -23,8 +23,8 @@ from ..core.scalars import as_finite
 from ..core.shapes import Shape, as_shape
 from ..core.streams import Stream, stream_id
 from ..core.view import Lender, View
+from ..engine import failures, maps, pending
 from ..engine import fill as engine
-from ..engine import maps, pending
 from ..engine.memory import allocate, as_device
 from ..engine.recipes import Recipe
 from ..engine.seeding import as_seeding, next_key
@@ -253,7 +253,8 @@ class Filler(Catalogue):
         """Start `fill`, and return once its kernel is compiled. The future's result is `target`.
 
         Bad input raises here. Later oceannb calls on the same memory wait, as does reading a
-        `Tensor`; any other array is ready when the future is. On a GPU the fill is ordered on the
+        `Tensor`; any other array is ready when the future is. If the fill fails, the next of those
+        calls raises its error, unless the future has given it. On a GPU the fill is ordered on the
         array's stream.
         """
         view, block = locate(target, global_shape, offset, self._recipe.random)
@@ -265,6 +266,7 @@ class Filler(Catalogue):
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(lambda: None, target)
         run = engine.prepare(self._recipe, view, block)
+        failures.raise_for(view)
         key = self._key or next_key(self._generator, block, view)
         lender = view.owner.lasting(view) if isinstance(view.owner, Lender) else Lender(view.owner)
         lender.note_write(view)

@@ -1,0 +1,73 @@
+"""The errors of asynchronous fills that nobody has been given yet, by the memory they spoiled.
+
+A record neither keeps that memory alive nor outlives it, since its address will be used again.
+"""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.overlap import share_bytes
+from ..core.view import View
+from ..interop.torch_tensors import TorchLender, is_tensor
+
+
+class _Failure(NamedTuple):
+    error: BaseException
+    place: View  # with no owner
+    is_there: Callable[[], bool]
+
+
+# By the error's id. The thread of fills takes no lock, so each change is one built-in call.
+_failures: dict[int, _Failure] = {}
+
+
+def record(error: BaseException, view: View) -> None:
+    place = View(view.address, view.shape, view.strides, view.dtype, None)
+    _failures[id(error)] = _Failure(error, place, _watch(view.owner))
+
+
+def forget(error: BaseException) -> None:
+    _failures.pop(id(error), None)
+
+
+def any_left() -> bool:
+    for failure in list(_failures.values()):
+        if not failure.is_there():
+            forget(failure.error)
+    return bool(_failures)
+
+
+def raise_for(view: View) -> None:
+    """The oldest error of this memory, once."""
+    for key, (error, place, is_there) in _failures.copy().items():
+        if is_there() and share_bytes(place, view) and _failures.pop(key, None) is not None:
+            error.add_note("An earlier fill_async raised this, and left the array half written.")
+            try:
+                raise error
+            finally:
+                del error  # its traceback holds this frame, and so the view
+
+
+def _watch(owner: Any) -> Callable[[], bool]:
+    """Whether the memory lives. A view may go before it, so this follows views to their base."""
+    if isinstance(owner, TorchLender) or is_tensor(owner):
+        storage = owner.untyped_storage() if is_tensor(owner) else owner.storage
+        return functools.partial(_starts_at, weakref.ref(storage), storage.data_ptr())
+    if not isinstance(owner, np.ndarray):
+        return lambda: False  # a DLPack capsule does not tell when its memory goes
+    if isinstance(owner.base, np.ndarray) or is_tensor(owner.base):
+        return _watch(owner.base)
+    if isinstance(exported := getattr(owner.base, "view", None), View):  # by `View.as_ndarray`
+        return _watch(exported.owner)
+    array = weakref.ref(owner)
+    return lambda: array() is not None
+
+
+def _starts_at(reference: Callable[[], Any], start: int) -> bool:
+    """A storage outlives its memory if it is resized."""
+    storage = reference()
+    return storage is not None and storage.data_ptr() == start
