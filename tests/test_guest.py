@@ -220,3 +220,20 @@ def test_numpys_error_settings_change_no_window(spec):
 def test_the_demo_runs():
     printed = processes.run("import runpy; runpy.run_module('oceannb', run_name='__main__')")
     assert "bit for bit: True" in printed and "NumPy" in printed
+
+
+@pytest.mark.parametrize("call", ["onb.Filler(2).fill(y)", "onb.Filler(2).add_to(y)"])
+def test_a_first_call_inside_the_compiler_of_a_torch_imported_later(call):
+    source = f"""
+        assert "torch" not in sys.modules
+        import torch, warnings
+        def function(x):
+            y = x * 0
+            {call}
+            return x + y
+        graphs = []
+        compiled = torch.compile(function, backend=lambda graph, _: graphs.append(graph) or graph)
+        warnings.simplefilter("error", UserWarning)
+        print([compiled(torch.ones(1)).item() for _ in range(3)], len(graphs))
+    """
+    assert processes.run(source) == "[3.0, 3.0, 3.0] 2"

@@ -17,6 +17,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SUBNORMAL, _ONE, _NUDGE = struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60
 _WINDOWS_MODE = 0x0300_0300  # `_MCW_DN | _MCW_RC`, on x86 and ARM. Both are 0 by default.
 
+# Importing torch is slow, so what `torch.compiler.disable` does is done here, once torch is loaded.
+_DYNAMO = "torch._C._dynamo.eval_frame"
+_to_hide: list[Callable[..., Any]] = []
+
 
 def entry(function: Function) -> Function:
     @wraps(function)
@@ -30,15 +34,42 @@ def entry(function: Function) -> Function:
 
 def untraced(function: Function) -> Function:
     """Half of `entry`, for the smallest calls, which check the mode themselves to save time."""
-    vars(function)["_torchdynamo_disable"] = _Untraced(function)
+    vars(function)["_torchdynamo_disable"] = True  # `torch.compile` breaks its graph at the call
+    if _DYNAMO in sys.modules:
+        hide_from_compile(function)
+    else:
+        _to_hide.append(function)
     return function
 
 
+def hide_from_compile(function: Callable[..., Any]) -> None:
+    """Or it would compile the function by itself, and each one that it calls, Numba's included."""
+    frames = sys.modules[_DYNAMO]
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+@untraced
+def _hide_the_rest() -> None:
+    for function in _to_hide.copy():
+        hide_from_compile(function)
+    _to_hide.clear()
+
+
 def is_default_mode() -> bool:
+    """Whether a call may go straight on. If not, it starts again through `in_default_mode`."""
+    if _to_hide and _DYNAMO in sys.modules:
+        return False
     return _SUBNORMAL + _SUBNORMAL > 0.0 and _ONE + _NUDGE == _ONE - _NUDGE
 
 
+@untraced
 def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if _to_hide and _DYNAMO in sys.modules:
+        _hide_the_rest()
+        return in_default_mode(
+            function, *args, **kwargs
+        )  # this frame began in the compiler's sight
     set_default, restore = _mode_setters()
     try:
         set_default()
@@ -57,27 +88,3 @@ def _mode_setters() -> tuple[Callable[[], int], Callable[[], int]]:
     linux = sys.platform == "linux"
     default = ctypes.c_void_p(-1) if linux else ctypes.byref(ctypes.c_char.in_dll(c, "_FE_DFL_ENV"))
     return partial(c.fesetenv, default), partial(c.fesetenv, present)
-
-
-class _Untraced:
-    """Stands for `torch.compiler.disable`, which needs torch imported and slows every call.
-
-    That decorator does two things. It sets a flag, at which `torch.compile` breaks its graph, and
-    it stops the compiler from then taking up each function that the call runs, Numba's included.
-    The second can be asked only of a torch that is loaded, which may be long after this package.
-    The compiler's test of the flag is the one notice that we get, so it is asked for then.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def __bool__(self) -> bool:
-        hide_from_compile(self._function)
-        return True
-
-
-def hide_from_compile(function: Callable[..., Any]) -> None:
-    """And all that it calls."""
-    frames = sys.modules["torch"]._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
