@@ -2,7 +2,7 @@
 
 import pytest
 
-from oceannb.core import quota
+from oceannb.core.threads import quota
 
 from .support import processes
 
@@ -42,11 +42,11 @@ def make_process(top, groups, root, files):
     ],
 )
 def test_quotas(groups, root, files, cores, tmp_path):
-    assert quota.cores(make_process(tmp_path, groups, root, files)) == cores
+    assert quota(make_process(tmp_path, groups, root, files)) == cores
 
 
 def test_a_system_without_control_groups(tmp_path):
-    assert quota.cores(tmp_path) is None
+    assert quota(tmp_path) is None
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_a_system_without_control_groups(tmp_path):
 def test_the_default_count_keeps_to_a_quota(setting, threads, tmp_path):
     source = f"""
         import functools, os, pathlib
-        from oceannb.core import quota
-        quota.cores = functools.partial(quota.cores, pathlib.Path(sys.argv[1]))
+        from oceannb.core import threads
+        threads.quota = functools.partial(threads.quota, pathlib.Path(sys.argv[1]))
         os.sched_getaffinity = lambda _: range(64)
         os.environ.pop(NAME := "NUMBA_NUM_THREADS", None)
         {setting}

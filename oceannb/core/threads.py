@@ -3,12 +3,16 @@
 import contextlib
 import contextvars
 import functools
+import math
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
-from . import quota
 from .scalars import as_count
+
+# Together they hold a quota and its period, by the type of file system: version 1, then 2.
+_QUOTA_FILES = {"cgroup": ("cpu.cfs_quota_us", "cpu.cfs_period_us"), "cgroup2": ("cpu.max",)}
 
 _limit: int | None = None
 _serial = contextvars.ContextVar("serial", default=False)
@@ -44,7 +48,36 @@ def cores() -> int:
     """How many threads can really run at once."""
     import numba
 
-    return min(numba.config.NUMBA_DEFAULT_NUM_THREADS, quota.cores() or sys.maxsize)
+    return min(numba.config.NUMBA_DEFAULT_NUM_THREADS, quota() or sys.maxsize)
+
+
+def quota(process: Path = Path("/proc/self")) -> int | None:
+    """The cores that Linux's control groups allow a process, rounded up. None if no limit."""
+    quotas = []
+    with contextlib.suppress(OSError, ValueError):  # not Linux
+        for folder, names in _groups(process):
+            with contextlib.suppress(OSError, ValueError):  # no such files, or a quota of "max"
+                words = [word for name in names for word in (folder / name).read_text().split()]
+                allowed, period = map(int, words)
+                if allowed > 0:
+                    quotas.append(math.ceil(allowed / period))
+    return min(quotas, default=None)
+
+
+def _groups(process: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
+    own = {}
+    for line in os.fsdecode((process / "cgroup").read_bytes()).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "cpu" in controllers.split(","):
+            own["cgroup" if controllers else "cgroup2"] = Path(path)
+    for line in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
+        fields = line.split(" ")
+        root, mount, kind = fields[3], fields[4], fields[-3]
+        if kind in own:
+            # A container's mount may show only the part of the tree from `root` down.
+            group = own[kind].relative_to(root) if own[kind].is_relative_to(root) else Path()
+            for folder in (group, *group.parents):
+                yield mount / folder, _QUOTA_FILES[kind]
 
 
 def own_limit() -> int:
