@@ -3,6 +3,7 @@ import gc
 import pstats
 import threading
 import weakref
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
@@ -76,6 +77,16 @@ def test_a_cancelled_fill_writes_nothing(stalled):
     assert F(1).fill_async(tensor).cancel()
     F(2).fill_async(tensor[1])
     assert tensor.tolist() == [0, 2]
+
+
+def test_a_wait_may_time_out_or_be_cancelled(stalled):
+    future = F(1).fill_async(onb.zeros(2))
+    for seconds in (0, 0.01):
+        with pytest.raises(TimeoutError):
+            future.result(seconds)
+    assert future.cancel() and future.cancelled() and future.done()
+    with pytest.raises(CancelledError):
+        future.result()
 
 
 def test_a_callback_may_read_the_tensor(stalled):

@@ -6,47 +6,90 @@ whatever it has interrupted. A second thread completes the futures and runs thei
 
 import atexit
 import contextlib
+import math
 import threading
+import time
+from _queue import SimpleQueue  # gevent replaces the one in `queue`
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Self
 
 from ..core import forks, native
-from ..core.background import Background
 from ..core.view import View
 from . import failures
 
-_runner, _notifier = Background(), Background()
 
+class _Background:
+    """A thread that makes the calls it is given, in order. It starts when first needed.
 
-class _Condition(threading.Condition):
-    """For a `Future`, all of whose methods run `with self._condition`.
-
-    The standard one takes and frees its lock in Python methods, and Ctrl-C can raise inside those
-    with the lock held. The notifier would then wait on that future for ever, and so would every
-    later one, and the exit. With the lock's own methods, which are C, `with` leaves no such gap.
-    A class of our own is no way out: `concurrent.futures.wait` uses this attribute too.
+    An executor's locks can be left held by Ctrl-C, or be met again by a signal handler. Here each
+    step is one built-in call, and is harmless if repeated.
     """
 
-    __enter__ = property(lambda self: self._lock.__enter__)
-    __exit__ = property(lambda self: self._lock.__exit__)
+    def __init__(self) -> None:
+        self._state: dict[str, Any] = {}
+        forks.on_fork(after_in_child=self._state.clear)
+
+    @property
+    def has_started(self) -> bool:
+        return bool(self._state)
+
+    def ask(self, call: Callable[[], Any]) -> None:
+        calls = self._state.get("calls") or self._state.setdefault("calls", SimpleQueue())
+        if "started" not in self._state:
+            native.start_thread(_serve, (calls, self._state))
+            self._state["started"] = True
+        calls.put(call)
+
+
+def _serve(calls: Any, state: dict[str, Any]) -> None:
+    me = object()
+    while state.setdefault("server", me) is me:  # a second one may have been started
+        calls.get()()
+
+
+_runner, _notifier = _Background(), _Background()
+
+
+class _Latch:
+    """A `threading.Event` that Ctrl-C in one waiter cannot jam for the others, or for `open`."""
+
+    def __init__(self) -> None:
+        self.is_open, self._lock = False, native.Lock()
+        self._lock.acquire()
+
+    def open(self, *_: object) -> None:
+        self.is_open = True
+        self._lock.release()
+
+    def wait(self, seconds: float = math.inf) -> None:
+        """Call in a loop on `is_open`: this gives up soon, as a waiter may have kept the lock."""
+        if self._lock.acquire(timeout=min(seconds, 0.05)):
+            self._lock.release()
 
 
 class Task(Future[Any]):
+    """Polling and waiting keep off the future's own lock until the notifier has finished with it.
+
+    Ctrl-C can leave that lock held, and the notifier would then never reach any later future.
+    """
+
     def __init__(
         self, work: Callable[[], Any], written: View | None = None, cancellable: bool = True
     ) -> None:
         super().__init__()
-        self._condition = _Condition()
         self._work: Callable[[], Any] | None = work
         self._written = written
         self._outcome: tuple[Any, BaseException | None] = None, None
         self._for_greenlets = native.threads_are_greenlets()
         # Whoever sets this first decides whether the work runs.
         self._fate = {} if cancellable else {"runs": True}
-        self._latch = native.Lock()
-        self._latch.acquire()
-        self.is_over = False
+        self._ran, self._completed = _Latch(), _Latch()
+        self.add_done_callback(self._completed.open)
+
+    @property
+    def is_over(self) -> bool:
+        return self._ran.is_open
 
     def start(self) -> None:
         """Harmless if repeated."""
@@ -67,20 +110,27 @@ class Task(Future[Any]):
     def wait(self) -> None:
         while not self.is_over:
             self.start()  # in case an interrupt or a fork lost the first call
-            if self._latch.acquire(timeout=0.05):
-                self._latch.release()
+            self._ran.wait()
 
     def cancel(self) -> bool:
         return not self._fate.setdefault("runs", False) and super().cancel()
+
+    def cancelled(self) -> bool:
+        return not self._fate.get("runs", True)
 
     def running(self) -> bool:
         return self._fate.get("runs", False) and not self.is_over
 
     def done(self) -> bool:
-        return self.is_over or super().done()
+        return self.is_over or self.cancelled()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        failure = super().exception(timeout)
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while not self._completed.is_open:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            self._completed.wait(left)
+        failure = super().exception()
         if failure is not None:
             failures.forget(failure)
         return failure
@@ -101,8 +151,7 @@ class Task(Future[Any]):
             if self._written is not None:
                 failures.record(error, self._written)
         work = self._written = None  # lets go of the memory before anyone is told
-        self.is_over = True
-        self._latch.release()
+        self._ran.open()
         if not self._for_greenlets:
             _notifier.ask(self._complete)
 
