@@ -21,6 +21,11 @@ def fails(index):
     return 1.0
 
 
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
 def settle():
     """All fills so far have ended, and their threads have let go of them."""
     F(0).fill_async(onb.empty(1)).result(60)
@@ -76,6 +81,8 @@ def test_each_error_stays_with_its_own_bytes_past_other_fills():
         (lambda: np.zeros(SIZE, "f4"), lambda array: array[4:]),
         (lambda: onb.zeros(SIZE), lambda tensor: tensor.numpy()[4:]),
         (lambda: torch.zeros(SIZE), lambda tensor: tensor[4:]),
+        (lambda: memoryview(bytearray(4 * SIZE)).cast("f"), lambda memory: np.asarray(memory)[4:]),
+        (lambda: np.zeros(SIZE, "f4"), OnlyDLPack),
         (lambda: torch.zeros(SIZE), lambda tensor: tensor.numpy()[4:]),
     ],
 )
@@ -99,13 +106,12 @@ def test_a_repeated_copy_raises_too():
 
 
 def test_an_error_neither_keeps_its_memory_nor_passes_to_the_next_owner():
-    memory = bytearray(4 * SIZE)  # stands for an allocator that uses an address again
-    first = np.frombuffer(memory, "f4")
+    first = np.zeros(SIZE, "f4")
     alive, future = weakref.ref(first), F.from_function(fails).fill_async(first)
     del first
     settle()
     assert alive() is None
-    read(np.frombuffer(memory, "f4"))
+    read(np.zeros(SIZE, "f4"))  # which NumPy puts at the same address
     assert not pending.has_fills() and future.exception()
 
 

@@ -1,6 +1,6 @@
 """The errors of asynchronous fills that nobody has been given yet, by the memory they spoiled.
 
-A record neither keeps that memory alive nor outlives it, since its address will be used again.
+A record must not outlive that memory, since its address will be used again.
 """
 
 import functools
@@ -57,14 +57,14 @@ def _watch(owner: Any) -> Callable[[], bool]:
     if isinstance(owner, TorchLender) or is_tensor(owner):
         storage = owner.untyped_storage() if is_tensor(owner) else owner.storage
         return functools.partial(_starts_at, weakref.ref(storage), storage.data_ptr())
-    if not isinstance(owner, np.ndarray):
-        return lambda: False  # a DLPack capsule does not tell when its memory goes
-    if isinstance(owner.base, np.ndarray) or is_tensor(owner.base):
-        return _watch(owner.base)
-    if isinstance(exported := getattr(owner.base, "view", None), View):  # by `View.as_ndarray`
-        return _watch(exported.owner)
-    array = weakref.ref(owner)
-    return lambda: array() is not None
+    if isinstance(owner, np.ndarray):
+        if owner.base is None:
+            array = weakref.ref(owner)
+            return lambda: array() is not None
+        exported = getattr(owner.base, "view", None)  # by `View.as_ndarray`
+        return _watch(exported.owner if isinstance(exported, View) else owner.base)
+    # A buffer or a DLPack capsule does not tell when its memory goes, so it is kept.
+    return lambda: owner is not None
 
 
 def _starts_at(reference: Callable[[], Any], start: int) -> bool:
