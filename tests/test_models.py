@@ -111,33 +111,41 @@ WRAPPERS = {
 def test_wrapping_changes_no_weight(inner, outer):
     bare, model = (nn.ModuleDict({"module": small_model()}) for _ in range(2))
     model.module.a = WRAPPERS[inner](model.module.a)
-    report = onb.initialize(WRAPPERS[outer](model), RULES, seed=1, unwrap=True)
+    report = onb.initialize(WRAPPERS[outer](model), RULES, seed=1)
     assert report == onb.initialize(bare, RULES, seed=1) and "module.a.weight" in report
     assert_same_weights(model, bare)
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("as_mapping", [False, True])
-def test_a_wrappers_names_stay_unless_asked_and_are_warned_of(as_mapping):
+def test_a_wrappers_names_stay_only_if_asked(as_mapping):
     model = small_model()
     wrapped = nn.DataParallel(model).state_dict() if as_mapping else nn.DataParallel(model)
-    with pytest.warns(UserWarning, match="module.a.weight.*unwrap=True") as caught:
-        report = onb.initialize(wrapped, RULES, seed=1)
-    assert caught[0].filename == __file__
-    expected = F.normal(0, 0.02, seed=1, stream="module.a.weight").new((7, 5))
-    assert_same_bits(model.a.weight.detach(), expected)
-    assert onb.initialize(wrapped, RULES, seed=1, unwrap=False) == report
-    assert "a.weight" in onb.initialize(wrapped, RULES, seed=1, unwrap=True)
+    for options, name in (({}, "a.weight"), ({"unwrap": False}, "module.a.weight")):
+        assert name in onb.initialize(wrapped, RULES, seed=1, **options)
+        expected = F.normal(0, 0.02, seed=1, stream=name).new((7, 5))
+        assert_same_bits(model.a.weight.detach(), expected)
+    with pytest.raises(TypeError, match="unwrap"):
+        onb.initialize(wrapped, RULES, seed=1, unwrap=None)
 
 
 @pytest.mark.parametrize(
     "rules, message",
     [
-        ({"*": F(1), "*.bias": F(0)}, "'\\*.bias' fills nothing"),
-        ({"*": F.normal(seed=1, stream=2)}, "stream= is ignored"),
-        ({"*": F.normal(generator=onb.Generator(1))}, "generator= is ignored"),
+        ({"*": F(2), "*.bias": F(0)}, "'\\*.bias' fills nothing.*before '\\*'"),
+        ({"*.weight": F(2), "norm*": F(0)}, "'norm\\*' fills nothing"),
+        ({"n*": F(2), "norm*": F(0)}, "'norm\\*' fills nothing"),
+        ({"*": F.normal(seed=1, stream=2)}, "cannot have stream="),
+        ({"*": F.normal(generator=onb.Generator(1))}, "cannot have generator="),
     ],
 )
-def test_what_a_rule_says_to_no_effect_is_warned_of(rules, message):
-    with pytest.warns(UserWarning, match=message):
-        onb.initialize(small_model(), rules, seed=1)
+def test_a_rule_that_would_not_be_followed_is_refused(rules, message):
+    arrays = {name: np.ones(2) for name in ("a.weight", "a.bias", "norm.weight")}
+    with pytest.raises(ValueError, match=message):
+        onb.initialize(arrays, rules, seed=1)
+    assert all((array == 1).all() for array in arrays.values())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_fallback_may_have_nothing_left_to_fill():
+    rules = {"*bias": F(0), "*weight": F(1), "*": F.normal()}
+    assert onb.initialize(nn.LayerNorm(3), rules, seed=1) == {"weight": "*weight", "bias": "*bias"}

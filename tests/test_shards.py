@@ -35,7 +35,7 @@ def fills_and_copies(ranks):
 
     line = init_device_mesh("cpu", (ranks,))
     copies = nn.parallel.DistributedDataParallel(two_layers(3))
-    onb.initialize(copies, {"*": F.normal(0, 0.02)}, seed=5, unwrap=True)
+    onb.initialize(copies, {"*": F.normal(0, 0.02)}, seed=5)
     assert_same_shards(copies, by_rules(two_layers(3)))
     with pytest.raises(ValueError, match="needs a seed"):
         F.normal().fill(tensor)

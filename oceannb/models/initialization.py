@@ -1,7 +1,6 @@
 """`initialize`: plan every fill, then run them."""
 
 import contextlib
-import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from ..engine import pending
 from ..fillers.filler import Filler
 from ..interop import locate
 from .names import named_arrays, unwrapped_names
-from .rules import doubts, match
+from .rules import match
 
 
 class _Fill(NamedTuple):
@@ -35,7 +34,7 @@ def initialize(
     progress: bool = False,
     prefix: str = "",
     buffers: bool = False,
-    unwrap: bool | None = None,
+    unwrap: bool = True,
 ) -> dict[str, str]:
     """Fill a torch module's parameters, or a mapping of names to arrays.
 
@@ -46,7 +45,8 @@ def initialize(
     Args:
         model: A `torch.nn.Module`, or a mapping of names to arrays.
         rules: Glob patterns and their fillers. The first match wins, and arrays that match
-            none are left alone. A pattern that matches no name raises.
+            none are left alone. A pattern that matches no name raises, and so does one that
+            a wider, earlier one hides. A filler may not have `stream=` or `generator=`.
         seed: The seed of every filler that has none of its own.
         progress: Show a tqdm bar, in bytes.
         prefix: Goes before each name to make its stream, so that a pipeline stage gets the
@@ -54,19 +54,16 @@ def initialize(
         buffers: Fill the module's buffers too.
         unwrap: Leave out the parts of names that `torch.compile`, DDP, `DataParallel` and
             checkpoint wrappers add, so that wrapping changes no weight. In a mapping, `module.`
-            counts as one only if every name starts with it. False keeps them, and so does None,
-            with a warning.
+            counts as one only if every name starts with it. False keeps them.
 
     Returns:
         The pattern that filled each name.
     """
     if not isinstance(prefix, str):
         raise TypeError(f"prefix must be a string, not {prefix!r}")
-    arrays = _with_names(model, as_flag(buffers, "buffers"), unwrap)
+    arrays = _with_names(model, as_flag(buffers, "buffers"), as_flag(unwrap, "unwrap"))
     patterns = match(list(arrays), rules)
     fills = _plan(arrays, rules, patterns, as_seed(seed))
-    for doubt in doubts(rules, patterns):
-        warnings.warn(doubt, stacklevel=3)
     with contextlib.ExitStack() as stack:
         bar = None
         if progress:
@@ -84,18 +81,11 @@ def initialize(
     return {fill.name: fill.pattern for fill in fills}
 
 
-def _with_names(model: Any, buffers: bool, unwrap: bool | None) -> Mapping[str, Any]:
+def _with_names(model: Any, buffers: bool, unwrap: bool) -> Mapping[str, Any]:
     arrays = named_arrays(model, buffers)
-    bare = unwrapped_names(model, list(arrays))
-    wrapped = [name for name, own in zip(arrays, bare, strict=True) if name != own]
-    if unwrap is None and wrapped:
-        warnings.warn(
-            f"a wrapper has changed the name {wrapped[0]!r}, and so its values; "
-            "pass unwrap=True for those of the bare model, or unwrap=False to keep these",
-            stacklevel=4,
-        )
-    if unwrap is None or not as_flag(unwrap, "unwrap"):
+    if not unwrap:
         return arrays
+    bare = unwrapped_names(model, list(arrays))
     if len(set(bare)) < len(bare):
         raise ValueError("two arrays have the same name once it is unwrapped")
     return dict(zip(bare, arrays.values(), strict=True))
