@@ -149,3 +149,15 @@ def test_a_rule_that_would_not_be_followed_is_refused(rules, message):
 def test_a_fallback_may_have_nothing_left_to_fill():
     rules = {"*bias": F(0), "*weight": F(1), "*": F.normal()}
     assert onb.initialize(nn.LayerNorm(3), rules, seed=1) == {"weight": "*weight", "bias": "*bias"}
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
+@pytest.mark.parametrize("cut", [lambda p: p.chunk(3), lambda p: p.split(2), torch.unbind])
+def test_the_parts_of_a_fused_parameter_are_filled_in_turn(cut, mode):
+    parameter = nn.Parameter(torch.zeros(6, 4))
+    with mode():
+        parts = cut(parameter)
+        for k, part in enumerate(parts):
+            F(1).add_to(F(k).fill(part))
+    expected = torch.arange(1.0, len(parts) + 1).repeat_interleave(24 // len(parts))
+    assert torch.equal(parameter.detach().flatten(), expected) and parameter.is_leaf

@@ -26,14 +26,13 @@ def refuse_tracing() -> None:
 def is_recorded(tensor: Any) -> bool:
     """Whether autograd is recording this tensor: it is neither a leaf nor a view of one."""
     base = tensor if tensor._base is None else tensor._base
-    return not base.is_leaf and sys.modules["torch"].is_grad_enabled()
+    # The tensor is asked last: a part from `chunk` raises at this once another has been written.
+    return not base.is_leaf and sys.modules["torch"].is_grad_enabled() and not tensor.is_leaf
 
 
 def record_overwrite(tensors: tuple[Any, ...], view: View) -> None:
-    """Give the overwritten elements no gradient, as `zero_` does."""
+    """Give the overwritten elements of a recorded tensor no gradient, as `zero_` does."""
     region = tensors[-1]
-    if not is_recorded(region):
-        return
     if view.size != tensors[0].numel():
         size = view.dtype.itemsize
         offset = (view.span()[0] - region.untyped_storage().data_ptr()) // size
@@ -95,7 +94,9 @@ _flat_parameters: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDic
 
 def refuse_flat_shard(tensor: Any) -> None:
     """For a `FLATTENED` tensor. It does not say where it lies, so all ranks would draw alike."""
-    if id(tensor) not in _flat_parameters:  # nothing leads from a parameter to what holds it
+    # Only its flat parameter knows whether it is sharded just now, or gathered, or was never cut.
+    # Nothing leads from a parameter to that, and FSDP1 keeps no list, so the heap is searched once.
+    if id(tensor) not in _flat_parameters:
         for flat in gc.get_objects():
             if type(flat) is type(tensor) and hasattr(flat, "_is_flat_param"):
                 _flat_parameters.update(dict.fromkeys(map(id, [flat, *(flat._params or ())]), flat))

@@ -26,7 +26,7 @@ class TorchLender(Lender):
         self.storage = storage  # outlives `tensor.data = other`
 
     def note_write(self, overwritten: View | None) -> None:
-        if overwritten and not self.array[-1].is_leaf:
+        if overwritten and self.is_recorded():
             torch_internals.record_overwrite(self.array, overwritten)
         sys.modules["torch._C"]._increment_version(self.array)  # its wrapper takes twice as long
 
@@ -45,7 +45,7 @@ class TorchLender(Lender):
         return _LastingLender(self, view)
 
     def is_recorded(self) -> bool:
-        return not self.array[-1].is_leaf and torch_internals.is_recorded(self.array[-1])
+        return torch_internals.is_recorded(self.array[-1])
 
     def pin(self) -> object | None:
         return torch_internals.pin(self.storage)
