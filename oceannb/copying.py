@@ -20,7 +20,7 @@ from .engine.seeding import as_seeding, next_key
 from .engine.shortcuts import Shortcuts
 from .formulas import copies
 from .formulas.formula import Formula, Operand, Program
-from .interop import locate
+from .interop import gathered, locate
 from .tensors.data import is_array, read_source
 
 Array = TypeVar("Array")
@@ -89,7 +89,7 @@ def copy(
         run = copy_view(target, block_of(source, target.shape, block) if block else source)
         if is_numpys and run:
             _shortcuts.note(run, (0, 0), target, source)
-        return dst
+        return gathered.write_back(dst) if block else dst
 
     check_writable(target)
     if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):
@@ -111,7 +111,7 @@ def copy(
     run(target, *key)
     if by_arrays and scale.ndim and shift.ndim:  # a 0-d array was read as a number
         _scaled_shortcuts.note(run, key, target, source, *map(view_of_ndarray, (scale, shift)))
-    return dst
+    return gathered.write_back(dst) if block else dst
 
 
 def _term(value: Any, default: float, name: str, working: DType) -> Any:

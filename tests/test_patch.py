@@ -1,6 +1,5 @@
 """`patch_torch` on plain tensors. Shards and real models have files of their own."""
 
-import concurrent.futures
 import contextlib
 import math
 import threading
@@ -131,6 +130,8 @@ LEFT_TO_TORCH = [
     "new(torch.int32).normal_()",
     "new(torch.int32).uniform_()",
     "new(torch.float8_e5m2).exponential_()",
+    "new().exponential_(math.inf)",
+    "new(torch.half).normal_(1e6, 1)",
     "new().uniform_(2, 1)",
     "new().uniform_(-3e38, 3e38)",
     "new(torch.half).uniform_(0, 1e6)",
@@ -174,6 +175,28 @@ def test_torch_raises_or_fills_what_oceannb_does_not(code):
     assert inside == outcome()
 
 
+@pytest.mark.parametrize(
+    "code, message",
+    [
+        ("torch.poisson(torch.tensor([1e20]))", "too large"),
+        ("torch.poisson(torch.tensor([math.inf]))", "finite"),
+        ("torch.randperm(300, dtype=torch.bfloat16)", "cannot hold"),
+        ("torch.empty(9).as_strided((4, 4), (1, 1)).normal_()", "overlaps itself"),
+    ],
+)
+def test_what_oceannb_refuses_is_not_drawn_by_torch(code, message, patched):
+    state = torch.get_rng_state()
+    with pytest.raises(ValueError, match=message):
+        eval(code)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_parameters_may_need_gradients(patched):
+    rates = RATES.clone().requires_grad_()
+    assert torch.equal(torch.poisson(rates), expected(F.poisson(RATES)))
+    assert torch.equal(torch.bernoulli(rates, generator=seeded()), expected(F.bernoulli(RATES)))
+
+
 def is_patched():
     return torch.equal(torch.rand(SHAPE, generator=seeded()), expected(F.uniform()))
 
@@ -202,6 +225,27 @@ def test_saved_states_and_checkpoints_replay(patched):
         y = checkpoint(nn.Dropout(0.5), x, use_reentrant=reentrant)
         y.sum().backward()
         assert torch.equal(x.grad, y) and 0.9 < y.mean() < 1.1
+
+
+@pytest.mark.filterwarnings("ignore:None of the inputs")
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("forward", [onb.patch_torch, contextlib.nullcontext])
+@pytest.mark.parametrize("backward", [onb.patch_torch, contextlib.nullcontext])
+@pytest.mark.parametrize("within", [onb.patch_torch, contextlib.nullcontext])
+def test_a_checkpoint_draws_again_as_it_first_did(reentrant, forward, backward, within):
+    def block(x):
+        with within():
+            x = nn.functional.dropout(x)
+        return checkpoint(nn.Dropout(), x, use_reentrant=reentrant)
+
+    x, seen = torch.ones(1000, requires_grad=True), []
+    x.register_hook(lambda gradient: seen.append(is_patched()))
+    with forward():
+        y = checkpoint(block, x, use_reentrant=reentrant)
+    with backward():
+        y.sum().backward()
+    assert torch.equal(x.grad, y) and y.any()
+    assert seen == [backward is onb.patch_torch] and not is_patched()
 
 
 @pytest.mark.parametrize("mode", [contextlib.nullcontext, torch.inference_mode])
@@ -298,17 +342,27 @@ def test_a_patch_may_end_while_other_threads_draw(cycles):
     assert processes.run(source, cycles) == "True"
 
 
-def test_the_kernels_pass_calls_on_until_the_threads_that_drew_have_ended():
-    def has_kernels():
-        return torch._C._dispatch_has_kernel_for_dispatch_key("aten::uniform_", "BackendSelect")
-
-    with concurrent.futures.ThreadPoolExecutor(1) as worker:
+def test_the_kernels_pass_calls_on_until_other_threads_have_ended():
+    """Even one that has yet to draw: it may be on its way into a kernel."""
+    source = """
+        import threading, torch
+        def draws():
+            torch.manual_seed(1)
+            has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+            return torch.rand(1).item(), has_kernel("aten::uniform_", "BackendSelect")
+        theirs, _ = draws()
+        onb.Filler(1).fill_async(np.empty(9)).result()  # starts a thread of oceannb's
+        done = threading.Event()
+        thread = threading.Thread(target=done.wait, daemon=True)
+        thread.start()
         with onb.patch_torch():
-            assert worker.submit(is_patched).result()
-        assert not is_patched() and not worker.submit(is_patched).result() and has_kernels()
-        with onb.patch_torch():
-            assert is_patched()
-    assert not is_patched() and not has_kernels()
+            assert draws()[0] != theirs
+        assert draws() == (theirs, True)
+        done.set()
+        thread.join()
+        print(draws() == (theirs, False))
+    """
+    assert processes.run(source) == "True"
 
 
 class Draws(torch.utils.data.Dataset):

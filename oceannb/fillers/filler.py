@@ -30,7 +30,7 @@ from ..engine.recipes import Recipe
 from ..engine.seeding import as_seeding, next_key
 from ..engine.shortcuts import Shortcuts
 from ..formulas import updates
-from ..interop import dask_arrays, locate
+from ..interop import dask_arrays, gathered, locate
 from ..tensors.tensor import Tensor, wrap
 from . import copies, kinds
 from .catalogue import Catalogue
@@ -206,7 +206,7 @@ class Filler(Catalogue):
             self._shortcuts = shortcuts or Shortcuts()
             self._shortcuts.note(run, (seed, stream), view)
         self._is_used = True
-        return target
+        return gathered.write_back(target) if block else target
 
     @entry
     def add_to(
@@ -244,7 +244,7 @@ class Filler(Catalogue):
         seed, stream = self._key or next_key(self._generator, block, view)
         pending.begin_write(view, overwrites=False)
         run(view, as_scalar(alpha, working))(view, seed, stream)
-        return target
+        return gathered.write_back(target) if block else target
 
     @entry
     def fill_async(
@@ -262,7 +262,9 @@ class Filler(Catalogue):
             cuda.runtime().refuse_capture_of(view, "fill_async, which waits")
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(cuda.runtime().waiter(view), target)
-        if self._recipe.whole:  # it may compile as it runs, which a fork would wait on for ever
+        # A recipe for the whole may compile as it runs, which a fork would wait on for ever.
+        # A gathered view is written back by torch, which our threads never call.
+        if self._recipe.whole or gathered.origin_of(target):
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(lambda: None, target)
         run = engine.prepare(self._recipe, view, block)

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.shapes import Block, as_block
 from ..core.sources import refuse_masked
 from ..core.view import View, Viewed, view_of_ndarray
-from . import cuda_arrays, dlpack, dtensors, torch_internals, torch_tensors
+from . import cuda_arrays, dlpack, dtensors, gathered, torch_internals, torch_tensors
 
 
 @functools.lru_cache(maxsize=64)
@@ -62,7 +62,10 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
 def locate(
     target: Any, global_shape: Any, offset: Any, random: bool = False
 ) -> tuple[View, Block | None]:
-    """A fill's target, and where it lies if it is part of a larger tensor."""
+    """A fill's target, and where it lies if it is part of a larger tensor.
+
+    Once a target with a block has been written, it goes to `gathered.write_back`.
+    """
     whole = global_shape is None and offset is None
     if random and whole and hasattr(target, torch_internals.FLATTENED):
         torch_internals.refuse_flat_shard(target)
@@ -72,6 +75,8 @@ def locate(
     if reader is None and dtensors.is_dtensor(target):
         if not whole:
             raise ValueError("a DTensor knows its own global_shape and offset; leave them out")
-        return dtensors.local_block(target)
+        located = dtensors.local_block(target)
+        gathered.refresh(target)
+        return located
     view = (reader or as_view)(target)
     return view, None if whole else as_block(view.shape, global_shape, offset)

@@ -25,7 +25,7 @@ def block_of_shard(tensor: Any) -> Block:
     mesh, whole = tensor.device_mesh, tuple(tensor.shape)
     shape, offset = list(whole), [0] * len(whole)
     coordinate = mesh.get_coordinate()
-    for axis, mesh_axes in _cuts(tensor).items():
+    for axis, mesh_axes in cuts_of(tensor).items():
         for mesh_axis in mesh_axes if coordinate is not None else ():
             piece = -(-shape[axis] // mesh.size(mesh_axis))
             start = min(piece * coordinate[mesh_axis], shape[axis])
@@ -41,7 +41,7 @@ def block_of_shard(tensor: Any) -> Block:
     return as_block(local, whole, offset)
 
 
-def _cuts(tensor: Any) -> dict[int, list[int]]:
+def cuts_of(tensor: Any) -> dict[int, list[int]]:
     """The mesh axes that cut each of the tensor's axes, in the order that they do.
 
     That is left to right, except that FSDP2 cuts what tensor parallelism has cut already.

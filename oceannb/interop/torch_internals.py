@@ -5,6 +5,7 @@ import gc
 import operator
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from ..core import forks
@@ -62,18 +63,43 @@ def local_tensor(dtensor: Any) -> Any:
     return dtensor._local_tensor
 
 
-def base_of_gathered(dtensor: Any) -> Any:
-    """An index on a sharded axis gives a copy that passes for a view. This is what it came from."""
-    base = dtensor._base
-    if type(base) is not type(dtensor):
-        return None
-    is_alias = sys.modules["torch._C"]._is_alias_of(base._local_tensor, dtensor._local_tensor)
-    return None if is_alias else base
+def unrecorded(dtensor: Any, placements: Any = None) -> Any:
+    """A `DTensor` of the same memory, which holds on to nothing of autograd's."""
+    spec = dtensor._spec
+    if placements is not None:
+        spec = type(spec)(spec.mesh, tuple(placements), spec.tensor_meta)
+    kind = sys.modules["torch.distributed.tensor"].DTensor
+    return kind(dtensor._local_tensor.detach(), spec, requires_grad=False)
 
 
-def viewed_like(view: Any, tensor: Any) -> Any:
-    """What made `view` from its base, done to `tensor`."""
-    return view._view_func_unsafe(tensor)
+def base_and_view(tensor: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """What autograd holds this to be a view of, or None, and the function that made it of that."""
+    return tensor._base, tensor._view_func_unsafe
+
+
+def _local_memory(dtensor: Any) -> Any:
+    """Without the wrapper that the result of a collective has."""
+    return getattr(dtensor._local_tensor, "elem", dtensor._local_tensor)
+
+
+def share_local_memory(first: Any, second: Any) -> bool:
+    return sys.modules["torch._C"]._is_alias_of(_local_memory(first), _local_memory(second))
+
+
+def has_lost_its_base(dtensor: Any) -> bool:
+    """Whether this is a gathered view of which autograd knows nothing, such as `w[1].data`.
+
+    A `DTensor` has a storage without memory, which its views share. One trace is left there: the
+    view is part of that storage, and some of those who share it do not share the view's memory.
+    """
+    if dtensor._base is not None or not any(p.is_replicate() for p in dtensor.placements):
+        return False
+    if dtensor.device_mesh.get_coordinate() is None or dtensor.is_meta or is_fake(dtensor):
+        return False
+    outer, local = dtensor.untyped_storage(), _local_memory(dtensor).untyped_storage()
+    users = sys.modules["torch._C"]._storage_Use_Count
+    is_part = dtensor.numel() * dtensor.itemsize < outer.nbytes()
+    return is_part and users(outer._cdata) > users(local._cdata)
 
 
 def pieces_before(placement: Any) -> int | None:
@@ -165,3 +191,15 @@ def is_fake(tensor: Any) -> bool:
 def aten(name: str) -> Any:
     """An operation, such as `normal_.default`."""
     return operator.attrgetter(name)(sys.modules["torch"].ops.aten)
+
+
+def written_by(operation: Any, args: Any, kwargs: Any) -> list[Any]:
+    """The arguments that a call writes to, with lists spread out."""
+    given = [args[k] if k < len(args) else kwargs.get(name) for k, name in _written(operation)]
+    return [x for item in given for x in (item if isinstance(item, list | tuple) else [item])]
+
+
+@functools.cache
+def _written(operation: Any) -> list[tuple[int, str]]:
+    arguments = enumerate(operation._schema.arguments)
+    return [(k, x.name) for k, x in arguments if x.alias_info and x.alias_info.is_write]

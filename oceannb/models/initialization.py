@@ -12,7 +12,7 @@ from ..core.view import View
 from ..engine import fill as engine
 from ..engine import pending
 from ..fillers.filler import Filler
-from ..interop import locate
+from ..interop import gathered, locate
 from .names import named_arrays, unwrapped_names
 from .rules import match
 
@@ -76,6 +76,7 @@ def initialize(
         for fill in fills:
             pending.begin_write(fill.view)
             fill.run(fill.view, fill.seed, stream_id(prefix + fill.name))
+            gathered.write_back(arrays[fill.name])
             if bar is not None:
                 bar.update(fill.view.nbytes)
     return {fill.name: fill.pattern for fill in fills}

@@ -2,18 +2,21 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core import dtypes
 from ..core.entry import entry
-from ..core.shapes import Block
+from ..core.shapes import MAX_DIMENSIONS, Block
 from ..core.view import View
 from ..engine import pending
 from ..engine.fill import prepare
 from ..engine.recipes import Recipe
 from ..engine.seeding import torchs_key
 from ..interop import torch_internals, torch_tensors
+from ..interop.torch_internals import own_kernel
+
+REFUSALS = TypeError, ValueError, OverflowError
 
 
 def is_on_our_devices(tensor: Any) -> bool:
@@ -26,9 +29,17 @@ def is_on_our_devices(tensor: Any) -> bool:
 
 @entry
 def fill(
-    tensor: Any, block: Block | None, generator: Any, make: Callable[..., Recipe], *parameters: Any
+    tensor: Any,
+    block: Block | None,
+    generator: Any,
+    make: Callable[..., Recipe],
+    parameters: Sequence[Any],
+    is_torchs: Callable[[], bool],
 ) -> Any:
-    """Gives the tensor, or None with nothing written and no key taken."""
+    """Gives the tensor, or None with nothing written and no key taken.
+
+    What oceannb refuses is an error, unless `is_torchs` then says that the call is left to torch.
+    """
     if block is None and hasattr(tensor, torch_internals.FLATTENED):
         torch_internals.refuse_flat_shard(tensor)
     try:
@@ -39,12 +50,19 @@ def fill(
         if view.dtype.kind == "c":
             view, block = _by_parts(view, block)
         run = prepare(recipe, view, block)
-    except (TypeError, ValueError, OverflowError):
-        return None
+    except REFUSALS:
+        if not _is_dense(tensor) or is_torchs():
+            return None
+        raise
     seed, stream = torchs_key(generator or sys.modules["torch"].default_generator)
     pending.begin_read(view.detached())  # only to wait: torch has told autograd of the write
     run(view, seed, stream)
     return tensor
+
+
+def _is_dense(tensor: Any) -> bool:
+    is_special = tensor.is_nested or tensor.is_quantized or tensor.ndim > MAX_DIMENSIONS
+    return tensor.layout == sys.modules["torch"].strided and not is_special
 
 
 def _by_parts(view: View, block: Block | None) -> tuple[View, Block | None]:
@@ -69,9 +87,16 @@ def _works_on_one_element(operation: Any, *outline: Any, **keywords: Any) -> boo
     def example(x: Any) -> Any:
         return torch.ones(1, dtype=x, device="cpu") if isinstance(x, torch.dtype) else x
 
-    named = {name: example(x) for name, x in keywords.items()} | {"generator": torch.Generator()}
+    named = {name: example(x) for name, x in keywords.items()}
+    return not torch_refuses(operation, *map(example, outline), **named)
+
+
+def torch_refuses(operation: Any, *arguments: Any, **keywords: Any) -> bool:
+    """Tries torch's own kernel, on the CPU. What that writes to must be a scratch tensor."""
+    torch = sys.modules["torch"]
+    moved = [x.cpu() if isinstance(x, torch.Tensor) else x for x in arguments]
     try:
-        torch_internals.own_kernel(operation, "cpu", *map(example, outline), **named)
+        own_kernel(operation, "cpu", *moved, **keywords, generator=torch.Generator())
     except RuntimeError:
-        return False
-    return True
+        return True
+    return False

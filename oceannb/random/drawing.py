@@ -15,7 +15,7 @@ from ..engine import pending
 from ..engine.fill import prepare
 from ..engine.recipes import PLAIN_TYPES, Recipe
 from ..engine.seeding import numpys_key, refuse_replay
-from ..interop import locate
+from ..interop import gathered, locate
 
 
 class Placement(TypedDict, total=False):
@@ -96,6 +96,8 @@ def _placed(
     seed, stream = numpys_key(generator)
     pending.begin_write(view)
     run(view, seed, stream)
+    if block:
+        gathered.write_back(target)
     return target.item() if out is None and size is None and not shapes else target
 
 
