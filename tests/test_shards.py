@@ -229,7 +229,14 @@ def flat_shards(ranks):
         onb.initialize(model, {"*": F.constant(2)}, seed=1)
         with FullyShardedDataParallel.summon_full_params(model):
             assert all((parameter == 2).all() for parameter in model.parameters())
-            assert_same_shards(by_rules(model), by_rules(two_layers(7)))
+            if originals:  # a gathered bias cannot be told from a shard
+                with pytest.raises(ValueError, match="FSDP1"):
+                    by_rules(model)
+            rules = {"[01].weight": F.normal(), "*": F.zero() if originals else F.uniform()}
+            whole = two_layers(7)
+            onb.initialize(model, rules, seed=5)
+            onb.initialize(whole, rules, seed=5)
+            assert_same_shards(model, whole)
 
 
 def test_flat_shards_are_refused_until_they_are_gathered(tmp_path):

@@ -1,7 +1,6 @@
 """What is asked of torch beyond reading a tensor's geometry, mostly through private names."""
 
 import functools
-import gc
 import operator
 import sys
 import weakref
@@ -115,21 +114,16 @@ WRAPPER_NAMES = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_modul
 FLATTENED = "_fsdp_flattened"
 """An attribute of FSDP1's flat parameters, and of the parameters that they hold."""
 
-_flat_parameters: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
-
 
 def refuse_flat_shard(tensor: Any) -> None:
     """For a `FLATTENED` tensor. It does not say where it lies, so all ranks would draw alike."""
-    # Only its flat parameter knows whether it is sharded just now, or gathered, or was never cut.
-    # Nothing leads from a parameter to that, and FSDP1 keeps no list, so the heap is searched once.
-    if id(tensor) not in _flat_parameters:
-        for flat in gc.get_objects():
-            if type(flat) is type(tensor) and hasattr(flat, "_is_flat_param"):
-                _flat_parameters.update(dict.fromkeys(map(id, [flat, *(flat._params or ())]), flat))
-    flat = _flat_parameters.get(id(tensor))
-    if flat is not None and flat.numel() < flat._unpadded_unsharded_size.numel():
+    if hasattr(tensor, "_unpadded_unsharded_size"):
+        is_shard = tensor.numel() < tensor._unpadded_unsharded_size.numel()
+    else:  # with use_orig_params=True, where a gathered bias looks just like a piece of a weight
+        is_shard = tensor.ndim == 1 and sys.modules["torch"].distributed.get_world_size() > 1
+    if is_shard:
         raise ValueError(
-            "this is one of FSDP1's flat shards, and every rank would get the same values; "
+            "this may be one of FSDP1's flat shards, and every rank would get the same values; "
             "initialise the model before wrapping it, or use fully_shard"
         )
 
