@@ -24,7 +24,7 @@ def test_each_name_is_a_stream(dtype):
     report = onb.initialize(model, RULES, seed=3)
     assert report == {"a.weight": "*", "a.bias": "*.bias", "b.weight": "*", "b.bias": "*.bias"}
     expected = F.normal(0, 0.02, seed=3, stream="b.weight").new((7, 5), dtype)
-    assert_same_bits(onb.as_tensor(model.b.weight), expected)
+    assert_same_bits(onb.as_tensor(model.b.weight.detach()), expected)
     assert not model.a.bias.any()
 
 
