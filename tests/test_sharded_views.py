@@ -118,9 +118,15 @@ def views(ranks):
     with torch.inference_mode(), pytest.raises(ValueError, match="would be lost"):
         F(0).fill((kept := w.clone())[:5])
     assert torch.equal(kept.full_tensor(), START)
-    assert_written_alike("F(0).fill(w[:, :4].data)", grid, [Replicate(), Shard(0)])
+    with pytest.raises(ValueError, match="would be lost"):
+        F(0).fill(w[1].data[:2])
+    copies = grid, [Replicate(), Shard(0)]
+    assert_written_alike("F(0).fill(w.data[:, :4])", *copies)
 
     with onb.patch_torch():
+        for mode in (torch.no_grad, torch.inference_mode):
+            with mode():
+                assert_written_alike("w[:, :4].data[:, 1:].normal_().mul_(2)", *copies)
         for mode in (torch.no_grad, torch.inference_mode):
             with mode():
                 for code, place in itertools.product(BY_OCEANNB + PATCHED, places):

@@ -24,6 +24,7 @@ class Origin(NamedTuple):
 
 @functools.cache
 def _noted() -> Any:
+    """The views taken under the patch: each one's `Origin`, or None if it is a true view."""
     from torch.utils.weak import WeakIdKeyDictionary
 
     return WeakIdKeyDictionary()
@@ -46,23 +47,38 @@ def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
         _noted()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
     elif _is_copy(result, tensor):
         _noted()[result] = Origin(torch_internals.unrecorded(tensor), view)
+    elif not _may_be_copy(tensor):
+        _noted()[result] = None
 
 
 def _is_copy(view: Any, base: Any) -> bool:
-    if torch_internals.share_local_memory(view, base):
+    return not torch_internals.share_local_memory(view, base) and _has_memory(base)
+
+
+def _has_memory(tensor: Any) -> bool:
+    is_held_here = tensor.device_mesh.get_coordinate() is not None
+    return is_held_here and not tensor.is_meta and not torch_internals.is_fake(tensor)
+
+
+def _may_be_copy(tensor: Any) -> bool:
+    """For one without an origin. A gathered view looks just like a view of a replicated tensor."""
+    base, _ = torch_internals.base_and_view(tensor)
+    root = base if dtensors.is_dtensor(base) else tensor
+    is_true_view = root in _noted() and _noted()[root] is None
+    if is_true_view or not any(placement.is_replicate() for placement in root.placements):
         return False
-    is_held_here = base.device_mesh.get_coordinate() is not None
-    return is_held_here and not base.is_meta and not torch_internals.is_fake(base)
+    return _has_memory(root) and torch_internals.has_lost_its_base(root)
 
 
 def refresh(tensor: Any) -> None:
     """Before a write. If the base has changed since the view was taken, gather it again."""
     origin = origin_of(tensor)
     if origin is None:
-        if torch_internals.has_lost_its_base(tensor):
+        if _may_be_copy(tensor):
             raise ValueError(
-                "this is a gathered copy of part of a DTensor, and no longer says of which, so the "
-                "write would be lost; index last, as in `w.data[1]`, and outside inference mode"
+                "this no longer says which DTensor it is part of, and if it is a gathered copy the "
+                "write would be lost; index last, as in `w.data[1]`, and outside inference mode, "
+                "or take the view inside patch_torch()"
             )
         return
     is_stale = not all(_has_same_bits(*pair) for pair in _pairs(tensor, origin))

@@ -86,19 +86,14 @@ def share_local_memory(first: Any, second: Any) -> bool:
 
 
 def has_lost_its_base(dtensor: Any) -> bool:
-    """Whether this is a gathered view of which autograd knows nothing, such as `w[1].data`.
+    """Whether this is a view of which autograd knows nothing, such as `w[1].data`.
 
-    A `DTensor` has a storage without memory, which its views share. One trace is left there: the
-    view is part of that storage, and some of those who share it do not share the view's memory.
+    A `DTensor` has a storage without memory, which its views share, so a trace is left there.
     """
-    if dtensor._base is not None or not any(p.is_replicate() for p in dtensor.placements):
-        return False
-    if dtensor.device_mesh.get_coordinate() is None or dtensor.is_meta or is_fake(dtensor):
-        return False
-    outer, local = dtensor.untyped_storage(), _local_memory(dtensor).untyped_storage()
-    users = sys.modules["torch._C"]._storage_Use_Count
-    is_part = dtensor.numel() * dtensor.itemsize < outer.nbytes()
-    return is_part and users(outer._cdata) > users(local._cdata)
+    storage = dtensor.untyped_storage()
+    users = sys.modules["torch._C"]._storage_Use_Count(storage._cdata)
+    # This tensor is one user, and the storage's Python object is another.
+    return users > 2 and dtensor.numel() * dtensor.itemsize < storage.nbytes()
 
 
 def pieces_before(placement: Any) -> int | None:
