@@ -4,7 +4,6 @@ import importlib as _importlib
 import typing as _typing
 
 from . import cuda, windows
-from .copying import copy
 from .core import dtypes as _dtypes
 from .core.dtypes import bool_ as bool
 from .core.dtypes import (
@@ -24,7 +23,11 @@ from .core.dtypes import (
 )
 from .core.layouts import Layout
 from .core.threads import get_num_threads, set_num_threads
-from .creation import (
+from .engine.generator import Generator, initial_seed, manual_seed
+from .fillers.filler import Filler
+from .fillers.kinds import FillerType
+from .ops.copying import copy
+from .ops.creation import (
     arange,
     empty,
     empty_like,
@@ -44,17 +47,12 @@ from .creation import (
     zeros,
     zeros_like,
 )
-from .engine.generator import Generator, initial_seed, manual_seed
-from .fillers.filler import Filler
-from .fillers.kinds import FillerType
-from .models import initialize
-from .patching import patch_torch
-from .rearranging.joining import concatenate, stack
-from .rearranging.padding import pad
-from .rearranging.taking import take
-from .signals.framing import frame
-from .signals.overlapping import overlap_add
-from .tensors.conversions import as_tensor, from_dlpack, from_numpy, tensor
+from .ops.framing import frame
+from .ops.joining import concatenate, stack
+from .ops.overlapping import overlap_add
+from .ops.padding import pad
+from .ops.taking import take
+from .tensors.constructors import as_tensor, from_dlpack, from_numpy, tensor
 from .tensors.tensor import Tensor
 from .tensors.typed import (
     BFloat16Tensor,
@@ -68,6 +66,8 @@ from .tensors.typed import (
     LongTensor,
     ShortTensor,
 )
+from .torch.initialization import initialize
+from .torch.patch import patch_torch
 from .windows import get_window
 from .windows.torch_style import (
     bartlett_window,

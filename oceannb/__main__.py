@@ -9,7 +9,7 @@ import oceannb as onb
 from oceannb.backends import cuda
 from oceannb.backends.machine import cpu_features
 
-from .backends.cpu.runtime.tbb import start_tbb
+from .backends.cpu.tbb import start_tbb
 
 _NOTABLE_FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "neon")
 

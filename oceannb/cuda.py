@@ -3,7 +3,7 @@
 from typing import Any
 
 from .backends import cuda as _backend
-from .engine.memory import as_device as _as_device
+from .engine.allocation import as_device as _as_device
 
 __all__ = ["device_count", "is_available", "synchronize"]
 

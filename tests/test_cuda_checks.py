@@ -132,8 +132,8 @@ def test_the_gpu_tests_pass_on_the_simulator():
 @pytest.mark.exhaustive
 def test_the_simulator_finds_a_launch_that_runs_over():
     sabotage = (
-        "from oceannb.backends.cuda import plans; exact = plans.volume; "
-        "plans.volume = lambda axes: exact(axes) + 1"
+        "from oceannb.backends.cuda import planner; exact = planner.volume; "
+        "planner.volume = lambda axes: exact(axes) + 1"
     )
     test = f"{processes.ROOT}/tests/test_catalogue.py::test_a_constant_in_any_strides"
     with pytest.raises(AssertionError, match="differ"):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import oceannb as onb
-from oceannb.backends.cpu.runtime import pool
+from oceannb.backends.cpu import pool
 
 from .support import processes
 from .support.arrays import assert_same_bits

@@ -10,8 +10,8 @@ import pytest
 from scipy import stats
 
 import oceannb as onb
+from oceannb.distributions.table import DISTRIBUTIONS
 from oceannb.engine import maps
-from oceannb.fillers.declared import DISTRIBUTIONS
 from oceannb.formulas import counts, gamma
 from oceannb.formulas.formula import Formula, Program
 

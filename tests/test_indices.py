@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import oceannb as onb
-from oceannb.fillers import indices
+from oceannb.distributions import indices
 
 from .support import oracles
 

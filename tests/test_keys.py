@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import oceannb as onb
-from oceannb.fillers.declared import DISTRIBUTIONS
+from oceannb.distributions.table import DISTRIBUTIONS
 from oceannb.random import at, fold, stream_id
 
 from .support import oracles

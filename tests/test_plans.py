@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.backends.cpu import maps
-from oceannb.backends.cpu.planning import planner, tiles, transposing
-from oceannb.engine import copy, plans
+from oceannb.backends.cpu import backend, planner, tiles, transposing
+from oceannb.engine import copies, plans
 
 from .support.arrays import Guarded, assert_same_bits, placed, shapes
 
@@ -19,11 +18,11 @@ F = onb.Filler
 def made(monkeypatch):
     """The plans that are made from here on, as text."""
     seen = []
-    monkeypatch.setattr(maps, "plan", lambda job: seen.append(planner.plan(job)) or seen[-1])
-    for cache in (plans.planned, copy._planned_copy):
+    monkeypatch.setattr(backend, "plan", lambda job: seen.append(planner.plan(job)) or seen[-1])
+    for cache in (plans.planned, copies._planned_copy):
         cache.cache_clear()
     yield seen
-    for cache in (plans.planned, copy._planned_copy):
+    for cache in (plans.planned, copies._planned_copy):
         cache.cache_clear()
 
 

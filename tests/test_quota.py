@@ -61,7 +61,7 @@ def test_the_default_count_keeps_to_a_quota(setting, threads, tmp_path):
         os.sched_getaffinity = lambda _: range(64)
         os.environ.pop(NAME := "NUMBA_NUM_THREADS", None)
         {setting}
-        from oceannb.backends.cpu.runtime.schedule import threads_allowed
+        from oceannb.backends.cpu.schedule import threads_allowed
         print(onb.get_num_threads(), threads_allowed(100))
     """
     assert processes.run(source, make_process(tmp_path, "0::/", "/", v2("", 200000))) == threads
@@ -70,7 +70,7 @@ def test_the_default_count_keeps_to_a_quota(setting, threads, tmp_path):
 def test_helpers_without_a_core_sleep_at_once():
     source = """
         import time
-        from oceannb.backends.cpu.runtime import pool
+        from oceannb.backends.cpu import pool
         pool.cores, pool._WATCHED_TURNS = lambda: 2, 2**62
         onb.randn(300_000)
         bells = pool._board[pool._BELLS // 8 :]

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb import copying
-from oceannb.signals import framing
+from oceannb.ops import copying, framing
 
 from .support import processes
 from .support.arrays import assert_same_bits

@@ -73,4 +73,4 @@ class Backend(Protocol):
 @functools.cache
 def backend_for(device: Device) -> Backend:
     with forks.compiling:
-        return importlib.import_module(f"{__name__}.{device.type}.maps")
+        return importlib.import_module(f"{__name__}.{device.type}.backend")

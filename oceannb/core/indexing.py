@@ -4,10 +4,10 @@ import functools
 import math
 from typing import Any
 
+from .arguments import as_integer
 from .axes import Axis, merge_axes
 from .dtypes import real_part
 from .layouts import dense_strides
-from .scalars import as_integer
 from .shapes import Block, Shape, as_axis, as_integers
 from .view import View
 

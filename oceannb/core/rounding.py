@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from . import dtypes
+from .arguments import Number, Real
 from .dtypes import DType
-from .scalars import Number, Real
 
 
 @functools.cache

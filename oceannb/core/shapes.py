@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .scalars import as_integer
+from .arguments import as_integer
 
 Shape = tuple[int, ...]
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .scalars import as_count
+from .arguments import as_count
 
 # Together they hold a quota and its period, by the type of file system: version 1, then 2.
 _QUOTA_FILES = {"cgroup": ("cpu.cfs_quota_us", "cpu.cfs_period_us"), "cgroup2": ("cpu.max",)}

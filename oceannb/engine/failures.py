@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.overlap import share_bytes
 from ..core.view import View
-from ..interop.torch_tensors import TorchLender, is_tensor
+from ..torch.views import TorchLender, is_tensor
 
 
 class _Failure(NamedTuple):

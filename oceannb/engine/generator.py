@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core import forks
 from ..core.formats import FORMAT, check_format
-from ..core.streams import as_seed, stream_id
+from ..core.seeds import as_seed, stream_id
 
 _ALGORITHMS = ("philox", "mt19937")
 

@@ -13,7 +13,7 @@ from ..core.shapes import Block, Shape
 from ..core.view import View, view_of_ndarray
 from ..formulas.formula import ArgumentType, Operand, OperandType, Program
 from . import pending
-from .copy import converted
+from .copies import converted
 from .operands import block_of, safe_to_read
 from .plans import planned
 

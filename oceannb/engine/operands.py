@@ -7,7 +7,7 @@ from ..core.overlap import share_bytes, shift_between
 from ..core.shapes import Block, Shape
 from ..core.view import View
 from . import pending
-from .copy import converted
+from .copies import converted
 
 
 def block_of(source: View, shape: Shape, block: Block | None) -> View:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
+from ..core.arguments import Number
 from ..core.dtypes import DType
 from ..core.rounding import exact_scalar
-from ..core.scalars import Number
 from ..core.shapes import Shape
 from ..core.view import View
 from ..formulas import patterns

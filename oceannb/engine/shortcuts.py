@@ -62,6 +62,6 @@ def _place(source: View, target: View) -> tuple[int, int, bool]:
 
 def _made(*arguments: Any) -> Any:
     with forks.compiling:
-        from ..backends.cpu.maps import shortcut  # which imports Numba
+        from ..backends.cpu.backend import shortcut  # which imports Numba
 
         return shortcut(*arguments)

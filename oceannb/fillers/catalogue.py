@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from typing import Any, Self, TypedDict, Unpack
 
+from ..core.arguments import as_number
 from ..core.entry import entry
-from ..core.scalars import as_number
-from ..core.streams import Stream
+from ..core.seeds import Stream
+from ..distributions import indices, recipes, truncated
+from ..distributions.recipes import declared
+from ..distributions.uniform import uniform
 from ..engine.recipes import Recipe, constant_recipe
 from ..tensors.tensor import Fills
 from ..windows.specs import recipe_for_spec
-from . import copies, distributions, indices, initialisers, matrices, ranges, truncated
-from .distributions import declared
+from . import copies, initialisers, matrices, ranges
 from .from_function import from_function
 from .orthogonal import orthogonal
-from .uniform import uniform
 
 
 class RandomOptions(TypedDict, total=False):
@@ -69,13 +70,13 @@ class Catalogue(Fills):
 
         On a complex dtype each part has variance std² / 2, and the mean is real.
         """
-        return cls._of(distributions.normal(mean, std), **options)
+        return cls._of(recipes.normal(mean, std), **options)
 
     @classmethod
     @entry
     def log_normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """The exponential of `normal(mean, std)`."""
-        return cls._of(distributions.log_normal(mean, std), **options)
+        return cls._of(recipes.log_normal(mean, std), **options)
 
     @classmethod
     @entry
@@ -97,13 +98,13 @@ class Catalogue(Fills):
     @entry
     def bernoulli(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """1 with probability `p`, else 0, in any real dtype."""
-        return cls._of(distributions.bernoulli(p), **options)
+        return cls._of(recipes.bernoulli(p), **options)
 
     @classmethod
     @entry
     def exponential(cls, rate: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Exponential, with mean `1 / rate`."""
-        return cls._of(distributions.exponential(rate), **options)
+        return cls._of(recipes.exponential(rate), **options)
 
     @classmethod
     @entry

@@ -6,7 +6,7 @@ from ..core.dtypes import DType
 from ..core.shapes import Shape
 from ..engine.operands import copied
 from ..engine.recipes import Recipe, constant_program, copy_program
-from ..tensors.data import read_source
+from ..engine.sources import read_source
 from ..tensors.tensor import wrap
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..backends import cuda
+from ..core.arguments import as_finite
 from ..core.devices import CPU
 from ..core.dtypes import DType, as_dtype, is_dtype
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
@@ -19,20 +20,20 @@ from ..core.formats import FORMAT, check_format
 from ..core.indexing import unstretched
 from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
-from ..core.scalars import as_finite
+from ..core.seeds import Stream, stream_id
 from ..core.shapes import Shape, as_shape
-from ..core.streams import Stream, stream_id
 from ..core.view import Lender, View
 from ..engine import failures, maps, pending
 from ..engine import fill as engine
-from ..engine.memory import allocate, as_device
+from ..engine.allocation import allocate, as_device
+from ..engine.arrays import locate
+from ..engine.keys import as_seeding, next_key
 from ..engine.recipes import Recipe
-from ..engine.seeding import as_seeding, next_key
 from ..engine.shortcuts import Shortcuts
 from ..formulas import updates
-from ..interop import dask_arrays, gathered, locate
 from ..tensors.tensor import Tensor, wrap
-from . import copies, kinds
+from ..torch import gathered
+from . import copies, dask_arrays, kinds
 from .catalogue import Catalogue
 from .initialisers import FANS
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes, forks
-from ..core.scalars import as_number
+from ..core.arguments import as_number
 from ..core.view import view_of_ndarray
 from ..engine.recipes import Recipe
+from ..engine.sources import is_array, snapshot_of
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
-from ..tensors.data import is_array, snapshot_of
 from ..tensors.tensor import wrap
 from .captures import describe_captures, with_frozen_captures
 

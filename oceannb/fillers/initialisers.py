@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from ..core.arguments import as_count, as_finite, as_non_negative
 from ..core.dtypes import DType, require_float
-from ..core.scalars import as_count, as_finite, as_non_negative
 from ..core.shapes import Shape
+from ..distributions.recipes import normal
+from ..distributions.uniform import uniform
 from ..engine.recipes import Recipe, remembered
-from .distributions import normal
-from .uniform import uniform
 
 _LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))
 _GAINS = dict.fromkeys(_LINEAR, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}

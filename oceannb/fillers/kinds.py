@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.spelling import unknown_name
-from .declared import DISTRIBUTIONS
+from ..distributions.table import DISTRIBUTIONS
 
 _FIRST = """
     empty zero constant copy_of uniform normal log_normal truncated_normal bernoulli exponential

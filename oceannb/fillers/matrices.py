@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
+from ..core.arguments import as_count, as_flag, as_integer
 from ..core.devices import CPU
 from ..core.dtypes import DType, float64
 from ..core.rounding import check_fits
-from ..core.scalars import as_count, as_flag, as_integer
 from ..core.shapes import MAX_ELEMENTS, Shape
-from ..engine.copy import converted
+from ..distributions.recipes import working_dtype
+from ..engine.copies import converted
 from ..engine.recipes import Recipe
+from ..engine.sources import read_source
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
-from ..tensors.data import read_source
 from ..tensors.tensor import wrap
-from .distributions import working_dtype
 
 
 def eye(k: Any) -> Recipe:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arguments import as_finite
 from ..core.dtypes import DType, float64, require_float
 from ..core.rounding import check_fits
-from ..core.scalars import as_finite
 from ..core.shapes import Shape
 from ..core.view import View, view_of_ndarray
+from ..distributions.recipes import normal
+from ..engine.allocation import allocate
 from ..engine.fill import prepare
-from ..engine.memory import allocate
 from ..engine.recipes import Recipe, copy_program
 from ..formulas.formula import Program
-from .distributions import normal
 
 
 def orthogonal(gain: Any) -> Recipe:

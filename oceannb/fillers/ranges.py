@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
+from ..core.arguments import Real, as_finite, as_signed
 from ..core.dtypes import DType
 from ..core.rounding import check_fits, round_to
-from ..core.scalars import Real, as_finite, as_signed
 from ..core.shapes import MAX_ELEMENTS, Shape
 from ..engine.recipes import Recipe, remembered
 from ..formulas import patterns

@@ -14,11 +14,11 @@ from ..core.entry import entry
 from ..core.overlap import check_writable
 from ..core.shapes import Shape, as_shape
 from ..core.view import view_of_ndarray
-from ..engine.copy import converted, copy_view
+from ..distributions.indices import check_count
+from ..engine.arrays import find_view
+from ..engine.copies import converted, copy_view
+from ..engine.sources import as_ndarray
 from ..fillers.filler import Filler
-from ..fillers.indices import check_count
-from ..interop import find_view
-from ..tensors.data import as_ndarray
 
 
 def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:

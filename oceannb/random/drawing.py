@@ -12,10 +12,11 @@ from ..core.entry import in_default_mode, is_default_mode, untraced
 from ..core.shapes import Block, as_shape
 from ..core.view import View, view_of_ndarray
 from ..engine import pending
+from ..engine.arrays import locate
 from ..engine.fill import prepare
+from ..engine.keys import numpys_key, refuse_replay
 from ..engine.recipes import PLAIN_TYPES, Recipe
-from ..engine.seeding import numpys_key, refuse_replay
-from ..interop import gathered, locate
+from ..torch import gathered
 
 
 class Placement(TypedDict, total=False):

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
+from ..core.arguments import as_finite, as_non_negative
 from ..core.dtypes import DType, float64, int64, uint64
 from ..core.rounding import integer_limits
-from ..core.scalars import as_finite, as_non_negative
 from ..core.shapes import Shape
 from ..core.view import view_of_ndarray
-from ..engine.recipes import Recipe, remembered
-from ..fillers import distributions
-from ..fillers import uniform as uniforms
-from ..fillers.distributions import fitting, working_dtype
-from ..fillers.parameters import (
+from ..distributions import recipes
+from ..distributions import uniform as uniforms
+from ..distributions.parameters import (
     Varying,
     as_argument,
     as_parameter,
@@ -24,10 +22,12 @@ from ..fillers.parameters import (
     check_relation,
     shown,
 )
+from ..distributions.recipes import fitting, working_dtype
+from ..engine.recipes import Recipe, remembered
+from ..engine.sources import as_ndarray, is_array
 from ..formulas import distributions as formulas
 from ..formulas import varying
 from ..formulas.formula import Formula, Operand, Program
-from ..tensors.data import as_ndarray, is_array
 
 
 def _refusing_minus_zero(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
@@ -41,9 +41,9 @@ def _refusing_minus_zero(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
     return remembered(strictly)
 
 
-normal = _refusing_minus_zero(distributions.normal)
-lognormal = _refusing_minus_zero(distributions.log_normal)
-declared = _refusing_minus_zero(distributions.declared)
+normal = _refusing_minus_zero(recipes.normal)
+lognormal = _refusing_minus_zero(recipes.log_normal)
+declared = _refusing_minus_zero(recipes.declared)
 
 
 def binomial(n: Any, p: Any) -> Recipe:

@@ -7,9 +7,9 @@ from numba import types
 from numba.extending import overload
 
 from ..backends.machine import Machine, traced
-from ..core import streams
+from ..core import seeds
 from ..core.dtypes import uint64
-from ..core.streams import Stream, as_seed
+from ..core.seeds import Stream, as_seed
 from ..formulas.values import Value
 
 
@@ -21,7 +21,7 @@ class _StreamId(int):
 
 def stream_id(stream: Stream) -> int:
     """The 64-bit number of a stream: a name's BLAKE2b digest, or the integer itself."""
-    return _StreamId(streams.stream_id(stream))
+    return _StreamId(seeds.stream_id(stream))
 
 
 def fold(stream: Stream, index: int) -> int:
@@ -30,7 +30,7 @@ def fold(stream: Stream, index: int) -> int:
     >>> fold(fold("dropout", 7), 2) == stream_id(("dropout", 7, 2))
     True
     """
-    return _StreamId(streams.folded(streams.stream_id(stream), as_seed(index, "index")))
+    return _StreamId(seeds.folded(seeds.stream_id(stream), as_seed(index, "index")))
 
 
 def number_of(stream: Any) -> Any:
@@ -45,14 +45,14 @@ def is_stream(kind: Any) -> bool:
 @overload(number_of, target="generic", prefer_literal=True, strict=False)
 def _number_of(stream: Any) -> Any:
     if isinstance(stream, types.StringLiteral):
-        number = np.uint64(streams.stream_id(stream.literal_value))
+        number = np.uint64(seeds.stream_id(stream.literal_value))
         return lambda stream: number
     return (lambda stream: stream) if isinstance(stream, types.Integer) else None
 
 
 @traced(types.uint64)
 def _folded(machine: Machine, stream: Value, index: Value) -> Value:
-    return streams.folded(stream.to(uint64), index.to(uint64))
+    return seeds.folded(stream.to(uint64), index.to(uint64))
 
 
 @overload(fold, target="generic", strict=False)

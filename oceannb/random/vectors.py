@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arguments import as_probability
 from ..core.dtypes import float64
 from ..core.entry import entry
-from ..core.scalars import as_probability
 from ..core.shapes import Block, as_shape
 from ..core.view import view_of_ndarray
+from ..distributions.parameters import as_parameter
+from ..distributions.table import DISTRIBUTIONS
 from ..engine import maps
-from ..engine.seeding import numpys_key
-from ..fillers.declared import DISTRIBUTIONS
+from ..engine.keys import numpys_key
+from ..engine.sources import as_ndarray
 from ..fillers.filler import Filler
-from ..fillers.parameters import as_parameter
 from ..formulas import gamma
 from ..formulas.formula import Formula, Operand, Program
-from ..tensors.data import as_ndarray
 
 _AT_ONCE = 1 << 17  # elements, which bounds the temporaries
 

@@ -7,10 +7,9 @@ import numpy as np
 from ..backends import cuda
 from ..core.devices import CPU
 from ..core.view import Viewed
-from ..engine import pending
-from ..engine.copy import converted
-from ..engine.memory import as_device
-from ..interop import cuda_arrays, dlpack
+from ..engine import cuda_arrays, dlpack, pending
+from ..engine.allocation import as_device
+from ..engine.copies import converted
 
 
 class Exporter(Viewed):

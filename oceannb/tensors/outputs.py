@@ -7,8 +7,8 @@ from ..core.layouts import ROW_MAJOR, Layout, as_layout
 from ..core.overlap import check_destination, check_writable
 from ..core.shapes import Shape, as_shape
 from ..core.view import View
-from ..engine.memory import allocate, as_device
-from ..interop import as_view
+from ..engine.allocation import allocate, as_device
+from ..engine.arrays import as_view
 from .tensor import Tensor, check_requires_grad, wrap
 
 

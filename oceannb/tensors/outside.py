@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
+from ..core.arguments import as_integer
 from ..core.devices import Device
 from ..core.layouts import as_layout, dense_strides
-from ..core.scalars import as_integer
 from ..core.shapes import as_shape
 from ..core.view import View, address_of
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.devices import CPU
 from ..core.view import View
-from ..engine.copy import converted
+from ..engine.copies import converted
 
 _SUMMARY_FROM = 1000
 _EDGE = 3

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core.dtypes import float32, is_narrow_float
 from ..engine import pending
-from ..interop.torch_tensors import is_tensor as is_torch_tensor
-from .data import read_source
+from ..engine.sources import read_source
+from ..torch.views import is_tensor as is_torch_tensor
 from .exchange import Exporter
 from .forwarding import Convert, forward
 

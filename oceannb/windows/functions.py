@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..core.arguments import as_finite, as_flag, as_integer
 from ..core.dtypes import as_dtype, float32, float64, require_float
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
-from ..core.scalars import as_finite, as_flag, as_integer
 from ..core.view import view_of_ndarray
-from ..engine.copy import copy_view
+from ..engine.allocation import allocator
+from ..engine.copies import copy_view
 from ..engine.fill import fill_view, prepare
-from ..engine.memory import allocator
 from ..engine.recipes import PLAIN_TYPES
 from ..tensors.tensor import Tensor, wrap
 from . import tabulated

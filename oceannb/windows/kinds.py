@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.arguments import as_count, as_finite, as_flag, as_non_negative, as_positive
 from ..core.dtypes import DType, require_float
-from ..core.scalars import as_count, as_finite, as_flag, as_non_negative, as_positive
 from ..core.shapes import Shape
 from ..core.view import view_of_ndarray
 from ..engine.recipes import Recipe, constant_program, copy_program
+from ..engine.sources import is_array, snapshot_of
 from ..formulas import windows as formulas
 from ..formulas.formula import Program
-from ..tensors.data import is_array, snapshot_of
 from ..tensors.tensor import wrap
 from . import pointwise, tabulated
 

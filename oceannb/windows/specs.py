@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.scalars import as_number
+from ..core.arguments import as_number
 from ..core.spelling import unknown_name
 from ..engine.recipes import Recipe
 from .kinds import KINDS, REQUIRED, window_recipe

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..core import forks, precise
 from ..core.dtypes import float64
+from ..engine.allocation import allocate
 from ..engine.fill import fill_view
-from ..engine.memory import allocate
 from ..engine.recipes import Recipe
 from . import pointwise
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from ..core.scalars import as_flag
+from ..core.arguments import as_flag
 from .functions import make_window
 from .namespaces import WindowOptions
 

@@ -15,12 +15,12 @@ from ...core.view import WRITEABLE_FLAG, address_of
 from ...formulas.values import Value
 from .. import words
 from ..machine import Machine, traced
-from .runtime import pool
-from .runtime.calls import call_leader, call_walker
-from .runtime.compiler import Kernel, compile_kernel
-from .runtime.memory import WORD, peek, poke, reader, scratch
-from .runtime.schedule import Schedule, threads_allowed
-from .walking.walker import walker
+from . import pool
+from .calls import call_leader, call_walker
+from .compiler import Kernel, compile_kernel
+from .intrinsics import WORD, peek, poke, reader, scratch
+from .schedule import Schedule, threads_allowed
+from .walker import walker
 
 # The words of NumPy's `PyArrayObject`, whose layout is part of its ABI.
 _DATA, _RANK, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(

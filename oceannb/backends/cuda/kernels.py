@@ -14,8 +14,8 @@ import numba
 import numpy as np
 from numba import cuda, types
 
+from ...core.arguments import as_signed
 from ...core.dtypes import int64, uint64
-from ...core.scalars import as_signed
 from ...formulas.graph import Graph
 from ...formulas.philox import Key
 from ...formulas.replay import Inputs, read_scalars, replay

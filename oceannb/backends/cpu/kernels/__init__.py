@@ -3,7 +3,7 @@
 import functools
 
 from ...machine import traced
-from ..runtime.compiler import Kernel, compile_kernel
+from ..compiler import Kernel, compile_kernel
 from .heavy import Heavy
 from .light import Light
 from .memmove import Memmove

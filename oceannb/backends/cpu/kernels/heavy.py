@@ -13,9 +13,9 @@ from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ... import numba_internals
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
-from ..runtime.memory import copy_bytes, on_stack, prefetch
-from .deferred import Deferred, room_for
+from ..intrinsics import copy_bytes, on_stack, prefetch
 from .neighbours import Neighbours
+from .retries import Deferred, room_for
 from .slots import Access, Call, Row, load, store
 
 _HAS_AVX2 = "+avx2" in cpu_features()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ....core.dtypes import int64
 from ....formulas.values import Value
 from ...machine import Machine
-from ..runtime.memory import WORD, copy_bytes
+from ..intrinsics import WORD, copy_bytes
 
 
 class Memmove(NamedTuple):

@@ -1,10 +1,10 @@
 """All that is asked of NVIDIA's driver, through `cuda.bindings` and `cuda.core`."""
 
+from .allocations import allocate, hand_over, synchronize
 from .capture import refuse_capture_of
 from .contexts import active, current_device, device_count, device_holding
 from .cubins import load
-from .memory import allocate, hand_over, synchronize
-from .streams import launch, move_bytes, waiter
+from .ordering import launch, move_bytes, waiter
 
 __all__ = [
     "active",

@@ -1,0 +1,49 @@
+"""Compiles kernels. They take int64s, so one can call another by address."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+from numba import types
+
+from ...core import forks
+from .. import numba_internals
+from ..kernel_files import file_for
+
+
+class Kernel(NamedTuple):
+    call: Callable[..., Any]
+    address: int
+    dispatcher: Any
+
+
+def signature(arguments: int, returns: Any = types.void) -> Any:
+    return returns(*[types.int64] * arguments)
+
+
+def compile_kernel(
+    function: Any,
+    *identity: Any,
+    returns: Any = types.void,
+    parallel: bool = False,
+    keep: bool = True,
+    from_python: bool = True,
+) -> Kernel:
+    """`identity` tells apart the kernels made from one function, by its `repr`."""
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError("oceannb's kernels must be compiled; unset NUMBA_DISABLE_JIT")
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+    function.__qualname__ = f"{function.__name__}_{digest}"
+    with forks.compiling, numba_internals.blaming_a_new_numba():
+        dispatcher = numba.njit(
+            nogil=True,
+            parallel=parallel,
+            error_model="numpy",
+            fastmath=False,
+            no_cfunc_wrapper=True,
+            no_cpython_wrapper=not from_python,
+        )(function)
+        file = file_for(function) if keep else None
+        wanted = signature(function.__code__.co_argcount, returns)
+        return Kernel(*numba_internals.compile_stored(dispatcher, wanted, file), dispatcher)

@@ -1,0 +1,115 @@
+"""What CPU kernels do with raw addresses: read tables, take memory, share work."""
+
+import sys
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from ...core.dtypes import int64
+from ...formulas.values import Value
+from .. import numba_internals
+from ..machine import CACHE_LINE, Machine, traced
+
+WORD = 8
+
+
+@traced(types.int64)
+def peek(machine: Machine, table: Value, index: Value) -> Value:
+    return machine.load(table + index * WORD, int64)
+
+
+@traced()
+def poke(machine: Machine, table: Value, index: Value, word: Value) -> None:
+    machine.store(table + index * WORD, word)
+
+
+def reader(record: Any) -> Any:
+    """A kernel function that reads one row of a table whose rows are a named tuple of integers."""
+    count = len(record._fields)
+
+    @traced(types.NamedUniTuple(types.int64, count, record))
+    def read(machine: Machine, table: Value, row: Value) -> list[Value]:
+        return [machine.load(table + (row * count + k) * WORD, int64) for k in range(count)]
+
+    return read
+
+
+def on_stack(machine: Machine, size: int) -> Value:
+    """The address of `size` bytes that last until the kernel returns.
+
+    Keep it to a few KiB: a thread may have 64, of which spilled registers can take half.
+    """
+    with machine.builder.goto_entry_block():
+        memory = machine.builder.alloca(ir.ArrayType(ir.IntType(8), size))
+        memory.align = CACHE_LINE
+    return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
+
+
+def scratch(size: int) -> Any:
+    """`on_stack`, as a function for kernels."""
+    return traced(types.int64)(lambda machine: on_stack(machine, size))
+
+
+@traced(types.int64)
+def lines_on_stack(machine: Machine, count: Value) -> Value:
+    """As `on_stack`, for a number of cache lines that is known only as the kernel runs."""
+    memory = machine.builder.alloca(ir.ArrayType(ir.IntType(8), CACHE_LINE), count.ir)
+    memory.align = CACHE_LINE
+    return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
+
+
+def on_heap(machine: Machine, size: Value) -> Value:
+    """0 if there is no memory. An array would take far longer to compile."""
+    memory = machine.builtin("malloc", ir.IntType(8).as_pointer(), size.ir)
+    return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
+
+
+def release(machine: Machine, address: Value) -> None:
+    machine.builtin("free", ir.VoidType(), machine.pointer(address, ir.IntType(8)))
+
+
+malloc, free = traced(types.int64)(on_heap), traced()(release)
+
+
+@traced(types.int64)
+def fetch_add(machine: Machine, counter: Value, amount: Value) -> Value:
+    pointer = machine.pointer(counter, amount.ir.type)
+    return Value(machine, machine.builder.atomic_rmw("add", pointer, amount.ir, "seq_cst"), int64)
+
+
+@traced(types.int64)
+def swap(machine: Machine, address: Value, word: Value) -> Value:
+    pointer = machine.pointer(address, word.ir.type)
+    return Value(machine, machine.builder.atomic_rmw("xchg", pointer, word.ir, "seq_cst"), int64)
+
+
+@traced()
+def yield_core(machine: Machine) -> None:
+    machine.builtin("SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))
+
+
+@traced()
+def fence(machine: Machine) -> None:
+    """Make this thread's streaming stores visible to the others."""
+    if machine.builder.module.triple.startswith("x86_64"):
+        machine.builtin("llvm.x86.sse.sfence", ir.VoidType())
+    else:
+        machine.builder.fence("seq_cst")
+
+
+def copy_bytes(machine: Machine, dst: Value, src: Value, count: Value) -> None:
+    to, start = (machine.pointer(address, ir.IntType(8)) for address in (dst, src))
+    numba_internals.emit_memmove(machine.builder, to, start, count.ir)
+
+
+def set_bytes(machine: Machine, dst: Value, byte: Value, count: Value) -> None:
+    to = machine.pointer(dst, ir.IntType(8))
+    numba_internals.emit_memset(machine.builder, to, byte.ir, count.ir)
+
+
+def prefetch(machine: Machine, address: Value) -> None:
+    """Start to read a cache line. Any address is safe."""
+    hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # read, into L2, data
+    pointer = machine.pointer(address, ir.IntType(8))
+    machine.builtin(f"llvm.prefetch.{pointer.type.intrinsic_name}", ir.VoidType(), pointer, *hints)

@@ -1,0 +1,149 @@
+"""From a map to its plan."""
+
+import math
+from collections.abc import Sequence
+
+from ...core.axes import Axis, Nest, volume
+from ...formulas.formula import record
+from ...formulas.graph import Graph
+from .. import Map, words
+from ..machine import CPU_CONVERTS_FLOAT16
+from .kernels.light import Light
+from .kernels.slots import Access
+from .kernels.transposers import Squares
+from .loops import order_of
+from .rows import LONG_ROW_BYTES, copy_graph
+from .steps import Steps
+from .tiles import Order, choose_tile
+from .transposing import is_gathered
+from .walks import Plan, Slot, Step, Tile, Walk
+
+# From this many bytes, a target would only push itself out of the caches. With nothing large to
+# read beside it, half as much again still fits.
+STREAMING_BYTES = 24 << 20
+_MOST_LIGHT_WORK = 60
+_LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
+_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
+_NANOSECONDS_PER_ROW, _NANOSECONDS_PER_STRIDE = 1, 0.4
+
+
+def plan(job: Map) -> Plan:
+    graph = record(job.formula, job.arguments, job.dtype, CPU_CONVERTS_FLOAT16)
+    nest, bases = job.nest(graph), job.slot_words
+    if job.mirror and nest.axes == (Axis(job.shape[-1], (graph.target.size, 1)),):
+        return _mirrored(graph, nest.axes[0].size, job.mirror, bases)
+    if job.shift is not None and job.shift < 0:
+        nest = _reversed(nest)
+    if graph.is_copy:
+        graph, nest = _in_wider_items(graph, nest)
+    return Plan((_walk(graph, nest, bases, job.shift),))
+
+
+def _mirrored(graph: Graph, length: int, mirror: int, bases: list[int]) -> Plan:
+    """Compute half of a symmetric row, and copy each tile to its image, which a centre is itself.
+
+    A periodic window's first element has no image.
+    """
+    size, first = graph.target.size, mirror + 1 - length
+
+    def part(start: int, stop: int, image: Slot | None = None) -> Walk:
+        nest = Nest((Axis(stop - start, (size, 1)),), (start * size, start))
+        return _walk(graph, nest, bases, None, image)
+
+    image = Slot("image", words.TARGET, (mirror - first) * size, (-size,), size)
+    halves = part(first, mirror // 2 + 1, image)
+    return Plan((part(0, first), halves) if first else (halves,))
+
+
+def _reversed(nest: Nest) -> Nest:
+    ends = [
+        offset + sum((axis.size - 1) * axis.strides[k] for axis in nest.axes)
+        for k, offset in enumerate(nest.offsets)
+    ]
+    axes = [Axis(size, tuple(-stride for stride in strides)) for size, strides in nest.axes]
+    return Nest(tuple(axes), tuple(ends))
+
+
+def _in_wider_items(graph: Graph, nest: Nest) -> tuple[Graph, Nest]:
+    """A short row that both sides keep together, such as a pixel, is copied as one item."""
+    (length, strides), size = nest.axes[0], graph.target.size
+    if len(nest.axes) > 1 and strides == (size, 0, size) and length * size in (2, 4, 8, 16):
+        return copy_graph(length * size), Nest(nest.axes[1:], nest.offsets)
+    return copy_graph(size), nest
+
+
+def _walk(
+    graph: Graph, nest: Nest, bases: Sequence[int], shift: int | None, image: Slot | None = None
+) -> Walk:
+    sizes, count = tuple(axis.size for axis in nest.axes), volume(nest.axes)
+    names = ["target", "position", *(f"operand {k + 1}" for k in range(len(graph.operands)))]
+    widths = [graph.target.size, 1, *(operand.size for operand in graph.operands)]
+    strides = zip(*(axis.strides for axis in nest.axes), strict=True)
+    target, position, *operands = map(Slot, names, bases, nest.offsets, strides, widths)
+    is_foreign = "call" in graph.operations
+    is_heavy = not is_foreign and (bool(graph.draws) or graph.work > _MOST_LIGHT_WORK)
+    is_heavy = is_heavy and graph.uses_position and not graph.anchors
+
+    order = _heavy_order(sizes, position) if is_heavy else order_of(target)
+    large = [operand for operand in operands if _shapes_tiles(operand, sizes)]
+    orders = [Order(order, target.size), *(Order(order_of(x), x.size) for x in (target, *large))]
+    # Ctrl-C is seen only between tiles, and a user's function may be very slow.
+    elements = min(count // 4096 + 1, 16) if is_foreign else None
+    is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count, 0) for x in large)
+    outgrows_caches = count * target.size >= STREAMING_BYTES * (1 if large else 1.5)
+    streaming = outgrows_caches and shift is None and not is_foreign
+    tile = choose_tile(sizes, orders, elements, is_staged, streaming)
+
+    steps = Steps(tile, streaming and image is None)
+    is_memmove = graph.is_copy and len(sizes) == 1 and abs(target.strides[0]) == target.size
+    if shift and not (is_memmove and count * target.size >= LONG_ROW_BYTES):
+        operands[0] = steps.staged(operands[0], target, order)
+    if is_heavy:
+        steps.heavy(graph, target, position, operands, order)
+    else:
+        steps.light(graph, target, position, operands)
+    if image:
+        steps.copy(image, target)
+
+    cuts = [axis for axis in order if tile[axis].tiles > 1]
+    joins = steps.can_join and _is_slab(tile, order)
+    if isinstance(steps.steps[0].kernel, Squares):  # reads wait for memory, so keep them in line
+        cuts.sort(key=lambda axis: axis != steps.steps[0].loops[1].cut)
+    bytes_per_element = max(widths) * (1 if large else 0.6)  # reading is the rest
+    nanoseconds = None if is_foreign else _nanoseconds(graph, sizes, bytes_per_element, steps.steps)
+    return Walk(tile, cuts, steps.steps, joins, steps.buffers.bytes, nanoseconds, bool(shift))
+
+
+def _shapes_tiles(operand: Slot, sizes: Sequence[int]) -> bool:
+    """Whether its order matters: what is much repeated is read from a cache."""
+    own = order_of(operand)
+    is_transposed = 0 in own[1:]
+    return is_transposed or 8 * math.prod(sizes[axis] for axis in own) >= math.prod(sizes)
+
+
+def _heavy_order(sizes: Sequence[int], position: Slot) -> tuple[int, ...]:
+    """By position if that gives long runs of neighbours, and otherwise the longest axis first."""
+    moving, run = order_of(position), 1
+    for axis in moving:
+        run *= sizes[axis] if abs(position.strides[axis]) == run else 1
+    first = moving if run >= _LEAST_NEIGHBOURS else (sizes.index(max(sizes)),)
+    return *first, *(axis for axis in range(len(sizes)) if axis not in first)
+
+
+def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
+    """Whether a tile is one element thick along all axes after the first that is cut."""
+    cut = [k for k, axis in enumerate(order) if tile[axis].tiles > 1]
+    return bool(cut) and all(tile[axis].most == 1 for axis in order[cut[0] + 1 :])
+
+
+def _nanoseconds(graph: Graph, sizes: Sequence[int], size: float, steps: Sequence[Step]) -> float:
+    kernels = [step.kernel for step in steps if not step.once]
+    lights = [kernel for kernel in kernels if isinstance(kernel, Light)]
+    row = math.prod(sizes) if any(any(light.periods) for light in lights) else sizes[0]
+    passes = len(kernels) + (row * size < LONG_ROW_BYTES)
+    costs = [size * passes * _NANOSECONDS_PER_BYTE]
+    if graph.operands or graph.uses_position:
+        costs.append(graph.work * _NANOSECONDS_PER_OPERATION)
+    if any(Access.STRIDED in light.accesses for light in lights):
+        costs.append(_NANOSECONDS_PER_STRIDE)
+    return math.prod(sizes) * (max(costs) + _NANOSECONDS_PER_ROW / row)

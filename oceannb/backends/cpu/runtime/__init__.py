@@ -1,1 +1,0 @@
-"""Compiling kernels, keeping them on disk, and running them on threads."""

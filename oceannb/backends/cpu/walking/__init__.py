@@ -1,1 +1,0 @@
-"""Runs a plan: its tables, and the Numba code that reads them."""

@@ -1,0 +1,108 @@
+"""oceannb's own memory: from a pool of the driver's, allocated and freed on the legacy stream."""
+
+import collections
+import dataclasses
+import functools
+import os
+import weakref
+from typing import Any
+
+from cuda.bindings import driver
+
+from ....core.devices import Device
+from ....core.view import View
+from .capture import LEGACY, is_captured, refuse_capture
+from .contexts import active, card, checked
+from .ordering import order
+
+# At each synchronisation the driver takes back all free memory but this, so torch can have it.
+_KEPT_BYTES = 64 << 20
+_RELAXED = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+
+
+@dataclasses.dataclass
+class _Memory:
+    address: int
+    is_handed_over: bool = False  # to a stream that may be gone by the time that it is freed
+
+
+_dropped: dict[Device, collections.deque[_Memory]] = collections.defaultdict(collections.deque)
+
+
+class _Owner:
+    __slots__ = ("__weakref__", "memory")
+
+    def __init__(self, device: Device, address: int) -> None:
+        self.memory = _Memory(address)
+        weakref.finalize(self, _drop, device, self.memory, os.getpid()).atexit = False
+
+
+@functools.cache
+def _pool(device: Device) -> Any:
+    """Not the card's default pool, whose settings belong to the user."""
+    properties = driver.CUmemPoolProps()
+    properties.allocType = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    properties.location.id = int(card(device))
+    pool = checked(driver.cuMemPoolCreate(properties))
+    threshold = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
+    checked(driver.cuMemPoolSetAttribute(pool, threshold, driver.cuuint64_t(_KEPT_BYTES)))
+    return pool
+
+
+def allocate(device: Device, size: int, zeroed: bool) -> tuple[Any, int]:
+    """The owner of new memory, and its address."""
+    with active(device):
+        refuse_capture(LEGACY, "an allocation of oceannb's")
+        _free_dropped(device)
+        status, pointer = driver.cuMemAllocFromPoolAsync(max(size, 1), _pool(device), LEGACY)
+        if status == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            raise MemoryError(f"{device} is out of memory: cannot allocate {size} bytes")
+        owner = _Owner(device, int(checked((status, pointer))))
+        if zeroed and size:
+            checked(driver.cuMemsetD8Async(pointer, 0, size, LEGACY))
+    return owner, int(pointer)
+
+
+def _drop(device: Device, memory: _Memory, process: int) -> None:
+    """The garbage collector calls this, in any thread, and perhaps in the middle of a capture."""
+    if process != os.getpid():  # CUDA does not survive a fork
+        return
+    _dropped[device].append(memory)
+    with active(device):
+        if not is_captured(LEGACY):
+            mode = checked(driver.cuThreadExchangeStreamCaptureMode(_RELAXED))
+            try:
+                _free_dropped(device)
+            finally:
+                driver.cuThreadExchangeStreamCaptureMode(mode)
+
+
+def _free_dropped(device: Device) -> None:
+    while _dropped[device]:
+        try:
+            memory = _dropped[device].popleft()
+        except IndexError:  # another thread took it
+            return
+        if memory.is_handed_over:
+            checked(driver.cuCtxSynchronize())
+        checked(driver.cuMemFreeAsync(memory.address, LEGACY))
+
+
+def hand_over(view: View, stream: int) -> None:
+    """Another library is about to use a view on a stream of its own."""
+    own = view.stream or LEGACY
+    if stream != own:
+        with active(view.device):
+            for either in (own, stream):
+                refuse_capture(either, "an exchange between streams")
+            order(own, stream)
+        if isinstance(view.owner, _Owner):
+            view.owner.memory.is_handed_over = True
+
+
+def synchronize(device: Device) -> None:
+    with active(device):
+        refuse_capture(LEGACY, "a wait")
+        _free_dropped(device)
+        checked(driver.cuCtxSynchronize())

@@ -1,0 +1,1 @@
+"""The table of distributions, and the recipes that follow from it."""

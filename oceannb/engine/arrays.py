@@ -1,0 +1,83 @@
+"""Views of other libraries' arrays. A library is imported only once one of its arrays is met."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.shapes import Block, as_block
+from ..core.sources import refuse_masked
+from ..core.view import View, Viewed, view_of_ndarray
+from ..torch import dtensors, gathered, internals, views
+from . import cuda_arrays, dlpack
+
+
+@functools.lru_cache(maxsize=64)
+def _reader_for(kind: type) -> Callable[[Any], View] | None:
+    """For the common arrays, which are known by their type alone."""
+    if issubclass(kind, np.ndarray):
+        return view_of_ndarray if kind is np.ndarray else _view_of_subclass
+    if issubclass(kind, Viewed):
+        return operator.attrgetter("_view")
+    return views.view_of_plain if views.is_plain(kind) else None
+
+
+def _view_of_subclass(array: np.ndarray) -> View:
+    refuse_masked(array)
+    return view_of_ndarray(array)
+
+
+def as_view(array: Any) -> View:
+    """The memory of any array, without a copy."""
+    view = find_view(array)
+    if view is None:
+        raise TypeError(
+            "expected a Tensor, a NumPy, torch or CUDA array, or a DLPack or buffer exporter, "
+            f"not {type(array).__name__}"
+        )
+    return view
+
+
+def find_view(array: Any, for_reading: bool = False) -> View | None:
+    """None if this is no array. A view `for_reading` may be of a copy."""
+    reader = _reader_for(type(array))  # type: ignore[arg-type]
+    if reader and reader is not views.view_of_plain:
+        return reader(array)
+    if reader or views.is_tensor(array):
+        return views.view_of(array, for_reading)
+    if isinstance(array, np.generic):
+        return view_of_ndarray(np.asarray(array)) if for_reading else None
+    if cuda_arrays.is_cuda_array(array):
+        return cuda_arrays.view_of(array)
+    if hasattr(array, "__dlpack__"):
+        return dlpack.view_of(array)
+    try:
+        buffer = memoryview(array)
+    except TypeError:
+        return None
+    return view_of_ndarray(np.asarray(buffer))
+
+
+def locate(
+    target: Any, global_shape: Any, offset: Any, random: bool = False
+) -> tuple[View, Block | None]:
+    """A fill's target, and where it lies if it is part of a larger tensor.
+
+    Once a target with a block has been written, it goes to `gathered.write_back`.
+    """
+    whole = global_shape is None and offset is None
+    if random and whole and hasattr(target, internals.FLATTENED):
+        internals.refuse_flat_shard(target)
+    reader = _reader_for(type(target))  # type: ignore[arg-type]
+    if whole and reader:
+        return reader(target), None
+    if reader is None and dtensors.is_dtensor(target):
+        if not whole:
+            raise ValueError("a DTensor knows its own global_shape and offset; leave them out")
+        located = dtensors.local_block(target)
+        gathered.refresh(target)
+        return located
+    view = (reader or as_view)(target)
+    return view, None if whole else as_block(view.shape, global_shape, offset)

@@ -1,0 +1,89 @@
+"""The key of a random call, a seed and a stream, from its keywords."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..backends import cuda
+from ..core.devices import CPU
+from ..core.seeds import Stream, as_seed, as_stream
+from ..core.shapes import Block
+from ..core.view import View
+from ..torch.internals import aten, own_kernel
+from .generator import Generator, default_generator
+
+_GIVE_64_BITS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, Stream]:
+    """Check the three keywords together."""
+    if type(stream) is not int or stream:
+        stream = as_stream(stream)
+    seed = None if seed is None else as_seed(seed)
+    if seed is None and stream != 0:
+        raise ValueError("stream= needs a seed: without one, each fill takes a stream of its own")
+    if generator is not None:
+        check_generator(generator)
+        if seed is not None:
+            raise ValueError("give either seed= or generator=, not both")
+    return seed, stream
+
+
+def check_generator(generator: Any) -> None:
+    if isinstance(generator, Generator) or _is_torchs(generator):
+        return
+    if not isinstance(generator, np.random.Generator):
+        kind = type(generator).__name__
+        raise TypeError(f"generator must be an oceannb.Generator, NumPy's or torch's, not {kind}")
+
+
+def _is_torchs(generator: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(generator, torch.Generator)
+
+
+def refuse_replay(target: View) -> None:
+    """A CUDA graph would record the key, and not that each call takes a new one."""
+    if target.device is not CPU:
+        cuda.runtime().refuse_capture_of(
+            target, "a fill without a seed: its replays would be equal"
+        )
+
+
+def next_key(generator: Any, block: Block | None, target: View | None = None) -> tuple[int, int]:
+    """For a call without a seed."""
+    if target is not None:
+        refuse_replay(target)
+    if generator is None:
+        if block is not None:
+            raise ValueError(
+                "a block of a global shape, or a DTensor, needs a seed or a generator: "
+                "without one, the pieces would not agree"
+            )
+        return default_generator._take_stream()
+    if isinstance(generator, Generator):
+        return generator._take_stream()
+    if _is_torchs(generator):
+        return torchs_key(generator)
+    check_generator(generator)
+    return numpys_key(generator)
+
+
+def torchs_key(generator: Any) -> tuple[int, int]:
+    """Drawn by torch's own kernel, even under `patch_torch`."""
+    torch, device = sys.modules["torch"], generator.device
+    words = torch.empty(2, dtype=torch.int64, device=device)
+    own_kernel(aten("random_.from"), device.type, words, -(2**63), None, generator=generator)
+    seed, stream = words.tolist()
+    return seed % 2**64, stream % 2**64
+
+
+def numpys_key(generator: Any) -> tuple[int, int]:
+    bits = generator.bit_generator
+    if type(bits).__name__ in _GIVE_64_BITS:  # several times quicker than the general way
+        words = bits.random_raw(2)  # one call, so that no other thread's draw comes between
+    else:
+        words = np.random.Generator.integers(generator, 2**64, size=2, dtype="uint64")
+    seed, stream = words.tolist()
+    return seed, stream

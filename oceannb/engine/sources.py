@@ -1,0 +1,154 @@
+"""Turns arrays, numbers and nested sequences into views that can be read."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from numbers import Complex
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ..core import dtypes
+from ..core.arguments import Number, as_number
+from ..core.devices import CPU
+from ..core.dtypes import DType
+from ..core.rounding import check_fits, integer_limits, round_to
+from ..core.sources import refuse_masked
+from ..core.view import View, view_of_ndarray
+from . import pending
+from .arrays import find_view
+from .copies import converted
+from .operands import copied
+
+_NESTS = list, tuple, deque
+_NUMBERS = frozenset((bool, int, float, complex))
+_PYTHON_DEFAULTS = {
+    "b": dtypes.bool_,
+    "i": dtypes.int64,
+    "u": dtypes.int64,
+    "f": dtypes.float32,
+    "c": dtypes.complex64,
+}
+
+
+def is_array(data: Any) -> bool:
+    """Whether it has axes: any library's array, or a sequence. A 0-d array is a number."""
+    if data is None or isinstance(data, Complex | np.generic | str | bytes):
+        return False
+    if hasattr(data, "__array__") or hasattr(data, "__array_interface__"):
+        return np.ndim(data) > 0
+    if isinstance(data, Sequence):
+        return True
+    view = find_view(data, for_reading=True)
+    return view is not None and bool(view.shape)
+
+
+def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
+    """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
+    view = find_view(data, for_reading=True)
+    if view is None:
+        return _read_numbers(data, dtype)
+    return view, dtypes.native(view.dtype) if dtype is None else dtype
+
+
+def snapshot_of(data: Any) -> View:
+    """A read-only copy on the CPU, in a dtype that NumPy and Numba can compute in."""
+    source = read_source(data)[0]
+    is_narrow = dtypes.is_narrow_float(dtypes.native(source.dtype))
+    snapshot = copied(source, CPU, dtypes.float32 if is_narrow else None)
+    snapshot.writable = False
+    return snapshot
+
+
+def as_ndarray(data: Any) -> np.ndarray:
+    """As NumPy reads it, which drops any mask, once its pending fills have ended."""
+    if pending.has_fills():
+        for array in _ndarrays_in(data):
+            _wait_for(array)
+    array = np.asarray(data)
+    _wait_for(array)  # it may share the memory of, say, a pandas column
+    return array
+
+
+def _wait_for(array: np.ndarray) -> None:
+    if pending.has_fills():
+        low, high = byte_bounds(array)
+        pending.begin_read(View(low, (high - low,), (1,), dtypes.uint8, array))
+
+
+def _ndarrays_in(data: Any) -> Iterator[np.ndarray]:
+    """At any depth of lists and tuples."""
+    if isinstance(data, np.ndarray):
+        yield data
+    elif isinstance(data, _NESTS) and not _NUMBERS.issuperset(map(type, data)):
+        for item in data:
+            yield from _ndarrays_in(item)
+
+
+def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
+    from_python = type(_first_leaf(data)) in (*_NUMBERS, *_NESTS)
+    for array in _ndarrays_in(data):
+        refuse_masked(array)
+    try:
+        array = _stacked(data)
+    except (TypeError, RuntimeError):  # NumPy cannot read these tensors itself
+        data = _with_ndarrays(data)
+        array = _stacked(data)
+    kind, numbers = array.dtype.kind, None
+    if kind in "SUmM":
+        raise TypeError(f"the data must hold numbers, and this {type(data).__name__} does not")
+    # NumPy may have rounded integers to float64, or left them as objects.
+    if kind == "O" or (array.dtype.char in "dD" and (abs(array.real) >= 2**53).any()):
+        numbers = [as_number(x, "each of the data's numbers") for x in np.array(data, object).flat]
+        types = set(map(type, numbers))
+        kind = "c" if complex in types else "f" if float in types else "i"
+    if dtype is None:
+        own = not from_python and array.dtype != object
+        dtype = array.dtype if own else _PYTHON_DEFAULTS.get(kind, array.dtype)
+    if numbers is not None:
+        array = _cast_each(numbers, dtype, kind).reshape(array.shape)
+    elif kind in "iu" and dtype in dtypes.INTEGERS and array.size:
+        check_fits(int(array.min()), dtype, "the value")
+        check_fits(int(array.max()), dtype, "the value")
+    return view_of_ndarray(array), dtypes.native(dtype)
+
+
+def _stacked(data: Any) -> np.ndarray:
+    try:
+        return as_ndarray(data)
+    except ValueError as error:
+        if "inhomogeneous" not in str(error):
+            raise
+        raise ValueError(f"the data is ragged: {error}") from None
+
+
+def _with_ndarrays(data: Any) -> Any:
+    if isinstance(data, _NESTS):
+        return [_with_ndarrays(item) for item in data]
+    view = find_view(data, for_reading=True)
+    return data if view is None else converted(view, device=CPU).as_ndarray()
+
+
+def _cast_each(numbers: list[Number], dtype: DType, kind: str) -> np.ndarray:
+    """An array from which a copy to `dtype` gives what it would for each number alone."""
+    if dtype in dtypes.INTEGERS and kind != "c":
+        return np.array([_as_whole(x.real, dtype) for x in numbers], dtype)
+    if any(isinstance(x, int) and x.bit_length() > 1023 for x in numbers):
+        raise ValueError("the data holds an integer that is too large for any dtype")
+    real = dtypes.real_part(dtype)
+    precision = real if dtypes.is_float(real) else dtypes.float64
+    return np.array([round_to(x, precision) if isinstance(x, int) else x for x in numbers])
+
+
+def _as_whole(number: float, dtype: DType) -> int:
+    if isinstance(number, int):
+        check_fits(number, dtype, "the value")
+    least, most = integer_limits(dtype)
+    return 0 if math.isnan(number) else int(min(max(number, least), most))
+
+
+def _first_leaf(data: Any) -> Any:
+    while isinstance(data, (*_NESTS, range)) and len(data):
+        data = data[0]
+    return data

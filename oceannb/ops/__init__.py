@@ -1,0 +1,1 @@
+"""The public functions: creation, copies, joins, padding and signals."""

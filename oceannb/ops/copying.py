@@ -1,0 +1,127 @@
+"""Copies between any two arrays."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import as_flag, as_number, as_real
+from ..core.dtypes import DType
+from ..core.entry import in_default_mode, is_default_mode, untraced
+from ..core.overlap import check_writable
+from ..core.rounding import as_scalar
+from ..core.seeds import Stream, stream_id
+from ..core.spelling import unknown_name
+from ..core.view import view_of_ndarray
+from ..engine import maps, pending
+from ..engine.arrays import locate
+from ..engine.copies import copy_view
+from ..engine.keys import as_seeding, next_key
+from ..engine.operands import block_of
+from ..engine.shortcuts import Shortcuts
+from ..engine.sources import is_array, read_source
+from ..formulas import copies
+from ..formulas.formula import Formula, Operand, Program
+from ..torch import gathered
+
+Array = TypeVar("Array")
+
+_shortcuts, _scaled_shortcuts = Shortcuts(), Shortcuts()
+_ROUNDINGS = ("nearest", "stochastic")
+_WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
+
+
+@untraced
+def copy(
+    dst: Array,
+    src: Any,
+    *,
+    scale: Any = None,
+    shift: Any = None,
+    rounding: str | None = None,
+    saturate: bool = False,
+    seed: int | None = None,
+    stream: Stream = 0,
+    generator: Any = None,
+    global_shape: Any = None,
+    offset: Any = None,
+) -> Array:
+    """Broadcast and cast `src` into `dst` in one pass, on any devices and with any strides.
+
+    Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN
+    giving 0. Integer to integer wraps. Anything to float rounds once, to nearest even.
+
+    >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
+    [0, 2147483647, -1]
+
+    Args:
+        dst: Any target of a fill. It is returned.
+        src: An array, a number or nested sequences.
+        scale: With `shift`, makes the value `fma(src, scale, shift)`. Each is a real number, or an
+            array that broadcasts. That is in float64 if `src` or `dst` has that precision or is an
+            integer of 32 bits or more, and otherwise in float32.
+        shift: See `scale`.
+        rounding: `"nearest"` rounds floats to integers half to even. `"stochastic"` rounds to an
+            integer or a narrower float at random, up with a probability equal to the distance
+            from the lower neighbour.
+        saturate: Give the dtype's largest finite value in place of overflow, infinity or wrapping.
+        seed: With `stream` and `generator`, seeds stochastic rounding as it does a filler.
+        stream: See `seed`.
+        generator: See `seed`.
+        global_shape: With `offset`, makes `dst` a block of a larger tensor, as in `Filler.fill`.
+            It reads only its part of `src`, `scale` and `shift`, and so does a `DTensor`.
+        offset: See `global_shape`.
+    """
+    if not is_default_mode():
+        return in_default_mode(copy, **locals())
+    if seed is not None or generator is not None or type(stream) is not int or stream:
+        seed, stream = as_seeding(seed, stream, generator)
+    rounds_plainly = rounding is None and saturate is False
+    is_plain = rounds_plainly and scale is None and shift is None
+    is_numpys = type(dst) is type(src) is np.ndarray and global_shape is None and offset is None
+    if is_plain and is_numpys and _shortcuts.took(dst, id(src)):
+        return dst
+    by_arrays = is_numpys and rounds_plainly and type(scale) is type(shift) is np.ndarray
+    if by_arrays and _scaled_shortcuts.took(dst, id(src), id(scale), id(shift)):
+        return dst
+    target, block = locate(dst, global_shape, offset)
+    if is_plain:
+        source = read_source(src, target.dtype)[0]
+        run = copy_view(target, block_of(source, target.shape, block) if block else source)
+        if is_numpys and run:
+            _shortcuts.note(run, (0, 0), target, source)
+        return gathered.write_back(dst) if block else dst
+
+    check_writable(target)
+    if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):
+        raise unknown_name("rounding", str(rounding), _ROUNDINGS)
+    source = read_source(src)[0]
+    dtypes.check_cast(target.dtype, source.dtype)
+    arguments: tuple[Any, ...] = (Operand(source),)
+    if scale is not None or shift is not None:
+        is_wide = target.dtype in _WIDE or dtypes.native(source.dtype) in _WIDE
+        working = dtypes.float64 if is_wide else dtypes.float32
+        # Adding -0 changes nothing, not even the sign of a zero.
+        arguments += (_term(scale, 1, "scale", working), _term(shift, -0.0, "shift", working))
+    formula = Formula(copies.computed, (target.dtype, rounding, as_flag(saturate, "saturate")))
+    run = maps.prepare(Program(formula, arguments), target, block)
+    key = 0, 0
+    if rounding == "stochastic":
+        key = next_key(generator, block, target) if seed is None else (seed, stream_id(stream))
+    pending.begin_write(target)
+    run(target, *key)
+    if by_arrays and scale.ndim and shift.ndim:  # a 0-d array was read as a number
+        _scaled_shortcuts.note(run, key, target, source, *map(view_of_ndarray, (scale, shift)))
+    return gathered.write_back(dst) if block else dst
+
+
+def _term(value: Any, default: float, name: str, working: DType) -> Any:
+    if type(value) is not float and is_array(value):
+        view = read_source(value)[0]
+        if view.dtype.kind == "c":
+            raise TypeError(f"{name} must be real, not {view.dtype}")
+        return Operand(view, working)
+    number = default if value is None else as_number(value, name)
+    if isinstance(number, complex):
+        raise TypeError(f"{name} must be real, not {number}")
+    return as_scalar(number if number != number else as_real(number, name), working)

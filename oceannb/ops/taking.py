@@ -1,0 +1,47 @@
+"""Picking elements or slices by index."""
+
+from typing import Any
+
+from ..core import dtypes
+from ..core.entry import entry
+from ..core.indexing import unstretched
+from ..core.shapes import as_axis
+from ..core.view import View
+from ..engine.gather import take_into
+from ..engine.sources import read_source
+from ..tensors.outputs import output_for
+from ..tensors.tensor import Tensor, wrap
+
+
+@entry
+def take(
+    array: Any, indices: Any, axis: int | None = None, *, dtype: Any = None, out: Any = None
+) -> Tensor:
+    """NumPy's `take`. Without an axis, the indices are row-major positions.
+
+    With `dtype` or `out`, the values are cast as in `copy`.
+
+    >>> take([[1, 2], [3, 4], [5, 6]], [2, -3], axis=0)
+    tensor([[5, 6],
+            [1, 2]])
+    """
+    source, chosen = read_source(array)[0], read_source(indices)[0]
+    if axis is None or not source.shape:
+        source = wrap(source).flatten()._view
+    axis = 0 if axis is None else as_axis(axis, len(source.shape))
+    _check_indices(chosen, source.shape[axis])
+    shape = (*source.shape[:axis], *chosen.shape, *source.shape[axis + 1 :])
+    result = output_for(shape, source.dtype, source, dtype, out)
+    take_into(result._view, source, chosen, axis)
+    return result
+
+
+def _check_indices(indices: View, count: int) -> None:
+    if not indices.size:
+        return
+    if indices.dtype.kind not in "iub":
+        raise TypeError(f"indices must be integers, not {dtypes.native(indices.dtype)}")
+    values = wrap(unstretched(indices)).cpu().numpy()
+    for index in (int(values.min()), int(values.max())):
+        if not -count <= index < count:
+            raise IndexError(f"index {index} is out of range for an axis of size {count}")

@@ -1,1 +1,0 @@
-"""NumPy's `concatenate`, `stack`, `take` and `pad`, with a cast on the way."""

@@ -1,1 +1,0 @@
-"""Signals into frames, and back."""

@@ -1,0 +1,60 @@
+"""Tensors from existing arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.dtypes import as_dtype
+from ..core.entry import entry
+from ..core.view import View
+from ..engine.allocation import as_device
+from ..engine.arrays import find_view
+from ..engine.copies import converted
+from ..engine.sources import read_source
+from .tensor import Tensor, check_requires_grad, wrap
+
+
+@entry
+def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
+    """A copy of `data`. Python floats give float32 and ints int64; arrays keep their dtype.
+
+    >>> tensor([1, 2], dtype="int32")
+    tensor([1, 2], dtype=oceannb.int32)
+    """
+    source, dtype = read_source(data, None if dtype is None else as_dtype(dtype))
+    flag = check_requires_grad(requires_grad, dtype)
+    return wrap(converted(source, dtype, device=as_device(device, source.device)), flag)
+
+
+@entry
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """A tensor of an array's own memory, which it keeps alive.
+
+    It is a copy only if `data` is not an array, or `dtype` or `device` differs from the array's.
+    """
+    if isinstance(data, Tensor):
+        return data.to(device, dtype)
+    view = find_view(data)
+    if view is None:
+        return tensor(data, dtype, device)
+    return _shared(view, getattr(data, "requires_grad", False)).to(device, dtype)
+
+
+def from_numpy(array: np.ndarray) -> Tensor:
+    """A tensor of a NumPy array's memory."""
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"expected a NumPy array, not {type(array).__name__}")
+    return as_tensor(array)
+
+
+def from_dlpack(exporter: Any) -> Tensor:
+    """A tensor of the memory of an object with `__dlpack__`."""
+    if not hasattr(exporter, "__dlpack__"):
+        raise TypeError(f"a {type(exporter).__name__} has no __dlpack__ method")
+    return as_tensor(exporter)
+
+
+def _shared(view: View, requires_grad: bool) -> Tensor:
+    if not view.dtype.isnative:
+        raise TypeError("a Tensor cannot share byte-swapped memory; oceannb.tensor copies it")
+    return wrap(view.lasting(), requires_grad)

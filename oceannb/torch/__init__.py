@@ -1,0 +1,1 @@
+"""All that knows torch. Importing any of it does not import torch."""

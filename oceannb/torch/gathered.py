@@ -1,0 +1,163 @@
+"""Writes through a `DTensor`'s gathered views.
+
+An index on a sharded axis, as in `w[:5]`, gives a gathered copy that passes for a view, and torch
+loses what is written to it. So each write goes between `refresh` and `write_back`.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import dtensors, internals
+from .internals import local_tensor
+
+
+class Origin(NamedTuple):
+    """`view(base)` makes the copy again."""
+
+    base: Any
+    view: Callable[[Any], Any]
+
+
+@functools.cache
+def _noted() -> Any:
+    """The views taken under the patch: each one's `Origin`, or None if it is a true view."""
+    from torch.utils.weak import WeakIdKeyDictionary
+
+    return WeakIdKeyDictionary()
+
+
+def origin_of(tensor: Any) -> Origin | None:
+    """None unless this is a gathered view."""
+    if not dtensors.is_dtensor(tensor):
+        return None
+    if noted := _noted().get(tensor):
+        return noted
+    base, view = internals.base_and_view(tensor)
+    is_gathered = dtensors.is_dtensor(base) and _is_copy(tensor, base)
+    return Origin(internals.unrecorded(base), view) if is_gathered else None
+
+
+def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
+    """`result` is `view(tensor)`. torch forgets that at `.data`, and in inference mode."""
+    if origin := origin_of(tensor):
+        _noted()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
+    elif _is_copy(result, tensor):
+        _noted()[result] = Origin(internals.unrecorded(tensor), view)
+    elif not _may_be_copy(tensor):
+        _noted()[result] = None
+
+
+def _is_copy(view: Any, base: Any) -> bool:
+    return not internals.share_local_memory(view, base) and _has_memory(base)
+
+
+def _has_memory(tensor: Any) -> bool:
+    is_held_here = tensor.device_mesh.get_coordinate() is not None
+    return is_held_here and not tensor.is_meta and not internals.is_fake(tensor)
+
+
+def _may_be_copy(tensor: Any) -> bool:
+    """For one without an origin. A gathered view looks just like a view of a replicated tensor."""
+    base, _ = internals.base_and_view(tensor)
+    root = base if dtensors.is_dtensor(base) else tensor
+    is_true_view = root in _noted() and _noted()[root] is None
+    if is_true_view or not any(placement.is_replicate() for placement in root.placements):
+        return False
+    return _has_memory(root) and internals.has_lost_its_base(root)
+
+
+def refresh(tensor: Any) -> None:
+    """Before a write. If the base has changed since the view was taken, gather it again."""
+    origin = origin_of(tensor)
+    if origin is None:
+        if _may_be_copy(tensor):
+            raise ValueError(
+                "this no longer says which DTensor it is part of, and if it is a gathered copy the "
+                "write would be lost; index last, as in `w.data[1]`, and outside inference mode, "
+                "or take the view inside patch_torch()"
+            )
+        return
+    is_stale = not all(_has_same_bits(*pair) for pair in _pairs(tensor, origin))
+    if _on_any_rank(is_stale, tensor):
+        fresh = origin.view(origin.base).redistribute(placements=tensor.placements)
+        local_tensor(tensor).detach().copy_(local_tensor(fresh))
+
+
+def write_back(tensor: Any) -> Any:
+    """After a write to any target, which is returned."""
+    if origin := origin_of(tensor):
+        for own, copied in _pairs(tensor, origin):
+            own.copy_(copied)
+    return tensor
+
+
+def _has_same_bits(first: Any, second: Any) -> bool:
+    torch = sys.modules["torch"]
+    integers = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    dtype = integers.get(first.itemsize, first.dtype)
+    return torch.equal(first.view(dtype), second.view(dtype))
+
+
+def _on_any_rank(flag: bool, tensor: Any) -> bool:
+    torch = sys.modules["torch"]
+    flags = torch.tensor([int(flag)], device=tensor.device)
+    for group in tensor.device_mesh.get_all_groups():
+        torch.distributed.all_reduce(flags, group=group)
+    return bool(flags)
+
+
+def _pairs(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
+    """Pieces of this rank's shard of the base, each with the piece of the copy that stands for it.
+
+    The view is halved until each piece is wholly in the shard or wholly out of it.
+    """
+    torch, base = sys.modules["torch"], origin.base
+    # These two have no memory. The outline's strides say where the view lies in the dense whole.
+    whole = torch.empty_like(torch.empty_strided(base.shape, base.stride(), device="meta"))
+    outline = origin.view(whole.to(base.dtype))
+    if (outline.shape, outline.dtype) != (tensor.shape, base.dtype):
+        raise ValueError("cannot write to a gathered view of a DTensor as another dtype or shape")
+    shard, low = local_tensor(base), np.array(dtensors.block_of_shard(base).offset)
+    high, strides = low + shard.shape, np.array(outline.stride(), np.int64)
+    steps = np.array([_index_at(stride, whole) for stride in strides]).reshape(-1, base.ndim)
+
+    def halved(piece: Any, offset: int) -> Iterator[tuple[Any, Any]]:
+        moves, first = np.array(piece.shape, np.int64) - 1, _index_at(offset, whole)
+        last = first + moves @ steps
+        crosses = last >= whole.shape  # as a flattened view does, from one row to the next
+        if not crosses.any():
+            if ((last < low) | (first >= high)).any():
+                return
+            crosses = (first < low) | (last >= high)
+        if crosses.any():
+            axis = int(np.argmax(strides * (moves > 0) * steps[:, crosses].any(axis=1)))
+            front, back = piece.chunk(2, axis)
+            yield from halved(front, offset)
+            yield from halved(back, offset + front.shape[axis] * strides[axis])
+        else:
+            start = shard.storage_offset() + int((first - low) @ shard.stride())
+            yield shard.as_strided(piece.shape, [*map(int, steps @ shard.stride())], start), piece
+
+    values, start = local_tensor(tensor).detach(), outline.storage_offset()
+    if _cuts(tensor, outline) <= _cuts(base, whole):
+        start += np.array(dtensors.block_of_shard(tensor).offset, np.int64) @ strides
+    else:  # torch has cut the copy along another axis, so other ranks hold what this one needs
+        values = internals.unrecorded(tensor).full_tensor()
+    return halved(values, start) if values.numel() else iter(())
+
+
+def _cuts(tensor: Any, outline: Any) -> set[tuple[int, ...]]:
+    cuts = dtensors.cuts_of(tensor).items()
+    return {(outline.shape[axis], outline.stride(axis), *mesh_axes) for axis, mesh_axes in cuts}
+
+
+def _index_at(offset: int, dense: Any) -> np.ndarray:
+    index = np.zeros(dense.ndim, np.int64)
+    for axis in sorted(range(dense.ndim), key=dense.stride, reverse=True):
+        if dense.shape[axis] > 1:
+            index[axis], offset = divmod(offset, dense.stride(axis))
+    return index

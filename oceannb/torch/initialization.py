@@ -1,0 +1,122 @@
+"""`initialize`: plan every fill, then run them."""
+
+import contextlib
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..backends import Run
+from ..core.arguments import as_flag
+from ..core.entry import entry
+from ..core.seeds import as_seed, stream_id
+from ..core.view import View
+from ..engine import fill as engine
+from ..engine import pending
+from ..engine.arrays import locate
+from ..fillers.filler import Filler
+from . import gathered
+from .names import named_arrays, unwrapped_names
+from .rules import match
+
+
+class _Fill(NamedTuple):
+    name: str
+    pattern: str
+    view: View
+    run: Run
+    seed: int
+
+
+@entry
+def initialize(
+    model: Any,
+    rules: Mapping[str, Filler],
+    *,
+    seed: int,
+    progress: bool = False,
+    prefix: str = "",
+    buffers: bool = False,
+    unwrap: bool = True,
+) -> dict[str, str]:
+    """Fill a torch module's parameters, or a mapping of names to arrays.
+
+    Each array's name is its stream, so adding a layer changes no other. Tied parameters are
+    filled once, under their first name. A `DTensor` gets its shard of the global values.
+    Everything is checked before anything is written.
+
+    Args:
+        model: A `torch.nn.Module`, or a mapping of names to arrays.
+        rules: Glob patterns and their fillers. The first match wins, and arrays that match
+            none are left alone. A pattern that matches no name raises, and so does one that
+            a wider, earlier one hides. A filler may not have `stream=` or `generator=`.
+        seed: The seed of every filler that has none of its own.
+        progress: Show a tqdm bar, in bytes.
+        prefix: Goes before each name to make its stream, so that a pipeline stage gets the
+            weights that it has in the whole model. The rules and the result go without it.
+        buffers: Fill the module's buffers too.
+        unwrap: Leave out the parts of names that `torch.compile`, DDP, `DataParallel` and
+            checkpoint wrappers add, so that wrapping changes no weight. In a mapping, `module.`
+            counts as one only if every name starts with it. False keeps them.
+
+    Returns:
+        The pattern that filled each name.
+    """
+    if not isinstance(prefix, str):
+        raise TypeError(f"prefix must be a string, not {prefix!r}")
+    arrays = _with_names(model, as_flag(buffers, "buffers"), as_flag(unwrap, "unwrap"))
+    patterns = match(list(arrays), rules)
+    fills = _plan(arrays, rules, patterns, as_seed(seed))
+    with contextlib.ExitStack() as stack:
+        bar = None
+        if progress:
+            from tqdm.auto import tqdm
+
+            total = sum(fill.view.nbytes for fill in fills)
+            bar = stack.enter_context(
+                tqdm(total=total, unit="B", unit_scale=True, desc="initialize")
+            )
+        for fill in fills:
+            pending.begin_write(fill.view)
+            fill.run(fill.view, fill.seed, stream_id(prefix + fill.name))
+            gathered.write_back(arrays[fill.name])
+            if bar is not None:
+                bar.update(fill.view.nbytes)
+    return {fill.name: fill.pattern for fill in fills}
+
+
+def _with_names(model: Any, buffers: bool, unwrap: bool) -> Mapping[str, Any]:
+    arrays = named_arrays(model, buffers)
+    if not unwrap:
+        return arrays
+    bare = unwrapped_names(model, list(arrays))
+    if len(set(bare)) < len(bare):
+        raise ValueError("two arrays have the same name once it is unwrapped")
+    return dict(zip(bare, arrays.values(), strict=True))
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"cannot initialize {name!r}: {error}") from error
+
+
+def _plan(
+    arrays: Mapping[str, Any], rules: Mapping[str, Filler], patterns: Mapping[str, str], seed: int
+) -> list[_Fill]:
+    first_names: dict[Hashable, str] = {}
+    fills: dict[str, _Fill] = {}
+    for name, array in arrays.items():
+        # An array that no rule wants need not be fillable, but may give its name to a tied one.
+        with _blaming(name) if name in patterns else contextlib.suppress(TypeError, ValueError):
+            random = name in patterns and rules[patterns[name]]._recipe.random
+            view, block = locate(array, None, None, random)
+            memory = view.device, view.address, view.shape, view.strides, view.dtype
+            first = first_names.setdefault(id(array) if 0 in view.shape else memory, name)
+            if name in patterns and first not in fills:
+                filler = rules[patterns[name]]
+                run = engine.prepare(filler._recipe, view, block)
+                own_seed = seed if filler._seed is None else filler._seed
+                fills[first] = _Fill(first, patterns[name], view.lasting(), run, own_seed)
+    return list(fills.values())

@@ -1,0 +1,140 @@
+"""torch tensors, read through their own attributes: that is faster than DLPack, and loses less."""
+
+import copy
+import functools
+import sys
+from typing import Any
+
+from ..core.devices import CPU, Device, cuda_device
+from ..core.dtypes import DType, as_dtype
+from ..core.shapes import Shape, check_rank
+from ..core.sources import refuse_gradients
+from ..core.view import Lender, View
+from . import internals
+
+
+class TorchLender(Lender):
+    """For the length of one call.
+
+    `array` is the tensors whose version counters guard the memory, the outermost last.
+    """
+
+    __slots__ = ("storage",)
+
+    def __init__(self, tensors: tuple[Any, ...], storage: Any) -> None:
+        self.array = tensors
+        self.storage = storage  # outlives `tensor.data = other`
+
+    def note_write(self, overwritten: View | None) -> None:
+        if overwritten and self.is_recorded():
+            internals.record_overwrite(self.array, overwritten)
+        sys.modules["torch._C"]._increment_version(self.array)  # its wrapper takes twice as long
+
+    def check_read(self) -> None:
+        self.check()
+        refuse_gradients(self.array[-1])
+
+    def detached(self) -> Lender:
+        if not self.array[-1].requires_grad:
+            return self
+        lender = copy.copy(self)
+        lender.array = tuple(tensor.detach() for tensor in self.array)
+        return lender
+
+    def lasting(self, view: View) -> Lender:
+        return _LastingLender(self, view)
+
+    def is_recorded(self) -> bool:
+        return internals.is_recorded(self.array[-1])
+
+    def pin(self) -> object | None:
+        return internals.pin(self.storage)
+
+    def stream(self) -> int:
+        return sys.modules["torch"].cuda.current_stream(self.storage.device).cuda_stream
+
+
+class _LastingLender(TorchLender):
+    """The memory is valid while the storage starts where it did, and still reaches its end."""
+
+    __slots__ = ("_end", "_start")
+
+    def __init__(self, lender: TorchLender, view: View) -> None:
+        super().__init__(lender.array, lender.storage)
+        self._start, self._end = self.storage.data_ptr(), view.span()[1] if view.size else 0
+
+    def check(self) -> None:
+        start = self.storage.data_ptr()
+        if start != self._start or start + self.storage.nbytes() < self._end:
+            raise ValueError(
+                "the torch tensor's memory was moved or freed, as by resize_() or share_memory_(); "
+                "call as_tensor() on it again"
+            )
+
+    def note_write(self, overwritten: View | None) -> None:
+        self.check()
+        super().note_write(overwritten)
+
+    def lasting(self, view: View) -> Lender:
+        return self
+
+
+def is_plain(kind: type) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and kind in (torch.Tensor, torch.nn.Parameter)
+
+
+def is_tensor(array: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def view_of(tensor: Any, for_reading: bool = False) -> View:
+    _check_kind(tensor.__class__)
+    if for_reading and (tensor.is_neg() or tensor.is_conj()):
+        tensor = tensor.resolve_neg().resolve_conj()
+    return view_of_plain(tensor)
+
+
+@functools.lru_cache(maxsize=64)
+def _check_kind(kind: Any) -> None:
+    torch = sys.modules["torch"]
+    if issubclass(kind, torch.nn.parameter.UninitializedTensorMixin):
+        raise ValueError("a lazy parameter has no memory until the module's first forward pass")
+    if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(f"a {kind.__name__} has no memory of its own to read or write")
+
+
+def view_of_plain(tensor: Any) -> View:
+    internals.refuse_tracing()
+    device = CPU if tensor.is_cpu else _other_device(tensor)
+    try:
+        shape, strides, dtype, reach = _geometry(tensor.shape, tensor.stride(), tensor.dtype)
+        storage, address = tensor.untyped_storage(), tensor.data_ptr()
+    except RuntimeError as error:
+        raise TypeError(f"only dense, strided torch tensors are supported: {error}") from None
+    if tensor.is_neg() or (dtype.kind == "c" and tensor.is_conj()):
+        raise ValueError(
+            "the tensor has its negative or conjugate bit set, so its memory does not hold "
+            "its values; call resolve_neg() or resolve_conj() first"
+        )
+    start = storage.data_ptr()
+    if reach and (not start or address + reach > start + storage.nbytes()):
+        raise ValueError("the tensor has no memory: its storage was freed or never allocated")
+    return View(address, shape, strides, dtype, TorchLender((tensor,), storage), device)
+
+
+def _other_device(tensor: Any) -> Device:
+    if tensor.is_cuda:
+        return cuda_device(tensor.device.index)
+    if tensor.is_meta:
+        raise ValueError("a tensor on the meta device has no memory; call to_empty() first")
+    raise ValueError(f"tensors on the {tensor.device.type} device are not supported")
+
+
+@functools.lru_cache(maxsize=1024)
+def _geometry(size: Any, steps: Shape, torch_dtype: Any) -> tuple[Shape, Shape, DType, int]:
+    check_rank(len(size))
+    dtype = as_dtype(torch_dtype)
+    strides = tuple(step * dtype.itemsize for step in steps)
+    return tuple(size), strides, dtype, View(0, size, strides, dtype, None).span()[1]
