@@ -52,9 +52,7 @@ from .ops.joining import concatenate, stack
 from .ops.overlapping import overlap_add
 from .ops.padding import pad
 from .ops.taking import take
-from .tensors.constructors import as_tensor, from_dlpack, from_numpy, tensor
-from .tensors.tensor import Tensor
-from .tensors.typed import (
+from .tensors.constructors import (
     BFloat16Tensor,
     BoolTensor,
     ByteTensor,
@@ -65,11 +63,16 @@ from .tensors.typed import (
     IntTensor,
     LongTensor,
     ShortTensor,
+    as_tensor,
+    from_dlpack,
+    from_numpy,
+    tensor,
 )
+from .tensors.tensor import Tensor
 from .torch.initialization import initialize
 from .torch.patch import patch_torch
 from .windows import get_window
-from .windows.torch_style import (
+from .windows.functions import (
     bartlett_window,
     blackman_window,
     hamming_window,

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 import oceannb as onb
 from oceannb.backends.cuda import kernels
-from oceannb.backends.cuda.launches import Kernel
+from oceannb.backends.cuda.launches import Launchable
 from oceannb.backends.machine import traced
 
 from .support import cubins, emulation, processes
@@ -68,7 +68,7 @@ def narrow(words):
     ],
 )
 def test_inspecting_a_cubin_finds_faults(function, fault, emulated_gpu):
-    built = cubins.build(Kernel(cuda.jit(function), (2,), (1, 1), None))
+    built = cubins.build(Launchable(cuda.jit(function), (2,), (1, 1), None))
     assert fault in cubins.faults(built, store_bits=128)
 
 

@@ -6,8 +6,7 @@ import pytest
 import oceannb as onb
 from oceannb.engine import maps
 from oceannb.formulas import distributions
-from oceannb.formulas.formula import COPY, Formula, Operand, OperandType, Program, record
-from oceannb.formulas.sample import Attempt
+from oceannb.formulas.formula import COPY, Attempt, Formula, Operand, OperandType, Program, record
 
 from .support import oracles
 from .support.arrays import Guarded

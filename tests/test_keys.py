@@ -105,7 +105,7 @@ def test_a_literal_name_and_a_default_in_compiled_code():
 def test_single_elements_in_a_cuda_kernel(emulated_gpu):
     from numba import cuda
 
-    from oceannb.backends.cuda.launches import Kernel
+    from oceannb.backends.cuda.launches import Launchable
 
     from .support import cubins, emulation
 
@@ -117,7 +117,7 @@ def test_single_elements_in_a_cuda_kernel(emulated_gpu):
         (address, step), i = words, cuda.threadIdx.x
         store(address + 8 * np.int64(i), poisson(3, fold("a", step), i, 3.0 * i))
 
-    built = cubins.build(Kernel(kernel, (2,), (40, 1), None))
+    built = cubins.build(Launchable(kernel, (2,), (40, 1), None))
     emulation.HostKernel(built.library).run(1, (40, 1), (out.ctypes.data, 5))
     assert_same_bits(out, F.poisson(3 * np.arange(40), seed=3, stream=("a", 5)).new(40))
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.backends.cpu import backend, planner, tiles, transposing
+from oceannb.backends.cpu import backend, planner, transposing
 from oceannb.engine import copies, plans
 
 from .support.arrays import Guarded, assert_same_bits, placed, shapes
@@ -95,8 +95,8 @@ def test_new_scalars_and_new_blocks_need_no_new_plan(made):
 @settings(max_examples=40)
 @given(data=st.data())
 def test_many_small_tiles_in_any_strides(data, streaming, made, monkeypatch):
-    monkeypatch.setattr(tiles, "_LEAST_BYTES", 256)
-    monkeypatch.setattr(tiles, "_MOST_BYTES", 2048)
+    monkeypatch.setattr(planner, "_LEAST_BYTES", 256)
+    monkeypatch.setattr(planner, "_MOST_BYTES", 2048)
     monkeypatch.setattr(transposing, "_CACHED_BYTES", 0 if streaming else 2**40)
     monkeypatch.setattr(planner, "STREAMING_BYTES", 0 if streaming else 2**40)
     shape = data.draw(shapes(20_000))

@@ -10,7 +10,7 @@ from .support.sweeps import sweep
 RUNS = [("default", 7), ("default", 1), ("workqueue", 1)]  # a layer, and every how-manyth filler
 MANY = """
         import json, re
-        from oceannb.backends.cpu import tiles
+        from oceannb.backends.cpu import planner as tiles
         from oceannb.backends.cpu import pool, schedule
         asked, share = [], pool.share
         pool.share = lambda job, cost: (asked.append(job[-1]), share(job, cost))

@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..core import forks
-from ..core.axes import Nest, nest_of
-from ..core.devices import Device
 from ..core.dtypes import DType
+from ..core.layouts import Nest, nest_of
 from ..core.shapes import Shape
-from ..core.view import View
+from ..core.view import Device, View
 from ..formulas.formula import ArgumentType, Formula, OperandType
 from ..formulas.graph import Graph
 from . import stamp, words  # noqa: F401 (stamp notes the sources as the package is imported)

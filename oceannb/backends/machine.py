@@ -162,7 +162,7 @@ class Machine:
     def gather(self, addresses: Value, dtype: DType) -> Value:
         return self.pack([self.load(address, dtype) for address in self.unpack(addresses)])
 
-    def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
+    def repeat(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
         builder = self.builder
         before, body = builder.block, builder.append_basic_block()
         builder.branch(body)

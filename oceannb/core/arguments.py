@@ -1,8 +1,9 @@
-"""Checks on scalar arguments."""
+"""Checks on arguments that are not arrays: numbers, names and the version of a pickle."""
 
 import math
 import numbers
 import operator
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
@@ -105,3 +106,19 @@ def as_flag(value: Any, name: str) -> bool:
 def as_signed(bits: int) -> int:
     """The int64 with the same low 64 bits."""
     return (bits + 2**63) % 2**64 - 2**63
+
+
+def unknown_name(what: str, name: str, known: Collection[str]) -> ValueError:
+    import difflib
+
+    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(sorted(known))}"
+    return ValueError(f"unknown {what} {name!r}; {hint}")
+
+
+FORMAT = 1
+
+
+def check_format(version: Any, what: str) -> None:
+    if version != FORMAT:
+        raise ValueError(f"this {what} was pickled in format {version}, by a newer oceannb")

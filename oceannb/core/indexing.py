@@ -5,9 +5,8 @@ import math
 from typing import Any
 
 from .arguments import as_integer
-from .axes import Axis, merge_axes
 from .dtypes import real_part
-from .layouts import dense_strides
+from .layouts import Axis, dense_strides, merge_axes
 from .shapes import Block, Shape, as_axis, as_integers
 from .view import View
 

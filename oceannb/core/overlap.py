@@ -5,10 +5,9 @@ import math
 
 import numpy as np
 
-from .devices import CPU
 from .dtypes import DType
 from .shapes import Shape
-from .view import View
+from .view import CPU, View
 
 # Exact overlap is NP-hard. Past this much work, views are taken to overlap.
 _MAX_WORK = 100_000

@@ -1,17 +1,52 @@
-"""A strided view of memory on some device: what every kernel reads and writes."""
+"""Devices, and a strided view of memory on one: what every kernel reads and writes."""
 
 import ctypes
 import functools
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import dtypes
-from .devices import CPU, Device
 from .dtypes import DType
 from .shapes import MAX_DIMENSIONS, Shape, check_rank
+
+
+class Device(str):
+    """`"cpu"` or `"cuda:N"`. It is a string, so torch accepts it too."""
+
+    __slots__ = ()
+
+    @property
+    def type(self) -> str:
+        return self.partition(":")[0]
+
+    @property
+    def ordinal(self) -> int:
+        """The N of `"cuda:N"`."""
+        return int(self.partition(":")[2])
+
+
+CPU = Device("cpu")
+
+
+def cuda_device(ordinal: int) -> Device:
+    return Device(f"cuda:{ordinal}")
+
+
+def parse_device(spec: Any) -> Device | None:
+    """The device that `spec` names, or None for a bare `"cuda"`: the current card."""
+    if not isinstance(spec, str) and type(spec).__name__ != "device":
+        raise TypeError(f"device must be a string or a torch.device, not {spec!r}")
+    name = str(spec)
+    if name in ("cpu", "cpu:0"):
+        return CPU
+    match = re.fullmatch(r"cuda(?::([0-9]+))?", name)
+    if match is None:
+        raise ValueError(f"unknown device {name!r}; use 'cpu', 'cuda' or 'cuda:N'")
+    return None if match[1] is None else cuda_device(int(match[1]))
 
 
 class Lender:

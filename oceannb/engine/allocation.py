@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..backends import cuda
-from ..core.devices import CPU, Device, parse_device
 from ..core.dtypes import DType, uint8
 from ..core.layouts import ROW_MAJOR, Layout, dense_strides
 from ..core.shapes import Shape
-from ..core.view import View, address_of
+from ..core.view import CPU, Device, View, address_of, parse_device
 
 _ALIGNMENT = 64
 

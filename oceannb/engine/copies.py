@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from ..backends import Planned, Run, cuda
 from ..core import dtypes
-from ..core.devices import CPU, Device
 from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import index_view, permute_view, stretched, unstretched
@@ -18,7 +17,7 @@ from ..core.overlap import (
     shift_between,
 )
 from ..core.shapes import Shape
-from ..core.view import View
+from ..core.view import CPU, Device, View
 from ..formulas.formula import COPY, OperandType
 from . import pending
 from .allocation import allocate

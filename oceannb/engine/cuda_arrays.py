@@ -6,10 +6,9 @@ import numpy as np
 
 from ..backends import cuda
 from ..core import dtypes
-from ..core.devices import Device, cuda_device
 from ..core.layouts import dense_strides
 from ..core.shapes import as_integers, as_shape
-from ..core.view import Lender, View, view_of_ndarray
+from ..core.view import Device, Lender, View, cuda_device, view_of_ndarray
 
 
 class _InterfaceLender(Lender):

@@ -4,10 +4,9 @@ import ctypes
 from typing import Any
 
 from ..core import dtypes
-from ..core.devices import CPU, Device, cuda_device
 from ..core.layouts import dense_strides
 from ..core.shapes import as_shape
-from ..core.view import View
+from ..core.view import CPU, Device, View, cuda_device
 
 _ON_CPU, _ON_CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
 _LEGACY_DEFAULT_STREAM = 1

@@ -6,12 +6,11 @@ from typing import Any
 
 from ..backends import ALIGNMENT, Run
 from ..core import dtypes
-from ..core.devices import CPU
 from ..core.dtypes import DType
 from ..core.overlap import check_destination, check_writable
 from ..core.rounding import as_scalar
 from ..core.shapes import Block, Shape
-from ..core.view import View
+from ..core.view import CPU, View
 from ..formulas.formula import Formula, Operand, Program
 from . import maps, pending
 from .maps import Update

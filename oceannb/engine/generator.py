@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core import forks
-from ..core.formats import FORMAT, check_format
+from ..core.arguments import FORMAT, check_format
 from ..core.seeds import as_seed, stream_id
 
 _ALGORITHMS = ("philox", "mt19937")

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..backends import cuda
-from ..core.devices import CPU
 from ..core.seeds import Stream, as_seed, as_stream
 from ..core.shapes import Block
-from ..core.view import View
+from ..core.view import CPU, View
 from ..torch.internals import aten, own_kernel
 from .generator import Generator, default_generator
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..backends import Run
-from ..core.devices import CPU
 from ..core.layouts import dense_strides
 from ..core.shapes import Block, Shape
-from ..core.view import View, view_of_ndarray
+from ..core.view import CPU, View, view_of_ndarray
 from ..formulas.formula import ArgumentType, Operand, OperandType, Program
 from . import pending
 from .copies import converted

@@ -1,11 +1,10 @@
 """Fits an operand to its target: its block, its device, and memory that they share."""
 
-from ..core.devices import Device
 from ..core.dtypes import DType
 from ..core.indexing import stretched, unstretched
 from ..core.overlap import share_bytes, shift_between
 from ..core.shapes import Block, Shape
-from ..core.view import View
+from ..core.view import Device, View
 from . import pending
 from .copies import converted
 

@@ -5,9 +5,8 @@ from typing import Any
 
 from ..backends import Map, Planned, backend_for
 from ..core import forks
-from ..core.devices import Device
 from ..core.overlap import check_destination
-from ..core.view import View
+from ..core.view import Device, View
 
 
 @functools.lru_cache(maxsize=1024)

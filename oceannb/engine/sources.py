@@ -11,11 +11,10 @@ from numpy.lib.array_utils import byte_bounds
 
 from ..core import dtypes
 from ..core.arguments import Number, as_number
-from ..core.devices import CPU
 from ..core.dtypes import DType
 from ..core.rounding import check_fits, integer_limits, round_to
 from ..core.sources import refuse_masked
-from ..core.view import View, view_of_ndarray
+from ..core.view import CPU, View, view_of_ndarray
 from . import pending
 from .arrays import find_view
 from .copies import converted

@@ -11,10 +11,10 @@ from ..distributions.recipes import declared
 from ..distributions.uniform import uniform
 from ..engine.recipes import Recipe, constant_recipe
 from ..tensors.tensor import Fills
-from ..windows.specs import recipe_for_spec
-from . import copies, initialisers, matrices, ranges
+from ..windows.kinds import recipe_for_spec
+from . import initialisers, patterns, ranges
 from .from_function import from_function
-from .orthogonal import orthogonal
+from .initialisers import orthogonal
 
 
 class RandomOptions(TypedDict, total=False):
@@ -43,7 +43,7 @@ class Catalogue(Fills):
     @entry
     def zero(cls, dtype: Any = None) -> Self:
         """Zeros."""
-        return cls._of(copies.ZERO, dtype=dtype)
+        return cls._of(patterns.ZERO, dtype=dtype)
 
     @classmethod
     @entry
@@ -55,7 +55,7 @@ class Catalogue(Fills):
     @entry
     def copy_of(cls, source: Any, *, dtype: Any = None) -> Self:
         """A snapshot of `source`, broadcast to the global shape and cast as `oceannb.copy` does."""
-        return cls._of(copies.copy_of(source), dtype=dtype)
+        return cls._of(patterns.copy_of(source), dtype=dtype)
 
     @classmethod
     @entry
@@ -313,7 +313,7 @@ class Catalogue(Fills):
     @entry
     def eye(cls, k: int = 0, *, dtype: Any = None) -> Self:
         """Ones on the `k`-th diagonal of the last two axes, and zeros elsewhere."""
-        return cls._of(matrices.eye(k), dtype=dtype)
+        return cls._of(patterns.eye(k), dtype=dtype)
 
     @classmethod
     @entry
@@ -339,7 +339,7 @@ class Catalogue(Fills):
         `scaled[f, y - oy, x - ox]` where that exists, and 0 elsewhere. If `random`, each is
         multiplied by the standard uniform value of its position. `scaled` broadcasts to (F, r, r).
         """
-        recipe = matrices.local_convolution(receptive_field, width, height, scaled, random)
+        recipe = patterns.local_convolution(receptive_field, width, height, scaled, random)
         return cls._of(recipe, **options)
 
     @classmethod

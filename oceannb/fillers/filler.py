@@ -12,17 +12,15 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..backends import cuda
-from ..core.arguments import as_finite
-from ..core.devices import CPU
+from ..core.arguments import FORMAT, as_finite, check_format
 from ..core.dtypes import DType, as_dtype, is_dtype
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
-from ..core.formats import FORMAT, check_format
 from ..core.indexing import unstretched
 from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
 from ..core.seeds import Stream, stream_id
 from ..core.shapes import Shape, as_shape
-from ..core.view import Lender, View
+from ..core.view import CPU, Lender, View
 from ..engine import failures, maps, pending
 from ..engine import fill as engine
 from ..engine.allocation import allocate, as_device
@@ -30,10 +28,10 @@ from ..engine.arrays import locate
 from ..engine.keys import as_seeding, next_key
 from ..engine.recipes import Recipe
 from ..engine.shortcuts import Shortcuts
-from ..formulas import updates
+from ..formulas import copies
 from ..tensors.tensor import Tensor, wrap
 from ..torch import gathered
-from . import copies, dask_arrays, kinds
+from . import dask_arrays, kinds, patterns
 from .catalogue import Catalogue
 from .initialisers import FANS
 
@@ -78,7 +76,7 @@ class Filler(Catalogue):
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         if not args:
-            return cls._of(copies.EMPTY, **options)
+            return cls._of(patterns.EMPTY, **options)
         first = args[0]
         if isinstance(first, kinds.FillerType):
             return cls.create(*args, **options)
@@ -168,7 +166,7 @@ class Filler(Catalogue):
     @property
     def is_empty(self) -> bool:
         """Whether this is `Filler()`, which has no values."""
-        return self._recipe is copies.EMPTY
+        return self._recipe is patterns.EMPTY
 
     def replace(self, **changes: Any) -> Self:
         """A filler like this one, with some arguments or the dtype changed."""
@@ -221,14 +219,14 @@ class Filler(Catalogue):
         >>> Filler.arange().add_to(np.ones(3), 0.5).tolist()
         [1.0, 1.5, 2.0]
         """
-        return self._update(updates.add, target, alpha, global_shape, offset)
+        return self._update(copies.add, target, alpha, global_shape, offset)
 
     @entry
     def multiply_into(
         self, target: Target, alpha: float = 1, *, global_shape: Any = None, offset: Any = None
     ) -> Target:
         """Make each element `element * (v * alpha)`. The rest is as in `add_to`."""
-        return self._update(updates.multiply, target, alpha, global_shape, offset)
+        return self._update(copies.multiply, target, alpha, global_shape, offset)
 
     def _update(
         self, update: Callable[..., Any], target: Target, alpha: Any, global_shape: Any, offset: Any

@@ -1,15 +1,22 @@
-"""Recipes for Xavier's and Kaiming's initialisers, as torch defines them."""
+"""Recipes for Xavier's, Kaiming's and orthogonal initialisers, as torch defines them."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..core.arguments import as_count, as_finite, as_non_negative
-from ..core.dtypes import DType, require_float
+from ..core.dtypes import DType, float64, require_float
+from ..core.rounding import check_fits
 from ..core.shapes import Shape
+from ..core.view import View, view_of_ndarray
 from ..distributions.recipes import normal
 from ..distributions.uniform import uniform
-from ..engine.recipes import Recipe, remembered
+from ..engine.allocation import allocate
+from ..engine.fill import prepare
+from ..engine.recipes import Recipe, copy_program, remembered
+from ..formulas.formula import Program
 
 _LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))
 _GAINS = dict.fromkeys(_LINEAR, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
@@ -69,3 +76,25 @@ def kaiming(kind: str, a: Any, mode: Any, nonlinearity: Any, fan_in: Any, fan_ou
 
     args = {"a": a, "mode": mode, "nonlinearity": nonlinearity}
     return _scaled_by_fans(kind, args, (fan_in, fan_out), std_of)
+
+
+def orthogonal(gain: Any) -> Recipe:
+    gain = as_finite(gain, "gain")
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        require_float(dtype, "orthogonal")
+        check_fits(gain, dtype, "gain")
+        if len(shape) < 2:
+            raise ValueError(f"orthogonal needs 2 or more dimensions, not shape {shape}")
+        return copy_program(view_of_ndarray(np.zeros(())), dtype)
+
+    @np.errstate(under="ignore")
+    def whole(shape: Shape, seed: int, stream: int) -> View:
+        rows, columns = shape[0], math.prod(shape[1:])
+        normals = allocate((rows, columns), float64)
+        prepare(normal(0, 1), normals)(normals, seed, stream)
+        q, r = np.linalg.qr(normals.as_ndarray().T if rows < columns else normals.as_ndarray())
+        q *= np.where(r.diagonal() < 0, -1.0, 1.0) * gain  # LAPACK's own signs are biased
+        return view_of_ndarray((q.T if rows < columns else q).reshape(shape))
+
+    return Recipe("orthogonal", {"gain": gain}, bind, random=True, whole=whole)

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable
 from typing import Any
 
-from ..core.spelling import unknown_name
+from ..core.arguments import unknown_name
 from ..distributions.table import DISTRIBUTIONS
 
 _FIRST = """

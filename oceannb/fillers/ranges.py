@@ -82,16 +82,16 @@ def linspace(start: Any, stop: Any) -> Recipe:
 
 
 def _real_linspace(start: Real, stop: Real, step: Fraction, last: int, dtype: DType) -> Program:
-    anchor = min(max(round(-Fraction(start) / step), 0), last) if step else 0
-    at_anchor = Fraction(start) + anchor * step
+    pivot = min(max(round(-Fraction(start) / step), 0), last) if step else 0
+    at_pivot = Fraction(start) + pivot * step
     ends = np.int64(last), *(np.float64(round_to(end, dtype)) for end in (start, stop))
     if dtype != dtypes.float64 and last < 2**53:
-        numbers = [np.float64(float(x)) for x in (anchor, at_anchor, step)]
+        numbers = [np.float64(float(x)) for x in (pivot, at_pivot, step)]
         return Program(Formula(patterns.narrow_linspace), (*numbers, *ends))
     unit = Fraction(2) ** (math.frexp(max(abs(start), abs(stop)))[1] - 1)
-    pairs = [p for x in (at_anchor / unit, step / unit) for p in (x, x - Fraction(float(x)))]
+    pairs = [p for x in (at_pivot / unit, step / unit) for p in (x, x - Fraction(float(x)))]
     scaled = [np.float64(x) for x in (*pairs, unit)]
-    return Program(Formula(patterns.wide_linspace), (np.int64(anchor), *scaled, *ends))
+    return Program(Formula(patterns.wide_linspace), (np.int64(pivot), *scaled, *ends))
 
 
 def _exact_linspace(start: Fraction, step: Fraction, last: int) -> Program:

@@ -3,8 +3,8 @@
 from ..core.dtypes import DType
 from .distributions import positive_unit
 from .elementary import exp, expm1, log, small_cos_pi, small_sin_pi
+from .formula import Sample
 from .rounding import directed
-from .sample import Sample
 from .values import Value, clamp, fma, minimum, sqrt, where
 
 

@@ -10,10 +10,9 @@ from ..core.dtypes import float64, int64, uint64
 from . import gamma
 from .closed_forms import fine_exponential
 from .distributions import positive_unit, unit
-from .elementary import exp, expm1, log, log1p, log1p_minus_x
-from .sample import Attempt, Sample
+from .elementary import exact_product, exp, expm1, log, log1p, log1p_minus_x
+from .formula import Attempt, Sample
 from .values import Value, clamp, floor, fma, minimum, patch, polynomial, sqrt, until, where
-from .wide import exact_product
 
 SWITCH = 48  # the mean from which rejection replaces inversion
 LARGEST_RATE = 9.223372006484771e18  # ten standard deviations short of int64's end

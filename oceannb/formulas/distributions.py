@@ -5,12 +5,10 @@
 
 from ..core.dtypes import DType, float32, float64, int32, uint32, uint64
 from .casts import Element, from_components
-from .elementary import exp, log, sincos_turn
-from .formula import Formula
+from .elementary import exp, log, multiply_add, sincos_turn
+from .formula import Formula, Sample
 from .rounding import saturated
-from .sample import Sample
 from .values import LOW_HALF, Value, clamp, fma, minimum, sqrt
-from .wide import multiply_add
 
 # One word resolves a chance this small to one part in 2**20. A rarer outcome takes two.
 RARE = 2**-12

@@ -4,7 +4,7 @@ import math
 
 from ..core.dtypes import UNSIGNED, float32, float64, int32, uint32, uint64
 from . import coefficients as fitted
-from .values import Value, clamp, fma, polynomial, where
+from .values import LOW_HALF, Value, clamp, fma, polynomial, where
 
 LN2 = 0.6931471805599453
 _LN2_REST = {float32: -1.904654323148236e-09, float64: 2.3190468138462996e-17}
@@ -108,3 +108,31 @@ def _sincos(r: Value, quadrant: Value) -> tuple[Value, Value]:
         (where(swap, cosine, sine).view(quadrant.dtype) ^ (quadrant & sign)).view(r.dtype),
         (where(swap, sine, cosine).view(quadrant.dtype) ^ ((quadrant ^ odd) & sign)).view(r.dtype),
     )
+
+
+def multiply_add(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
+    """The high and low halves of a·b + c, all uint64."""
+    a_low, a_high, b_low, b_high = a & LOW_HALF, a >> 32, b & LOW_HALF, b >> 32
+    lowest = a_low * b_low + (c & LOW_HALF)
+    middle = a_high * b_low + (lowest >> 32) + (c >> 32)
+    crossed = a_low * b_high + (middle & LOW_HALF)
+    high = a_high * b_high + (middle >> 32) + (crossed >> 32)
+    return high, (crossed << 32) | (lowest & LOW_HALF)
+
+
+def carry_of(total: Value, addend: Value) -> Value:
+    """1 where adding `addend` wrapped around to give `total`."""
+    return (total < addend).to(uint64)
+
+
+def exact_product(a: Value, b: Value) -> tuple[Value, Value]:
+    """The rounded product, and what rounding took from it."""
+    product = a * b
+    return product, fma(a, b, -product)
+
+
+def exact_sum(a: Value, b: Value | float) -> tuple[Value, Value]:
+    """The rounded sum, and what rounding took from it."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)

@@ -7,7 +7,7 @@ from ..core.dtypes import float64, int32, uint32
 from .closed_forms import fine_exponential
 from .distributions import box_muller
 from .elementary import exp, log, log1p_minus_x
-from .sample import Attempt, Sample
+from .formula import Attempt, Sample
 from .values import Value, fma, minimum, sqrt, where
 
 PARTS = 3  # of the sample, that one gamma takes

@@ -12,7 +12,7 @@ from .values import Value
 OPERATIONS = frozenset(
     {"position", "scalar", "operand", "constant", "draws", "words", "pick", "pair", "parameter"}
     | {"add", "sub", "mul", "div", "udiv", "fma", "sqrt", "and_", "or_", "xor", "shl", "lshr"}
-    | {"compare", "select", "convert", "reinterpret", "gather", "call", "fold", "patch", "retry"}
+    | {"compare", "select", "convert", "reinterpret", "gather", "call", "repeat", "patch", "retry"}
     | {"until", "fetch", "multiply_high"}
 )
 """All that a back end must know."""
@@ -115,14 +115,14 @@ class Graph:
         free = ("position", "scalar", "operand", "constant", "reinterpret", "pick")
         total = sum(n.dtype.itemsize / 4 for n in self.nodes if n.operation not in free)
         total += sum(160 / draws.per_counter for draws in self.draws)
-        return total * (10 if self.operations & {"fold", "until"} else 1)
+        return total * (10 if self.operations & {"repeat", "until"} else 1)
 
 
 _POSITION = 0
 
 
 class Recorder:
-    """A `Machine` that only takes notes. A value's `ir` is the number of its node."""
+    """A `Arithmetic` that only takes notes. A value's `ir` is the number of its node."""
 
     def __init__(self, converts_float16: bool) -> None:
         self.converts_float16 = converts_float16
@@ -175,9 +175,9 @@ class Recorder:
     def gather(self, addresses: Value, dtype: DType) -> Value:
         return self.add("gather", dtype, addresses)
 
-    def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
+    def repeat(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
         region = self.region(lambda k, state: [step(k, state)], count.dtype, start.dtype)
-        return self.add("fold", start.dtype, count, start, detail=region)
+        return self.add("repeat", start.dtype, count, start, detail=region)
 
     def until(self, step: Callable[..., Sequence[Value]], state: Sequence[Value]) -> list[Value]:
         region = self.region(step, int64, *(value.dtype for value in state))

@@ -1,7 +1,7 @@
 """Random indices: one of several categories, or an element of a permutation."""
 
 from ..core.dtypes import int64, uint32, uint64
-from .sample import Sample
+from .formula import Sample
 from .values import Value, lookup, minimum, multiply_high, until, where
 
 _ROUNDS = 16

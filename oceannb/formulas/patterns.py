@@ -5,9 +5,9 @@ from typing import Any
 from ..core.dtypes import DType, float64, int64, uint64
 from .casts import Element, storage
 from .distributions import unit
-from .sample import Sample
+from .elementary import carry_of, exact_product, exact_sum, multiply_add
+from .formula import Sample
 from .values import Value, clamp, fma, lookup, maximum, minimum, where
-from .wide import carry_of, exact_product, exact_sum, multiply_add
 
 
 def real_position(sample: Sample) -> Value:
@@ -33,29 +33,29 @@ def _with_ends(sample: Sample, x: Value, last: Value, start: Value, stop: Value)
 
 
 def narrow_linspace(
-    sample: Sample, anchor: Value, at_anchor: Value, step: Value, *ends: Value
+    sample: Sample, pivot: Value, at_pivot: Value, step: Value, *ends: Value
 ) -> Value:
-    """For float32 or narrower. The anchor is the position nearest zero, so nothing cancels."""
-    return _with_ends(sample, fma(real_position(sample) - anchor, step, at_anchor), *ends)
+    """For float32 or narrower. The pivot is the position nearest zero, so nothing cancels."""
+    return _with_ends(sample, fma(real_position(sample) - pivot, step, at_pivot), *ends)
 
 
 def wide_linspace(
     sample: Sample,
-    anchor: Value,
-    at_anchor: Value,
-    at_anchor_rest: Value,
+    pivot: Value,
+    at_pivot: Value,
+    at_pivot_rest: Value,
     step: Value,
     step_rest: Value,
     unit: Value,
     *ends: Value,
 ) -> Value:
     """`narrow_linspace` in pairs of floats, and in a unit that keeps them from underflowing."""
-    steps = sample.position - anchor
+    steps = sample.position - pivot
     count = steps.to(float64)
     count_rest = (steps - count.to(int64)).to(float64)
     product, product_error = exact_product(count, step)
-    total, total_error = exact_sum(product, at_anchor)
-    rest = fma(count, step_rest, fma(count_rest, step, at_anchor_rest + product_error))
+    total, total_error = exact_sum(product, at_pivot)
+    rest = fma(count, step_rest, fma(count_rest, step, at_pivot_rest + product_error))
     return _with_ends(sample, (total + (total_error + rest)) * unit, *ends)
 
 

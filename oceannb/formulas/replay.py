@@ -129,8 +129,10 @@ def replay(
                 return getattr(machine, operation)(*given, dtype)
             case "call":
                 return machine.call(detail, given, dtype)
-            case "fold":
-                return machine.fold(given[0], lambda *now: run(detail, *now)[0], *spread(given[1]))
+            case "repeat":
+                return machine.repeat(
+                    given[0], lambda *now: run(detail, *now)[0], *spread(given[1])
+                )
             case "patch":
                 mask, usual = spread(*given)
                 if only and only.is_quick:

@@ -4,7 +4,7 @@ from ..core.dtypes import float32
 from . import coefficients as fitted
 from .distributions import positive_unit
 from .elementary import log
-from .sample import Sample
+from .formula import Sample
 from .values import Value, clamp, fma, patch, polynomial, sqrt
 
 # Intervals that start this many standard deviations out are solved in log space.

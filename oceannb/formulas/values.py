@@ -14,7 +14,7 @@ from ..core.dtypes import UNSIGNED, DType, bool_, float64
 LOW_HALF = 0xFFFFFFFF
 
 
-class Machine(Protocol):
+class Arithmetic(Protocol):
     """Records operations on values, or turns them into instructions."""
 
     converts_float16: bool
@@ -25,7 +25,9 @@ class Machine(Protocol):
     def convert(self, value: Value, dtype: DType) -> Value: ...
     def reinterpret(self, value: Value, dtype: DType) -> Value: ...
     def gather(self, addresses: Value, dtype: DType) -> Value: ...
-    def fold(self, count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value: ...
+    def repeat(
+        self, count: Value, step: Callable[[Value, Value], Value], start: Value
+    ) -> Value: ...
     def until(
         self, step: Callable[..., Sequence[Value]], state: Sequence[Value]
     ) -> list[Value]: ...
@@ -33,8 +35,8 @@ class Machine(Protocol):
     def call(self, function: Any, arguments: Sequence[Value], result: DType) -> Value: ...
 
 
-def _operator(operation: str, reflected: bool = False) -> Callable[[Value, Operand], Value]:
-    def method(self: Value, other: Operand) -> Value:
+def _operator(operation: str, reflected: bool = False) -> Callable[[Value, Term], Value]:
+    def method(self: Value, other: Term) -> Value:
         operands = _alike(other, self) if reflected else _alike(self, other)
         return self.machine.apply(operation, *operands)
 
@@ -50,7 +52,7 @@ class Value:
 
     __slots__ = ("dtype", "ir", "lanes", "machine")
 
-    def __init__(self, machine: Machine, ir: Any, dtype: DType, lanes: int = 1) -> None:
+    def __init__(self, machine: Arithmetic, ir: Any, dtype: DType, lanes: int = 1) -> None:
         self.machine = machine
         self.ir = ir
         self.dtype = dtype
@@ -85,10 +87,10 @@ class Value:
         return self.machine.reinterpret(self, dtype)
 
 
-Operand = Value | int | float
+Term = Value | int | float
 
 
-def _alike(*operands: Operand) -> list[Value]:
+def _alike(*operands: Term) -> list[Value]:
     model = next(operand for operand in operands if isinstance(operand, Value))
     values = [
         x if isinstance(x, Value) else model.machine.constant(x, model.dtype) for x in operands
@@ -98,7 +100,7 @@ def _alike(*operands: Operand) -> list[Value]:
     return values
 
 
-def fma(a: Operand, b: Operand, c: Operand) -> Value:
+def fma(a: Term, b: Term, c: Term) -> Value:
     """a·b + c, rounded once."""
     values = _alike(a, b, c)
     return values[0].machine.apply("fma", *values)
@@ -113,7 +115,7 @@ def multiply_high(x: Value, factor: Value) -> Value:
     return x.machine.apply("multiply_high", x, factor)
 
 
-def where(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
+def where(condition: Value, chosen: Term, otherwise: Term) -> Value:
     """Select lane by lane. Between two Python numbers, the result is float64."""
     assert condition.dtype == bool_
     if not isinstance(chosen, Value) and not isinstance(otherwise, Value):
@@ -121,15 +123,15 @@ def where(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
     return condition.machine.apply("select", condition, *_alike(chosen, otherwise))
 
 
-def minimum(a: Value, b: Operand) -> Value:
+def minimum(a: Value, b: Term) -> Value:
     return where(a < b, a, b)
 
 
-def maximum(a: Value, b: Operand) -> Value:
+def maximum(a: Value, b: Term) -> Value:
     return where(a > b, a, b)
 
 
-def clamp(x: Value, least: Operand, most: Operand) -> Value:
+def clamp(x: Value, least: Term, most: Term) -> Value:
     """NaN gives `least`."""
     return minimum(maximum(x, least), most)
 
@@ -139,9 +141,9 @@ def patch(mask: Value, rare: Callable[[], Value], usual: Value) -> Value:
     return mask.machine.patch(mask, rare, usual)
 
 
-def fold(count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
+def repeat(count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
     """Apply `state = step(k, state)` for k in `range(count)`, with `count` at least 1."""
-    return count.machine.fold(count, step, start)
+    return count.machine.repeat(count, step, start)
 
 
 def until(step: Callable[..., Sequence[Value]], *state: Value) -> list[Value]:
@@ -174,7 +176,7 @@ def with_sign(size: Value, model: Value) -> Value:
     return (size.view(bits) | (model.view(bits) & (1 << (8 * bits.itemsize - 1)))).view(size.dtype)
 
 
-def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[Term]) -> Value:
     """Horner's rule with `fma`. The constant term comes first."""
     total = _alike(x, coefficients[-1])[1]
     for coefficient in reversed(coefficients[:-1]):

@@ -6,8 +6,8 @@ Each gives the bits of its scalar form in `distributions`, and does that work in
 from ..core.dtypes import DType, float32, float64, int64, uint32, uint64
 from ..core.rounding import float_format
 from . import distributions
+from .formula import Sample
 from .rounding import directed
-from .sample import Sample
 from .values import Value, clamp, floor, fma, maximum, minimum, round_even, where
 
 

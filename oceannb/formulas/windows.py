@@ -8,10 +8,9 @@ import math
 
 from ..core.dtypes import float64
 from . import coefficients as fitted
-from .elementary import exp, log, sincos_pi, small_cos_pi, small_sin_pi
-from .sample import Sample
-from .values import Value, clamp, fma, fold, lookup, minimum, polynomial, sqrt, where
-from .wide import exact_product, exact_sum
+from .elementary import exact_product, exact_sum, exp, log, sincos_pi, small_cos_pi, small_sin_pi
+from .formula import Sample
+from .values import Value, clamp, fma, lookup, minimum, polynomial, repeat, sqrt, where
 
 # Where the Bessel function changes from its power series to its asymptotic form.
 BESSEL_SWITCH = 16
@@ -103,7 +102,7 @@ def cosine_series(
     def add_term(k: Value, total: Value) -> Value:
         return fma(lookup(terms, k), sincos_pi(k.to(x.dtype) * from_centre / period)[1], total)
 
-    return where(from_centre == period, end, fold(count, add_term, x * 0))
+    return where(from_centre == period, end, repeat(count, add_term, x * 0))
 
 
 def cosine(sample: Sample, last: Value) -> Value:

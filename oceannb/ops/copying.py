@@ -5,13 +5,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_flag, as_number, as_real
+from ..core.arguments import as_flag, as_number, as_real, unknown_name
 from ..core.dtypes import DType
 from ..core.entry import in_default_mode, is_default_mode, untraced
 from ..core.overlap import check_writable
 from ..core.rounding import as_scalar
 from ..core.seeds import Stream, stream_id
-from ..core.spelling import unknown_name
 from ..core.view import view_of_ndarray
 from ..engine import maps, pending
 from ..engine.arrays import locate

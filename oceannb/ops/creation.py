@@ -20,12 +20,12 @@ from ..engine.fill import fill_view, prepare
 from ..engine.generator import Generator, default_generator
 from ..engine.keys import next_key
 from ..engine.recipes import Recipe, constant_recipe
-from ..fillers import copies, matrices, ranges
+from ..fillers import patterns, ranges
 from ..tensors.outputs import Options, output
 from ..tensors.tensor import Tensor
 
 _UNIFORM, _NORMAL = uniform.uniform(0, 1), recipes.normal(0, 1)
-_ONE, _EYE = constant_recipe(1), matrices.eye(0)
+_ONE, _EYE = constant_recipe(1), patterns.eye(0)
 _DTYPE_OF = {
     bool: dtypes.bool_,
     int: dtypes.int64,
@@ -94,7 +94,7 @@ def empty(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of zeros."""
     if options.get("out") is not None:
-        return _filled(copies.ZERO, _shape(sizes, size), dtypes.float32, options)
+        return _filled(patterns.ZERO, _shape(sizes, size), dtypes.float32, options)
     return output(_shape(sizes, size), dtypes.float32, True, **options)
 
 

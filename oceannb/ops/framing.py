@@ -8,27 +8,26 @@ import numpy as np
 from ..backends import Planned, Run
 from ..core import dtypes
 from ..core.arguments import as_count, as_flag
-from ..core.devices import Device
 from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import index_view, permute_view
 from ..core.shapes import Shape, as_axis
-from ..core.view import View, view_of_ndarray
+from ..core.view import Device, View, view_of_ndarray
 from ..engine import pending
-from ..engine.copies import copy_view
+from ..engine.copies import converted, copy_view
 from ..engine.fill import fill_view
-from ..engine.gather import take_into
 from ..engine.operands import apart_from
 from ..engine.plans import planned
 from ..engine.recipes import constant_recipe
 from ..engine.shortcuts import Shortcuts
-from ..engine.sources import read_source
-from ..formulas import copies, gathers
+from ..engine.sources import is_array, read_source
+from ..formulas import copies
 from ..formulas.formula import Formula, OperandType
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
+from ..windows import get_window
 from .padding import as_mode, pad
-from .weights import weights_of
+from .taking import take_into
 
 
 @entry
@@ -104,7 +103,7 @@ def frame(
         if start < end:
             edge = index_view(target, (..., slice(start, end), slice(None)))
             chosen = _frames_of(indices, at, end - start, size, hop)
-            take_into(edge, source, chosen, rank - 1, gathers.taken_or_zero)
+            take_into(edge, source, chosen, rank - 1, copies.taken_or_zero)
             if weights:
                 _write(edge, edge, weights)
     return result
@@ -156,3 +155,18 @@ def _planned_windowing(
     formula, operands = Formula(copies.windowed, (dtype,)), (OperandType(source), OperandType(real))
     all_strides = strides, nowhere, src_strides, (*nowhere[1:], real.itemsize)
     return planned(device, formula, operands, dtype, shape, all_strides)
+
+
+def weights_of(window: Any, size: int, dtype: DType, target: View) -> View:
+    """An array, or a spec's periodic window, rounded to a float dtype."""
+    if not dtypes.is_float(dtype):
+        raise TypeError(f"a window needs a floating-point or complex result, not {dtype}")
+    is_named = isinstance(window, tuple | list) and window and isinstance(window[0], str)
+    if is_named or not is_array(window):
+        window = get_window(window, size)
+    weights, _ = read_source(window, dtype)
+    if weights.shape != (size,):
+        raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
+    if weights.dtype == dtype and weights.strides == (dtype.itemsize,):
+        return apart_from(weights, target)
+    return converted(weights, dtype, device=target.device)

@@ -21,11 +21,11 @@ from ..engine.maps import carry_out
 from ..engine.operands import apart_from
 from ..engine.recipes import constant_recipe
 from ..engine.sources import read_source
-from ..formulas import gathers
+from ..formulas import copies
 from ..formulas.formula import Formula, Operand, Program
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
-from .weights import weights_of
+from .framing import weights_of
 
 _LOST = 1e-11
 
@@ -81,7 +81,7 @@ def overlap_add(
     if normalize and working.kind != "f":
         raise TypeError(f"normalize needs a floating-point or complex result, not {target.dtype}")
     weights = None if window is None else weights_of(window, size, working, target)
-    formula = Formula(gathers.overlapped, (working, 2 if stored.kind == "c" else 1, normalize))
+    formula = Formula(copies.overlapped, (working, 2 if stored.kind == "c" else 1, normalize))
     source, stop = apart_from(source, target), min(start + length, whole)
     hop = min(hop, max(stop, size + 1))  # frames that start past `stop` add nothing
     least = working.type(

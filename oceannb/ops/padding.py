@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arguments import as_count, as_number
+from ..core.arguments import as_count, as_number, unknown_name
 from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import index_view
 from ..core.rounding import exact_scalar
 from ..core.shapes import as_axis
 from ..core.sources import refuse_masked
-from ..core.spelling import unknown_name
 from ..core.view import View
 from ..engine.copies import copy_unordered, copy_view
 from ..engine.fill import fill_view

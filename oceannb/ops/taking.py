@@ -1,14 +1,21 @@
 """Picking elements or slices by index."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..core import dtypes
+from ..core.dtypes import int64
 from ..core.entry import entry
 from ..core.indexing import unstretched
 from ..core.shapes import as_axis
 from ..core.view import View
-from ..engine.gather import take_into
+from ..engine.maps import carry_out
+from ..engine.operands import apart_from
 from ..engine.sources import read_source
+from ..formulas import copies
+from ..formulas.formula import Formula, Operand, Program
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 
@@ -45,3 +52,19 @@ def _check_indices(indices: View, count: int) -> None:
     for index in (int(values.min()), int(values.max())):
         if not -count <= index < count:
             raise IndexError(f"index {index} is out of range for an axis of size {count}")
+
+
+def take_into(
+    target: View, source: View, indices: View, axis: int, read: Callable[..., Any] = copies.taken
+) -> None:
+    """As `np.take`, for checked indices."""
+    source, after = apart_from(source, target), len(source.shape) - axis - 1
+    strides = (*source.strides[:axis], *[0] * len(indices.shape), *source.strides[axis + 1 :])
+    columns = indices.restrided((*indices.shape, *[1] * after), (*indices.strides, *[0] * after))
+    arguments = (
+        Operand(source.restrided(target.shape, strides), is_anchor=True),
+        Operand(columns, int64),
+        np.int64(source.shape[axis]),
+        np.int64(source.strides[axis]),
+    )
+    carry_out(Program(Formula(read), arguments), target)

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..core.devices import CPU
 from ..core.entry import entry
 from ..core.overlap import check_writable
 from ..core.shapes import Shape, as_shape
-from ..core.view import view_of_ndarray
+from ..core.view import CPU, view_of_ndarray
 from ..distributions.indices import check_count
 from ..engine.arrays import find_view
 from ..engine.copies import converted, copy_view

@@ -12,12 +12,11 @@ from numba.extending import overload
 
 from ..backends.machine import Machine, traced
 from ..core import dtypes, forks
-from ..core.arguments import as_count, as_number
+from ..core.arguments import as_count, as_number, unknown_name
 from ..core.dtypes import DType, as_dtype, float32, float64, int64, uint32, uint64
 from ..core.entry import entry
 from ..core.seeds import Stream, as_seed, stream_id
 from ..core.shapes import MAX_ELEMENTS
-from ..core.spelling import unknown_name
 from ..distributions.recipes import formula_of, precision_of, working_dtype
 from ..distributions.table import DISTRIBUTIONS
 from ..fillers.filler import Filler

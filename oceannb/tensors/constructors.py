@@ -1,4 +1,4 @@
-"""Tensors from existing arrays."""
+"""Tensors from existing arrays, and torch's typed constructors."""
 
 from typing import Any
 
@@ -58,3 +58,63 @@ def _shared(view: View, requires_grad: bool) -> Tensor:
     if not view.dtype.isnative:
         raise TypeError("a Tensor cannot share byte-swapped memory; oceannb.tensor copies it")
     return wrap(view.lasting(), requires_grad)
+
+
+class BoolTensor(Tensor):
+    """A `Tensor` of bool."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "bool"
+
+
+class ByteTensor(Tensor):
+    """A `Tensor` of uint8."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "uint8"
+
+
+class CharTensor(Tensor):
+    """A `Tensor` of int8."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "int8"
+
+
+class ShortTensor(Tensor):
+    """A `Tensor` of int16."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "int16"
+
+
+class IntTensor(Tensor):
+    """A `Tensor` of int32."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "int32"
+
+
+class LongTensor(Tensor):
+    """A `Tensor` of int64."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "int64"
+
+
+class HalfTensor(Tensor):
+    """A `Tensor` of float16."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "float16"
+
+
+class BFloat16Tensor(Tensor):
+    """A `Tensor` of bfloat16."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "bfloat16"
+
+
+class FloatTensor(Tensor):
+    """A `Tensor` of float32."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "float32"
+
+
+class DoubleTensor(Tensor):
+    """A `Tensor` of float64."""
+
+    __module__, __slots__, _fixed_dtype = "oceannb", (), "float64"

@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..backends import cuda
-from ..core.devices import CPU
-from ..core.view import Viewed
+from ..core.view import CPU, Viewed
 from ..engine import cuda_arrays, dlpack, pending
 from ..engine.allocation import as_device
 from ..engine.copies import converted

@@ -6,10 +6,9 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_integer
-from ..core.devices import Device
 from ..core.layouts import as_layout, dense_strides
 from ..core.shapes import as_shape
-from ..core.view import View, address_of
+from ..core.view import Device, View, address_of
 
 
 def view_of_pointer(

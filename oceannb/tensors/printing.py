@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
-from ..core.devices import CPU
-from ..core.view import View
+from ..core.view import CPU, View
 from ..engine.copies import converted
 
 _SUMMARY_FROM = 1000

@@ -2,17 +2,72 @@
 
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core.dtypes import float32, is_narrow_float
+from ..core.dtypes import DType, float32, is_narrow_float
+from ..core.layouts import Layout, layout_of
+from ..core.overlap import check_writable
+from ..core.shapes import Shape
+from ..core.view import Device, Lender
 from ..engine import pending
 from ..engine.sources import read_source
 from ..torch.views import is_tensor as is_torch_tensor
 from .exchange import Exporter
-from .forwarding import Convert, forward
+
+Convert = Callable[[Exporter], Any]
+
+
+def forward(
+    function: Callable[..., Any],
+    convert: Convert,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    writes_first: bool = False,
+    share: Convert | None = None,
+) -> Any:
+    """`share` converts what is written, where `convert` might make a copy.
+
+    A result that is `out=`, or a first argument that is written, comes back as it was given.
+    """
+    written: dict[int, Exporter] = {}
+    first = [*args, *kwargs.values()][: int(writes_first)]
+    _replaced([*first, kwargs.get("out")], lambda tensor: written.setdefault(id(tensor), tensor))
+    arrays = {key: (share or convert)(_to_write(tensor)) for key, tensor in written.items()}
+
+    def once(tensor: Exporter) -> Any:
+        return arrays[id(tensor)] if id(tensor) in arrays else convert(tensor)
+
+    args, kwargs = _replaced(args, once), {k: _replaced(x, once) for k, x in kwargs.items()}
+    for tensor in written.values():
+        check_writable(tensor._view)
+        pending.begin_write(tensor._view, overwrites=False)
+    result = function(*args, **kwargs)
+    given = {id(arrays[key]): tensor for key, tensor in written.items()}
+    if given and type(result) is tuple:
+        return tuple(given.get(id(item), item) for item in result)
+    # Only torch's own result can carry a gradient on.
+    return result if getattr(result, "grad_fn", None) else given.get(id(result), result)
+
+
+def _to_write(tensor: Exporter) -> Exporter:
+    """A parameter may be written, as by a fill. A result that autograd records is refused."""
+    owner = tensor._view.owner
+    return tensor._detached() if isinstance(owner, Lender) and not owner.is_recorded() else tensor
+
+
+def _replaced(given: Any, convert: Convert) -> Any:
+    """With each tensor converted, inside lists and tuples too."""
+    if isinstance(given, Exporter):
+        return convert(given)
+    if isinstance(given, list | tuple):
+        items = [_replaced(item, convert) for item in given]
+        if any(map(operator.is_not, items, given)):
+            return items if isinstance(given, list) else tuple(items)
+    return given
+
 
 Method = Callable[..., Any]
 
@@ -191,3 +246,67 @@ class Protocols(Exporter):
 
     def __invert__(self) -> Any:
         return ~self.numpy()
+
+
+class Outline(Protocols):
+    __slots__ = ()
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._view.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._view.shape)
+
+    @property
+    def dtype(self) -> DType:
+        """A NumPy dtype."""
+        return self._view.dtype
+
+    @property
+    def device(self) -> Device:
+        """`"cpu"` or `"cuda:N"`."""
+        return self._view.device
+
+    @property
+    def layout(self) -> Layout | None:
+        """None for a view that matches no layout."""
+        return layout_of(self.shape, self.strides, self.itemsize)
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes."""
+        return self._view.strides
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        return self._view.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all elements."""
+        return self._view.nbytes
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there are no elements."""
+        return 0 in self.shape
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._view.size
+
+    def total(self) -> int:
+        """`size`."""
+        return self._view.size
+
+    numel = total
+
+    def dim(self) -> int:
+        """`ndim`."""
+        return self.ndim

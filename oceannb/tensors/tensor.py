@@ -11,23 +11,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import dtypes, indexing
-from ..core.arguments import as_flag, as_number
-from ..core.devices import CPU
+from ..core.arguments import FORMAT, as_flag, as_number, check_format
 from ..core.dtypes import DType, as_dtype
 from ..core.entry import entry
-from ..core.formats import FORMAT, check_format
 from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout
 from ..core.shapes import as_axis, as_integers, as_shape, check_rank, infer_shape, unpacked
-from ..core.view import View, view_of_ndarray
+from ..core.view import CPU, View, view_of_ndarray
 from ..engine.allocation import allocate, as_device
 from ..engine.copies import converted, copy_view
 from ..engine.fill import fill_view
 from ..engine.recipes import constant_recipe
 from ..engine.sources import read_source
-from .forwarding import forward
-from .outline import Outline
 from .outside import view_of_buffer, view_of_pointer
 from .printing import describe
+from .protocols import Outline, forward
 
 
 class Fills:

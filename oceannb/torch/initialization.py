@@ -14,8 +14,7 @@ from ..engine import pending
 from ..engine.arrays import locate
 from ..fillers.filler import Filler
 from . import gathered
-from .names import named_arrays, unwrapped_names
-from .rules import match
+from .rules import match, named_arrays, unwrapped_names
 
 
 class _Fill(NamedTuple):

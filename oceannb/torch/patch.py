@@ -1,8 +1,12 @@
 """`patch_torch`: torch's random operations, run by oceannb."""
 
-from typing import Self
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import Any, Self
 
-from . import switch
+from ..core import forks
+from . import dispatch, plain, sharded
 
 
 class Patch:
@@ -10,7 +14,7 @@ class Patch:
 
     def close(self) -> None:
         """End this patch. torch is as it was once all that are open have ended."""
-        switch.turn_off(self)
+        turn_off(self)
 
     def __enter__(self) -> Self:
         return self
@@ -27,5 +31,85 @@ def patch_torch() -> Patch:
     CPU generator. A `DTensor` gets its shard of the values that one process would draw.
     """
     patch = Patch()
-    switch.turn_on(patch)
+    turn_on(patch)
     return patch
+
+
+class _Thread(threading.local):
+    """Set while a checkpoint is recomputed, which must draw as its forward pass did."""
+
+    was_patched = False
+    ignored: frozenset[object] = frozenset()
+
+
+_thread = _Thread()
+_patches: set[object] = set()
+_users: set[object] = set()  # the patches, and the recomputations
+_installed = contextlib.ExitStack()
+
+
+def _is_on() -> bool:
+    return _thread.was_patched or not _patches <= _thread.ignored
+
+
+_kernels = dispatch.Kernels(plain.REPLACEMENTS, _is_on)
+_handlers = dispatch.DTensorHandlers(sharded.handle, sharded.REPLACEMENTS, _is_on)
+
+
+def turn_on(patch: object) -> None:
+    _acquire(patch)
+    _patches.add(patch)
+
+
+def turn_off(patch: object) -> None:
+    _patches.discard(patch)
+    _release(patch)
+
+
+def _acquire(user: object) -> None:
+    dispatch.require("torch.utils.checkpoint")  # no import is made with the lock held
+    has_dtensors = dispatch.require("torch").distributed.is_available()
+    if has_dtensors:  # imported now, since a later import would go unpatched
+        dispatch.require("torch.distributed.tensor")
+    with forks.state, contextlib.ExitStack() as stack:
+        if not _users:
+            stack.enter_context(_kernels.replacing())
+            stack.enter_context(dispatch.recomputations_wrapped(_saved, _as_saved))
+            if has_dtensors:
+                _handlers.install()
+                stack.enter_context(dispatch.dtensor_factories_replaced(_is_on))
+            _installed.enter_context(stack.pop_all())
+        _users.add(user)
+
+
+def _release(user: object) -> None:
+    with forks.state:
+        _users.discard(user)
+        if not _users:
+            _installed.close()
+
+
+class _Recomputation:
+    """A checkpoint's function, patched if its forward pass was, whatever is open when it runs."""
+
+    def __init__(self, function: Callable[..., Any], was_patched: bool) -> None:
+        self._function, self._was_patched = function, was_patched
+
+    def __call__(self, *args: Any) -> Any:
+        user, outer = object(), (_thread.was_patched, _thread.ignored)
+        try:
+            _acquire(user)
+            _thread.was_patched, _thread.ignored = self._was_patched, frozenset(_patches)
+            return self._function(*args)
+        finally:
+            _thread.was_patched, _thread.ignored = outer
+            _release(user)
+
+
+def _saved(function: Callable[..., Any]) -> _Recomputation:
+    return _Recomputation(function, _is_on())
+
+
+def _as_saved(function: Callable[..., Any]) -> _Recomputation:
+    """A bare function was saved while no patch was open."""
+    return function if isinstance(function, _Recomputation) else _Recomputation(function, False)

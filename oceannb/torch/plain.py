@@ -1,18 +1,147 @@
 """The replacements for plain tensors. torch builds its other random operations from these."""
 
 import functools
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core import dtypes
-from ..core.shapes import Block
+from ..core.dtypes import DType
+from ..core.entry import entry
+from ..core.rounding import float_format, integer_limits
+from ..core.shapes import MAX_DIMENSIONS, Block
+from ..core.view import View
+from ..distributions import recipes
 from ..distributions.indices import PERMUTATION
-from ..engine.recipes import Recipe
-from . import recipes
+from ..distributions.recipes import declared
+from ..distributions.uniform import uniform, whole_numbers
+from ..engine import pending
+from ..engine.fill import prepare
+from ..engine.keys import torchs_key
+from ..engine.recipes import Recipe, constant_recipe
+from . import internals, views
 from .dispatch import Replacement
-from .filling import REFUSALS, fill, is_on_our_devices, torch_accepts, torch_refuses
 from .internals import own_kernel
+
+REFUSALS = TypeError, ValueError, OverflowError
+
+
+def is_on_our_devices(tensor: Any) -> bool:
+    """In a CUDA graph, only torch's own kernels can draw afresh at each replay."""
+    if tensor.is_cuda:
+        cuda = sys.modules["torch"].cuda
+        return not (cuda.is_initialized() and cuda.is_current_stream_capturing())
+    return tensor.is_cpu
+
+
+@entry
+def fill(
+    tensor: Any,
+    block: Block | None,
+    generator: Any,
+    make: Callable[..., Recipe],
+    parameters: Sequence[Any],
+    is_torchs: Callable[[], bool],
+) -> Any:
+    """Gives the tensor, or None with nothing written and no key taken.
+
+    What oceannb refuses is an error, unless `is_torchs` then says that the call is left to torch.
+    """
+    if block is None and hasattr(tensor, internals.FLATTENED):
+        internals.refuse_flat_shard(tensor)
+    try:
+        view = views.view_of(tensor)
+        if 0 in (block.global_shape if block else view.shape):
+            return None  # torch draws nothing for it
+        recipe = make(view.dtype, *parameters)
+        if view.dtype.kind == "c":
+            view, block = _by_parts(view, block)
+        run = prepare(recipe, view, block)
+    except REFUSALS:
+        if not _is_dense(tensor) or is_torchs():
+            return None
+        raise
+    seed, stream = torchs_key(generator or sys.modules["torch"].default_generator)
+    pending.begin_read(view.detached())  # only to wait: torch has told autograd of the write
+    run(view, seed, stream)
+    return tensor
+
+
+def _is_dense(tensor: Any) -> bool:
+    is_special = tensor.is_nested or tensor.is_quantized or tensor.ndim > MAX_DIMENSIONS
+    return tensor.layout == sys.modules["torch"].strided and not is_special
+
+
+def _by_parts(view: View, block: Block | None) -> tuple[View, Block | None]:
+    """torch draws real and imaginary parts alike."""
+    part = dtypes.real_part(view.dtype)
+    shape, strides = (*view.shape, 2), (*view.strides, part.itemsize)
+    parts = View(view.address, shape, strides, part, view.owner, view.device)
+    return parts, block and Block((*block.global_shape, 2), (*block.offset, 0))
+
+
+def torch_accepts(operation: Any, *arguments: Any, **keywords: Any) -> bool:
+    """Whether torch takes these dtypes and numbers. Its rules are tried, so as not to be copied."""
+    torch = sys.modules["torch"]
+    outline = [x.dtype if isinstance(x, torch.Tensor) else x for x in arguments]
+    return _works_on_one_element(operation, *outline, **keywords)
+
+
+@functools.lru_cache(maxsize=1024)
+def _works_on_one_element(operation: Any, *outline: Any, **keywords: Any) -> bool:
+    torch = sys.modules["torch"]
+
+    def example(x: Any) -> Any:
+        return torch.ones(1, dtype=x, device="cpu") if isinstance(x, torch.dtype) else x
+
+    named = {name: example(x) for name, x in keywords.items()}
+    return not torch_refuses(operation, *map(example, outline), **named)
+
+
+def torch_refuses(operation: Any, *arguments: Any, **keywords: Any) -> bool:
+    """Tries torch's own kernel, on the CPU. What that writes to must be a scratch tensor."""
+    torch = sys.modules["torch"]
+    moved = [x.cpu() if isinstance(x, torch.Tensor) else x for x in arguments]
+    try:
+        own_kernel(operation, "cpu", *moved, **keywords, generator=torch.Generator())
+    except RuntimeError:
+        return True
+    return False
+
+
+def _normal(dtype: DType, mean: float = 0.0, std: float = 1.0) -> Recipe:
+    return recipes.normal(mean, std * math.sqrt(0.5) if dtype.kind == "c" else std)
+
+
+def _uniform(dtype: DType, low: float = 0.0, high: float = 1.0) -> Recipe:
+    return constant_recipe(low) if low == high else uniform(low, high)
+
+
+def _random(dtype: DType, low: int = 0, high: int | None = None) -> Recipe:
+    """Without `high`, as far as the dtype holds every integer."""
+    if high is None and dtypes.is_float(dtype):
+        high = 2 ** (float_format(dtype)[0] + 1) + 1
+    return whole_numbers(low, integer_limits(dtype)[1] + 1 if high is None else high)
+
+
+RECIPES: dict[str, Callable[..., Recipe]] = {
+    "normal_.default": _normal,
+    "uniform_.default": _uniform,
+    "bernoulli_.float": lambda dtype, p=0.5: recipes.bernoulli(p),
+    "bernoulli_.Tensor": lambda dtype, p: recipes.bernoulli(p),
+    "exponential_.default": lambda dtype, rate=1.0: recipes.exponential(rate),
+    "log_normal_.default": lambda dtype, mean=1.0, std=2.0: recipes.log_normal(mean, std),
+    "cauchy_.default": lambda dtype, median=0.0, sigma=1.0: declared("cauchy", median, sigma),
+    "geometric_.default": lambda dtype, p: declared("geometric", p),
+    "random_.default": _random,
+    "random_.from": _random,
+    "random_.to": lambda dtype, high: _random(dtype, 0, high),
+}
+
+
+def poisson(dtype: DType, rates: Any) -> Recipe:
+    return declared("poisson", rates)
 
 
 def in_place(
@@ -71,7 +200,7 @@ def _poisson(operation: Any, rates: Any, generator: Any = None) -> Any:
     if not is_on_our_devices(rates) or not torch_accepts(operation, rates):
         return None
     counts, is_torchs = rates.new_empty(rates.shape), lambda: torch_refuses(operation, rates)
-    return fill(counts, None, generator, recipes.poisson, [rates.detach()], is_torchs)
+    return fill(counts, None, generator, poisson, [rates.detach()], is_torchs)
 
 
 def _randperm(operation: Any, count: int, *, generator: Any, out: Any) -> Any:
@@ -85,7 +214,7 @@ def _randperm(operation: Any, count: int, *, generator: Any, out: Any) -> Any:
 
 
 REPLACEMENTS: dict[str, Replacement] = {
-    **{name: functools.partial(in_place, make) for name, make in recipes.RECIPES.items()},
+    **{name: functools.partial(in_place, make) for name, make in RECIPES.items()},
     "bernoulli.out": _bernoulli_out,
     "native_dropout.default": _native_dropout,
     "poisson.default": _poisson,

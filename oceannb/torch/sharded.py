@@ -8,10 +8,10 @@ from typing import Any
 
 from ..core.shapes import Block
 from ..engine.recipes import Recipe
-from . import dtensors, gathered, internals, plain, recipes, views
+from . import dtensors, gathered, internals, plain, views
 from .dispatch import Replacement, is_composite, unhandled
-from .filling import fill, is_on_our_devices, torch_accepts, torch_refuses
 from .internals import is_fake, local_tensor, own_kernel
+from .plain import fill, is_on_our_devices, torch_accepts, torch_refuses
 
 # torch's kernels for these allocate like their input, and call an in-place operation.
 _BUILT_FROM_IN_PLACE = """
@@ -204,13 +204,13 @@ def _poisson(operation: Any, rates: Any, generator: Any = None) -> Any:
     is_torchs = functools.partial(torch_refuses, operation, own)
     with _overwriting(counts) as (local, block):
         is_taken = torch_accepts(operation, own)
-        if not is_taken or fill(local, block, generator, recipes.poisson, [own], is_torchs) is None:
+        if not is_taken or fill(local, block, generator, plain.poisson, [own], is_torchs) is None:
             own_kernel(operation, "cpu", own.cpu())  # raises torch's error, unless it is empty
     return counts
 
 
 REPLACEMENTS: dict[str, Replacement] = {
-    **{name: functools.partial(_in_place, make) for name, make in recipes.RECIPES.items()},
+    **{name: functools.partial(_in_place, make) for name, make in plain.RECIPES.items()},
     **dict.fromkeys(_BUILT_FROM_IN_PLACE.split(), _through_in_place),
     **{f"{name}{suffix}.default": _dropout for name in _DROPOUTS for suffix in ("", "_")},
     **dict.fromkeys(["zero_.default", "fill_.Scalar", "fill_.Tensor"], _constant),

@@ -5,11 +5,10 @@ import functools
 import sys
 from typing import Any
 
-from ..core.devices import CPU, Device, cuda_device
 from ..core.dtypes import DType, as_dtype
 from ..core.shapes import Shape, check_rank
 from ..core.sources import refuse_gradients
-from ..core.view import Lender, View
+from ..core.view import CPU, Device, Lender, View, cuda_device
 from . import internals
 
 

@@ -7,18 +7,44 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..core.arguments import as_finite, as_flag, as_integer
-from ..core.dtypes import as_dtype, float32, float64, require_float
+from ..core.dtypes import DType, as_dtype, float32, float64, require_float
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
-from ..core.view import view_of_ndarray
+from ..core.shapes import Shape
+from ..core.view import CPU, view_of_ndarray
 from ..engine.allocation import allocator
 from ..engine.copies import copy_view
 from ..engine.fill import fill_view, prepare
 from ..engine.recipes import PLAIN_TYPES
+from ..tensors.outputs import Options, output
 from ..tensors.tensor import Tensor, wrap
 from . import tabulated
-from .kinds import KINDS, as_length, window_recipe
-from .namespaces import WindowOptions, window_output
-from .specs import name_in_spec, recipe_for_spec
+from .kinds import KINDS, as_length, name_in_spec, recipe_for_spec, window_recipe
+
+
+class WindowOptions(Options, total=False):
+    """The keywords of creation functions, and one more."""
+
+    xp: Any
+    """`np`, `torch`, `cupy` or another array namespace. The result is then its array."""
+
+
+def window_output(
+    shape: Shape, default: DType, xp: Any = None, **options: Any
+) -> tuple[Tensor, Callable[[Tensor], Any]]:
+    """As `output`, with what turns it into the result."""
+    if xp is None:
+        return output(shape, default, **options), lambda tensor: tensor
+    if not hasattr(xp, "asarray"):
+        raise TypeError(f"xp must be an array library, such as np, torch or cupy, not {xp!r}")
+    library = xp.__name__.rpartition(".")[2]  # SciPy passes wrappers of them
+    if library == "cupy" and options.get("device") is None and options.get("out") is None:
+        options["device"] = "cuda"
+    result = output(shape, default, **options)
+    if library == "torch":
+        return result, Tensor.to_torch
+    if (library == "cupy") == (result.device is CPU):
+        raise ValueError(f"xp={library} has no arrays on the device {result.device}")
+    return result, xp.asarray if library == "cupy" else lambda tensor: xp.asarray(tensor.numpy())
 
 
 @functools.lru_cache(maxsize=256, typed=True)
@@ -282,3 +308,42 @@ def triang(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
 def tukey(M: int, alpha: float = 0.5, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """Flat, with the share `alpha` of its length in two cosine tapers."""
     return make_window("tukey", M, sym, options, alpha)
+
+
+def bartlett_window(
+    window_length: int, periodic: bool = True, **options: Unpack[WindowOptions]
+) -> Any:
+    """As `windows.bartlett`."""
+    return make_window("bartlett", window_length, not as_flag(periodic, "periodic"), options)
+
+
+def blackman_window(
+    window_length: int, periodic: bool = True, **options: Unpack[WindowOptions]
+) -> Any:
+    """As `windows.blackman`."""
+    return make_window("blackman", window_length, not as_flag(periodic, "periodic"), options)
+
+
+def hamming_window(
+    window_length: int,
+    periodic: bool = True,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    **options: Unpack[WindowOptions],
+) -> Any:
+    """alpha - beta·cos(2πn / N)."""
+    return make_window(
+        "general_cosine", window_length, not as_flag(periodic, "periodic"), options, (alpha, beta)
+    )
+
+
+def hann_window(window_length: int, periodic: bool = True, **options: Unpack[WindowOptions]) -> Any:
+    """As `windows.hann`."""
+    return make_window("hann", window_length, not as_flag(periodic, "periodic"), options)
+
+
+def kaiser_window(
+    window_length: int, periodic: bool = True, beta: float = 12.0, **options: Unpack[WindowOptions]
+) -> Any:
+    """As `windows.kaiser`."""
+    return make_window("kaiser", window_length, not as_flag(periodic, "periodic"), options, beta)

@@ -1,4 +1,4 @@
-"""The table of windows: each one's names, parameters and builder, and the recipe made from them."""
+"""The table of windows, the specs that name them, and the recipe made from those."""
 
 import functools
 from collections.abc import Callable
@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arguments import as_count, as_finite, as_flag, as_non_negative, as_positive
+from ..core.arguments import (
+    as_count,
+    as_finite,
+    as_flag,
+    as_non_negative,
+    as_number,
+    as_positive,
+    unknown_name,
+)
 from ..core.dtypes import DType, require_float
 from ..core.shapes import Shape
 from ..core.view import view_of_ndarray
@@ -173,3 +181,45 @@ def _recipe(name: str, values: tuple[Any, ...], sym: bool) -> Recipe:
 
 
 _remembered = functools.lru_cache(maxsize=256)(_recipe)
+
+
+_NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.aliases)}
+_SUFFIXES = {"symmetric": True, "periodic": False}
+
+
+def name_in_spec(spec: Any) -> str:
+    written = _split(spec)[0]
+    stem, _, suffix = written.rpartition("_")
+    written = stem if suffix in _SUFFIXES else written
+    name = _NAMES.get(written.replace(" ", "_"))
+    if name is None:
+        raise unknown_name("window", written, _NAMES)
+    return name
+
+
+def recipe_for_spec(spec: Any, sym: Any) -> Recipe:
+    name, (written, given) = name_in_spec(spec), _split(spec)
+    sym = _SUFFIXES.get(written.rpartition("_")[2], sym)
+    parameters = KINDS[name].parameters
+    if len(given) > len(parameters):
+        listed = ", ".join(parameter.name for parameter in parameters) or "none"
+        raise ValueError(f"too many parameters in {spec!r}: {name} takes {listed}")
+    left_out = parameters[len(given) :]
+    if left_out and left_out[0].default is REQUIRED:
+        listed = ", ".join(parameter.name for parameter in parameters)
+        raise ValueError(f"{left_out[0].name} is missing from {spec!r}: write ({name!r}, {listed})")
+    return window_recipe(name, (*given, *[parameter.default for parameter in left_out]), sym)
+
+
+def _split(spec: Any) -> tuple[str, tuple[Any, ...]]:
+    if isinstance(spec, str):
+        return spec, ()
+    # SciPy refuses a list. One with parameters is what a tuple becomes in JSON, so it is let in.
+    if isinstance(spec, tuple) or (isinstance(spec, list) and len(spec) > 1):
+        if spec and isinstance(spec[0], str):
+            return spec[0], tuple(spec[1:])
+    elif isinstance(spec, int | float | np.number) or getattr(spec, "ndim", None) == 0:
+        return "kaiser", (as_number(spec, "beta"),)
+    raise ValueError(
+        f"a window is a name, a tuple of a name and parameters, or Kaiser's beta, not {spec!r}"
+    )

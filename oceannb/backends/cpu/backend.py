@@ -12,8 +12,7 @@ from ..words import ARGUMENTS, BYTES_FIELD, pack_head, tail_packer
 from . import shortcuts
 from .planner import plan
 from .schedule import Schedule, scheduled
-from .tables import Tables
-from .walker import walker
+from .walker import Tables, walker
 from .walks import Walk
 
 Runnable = tuple[Schedule, int, int, Tables]

@@ -1,4 +1,4 @@
-"""What CPU kernels do with raw addresses: read tables, take memory, share work."""
+"""What CPU kernels do with raw addresses: read tables, take memory, share work, sleep."""
 
 import sys
 from typing import Any
@@ -113,3 +113,26 @@ def prefetch(machine: Machine, address: Value) -> None:
     hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # read, into L2, data
     pointer = machine.pointer(address, ir.IntType(8))
     machine.builtin(f"llvm.prefetch.{pointer.type.intrinsic_name}", ir.VoidType(), pointer, *hints)
+
+
+_BYTE, _INT = ir.IntType(8), ir.IntType(32)
+
+
+@traced(types.int64)
+def new_bell(machine: Machine) -> Value:
+    """What a thread sleeps on: one of Python's locks, which need no GIL.
+
+    It has been rung once. 0 if there is no memory.
+    """
+    lock = machine.builtin("PyThread_allocate_lock", _BYTE.as_pointer())
+    return Value(machine, machine.builder.ptrtoint(lock, ir.IntType(64)), int64)
+
+
+@traced()
+def wait_for(machine: Machine, bell: Value) -> None:
+    machine.builtin("PyThread_acquire_lock", _INT, machine.pointer(bell, _BYTE), _INT(1))
+
+
+@traced()
+def ring(machine: Machine, bell: Value) -> None:
+    machine.builtin("PyThread_release_lock", ir.VoidType(), machine.pointer(bell, _BYTE))

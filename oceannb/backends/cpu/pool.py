@@ -3,10 +3,14 @@
 The caller posts the work, takes part and waits for the others all inside one compiled call, so
 neither Ctrl-C nor a signal handler ever finds it half done. A helper watches for more work for a
 moment before it sleeps, because waking it takes longer than a short call.
+
+Each thread has a seat, and starts on that seat's portion, so that a repeated call finds its memory
+in the same core's cache. It then helps with the others' portions.
 """
 
 import contextlib
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +18,73 @@ from ...core import forks, native
 from ...core.threads import cores
 from ...core.view import address_of
 from ..machine import CACHE_LINE
-from .bells import new_bell, ring, wait_for
-from .calls import call_driver, call_worker, raise_kept
-from .claims import ATTENDED, MOST_THREADS, NEXT, STOP, read_work, worker
+from .calls import call_driver, call_worker, raise_kept, walker_fails
 from .compiler import Kernel, compile_kernel
-from .intrinsics import WORD, fetch_add, lines_on_stack, peek, poke, swap, yield_core
+from .intrinsics import (
+    WORD,
+    fetch_add,
+    lines_on_stack,
+    new_bell,
+    peek,
+    poke,
+    reader,
+    ring,
+    scratch,
+    swap,
+    wait_for,
+    yield_core,
+)
 from .tbb import driver_here
+
+
+class Work(NamedTuple):
+    """Calls of `walker(walk, words, first, stop)`. The portions follow it, a cache line each."""
+
+    walker: int
+    walk: int
+    words: int
+    threads: int
+    least_chunk: int
+    failures: int
+    error_code: int
+    error_details: int
+
+
+MOST_THREADS = 256
+# The words of a portion: its first unclaimed tile, its end, and whether its own thread has come.
+NEXT, STOP, ATTENDED = range(3)
+_CHUNKS_LEFT_ALONE = 4  # moving their lines to another core would take longer than waiting
+read_work, _reserve_error = reader(Work), scratch(2 * WORD)
+_FAILURES, _ERROR = (WORD * Work._fields.index(name) for name in ("failures", "error_code"))
+
+
+@functools.cache
+def worker() -> Kernel:
+    def claim_chunks(address: int, seat: int) -> None:
+        work, error = read_work(address, 0), _reserve_error()
+        for turn in range(work.threads if seat < work.threads else 0):
+            portion = address + (1 + (seat + turn) % work.threads) * CACHE_LINE
+            stop = peek(portion, STOP)
+            if turn == 0:
+                poke(portion, ATTENDED, 1)
+            spared = _CHUNKS_LEFT_ALONE * work.least_chunk if turn else 0
+            while (
+                peek(portion, NEXT) < stop - spared * peek(portion, ATTENDED)
+                and peek(address + _FAILURES, 0) == 0
+            ):
+                # Chunks shrink toward the end, so that the threads finish together.
+                chunk = max((stop - peek(portion, NEXT)) // 4 & -work.least_chunk, work.least_chunk)
+                first = fetch_add(portion, chunk)
+                last = min(first + chunk, stop)
+                failed = first < last and walker_fails(
+                    work.walker, work.walk, work.words, first, last, error
+                )
+                if failed and fetch_add(address + _FAILURES, 1) == 0:
+                    poke(address + _ERROR, 0, peek(error, 0))
+                    poke(address + _ERROR, 1, peek(error, 1))
+
+    return compile_kernel(claim_chunks, from_python=False)
+
 
 # The board is what callers and helpers share. These are the distances to its words.
 _TAKEN, _HELPERS = 0, WORD  # taken by one caller at a time

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ...core.threads import own_limit
 from ..numba_internals import thread_limit
 from . import pool
-from .claims import MOST_THREADS
 from .compiler import Kernel
+from .pool import MOST_THREADS
 
 # In nanoseconds of one thread's work.
 _WORTH_SHARING = 14_000

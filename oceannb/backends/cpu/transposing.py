@@ -6,12 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.shapes import Shape
-from .buffers import Buffers
 from .kernels import StepKernel
 from .kernels.shuffles import GROUP_BYTES
 from .kernels.transposers import Join, Split, Squares, channel_run
-from .loops import facing, loops_over, order_of
-from .walks import Loop, Slot, Step, Tile, elements_of
+from .walks import Buffers, Loop, Slot, Step, Tile, elements_of, facing, loops_over, order_of
 
 _CACHED_BYTES = 4 << 20
 _CROWDING_STRIDE = 1024

@@ -24,7 +24,7 @@ from ..machine import Machine, traced
 from ..words import ARGUMENTS, SEED, STREAM
 from . import is_simulated
 from .elements import Neighbour, load, read, store
-from .launches import Kernel
+from .launches import Launchable
 
 # numba-cuda 0.30 looks this name up when it first compiles, and NumPy 2.5 has removed it.
 vars(np).setdefault("row_stack", np.vstack)
@@ -94,9 +94,9 @@ def _starts(slot_words: Words, words: Values, offsets: Values) -> list[Value]:
     return [words[number] + offset for number, offset in zip(slot_words, offsets, strict=True)]
 
 
-def _kernel(function: Any, groups: Words, threads: Any, graph: Graph, *options: Any) -> Kernel:
+def _kernel(function: Any, groups: Words, threads: Any, graph: Graph, *options: Any) -> Launchable:
     identity = None if "call" in graph.operations else (graph, groups, *options)
-    return Kernel(function, groups, threads, identity)
+    return Launchable(function, groups, threads, identity)
 
 
 def _stepped(starts: Sequence[Value], steps: Value | int, strides: Sequence[Value]) -> list[Value]:
@@ -110,7 +110,7 @@ def _of_the_call(graph: Graph, words: Values) -> tuple[Key, dict[int, Value]]:
 @functools.cache
 def map_kernel(
     graph: Graph, call: Call, rank: int, width: int, vectors: tuple[bool, ...]
-) -> Kernel:
+) -> Launchable:
     """A thread does `width` elements, one `step` apart. Any draws then start a Philox counter.
 
     `vectors` says whether it can store them as one, and then which operands it can read so.
@@ -154,7 +154,7 @@ def map_kernel(
 
 
 @functools.cache
-def transpose_kernel(graph: Graph, call: Call, rank: int, staged: int) -> Kernel:
+def transpose_kernel(graph: Graph, call: Call, rank: int, staged: int) -> Launchable:
     """Operand `staged` passes through shared memory, so its reads and the writes are coalesced.
 
     `axes` counts tiles: along the read axis, along the written axis, then through the batch.

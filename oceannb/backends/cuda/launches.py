@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 
-class Kernel(NamedTuple):
+class Launchable(NamedTuple):
     dispatcher: Any  # from `@cuda.jit`
     groups: tuple[int, ...]  # each argument is a tuple of this many int64s
     threads: tuple[int, int]

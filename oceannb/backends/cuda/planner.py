@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...core.axes import Axis, Nest, volume
+from ...core.layouts import Axis, Nest, volume
 from ...core.shapes import Shape
 from ...formulas.formula import record
 from ...formulas.graph import Graph
@@ -11,7 +11,7 @@ from .. import Map, words
 from . import kernels
 from .elements import VECTOR_BYTES
 from .kernels import TILE, Call, axis_row
-from .launches import Kernel
+from .launches import Launchable
 
 _MOST_BLOCKS = 2 if kernels.SIMULATED else 1 << 16  # many waves on any card
 _LEAST_TILED_SIDE = 8
@@ -20,7 +20,7 @@ _LEAST_TILED_SIDE = 8
 class Piece(NamedTuple):
     """One launch."""
 
-    kernel: Kernel
+    kernel: Launchable
     blocks: int
     fixed: Shape  # its arguments after the call's words
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.devices import Device, cuda_device
-from ...core.view import View, address_of
-from .launches import Kernel, Launch
+from ...core.view import Device, View, address_of, cuda_device
+from .launches import Launch, Launchable
 
 
 def device_count() -> int:
@@ -37,7 +36,7 @@ def move_bytes(dst: View, src: View) -> None:
     ctypes.memmove(dst.address, src.address, dst.nbytes)
 
 
-def load(device: Device, kernel: Kernel, blocks: int) -> Callable[..., None]:
+def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]:
     configured = kernel.dispatcher[blocks, kernel.threads]
     return lambda stream, *words: configured(*kernel.grouped(words))
 

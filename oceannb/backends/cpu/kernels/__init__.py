@@ -5,8 +5,7 @@ import functools
 from ...machine import traced
 from ..compiler import Kernel, compile_kernel
 from .heavy import Heavy
-from .light import Light
-from .memmove import Memmove
+from .light import Light, Memmove
 from .transposers import Join, Split, Squares
 
 StepKernel = Light | Heavy | Memmove | Squares | Split | Join

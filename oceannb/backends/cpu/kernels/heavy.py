@@ -5,17 +5,19 @@ overlap. The target is contiguous, and each operand contiguous or repeated.
 """
 
 import contextlib
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
-from ....core.dtypes import bool_, int64
-from ....formulas.graph import Graph, Storage
+from ....core.dtypes import UNSIGNED, bool_, int64, uint32, uint64
+from ....formulas.graph import Draws, Graph, Storage
+from ....formulas.philox import Key, philox, swap_middle_lanes
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ... import numba_internals
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
 from ..intrinsics import copy_bytes, on_stack, prefetch
-from .neighbours import Neighbours
-from .retries import Deferred, room_for
+from .retries import Retries, room_for
+from .shuffles import end_to_end, zip_groups
 from .slots import Access, Call, Row, load, store
 
 _HAS_AVX2 = "+avx2" in cpu_features()
@@ -64,13 +66,13 @@ class Heavy(NamedTuple):
         return 32 if _HAS_AVX2 and needs_more else _LEAST_BATCH
 
     @property
-    def _defers(self) -> bool:
+    def _retries(self) -> bool:
         return self._neighbouring and "retry" in self.graph.operations
 
     @property
     def _can_stream(self) -> bool:
         is_lines = self.batch * self.graph.target.size % CACHE_LINE == 0
-        return self.streaming and is_lines and not self._defers
+        return self.streaming and is_lines and not self._retries
 
     @property
     def batch(self) -> int:
@@ -97,30 +99,32 @@ class Heavy(NamedTuple):
             # that runs instructions in order, it overlaps them.
             numba_internals.tune_for(machine.builder, "bonnell")
         call = Call(machine, graph, self.accesses, table, starts, words)
-        rooms = room_for(machine, length, batch, size) if self._defers else contextlib.nullcontext()
+        rooms = (
+            room_for(machine, length, batch, size) if self._retries else contextlib.nullcontext()
+        )
         with rooms as room, machine.range_(rows) as row:
             whole_rows, done = call.rows(row), Variable(machine.constant(0, int64))
             with machine.while_(lambda: done.get() < length):
                 target, positions, *operands = (Row(r.at(done.get()), r.stride) for r in whole_rows)
                 left = minimum(length - done.get(), room.length) if room else length - done.get()
                 stretch = self._next_stretch(machine, target, positions, left)
-                # Deferred elements are mended aside too, so that the target is stored once.
+                # Retried elements are mended aside too, so that the target is stored once.
                 aside = room.values if room else on_stack(machine, batch * size)
-                is_direct = stretch.is_whole & int(not self._defers)
+                is_direct = stretch.is_whole & int(not self._retries)
                 out = Row(where(is_direct, target.start, aside), size)
                 pairs = zip(operands, graph.operands, strict=True)
                 operands = [self._padded(machine, *pair, stretch) for pair in pairs]
-                deferred = Deferred(machine, _LEAST_BATCH, room) if room else None
+                retries = Retries(machine, _LEAST_BATCH, room) if room else None
                 with machine.range_(stretch.length, batch) as index:
                     inputs = self._inputs(machine, call, positions, operands, stretch, index)
                     parts = (
-                        deferred.attempt(graph, inputs, index)
-                        if deferred
+                        retries.attempt(graph, inputs, index)
+                        if retries
                         else replay(graph, machine, inputs)
                     )
                     self._store(machine, out, index, parts, stretch)
-                if deferred:
-                    deferred.finish(graph, call, out, positions.start - stretch.skipped, operands)
+                if retries:
+                    retries.finish(graph, call, out, positions.start - stretch.skipped, operands)
                 with machine.builder.if_then((is_direct ^ 1).ir):
                     made = out.at(stretch.skipped)
                     copy_bytes(machine, target.start, made, stretch.length * size)
@@ -184,3 +188,61 @@ class Heavy(NamedTuple):
                 store(machine, out, index, parts, self.batch, streaming=True)
             with through_caches:
                 store(machine, out, index, parts, self.batch)
+
+
+class Neighbours(Inputs):
+    """For a batch from `first`, where a Philox counter starts.
+
+    Its counters have the same high half as the one at `epoch`, which LLVM can hoist from a loop.
+    """
+
+    def __init__(self, first: Value, epoch: Value, lanes: int, *inputs: Any) -> None:
+        self._machine, self._first, self._epoch = cast(Machine, first.machine), first, epoch
+        super().__init__(first + self._machine.ramp(lanes), *inputs)
+
+    def draws(self, draws: Draws, key: Key) -> Sequence[Value]:
+        lanes, per_counter = self.position.lanes, draws.per_counter
+        low, high = self._first // per_counter, self._epoch // (per_counter << 32)
+        words = _words(self._machine, low, high, key, lanes // per_counter)
+        numbers = words.view(UNSIGNED[draws.bits // 8])
+        turns = _pair_order(lanes // 2, draws.bits) if draws.shared == 2 else range(lanes)
+        return [
+            self._machine.shuffle(numbers, [turn * draws.count + k for turn in turns])
+            for k in range(draws.count)
+        ]
+
+    def pair(self, even: Value, odd: Value) -> Value:
+        pairs = even.lanes
+        order = _pair_order(pairs, 8 * even.dtype.itemsize)
+        lanes = [order.index(pair) + k * pairs for pair in range(pairs) for k in (0, 1)]
+        return self._machine.shuffle(even, lanes, odd)
+
+
+def _pair_order(pairs: int, bits: int) -> list[int]:
+    """Which pair each lane holds: the order that is the cheapest to shuffle to, and back from."""
+    run = 64 // bits
+    starts = range(0, pairs // 2, run)
+    return [half + start + k for start in starts for half in (0, pairs // 2) for k in range(run)]
+
+
+def _words(machine: Machine, low: Value, high: Value, key: Key, counters: int) -> Value:
+    """The words of consecutive counters, in order, dealt so that no shuffle leaves its group."""
+    groups = counters // 4
+    dealt = machine.shuffle(
+        machine.ramp(counters, uint32), [k % 4 * groups + k // 4 for k in range(counters)]
+    )
+    w0, w1, w2, w3 = philox(low.to(uint32) + dealt, high.to(uint32), key)
+    fronts = [pair.view(uint64) for pair in zip_groups(machine, w0, w1)]
+    # This undoes the last step of `philox`, so LLVM drops both.
+    backs = [pair.view(uint64) for pair in zip_groups(machine, *map(swap_middle_lanes, (w2, w3)))]
+    lanes = 2 * groups
+    return end_to_end(
+        machine,
+        [
+            machine.shuffle(
+                fronts[i], [g + k for g in range(0, lanes, 2) for k in (j, lanes + i)], backs[j]
+            )
+            for i in (0, 1)
+            for j in (0, 1)
+        ],
+    )

@@ -15,7 +15,7 @@ from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
-from ..intrinsics import prefetch, set_bytes
+from ..intrinsics import WORD, copy_bytes, prefetch, set_bytes
 from .slots import ROWS_AHEAD, Access, Call, Row, fetch, load, store
 
 # Reading a long row in several parts at once keeps more reads in flight. That gains on Zen 3 and on
@@ -204,3 +204,21 @@ class _Row:
         ]
         position = self._positions.at(index) + machine.ramp(lanes) * self._positions.stride
         return replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
+
+
+class Memmove(NamedTuple):
+    """For long rows of bytes that stay in the caches. A row may overlap its own source.
+
+    The C library knows the CPU's string instructions, which write a line without first reading it.
+    """
+
+    def __str__(self) -> str:
+        return "copy with memmove"
+
+    def emit(
+        self, machine: Machine, table: Value, starts: Value, _: Value, length: Value, rows: Value
+    ) -> None:
+        target, source = (machine.load(starts + slot * WORD, int64) for slot in (0, 2))
+        pitch, source_pitch = (machine.load(table + (2 * k + 1) * WORD, int64) for k in (0, 2))
+        with machine.range_(rows) as row:
+            copy_bytes(machine, target + row * pitch, source + row * source_pitch, length)

@@ -52,7 +52,7 @@ def room_for(machine: Machine, length: Value, batch: int, size: int) -> Iterator
         release(machine, heap)
 
 
-class Deferred:
+class Retries:
     def __init__(self, machine: Machine, lanes: int, room: Room) -> None:
         self._machine, self._lanes, self._room = machine, lanes, room
         # Each has a bit for each element. The unpatched are listed together, to share batches.

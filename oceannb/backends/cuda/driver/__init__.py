@@ -1,8 +1,7 @@
 """All that is asked of NVIDIA's driver, through `cuda.bindings` and `cuda.core`."""
 
 from .allocations import allocate, hand_over, synchronize
-from .capture import refuse_capture_of
-from .contexts import active, current_device, device_count, device_holding
+from .contexts import active, current_device, device_count, device_holding, refuse_capture_of
 from .cubins import load
 from .ordering import launch, move_bytes, waiter
 

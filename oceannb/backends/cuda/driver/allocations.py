@@ -9,10 +9,8 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from ....core.devices import Device
-from ....core.view import View
-from .capture import LEGACY, is_captured, refuse_capture
-from .contexts import active, card, checked
+from ....core.view import Device, View
+from .contexts import LEGACY, active, card, checked, is_captured, refuse_capture
 from .ordering import order
 
 # At each synchronisation the driver takes back all free memory but this, so torch can have it.

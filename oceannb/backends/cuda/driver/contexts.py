@@ -1,11 +1,12 @@
 """Cards and their primary contexts, which torch and CuPy use too."""
 
 import functools
+import sys
 from typing import Any
 
 from cuda.bindings import driver
 
-from ....core.devices import Device, cuda_device
+from ....core.view import Device, View, cuda_device
 
 _SUCCESS = driver.CUresult.CUDA_SUCCESS
 
@@ -74,3 +75,39 @@ class _Active:
 
 active = functools.cache(_Active)
 """A context manager that makes a card current, and then restores the caller's context."""
+
+
+LEGACY = 1
+"""The default stream that all threads share. 0 may mean a thread's own."""
+
+_NOT_CAPTURING = driver.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE
+_BLOCKED = driver.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
+
+
+def _is_capturing(stream: int) -> bool:
+    """For the current card. The legacy stream counts if a capture on another one blocks it."""
+    returned = driver.cuStreamIsCapturing(stream)
+    return returned[0] == _BLOCKED or checked(returned) != _NOT_CAPTURING
+
+
+def _is_capturing_elsewhere() -> bool:
+    """The driver cannot say whether some stream is, so the libraries that have one are asked."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+        return True
+    return cupy is not None and _is_capturing(cupy.cuda.get_current_stream().ptr or LEGACY)
+
+
+def is_captured(stream: int) -> bool:
+    """Whether work on a stream would be recorded, or else be left out of the caller's graph."""
+    return _is_capturing(stream) or (stream == LEGACY and _is_capturing_elsewhere())
+
+
+def refuse_capture(stream: int, what: str) -> None:
+    if is_captured(stream):
+        raise RuntimeError(f"a CUDA graph is being captured, and cannot record {what}")
+
+
+def refuse_capture_of(target: View, what: str) -> None:
+    with active(target.device):
+        refuse_capture(target.stream or LEGACY, what)

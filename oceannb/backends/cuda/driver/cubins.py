@@ -14,9 +14,9 @@ from numba.cuda.cudadrv import nvvm
 from numba.cuda.cudadrv.error import NvvmSupportError
 
 from ....core import forks
-from ....core.devices import Device
+from ....core.view import Device
 from ...kernel_files import file_for
-from ..launches import Kernel
+from ..launches import Launchable
 from .contexts import active, card, checked
 
 Capability = tuple[int, int]
@@ -32,7 +32,7 @@ def missing_library() -> str | None:
     return None
 
 
-def compile_cubin(kernel: Kernel, capability: Capability) -> bytes:
+def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
     """The entry point's name, a line feed, and the cubin."""
     signature = types.void(*(types.UniTuple(types.int64, size) for size in kernel.groups))
     ptx, _ = cuda.compile(
@@ -44,7 +44,7 @@ def compile_cubin(kernel: Kernel, capability: Capability) -> bytes:
 
 
 @functools.cache
-def _loaded(kernel: Kernel, capability: Capability) -> Any:
+def _loaded(kernel: Launchable, capability: Capability) -> Any:
     """It belongs to no context, so it serves all cards of that capability."""
     file = None
     if kernel.identity is not None:
@@ -69,7 +69,7 @@ def _capability(device: Device) -> Capability:
     return major, minor
 
 
-def load(device: Device, kernel: Kernel, blocks: int) -> Callable[..., None]:
+def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]:
     # To compile a user's function, numba-cuda replaces the current context. So that must be ours.
     with forks.compiling, active(device):
         loaded = _loaded(kernel, _capability(device))

@@ -7,11 +7,9 @@ from typing import Any
 from cuda.bindings import driver
 from cuda.core import Stream
 
-from ....core.devices import CPU
-from ....core.view import View
+from ....core.view import CPU, View
 from ..launches import Launch
-from .capture import LEGACY, refuse_capture
-from .contexts import active, checked
+from .contexts import LEGACY, active, checked, refuse_capture
 
 _UNTIMED = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
 

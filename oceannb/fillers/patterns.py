@@ -1,22 +1,44 @@
-"""Recipes for matrices with a structure."""
+"""Recipes that repeat what they were given, and matrices with a structure."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_count, as_flag, as_integer
-from ..core.devices import CPU
 from ..core.dtypes import DType, float64
 from ..core.rounding import check_fits
 from ..core.shapes import MAX_ELEMENTS, Shape
+from ..core.view import CPU
 from ..distributions.recipes import working_dtype
 from ..engine.copies import converted
-from ..engine.recipes import Recipe
+from ..engine.operands import copied
+from ..engine.recipes import Recipe, constant_program, copy_program
 from ..engine.sources import read_source
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
 from ..tensors.tensor import wrap
+
+
+def _refuse(dtype: DType, shape: Shape) -> NoReturn:
+    raise ValueError("an empty Filler() has no values to fill with")
+
+
+EMPTY = Recipe("empty", {}, _refuse)
+ZERO = Recipe("zero", {}, lambda dtype, shape: constant_program(0, dtype))
+
+
+def copy_of(source: Any) -> Recipe:
+    view = read_source(source)[0]
+    snapshot = copied(view, view.device)
+    snapshot.writable = False
+    args = {"source": wrap(snapshot)}
+    return Recipe(
+        "copy_of",
+        args,
+        lambda dtype, shape: copy_program(snapshot, dtype),
+        default_dtype=snapshot.dtype,
+    )
 
 
 def eye(k: Any) -> Recipe:
