@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import oceannb as onb
+from oceannb.engine import calls
 
 SIMULATED = bool(os.environ.get("NUMBA_ENABLE_CUDASIM"))
 
@@ -33,7 +34,8 @@ def emulated_gpu(monkeypatch):
     if onb.cuda.is_available():
         pytest.skip("a GPU or the simulator is in use")
     emulation.install(monkeypatch)
-    return "cuda"
+    yield "cuda"
+    calls.plans.clear()
 
 
 def _device(request):

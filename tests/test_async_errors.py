@@ -72,7 +72,7 @@ def test_each_error_stays_with_its_own_bytes_past_other_fills():
         with pytest.raises(ArithmeticError):
             use(tensor[:, column])
     tensor.numpy(), tensor.numpy()
-    assert not pending.has_fills()
+    assert not pending.spans
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_an_error_neither_keeps_its_memory_nor_passes_to_the_next_owner():
     settle()
     assert alive() is None
     read(np.zeros(SIZE, "f4"))  # which NumPy puts at the same address
-    assert not pending.has_fills() and future.exception()
+    assert not pending.spans and future.exception()
 
 
 def test_an_error_goes_when_a_storage_lets_go_of_its_memory():
@@ -120,10 +120,10 @@ def test_an_error_goes_when_a_storage_lets_go_of_its_memory():
     spoil(tensor)
     settle()
     onb.ones(1).numpy()
-    assert pending.has_fills()
+    assert pending.spans
     tensor.untyped_storage().resize_(0)
     onb.ones(1).numpy()
-    assert not pending.has_fills()
+    assert not pending.spans
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

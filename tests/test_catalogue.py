@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.engine import plans
+from oceannb.engine import calls
 from oceannb.formulas import formula
 
 from .support import processes
@@ -80,11 +80,10 @@ def test_the_examples_reach_every_formula():
     }
     reached = set()
     formula.record.cache_clear()
-    plans.planned.cache_clear()
+    calls.plans.clear()
     sys.setprofile(lambda frame, *_: reached.add(frame.f_code))
     try:
         for filler in CASES.values():
-            filler._recipe.prepared.clear()
             filler.new(SHAPE)
         for call in CALLS.values():
             call("cpu")

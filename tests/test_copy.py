@@ -128,7 +128,7 @@ def test_a_byte_swapped_source(source, device):
 
 
 def test_transfers_larger_than_the_staging_buffer(emulated_gpu, monkeypatch):
-    monkeypatch.setattr("oceannb.engine.copies._STAGED_BYTES", 64)
+    monkeypatch.setattr("oceannb.engine.transfers._STAGED_BYTES", 64)
     values = noise((5, 41), "int16")
     first = onb.copy(onb.empty(41, 5, dtype="int64", device="cuda:0").T, values[::-1])
     second = first.to("cuda:1")

@@ -1,5 +1,6 @@
 """The declared distributions, against SciPy's exact ones."""
 
+import inspect
 import itertools
 import math
 import types
@@ -10,8 +11,9 @@ import pytest
 from scipy import stats
 
 import oceannb as onb
-from oceannb.distributions.table import DISTRIBUTIONS
-from oceannb.engine import maps
+from oceannb.distributions.parameters import REQUIRED
+from oceannb.distributions.table import DISTRIBUTIONS, Gives
+from oceannb.engine import calls
 from oceannb.formulas import counts, gamma
 from oceannb.formulas.formula import Formula, Program
 
@@ -79,11 +81,12 @@ LAWS = {
     "geometric": (geometric, [(0.3,), (0.999,), (2**-32,), (2**-32.1,), (1e-17,)]),
     "negative_binomial": (stats.nbinom, [(5, 0.3), (0.3, 0.5), (50, 0.5), (2, 1e-4)]),
 }
+COUNTS = {kind for kind, row in DISTRIBUTIONS.items() if row.gives is Gives.COUNTS}
 CASES = [
     (kind, parameters, dtype)
     for kind, (_, listed) in LAWS.items()
     for parameters in listed
-    for dtype in (["int64"] if DISTRIBUTIONS[kind].counts else ["float32", "float64"])
+    for dtype in (["int64"] if kind in COUNTS else ["float32", "float64"])
 ]
 QUICK = [case for case in CASES if case[1] == LAWS[case[0]][1][0] and case[2] != "float64"]
 
@@ -93,7 +96,18 @@ def sample(kind, parameters, dtype, count=COUNT):
 
 
 def test_every_declared_distribution_has_a_law():
-    assert set(LAWS) == set(DISTRIBUTIONS)
+    in_test_distributions = "uniform normal log_normal truncated_normal bernoulli exponential"
+    assert {*LAWS, *in_test_distributions.split()} == set(DISTRIBUTIONS)
+
+
+@pytest.mark.parametrize("row", DISTRIBUTIONS.values(), ids=DISTRIBUTIONS)
+def test_a_constructor_has_its_rows_parameters(row):
+    listed = inspect.signature(getattr(F, row.kind)).parameters.values()
+    given = [(p.name, p.default) for p in listed if p.kind is p.POSITIONAL_OR_KEYWORD]
+    empty = inspect.Parameter.empty
+    assert given == [
+        (p.name, empty if p.default is REQUIRED else p.default) for p in row.parameters
+    ]
 
 
 @pytest.mark.parametrize("case", sweep(CASES, *QUICK[::2]), ids=str)
@@ -132,13 +146,13 @@ def test_the_fit_catches_a_slightly_wrong_constant(module, right, wrong, call, l
     for functions, fits in ((module, True), (edited, False)):
         values = onb.empty(10 * COUNT, dtype="float64" if name == "gamma" else "int64")
         program = Program(Formula(getattr(functions, name), options), tuple(arguments))
-        maps.prepare(program, values._view)(values._view, 1, 0)
+        calls.run(program, values._view, None, (1, 0))
         assert (fit(values.numpy(), law) > 1e-4) == fits
 
 
 @pytest.mark.parametrize("kind", sweep(LAWS, "gamma", "poisson"))
 def test_an_array_of_parameters_gives_each_elements_own_bits(kind):
-    listed, dtype = LAWS[kind][1], "int64" if DISTRIBUTIONS[kind].counts else "float64"
+    listed, dtype = LAWS[kind][1], "int64" if kind in COUNTS else "float64"
     mixed = sample(kind, np.array(listed, float).T, dtype, (3000, len(listed)))
     for k, parameters in enumerate(listed):
         assert_same_bits(mixed[:, k], sample(kind, parameters, dtype, mixed.shape)[:, k])
@@ -158,7 +172,7 @@ EXTREMES = [0, 5e-324, 1e-300, 1e-30, 0.5, 1, 2**53, 1e30, 1e300, 1.7e308]
 @pytest.mark.parametrize("kind", sweep(LAWS, "laplace"))
 def test_any_accepted_parameters_give_numbers_in_the_support(kind):
     distribution, accepted = DISTRIBUTIONS[kind], 0
-    for dtype in ["int64"] if distribution.counts else ["float32", "float64"]:
+    for dtype in ["int64"] if kind in COUNTS else ["float32", "float64"]:
         for parameters in itertools.product(EXTREMES, repeat=len(distribution.parameters)):
             try:
                 values = sample(kind, parameters, dtype, 200)
@@ -166,7 +180,9 @@ def test_any_accepted_parameters_give_numbers_in_the_support(kind):
                 continue
             accepted += 1
             assert np.isfinite(values).all(), parameters
-            assert "loc" in distribution.parameters or kind == "student_t" or values.min() >= 0
+            assert (
+                distribution.parameters[0].name == "loc" or kind == "student_t" or values.min() >= 0
+            )
     assert accepted >= 5
 
 

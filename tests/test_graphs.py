@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oceannb as onb
-from oceannb.engine import maps
+from oceannb.engine import calls
 from oceannb.formulas import distributions
 from oceannb.formulas.formula import COPY, Attempt, Formula, Operand, OperandType, Program, record
 
@@ -52,6 +52,6 @@ def test_a_retry_keeps_each_elements_first_accepted_value(shape, order, every_de
     limits = np.random.default_rng(1).integers(2**29, 2**32, shape, np.uint32)
     target = Guarded(shape, "uint32", (order, (1, 1), (0, 1)), every_device)
     operand, view = Operand(onb.as_tensor(limits)._view, onb.uint32), target.tensor._view
-    maps.prepare(Program(Formula(first_below), (operand,)), view)(view, 7, 8)
+    calls.run(Program(Formula(first_below), (operand,)), view, None, (7, 8))
     expected = [naive_first_below(7, 8, *pair) for pair in enumerate(limits.ravel().tolist())]
     target.assert_holds(np.reshape(expected, shape).astype("u4"))

@@ -33,15 +33,7 @@ def test_processes_share_a_cold_cache_and_then_compile_nothing(install, checksum
     assert {processes.finish(racer).split()[0] for racer in racers} == {checksum}
     assert processes.run(FILL, package=install) == f"{checksum} False"
     names = sorted(file.name.rpartition("_")[0] for file in install.rglob("*.nbc"))
-    assert names == [
-        "claim_chunks",
-        "drive",
-        "lead",
-        "step",
-        "walk_if_alike",
-        "walk_tiles",
-        "watch",
-    ]
+    assert names == ["claim_chunks", "drive", "find", "lead", "step", "walk_tiles", "watch"]
 
 
 def test_damaged_files_are_replaced(install, checksum):

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import oceannb as onb
-from oceannb.distributions.table import DISTRIBUTIONS
 from oceannb.random import at, fold, stream_id
 
 from .support import oracles
@@ -122,15 +121,31 @@ def test_single_elements_in_a_cuda_kernel(emulated_gpu):
     assert_same_bits(out, F.poisson(3 * np.arange(40), seed=3, stream=("a", 5)).new(40))
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("kind", ["gamma", "poisson", "binomial", "negative_binomial"])
-def test_unchecked_parameters_do_not_hang(kind):
-    f, count = at(kind, "float64"), len(DISTRIBUTIONS[kind].parameters)
-    call = numba.njit(lambda parameters: f(1, 2, 3, *parameters))
-    for bad in (math.nan, -5.0, math.inf, -1e300):
-        assert isinstance(call((bad,) * count), float) and isinstance(
-            call((bad, 0.5)[:count]), float
-        )
+BAD = [
+    ("gamma", "float64", (-5.0,)),
+    ("normal", "float32", (1e39,)),
+    ("normal", "float64", (0.0, math.nan)),
+    ("uniform", "float64", (1.0, 1.0)),
+    ("uniform", "uint8", (0, 257)),
+    ("poisson", "int64", (math.inf,)),
+    ("poisson", "float64", (math.nan,)),
+    ("binomial", "int16", (2.5, 0.5)),
+    ("negative_binomial", "int64", (1e200, 0.5)),
+    ("triangular", "float32", (0, 2, 1)),
+]
+
+
+@pytest.mark.parametrize("bad", sweep(BAD, BAD[0], BAD[5]), ids=str)
+def test_a_bad_parameter_gives_no_plausible_number_in_compiled_code(bad):
+    kind, dtype, parameters = bad
+    f = at(kind, dtype)
+    with pytest.raises(ValueError):
+        f(1, 2, 3, *parameters)
+    value = numba.njit(lambda parameters: f(1, 2, 3, *parameters))(parameters)
+    if "float" in dtype:
+        assert math.isnan(value)
+    else:
+        assert value == (np.iinfo(dtype).min or np.iinfo(dtype).max)
 
 
 def test_bad_requests_for_single_elements():

@@ -79,6 +79,19 @@ def test_the_stft_and_its_inverse_are_torchs(data, size, center, extra):
         np.testing.assert_allclose(back, torch.istft(expected, **theirs, length=length), atol=1e-11)
 
 
+@given(axis=st.integers(-3, 2), hop=st.integers(1, 4), center=st.booleans())
+def test_any_axis_inverts_frame(axis, hop, center, device):
+    signal = onb.Filler.normal(seed=1).new((12, 20, 24), "float64", device=device)
+    options = {"window": "hamming", "center": center, "axis": axis}
+    frames = onb.frame(signal, 12, hop, **options)
+    restored = onb.overlap_add(frames, hop, normalize=True, **options).cpu().numpy()
+    last = np.moveaxis(frames.cpu().numpy(), (axis % 3, axis % 3 + 1), (-2, -1))
+    along_last = onb.overlap_add(last, hop, window="hamming", center=center, normalize=True)
+    assert_same_bits(np.moveaxis(restored, axis, -1), along_last)
+    covered = signal.cpu().numpy().take(range(restored.shape[axis]), axis)
+    np.testing.assert_allclose(restored, covered, atol=1e-12)
+
+
 def test_a_sample_that_the_window_erased_is_zero():
     signal = onb.randn(64).numpy()
     back = onb.overlap_add(

@@ -15,7 +15,11 @@ from .support.catalogue import CASES
 
 STORED = Path(__file__).parent / "stored"
 PACKAGE = Path(onb.__file__).parent
-LAYERS = ["core", "formulas", "backends", "interop", "engine", "tensors", "windows", "fillers"]
+LAYERS = """
+    torch.loaded core formulas backends torch.internals torch.views torch.dtensors torch.gathered
+    engine tensors distributions windows fillers ops random torch cuda __main__ __init__
+""".split()  # noqa: SIM905
+FILES = {".".join(f.relative_to(PACKAGE).with_suffix("").parts): f for f in PACKAGE.rglob("*.py")}
 
 
 def public_names():
@@ -36,17 +40,29 @@ def test_the_public_names():
     assert all(hasattr(onb, name) for name in onb.__all__)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down(layer):
-    imported = set()
-    for file in (PACKAGE / layer).rglob("*.py"):
-        depth = len(file.relative_to(PACKAGE).parts)
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == depth:
-                imported |= (
-                    {node.module.split(".")[0]} if node.module else {n.name for n in node.names}
-                )
-    assert imported <= set(LAYERS[: LAYERS.index(layer) + 1])
+def layer_of(module):
+    """The most particular entry of `LAYERS` that holds a module."""
+    return LAYERS.index(max((x for x in LAYERS if f"{module}.".startswith(f"{x}.")), key=len))
+
+
+def imported_by(module):
+    for node in ast.walk(ast.parse(FILES[module].read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = [*module.split(".")[: -node.level], *filter(None, [node.module])]
+            for alias in node.names:
+                name = ".".join([*base, alias.name])
+                is_module = name in FILES or f"{name}.__init__" in FILES
+                yield name if is_module else ".".join(base) or "__init__"
+
+
+def test_imports_point_down():
+    upward = [
+        (module, other)
+        for module in FILES
+        for other in imported_by(module)
+        if layer_of(other) > layer_of(module) and module != "__main__"
+    ]
+    assert upward == [] and len(FILES) > 100
 
 
 def stored_examples():
@@ -97,7 +113,36 @@ def test_a_pickle_from_a_newer_release_is_refused():
         onb.Tensor().__setstate__({"format": 2})
 
 
+def files_matching(pattern):
+    return {module for module, file in FILES.items() if re.search(pattern, file.read_text())}
+
+
 def test_numbas_internals_are_used_in_one_module():
-    pattern = re.compile(r"numba\.(core|np)\b")
-    users = [file.name for file in PACKAGE.rglob("*.py") if pattern.search(file.read_text())]
-    assert users == ["numba_internals.py"]
+    assert files_matching(r"numba\.(core|np)\b") == {"backends.numba_internals"}
+
+
+def test_pythons_c_functions_are_named_in_few_modules():
+    users = files_matching(r"pythonapi|\"Py[A-Z_]")
+    assert users == {"backends.cpu.objects", "backends.cpu.intrinsics", "engine.dlpack"}
+
+
+def test_torchs_private_names_are_used_in_few_modules():
+    """Any private attribute counts, unless the package itself defines it."""
+    trees = {module: ast.parse(file.read_text()) for module, file in FILES.items()}
+    nodes = [(module, node) for module, tree in trees.items() for node in ast.walk(tree)]
+    own = {node.name for _, node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    own |= {
+        getattr(node, "attr", None) or node.id
+        for module, node in nodes
+        if isinstance(node, ast.Attribute | ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    own |= {"_replace", "_fields", "_is_owned", "_getframe", "_register_atexit"}  # Python's
+    own |= {"_controlfp", "_ary"}  # C's and Numba's
+    foreign = {
+        module
+        for module, node in nodes
+        if isinstance(node, ast.Attribute) and re.match("_[^_]", node.attr) and node.attr not in own
+    }
+    foreign |= files_matching(r"torch(\.\w+)*\._[a-zA-Z]")
+    confined = {"torch.loaded", "torch.internals", "torch.dispatch", "backends.numba_internals"}
+    assert foreign == confined

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import oceannb as onb
 from oceannb.backends.cpu import backend, planner, transposing
-from oceannb.engine import copies, plans
+from oceannb.engine import calls
 
 from .support.arrays import Guarded, assert_same_bits, placed, shapes
 
@@ -19,11 +19,9 @@ def made(monkeypatch):
     """The plans that are made from here on, as text."""
     seen = []
     monkeypatch.setattr(backend, "plan", lambda job: seen.append(planner.plan(job)) or seen[-1])
-    for cache in (plans.planned, copies._planned_copy):
-        cache.cache_clear()
+    calls.plans.clear()
     yield seen
-    for cache in (plans.planned, copies._planned_copy):
-        cache.cache_clear()
+    calls.plans.clear()
 
 
 def empty(*shape, dtype="f4"):
@@ -78,7 +76,9 @@ def test_a_streamed_target_gets_longer_runs(made):
 def test_channels_that_make_one_row_cost_as_one(made):
     for scale in (0.3, empty(3)):
         onb.copy(empty(99_999, 3), empty(99_999, 3), scale=scale)
-    by_scalar, by_channel = (plan.walks[0].nanoseconds for plan in made)
+    by_scalar, by_channel = (
+        plan.walks[0].tile_cost * min(plan.walks[0].tiles, 3 * 99_999) for plan in made
+    )
     assert by_channel == pytest.approx(by_scalar, rel=0.1)
 
 

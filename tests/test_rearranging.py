@@ -1,5 +1,7 @@
 """`concatenate`, `stack`, `take` and `pad`, against NumPy's."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -62,11 +64,42 @@ def test_any_take(data, shape, chosen, dtypes, device):
     axis = data.draw(st.none() | st.integers(-len(shape), len(shape) - 1) if shape else st.none())
     values = numbered(shape, dtypes[0])
     count = values.size if axis is None else shape[axis]
-    indices = np.random.default_rng(count).integers(-count, count, chosen)
+    mode = data.draw(st.sampled_from(["raise", "wrap", "clip"]))
+    reach = count if mode == "raise" else 3 * count
+    indices = np.random.default_rng(count).integers(-reach, reach, chosen)
     indices = indices.astype(data.draw(st.sampled_from(["int64", "int16"])))
     array, given = placed(data, values, device).tensor, placed(data, indices, device).tensor
-    expected = np.take(values, indices, axis)
-    assert_gives(lambda **k: onb.take(array, given, axis, **k), expected, data, dtypes[1], device)
+    expected, take = np.take(values, indices, axis, mode=mode), partial(onb.take, mode=mode)
+    assert_gives(partial(take, array, given, axis), expected, data, dtypes[1], device)
+
+
+@pytest.mark.parametrize("indices", [[-(2**63), 2**63 - 1], np.array([2**64 - 1, 2**63], "u8")])
+def test_the_farthest_indices_wrap_and_clip(indices, device):
+    array = onb.arange(7, device=device)
+    assert onb.take(array, indices, mode="wrap").tolist() == [int(k) % 7 for k in indices]
+    assert onb.take(array, indices, mode="clip").tolist() == [6 * (k > 0) for k in indices]
+    with pytest.raises(IndexError, match="size 0"):
+        onb.take(array[:0], indices, mode="wrap")
+    with pytest.raises(ValueError, match="did you mean 'clip'"):
+        onb.take(array, indices, mode="clipp")
+
+
+@pytest.mark.parametrize("dtypes", CASTS, ids=str)
+@given(data=st.data(), shape=shapes(60).filter(len))
+def test_any_ragged_join(data, shape, dtypes):
+    axis = data.draw(st.integers(0, len(shape) - 1))
+    lengths = data.draw(st.lists(st.integers(0, 40), min_size=4, max_size=30))
+    arrays = [numbered((*shape[:axis], n, *shape[axis + 1 :]), dtypes[0], n) for n in lengths]
+    expected = np.concatenate(arrays, axis)
+    assert_gives(partial(onb.concatenate, arrays, axis), expected, data, dtypes[1], "cpu")
+
+
+@given(cuts=st.lists(st.integers(0, 200), min_size=4, max_size=20), start=st.integers(0, 200))
+def test_ragged_members_may_lie_in_the_output(cuts, start):
+    memory = np.arange(400.0)
+    members = np.split(memory[100:300], sorted(cuts))[::-1]
+    expected = np.concatenate(members)
+    assert_same_bits(onb.concatenate(members, out=memory[start : start + 200]), expected)
 
 
 def padded_by_index(values, widths, mode):

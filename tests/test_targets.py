@@ -50,7 +50,8 @@ class OldDLPack(OnlyDLPack):
 def test_kinds_of_target(make):
     target = make()
     assert NORMAL.fill(target) is target
-    assert_same_bits(onb.as_tensor(target), NORMAL.new(6))
+    with torch.no_grad():
+        assert_same_bits(onb.as_tensor(target), NORMAL.new(6))
 
 
 def test_thirty_two_dimensions():

@@ -10,8 +10,7 @@ from .support.sweeps import sweep
 RUNS = [("default", 7), ("default", 1), ("workqueue", 1)]  # a layer, and every how-manyth filler
 MANY = """
         import json, re
-        from oceannb.backends.cpu import planner as tiles
-        from oceannb.backends.cpu import pool, schedule
+        from oceannb.backends.cpu import planner, pool, schedule
         asked, share = [], pool.share
         pool.share = lambda job, cost: (asked.append(job[-1]), share(job, cost))
 """
@@ -24,7 +23,7 @@ def test_every_filler_on_sixteen_threads(case):
         from tests.support.catalogue import CASES, SHAPE, checksum
         schedule._WORTH_SHARING = schedule._WORTH_A_THREAD = 1e-3
         schedule._LEAST_CHUNK = 10
-        tiles._LEAST_BYTES = 64
+        planner._LEAST_BYTES = 64
         report = {}
         for name, filler in list(CASES.items())[:: int(sys.argv[1])]:
             shape = SHAPE if re.search("convolution|integer ar|varying n", name) else (6000, 48)

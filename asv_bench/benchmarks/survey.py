@@ -1,6 +1,7 @@
 """Ordinary fills and copies on ordinary views, drawn from a seed, each beside its peers."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -66,10 +67,11 @@ def _torch(array: np.ndarray) -> Any:
 
 
 def constant_contest(dst: np.ndarray) -> Contest:
-    peers = {"NumPy": partial(dst.fill, 3)}
+    constant, numbers = feature("Filler.constant"), itertools.cycle(range(1, 250))
+    peers = {"NumPy": lambda: dst.fill(next(numbers))}
     if (tensor := _torch(dst)) is not None:
-        peers["torch"] = partial(tensor.fill_, 3)
-    return Contest(partial(feature("Filler.constant")(3).fill, dst), peers)
+        peers["torch"] = lambda: tensor.fill_(next(numbers))
+    return Contest(lambda: constant(next(numbers)).fill(dst), peers)
 
 
 def _random_contest(kind: str, dst: np.ndarray) -> Contest:

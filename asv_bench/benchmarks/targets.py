@@ -8,6 +8,7 @@ from llvmlite.binding import get_host_cpu_features
 
 from . import building, computing, elsewhere, rearranging, sampling, specialists, survey, views
 from . import contests as c
+from . import fixed_costs as fixed
 from .method import Contest
 
 
@@ -176,6 +177,13 @@ TARGETS = {
     "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
     "awkward views, one thread": Target(0.7, 1, views.CONTESTS, 0.7, threads=1),
     "copy of 32 x 32": single(0.3, 1, views.small_copy),
+    "a new normal filler, 16 elements": single(0.3, 1, fixed.new_normal_filler),
+    "a new constant filler": Target(0.8, 1, fixed.CONSTANTS, 0.8),
+    "a new size against a repeated one": Target(0.5, 1, fixed.NEW_SIZES, 0.5),
+    "concatenate of 3,000 ragged arrays": Target(0.5, 1, fixed.RAGGED, 0.5),
+    "frame of a short block": Target(0.8, 2, fixed.FRAMES, 0.8),
+    "overlap_add of a short block": Target(0.8, 2, fixed.SUMS, 0.8),
+    "int8 with scales against torch.compile": Target(1, 1.5, fixed.QUANTISED, 1),
     "fills elsewhere against the main thread's": Target(0.7, 1, elsewhere.CONTESTS, 0.7),
     **SPECIALISTS,
     "2 threads against 1": single(1.8, 2, c.thread_scaling),

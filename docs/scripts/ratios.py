@@ -13,6 +13,7 @@ AGAINST_ITSELF = (
     "scaled copies against plain ones",
     "stochastic rounding against our cast",
     "changing scalars against fixed ones",
+    "a new size against a repeated one",
     "column shard",
     "transposed target",
     "permutations against our copy",

@@ -12,7 +12,7 @@ from ..core import forks
 from ..core.dtypes import DType
 from ..core.layouts import Nest, nest_of
 from ..core.shapes import Shape
-from ..core.view import Device, View
+from ..core.view import Device
 from ..formulas.formula import ArgumentType, Formula, OperandType
 from ..formulas.graph import Graph
 from . import stamp, words  # noqa: F401 (stamp notes the sources as the package is imported)
@@ -31,6 +31,7 @@ class Map(NamedTuple):
     strides: tuple[Shape, ...]  # of the target in bytes, of the position, then of each operand
     mirror: int | None = None  # the target starts at position 0, and element i equals mirror - i
     shift: int | None = None  # if an operand is the target moved, the sign of that move
+    is_flat: bool = False  # if so it has one axis, and each call says how long that is
 
     @property
     def slot_words(self) -> list[int]:
@@ -46,30 +47,31 @@ class Map(NamedTuple):
         return nest_of(self.shape, (target, position, *operands), lone)
 
 
-Run = Callable[[View, int, int], None]
-"""Carries out a map. It takes a target like the one that it was made for, a seed and a stream."""
+class Compiled(NamedTuple):
+    """`launch(words, a flat map's length, target, arguments)` carries out a map."""
+
+    launch: Callable[[bytes, int, Any, Sequence[Any]], None]
+    short: Any = None  # on the CPU, a table by which compiled code can launch it
+    schedules: Sequence[Any] = ()  # and how each of its walks is run
+
 
 ALIGNMENT = 16
-"""On a GPU, targets are alike only if their addresses are equal modulo this."""
-
-
-class Planned(Protocol):
-    def __call__(
-        self, like: View, first: int, values: Sequence[Any], sources: Sequence[View], /
-    ) -> Run:
-        """Finish checking and compiling. `first` is the position of the target's first element.
-
-        `values` gives each argument: a scalar, or an address. `sources` is what those point into,
-        and is kept alive.
-        """
+"""On a GPU, calls are alike only if their addresses are equal modulo this."""
 
 
 class Backend(Protocol):
-    def prepare(self, job: Map) -> Planned:
-        """Plan a map that has elements, and compile what no address decides."""
+    def prepare(self, job: Map, device: Device, starts: Shape) -> Compiled:
+        """Plan and compile a map that has elements. `starts` is a call's word for each slot."""
 
 
 @functools.cache
 def backend_for(device: Device) -> Backend:
     with forks.compiling:
         return importlib.import_module(f"{__name__}.{device.type}.backend")
+
+
+@functools.cache
+def on_cpu(module: str) -> Any:
+    """A module of the CPU's back end. Importing one imports Numba, which is slow."""
+    with forks.compiling:
+        return importlib.import_module(f"{__name__}.cpu.{module}")

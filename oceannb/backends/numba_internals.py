@@ -70,13 +70,16 @@ class _StoreAsCache(_NullCache):  # type: ignore[valid-type, misc]
         self._store.write(serialize.dumps(compiled._reduce()))
 
 
-def compile_stored(dispatcher: Any, signature: Any, store: CodeStore | None) -> tuple[Any, int]:
+def compile_stored(
+    dispatcher: Any, signature: Any, store: CodeStore | None, for_c: bool
+) -> tuple[Any, int]:
     """The function as Python calls it, and the address at which compiled code does."""
     if store is not None:
         dispatcher._cache = _StoreAsCache(store)
     call = dispatcher.compile(signature)
     compiled = dispatcher.overloads[signature.args]
-    return call, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    name = compiled.fndesc.llvm_cfunc_wrapper_name if for_c else compiled.fndesc.llvm_func_name
+    return call, compiled.library.get_pointer_to_function(name)
 
 
 def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Sequence[Any]) -> Any:

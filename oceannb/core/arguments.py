@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .sources import refuse_gradients, refuse_masked
+from ..torch.loaded import refuse_gradients
 
 Real = int | float
 Number = int | float | complex
@@ -19,7 +19,11 @@ def as_number(value: Any, name: str) -> Number:
     """A Python number from any scalar: Python's, NumPy's, or a 0-d array or tensor."""
     if type(value) in (float, int, bool, complex):
         return value
+    if isinstance(value, float):
+        return float(value)
     plain = value.item() if isinstance(value, np.generic) else _only_element(value)
+    if type(plain) in (float, int):
+        return plain
     if isinstance(plain, numbers.Integral):
         return plain if isinstance(plain, bool) else int(plain)
     if isinstance(plain, numbers.Real | Decimal):
@@ -36,6 +40,12 @@ def _only_element(value: Any) -> Any:
     refuse_masked(value)
     refuse_gradients(value)
     return (value if hasattr(value, "item") else np.asarray(value)).item()
+
+
+def refuse_masked(array: Any) -> None:
+    # `np.ma` is imported on first use, so a plain array must not reach it.
+    if type(array) is not np.ndarray and isinstance(array, np.ndarray) and np.ma.is_masked(array):
+        raise ValueError("the array has masked elements, which oceannb cannot hide; call filled()")
 
 
 def as_real(value: Any, name: str) -> Real:
@@ -67,18 +77,9 @@ def as_positive(value: Any, name: str) -> Real:
 
 
 def as_non_negative(value: Any, name: str) -> Real:
-    if type(value) is float and 0 <= value < 1e300:
-        return value
     number = as_finite(value, name)
     if number < 0:
         raise ValueError(f"{name} must not be negative, but is {number}")
-    return number
-
-
-def as_probability(value: Any, name: str) -> Real:
-    number = as_finite(value, name)
-    if not 0 <= number <= 1:
-        raise ValueError(f"{name} must be in [0, 1], not {number}")
     return number
 
 
@@ -91,7 +92,7 @@ def as_integer(value: Any, name: str) -> int:
 
 
 def as_count(value: Any, name: str, least: int = 0) -> int:
-    count = as_integer(value, name)
+    count = value if type(value) is int else as_integer(value, name)
     if count < least:
         raise ValueError(f"{name} must be at least {least}, not {count}")
     return count

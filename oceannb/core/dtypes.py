@@ -53,9 +53,10 @@ def name_of(dtype: DType) -> str:
 
 
 def _supported(dtype: DType) -> DType | None:
-    if name_of(dtype) in ML_NAMES and dtype.isnative:
+    own = NUMPY_DTYPES.get(dtype)
+    if own is None and name_of(dtype) in ML_NAMES and dtype.isnative:
         return named(name_of(dtype))
-    return NUMPY_DTYPES.get(dtype)
+    return own
 
 
 def is_float(dtype: DType) -> bool:
@@ -70,9 +71,7 @@ def as_dtype(spec: Any, default: DType | None = None) -> DType:
     """Resolve a NumPy, torch or Paddle dtype, a name or a Python type; None is `default`."""
     if spec is None and default is not None:
         return default
-    if isinstance(spec, np.dtype):
-        dtype = _supported(spec)
-    elif isinstance(spec, type):
+    if isinstance(spec, (type, np.dtype)):
         dtype = _supported(np.dtype(spec))
     elif isinstance(spec, str) or _is_foreign(spec):
         dtype = _spelt(str(spec))
@@ -136,3 +135,9 @@ def require_real(dtype: DType, what: str) -> None:
 def check_cast(target: DType, source: DType) -> None:
     if source.kind == "c" and target.kind not in "cb":
         raise TypeError(f"cannot copy {source} to {target}: that would drop the imaginary part")
+
+
+def working_dtype(dtype: DType, what: str) -> DType:
+    """The precision that a float dtype's values are computed in."""
+    require_float(dtype, what)
+    return float64 if dtype == float64 else float32

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, TypeVar
 
+from ..torch.loaded import DYNAMO, break_graph_at, hide_from_compile
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Variables, so that Python cannot work out the sums below ahead of time.
@@ -18,7 +20,6 @@ _SUBNORMAL, _ONE, _NUDGE = struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.
 _WINDOWS_MODE = 0x0300_0300  # `_MCW_DN | _MCW_RC`, on x86 and ARM. Both are 0 by default.
 
 # Importing torch is slow, so what `torch.compiler.disable` does is done here, once torch is loaded.
-_DYNAMO = "torch._C._dynamo.eval_frame"
 _to_hide: list[Callable[..., Any]] = []
 
 
@@ -34,19 +35,12 @@ def entry(function: Function) -> Function:
 
 def untraced(function: Function) -> Function:
     """Half of `entry`, for the smallest calls, which check the mode themselves to save time."""
-    vars(function)["_torchdynamo_disable"] = True  # `torch.compile` breaks its graph at the call
-    if _DYNAMO in sys.modules:
+    break_graph_at(function)
+    if DYNAMO in sys.modules:
         hide_from_compile(function)
     else:
         _to_hide.append(function)
     return function
-
-
-def hide_from_compile(function: Callable[..., Any]) -> None:
-    """Or it would compile the function by itself, and each one that it calls, Numba's included."""
-    frames = sys.modules[_DYNAMO]
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
 @untraced
@@ -58,18 +52,17 @@ def _hide_the_rest() -> None:
 
 def is_default_mode() -> bool:
     """Whether a call may go straight on. If not, it starts again through `in_default_mode`."""
-    if _to_hide and _DYNAMO in sys.modules:
+    if _to_hide and DYNAMO in sys.modules:
         return False
     return _SUBNORMAL + _SUBNORMAL > 0.0 and _ONE + _NUDGE == _ONE - _NUDGE
 
 
 @untraced
 def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if _to_hide and _DYNAMO in sys.modules:
+    if _to_hide and DYNAMO in sys.modules:
         _hide_the_rest()
-        return in_default_mode(
-            function, *args, **kwargs
-        )  # this frame began in the compiler's sight
+        # Again, since this frame began in the compiler's sight.
+        return in_default_mode(function, *args, **kwargs)
     set_default, restore = _mode_setters()
     try:
         set_default()

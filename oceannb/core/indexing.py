@@ -1,6 +1,5 @@
 """New views of the same memory: indexing, permuting, reshaping and broadcasting."""
 
-import functools
 import math
 from typing import Any
 
@@ -121,15 +120,18 @@ def reshape_view(view: View, shape: Shape) -> View | None:
     return view.restrided(shape, tuple(reversed(strides)))
 
 
-@functools.lru_cache(maxsize=1024)
-def stretched(
-    sizes: Shape, steps: Shape, shape: Shape, block: Block | None = None
-) -> tuple[Shape, int]:
-    """The strides that broadcast an array to a target, and the distance to its block's part."""
+def block_of(source: View, shape: Shape, block: Block | None) -> View:
+    """The part of an array that a target of this shape reads, stretched to that shape.
+
+    Each of its axes has size 1, the global size, or the block's. Spare ones of size 1 may lead.
+    """
+    sizes = source.shape
+    if sizes == shape and not block:
+        return source
     whole, offset = block or (shape, (0,) * len(shape))
     spare = max(len(sizes) - len(shape), 0)
     axes = [(1, 0)] * (len(shape) - len(sizes))
-    axes += zip(sizes[spare:], steps[spare:], strict=True)
+    axes += zip(sizes[spare:], source.strides[spare:], strict=True)
     fits, strides, start = sizes[:spare] == (1,) * spare, [], 0
     for (size, stride), own, total, first in zip(axes, shape, whole, offset, strict=True):
         fits = fits and size in (1, own, total)
@@ -138,7 +140,7 @@ def stretched(
     if not fits:
         where = f"{whole}, or to its block of {shape}" if block else shape
         raise ValueError(f"shape {sizes} does not broadcast to {where}")
-    return tuple(strides), start
+    return source.restrided(shape, tuple(strides), start)
 
 
 def unstretched(view: View) -> View:

@@ -27,16 +27,16 @@ def _geometry(view: View) -> _Geometry:
     return view.shape, view.strides, view.dtype
 
 
-@functools.lru_cache(maxsize=1024)
 def _share(first: _Geometry, second: _Geometry, distance: int) -> bool:
     one, other = View(_FAR, *first, None), View(_FAR + distance, *second, None)
     return np.may_share_memory(one.as_ndarray(), other.as_ndarray(), _MAX_WORK)  # type: ignore[arg-type]
 
 
 def shift_between(target: View, source: View) -> int | None:
-    """If a source is its target moved, and can be read ahead of it, the sign of that move."""
+    """If a source of the same shape is its target moved, and can be read ahead, the move's sign."""
     distance = source.address - target.address
-    if (source.shape, source.strides) != (target.shape, target.strides):
+    axes = zip(target.shape, target.strides, source.strides, strict=True)
+    if any(size > 1 and own != other for size, own, other in axes):
         return None
     if source.dtype.itemsize != target.dtype.itemsize:
         return None
@@ -46,7 +46,7 @@ def shift_between(target: View, source: View) -> int | None:
 
 
 def overlaps_itself(view: View) -> bool:
-    if 0 in view.shape or _axes_nest(*_geometry(view)):
+    if 0 in view.shape or _axes_nest(view.shape, view.strides, view.dtype):
         return False
     # Flipping an axis moves no element, and this keeps NumPy's addresses from wrapping around.
     view = View(64, view.shape, tuple(map(abs, view.strides)), view.dtype, None)
@@ -68,8 +68,9 @@ def _axes_nest(shape: Shape, strides: Shape, dtype: DType) -> bool:
     return True
 
 
-def check_destination(view: View) -> None:
-    """Refuse a dtype or strides that cannot be written. The same for equal geometry."""
+def check_target(view: View) -> None:
+    if not view.writable:
+        raise ValueError("the target is read-only")
     if not view.dtype.isnative:
         raise TypeError(f"the target is byte-swapped (dtype {view.dtype.str})")
     if overlaps_itself(view):
@@ -77,11 +78,6 @@ def check_destination(view: View) -> None:
             f"the target overlaps itself, as a broadcast array does "
             f"(shape {view.shape}, byte strides {view.strides})"
         )
-
-
-def check_writable(view: View) -> None:
-    if not view.writable:
-        raise ValueError("the target is read-only")
 
 
 def check_aligned(view: View) -> None:

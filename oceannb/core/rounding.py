@@ -61,9 +61,13 @@ def as_scalar(value: Real, dtype: DType) -> float:
     return Single(value) if dtype.itemsize == 4 else float(value)
 
 
+def as_scalars(dtype: DType, *values: Real) -> tuple[float, ...]:
+    return tuple([as_scalar(value, dtype) for value in values])
+
+
 def scalar_dtype(kind: type) -> DType:
-    """Of a NumPy scalar type, `float` or `Single`."""
-    return dtypes.float32 if kind is Single else np.dtype(kind)
+    """A formula's scalar is NumPy's, an `int`, a `float`, a `Single`, or a word as `bytes`."""
+    return np.dtype({Single: np.float32, bytes: np.uint64}.get(kind, kind))
 
 
 def check_fits(value: Real, dtype: DType, name: str) -> None:

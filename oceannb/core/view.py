@@ -4,7 +4,6 @@ import ctypes
 import functools
 import math
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -88,6 +87,15 @@ class Lender:
         return 0
 
 
+class _Told(Lender):
+    """Stands for a lender that knows of the call already."""
+
+    __slots__ = ()
+
+    def stream(self) -> int:
+        return self.array.stream()
+
+
 class View:
     """An address, a shape and byte strides. Never changed once made."""
 
@@ -143,6 +151,10 @@ class View:
         """A view that may be read even if its tensor needs gradients."""
         return self._lent_by(self.owner.detached()) if isinstance(self.owner, Lender) else self
 
+    def settled(self) -> "View":
+        """For a call that has told the lender what it does, so that its parts need not."""
+        return self._lent_by(_Told(self.owner)) if isinstance(self.owner, Lender) else self
+
     def _lent_by(self, lender: Lender) -> "View":
         view = self.restrided(self.shape, self.strides)
         view.owner = lender
@@ -189,25 +201,25 @@ class Viewed:
     _view: View
 
 
-# Index k is the word at the `data` field of the object whose id is 8·k.
-_DATA_FIELDS = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_size_t))
+Array = View | np.ndarray
+"""What a call takes. Making a view of a NumPy array would take longer than a small fill."""
+
 WRITEABLE_FLAG = 0x400
+_word_at, _HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 
 
 def address_of(array: np.ndarray) -> int:
-    """NumPy's `PyArray_DATA`. `array.ctypes.data` alone would take as long as a small fill."""
-    return _DATA_FIELDS[id(array) >> 3]
+    """NumPy's `PyArray_DATA`, the first field of an array. `array.ctypes` is ten times slower."""
+    return _word_at(id(array) + _HEADER).value
 
 
-def addresses_of(arrays: Sequence[np.ndarray]) -> list[int]:
-    return [_DATA_FIELDS[id(array) >> 3] for array in arrays]
-
-
-def view_of_ndarray(array: np.ndarray) -> View:
+def view_of(array: Array) -> View:
+    if isinstance(array, View):
+        return array
     shape, dtype = array.shape, dtypes.NUMPY_DTYPES.get(array.dtype)
     if dtype is None or len(shape) > MAX_DIMENSIONS:
         check_rank(len(shape))
         dtype = dtypes.check_stored(array.dtype)
     # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
     writable = array.flags.num & WRITEABLE_FLAG != 0
-    return View(_DATA_FIELDS[id(array) >> 3], shape, array.strides, dtype, array, CPU, writable)
+    return View(address_of(array), shape, array.strides, dtype, array, CPU, writable)

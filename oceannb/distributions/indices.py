@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_non_negative
 from ..core.dtypes import DType
 from ..core.rounding import float_format, integer_limits
 from ..core.shapes import Shape
-from ..engine.recipes import Recipe
+from ..engine.recipes import Custom, Recipe
 from ..engine.sources import read_source
 from ..formulas import indices as formulas
-from ..formulas.formula import Formula, Program
+from ..formulas.formula import Formula, Program, Table
 from ..tensors.tensor import wrap
-from .parameters import Varying, as_parameter
+from . import uniform
+from .draws import draw_of
+from .parameters import Parameter, Varying, checked
 
 _MASS_BITS = 62
 _MOST_CATEGORIES = 2**31
@@ -34,12 +35,21 @@ def _bind_permutation(dtype: DType, shape: Shape) -> Program:
     _check_holds(dtype, size, "permutation")
     bits = max(((size - 1).bit_length() + 1) // 2, _LEAST_SIDE_BITS)
     rows = max(-(-size >> bits), 1 << _LEAST_SIDE_BITS)
-    return Program(
-        Formula(formulas.permutation), (np.int64(size), np.uint32(bits), np.uint32(rows))
-    )
+    return Program(Formula(formulas.permutation), (size, np.uint32(bits), np.uint32(rows)))
 
 
-PERMUTATION = Recipe("permutation", {}, _bind_permutation, True, dtypes.int64)
+PERMUTATION = Custom("permutation", {}, _bind_permutation, True, dtypes.int64)
+
+
+def whole_numbers(low: int, high: int) -> Recipe:
+    """torch's `randint`: as `uniform` on integers, but float dtypes get whole numbers too."""
+    args = draw_of("uniform", low, high).args
+
+    def bind(dtype: DType, shape: Shape) -> Program:
+        dtypes.require_real(dtype, "uniform")
+        return uniform.whole_numbers(dtype, low, high)
+
+    return Custom("randint", args, bind, random=True)
 
 
 def check_count(weights: int) -> None:
@@ -50,20 +60,20 @@ def check_count(weights: int) -> None:
 def categorical(weights: Any) -> Recipe:
     source = read_source(weights)[0]
     check_count(source.size)
-    snapshot = as_parameter(wrap(source), "weights", as_non_negative)
-    if not isinstance(snapshot, Varying) or snapshot.tensor.ndim != 1:
+    snapshot = checked(wrap(source), Parameter("weights", least=0))
+    if not isinstance(snapshot, Varying) or len(snapshot.view.shape) != 1:
         raise ValueError("weights must be one-dimensional")
     if not any(snapshot.extremes):
         raise ValueError("weights must hold a positive number")
-    count = len(snapshot.tensor)
+    count = snapshot.view.size
     bits = max((count - 1).bit_length(), 1)
-    table = _alias_table(_masses(snapshot.tensor.numpy(), bits), bits)
+    table = _alias_table(_masses(snapshot.view.as_ndarray(), bits), bits)
 
     def bind(dtype: DType, shape: Shape) -> Program:
         _check_holds(dtype, count, "categorical")
-        return Program(Formula(formulas.categorical), (table, np.uint64(bits)))
+        return Program(Formula(formulas.categorical), (Table(table), np.uint64(bits)))
 
-    return Recipe("categorical", {"weights": snapshot.tensor}, bind, True, dtypes.int64)
+    return Custom("categorical", {"weights": wrap(snapshot.view)}, bind, True, dtypes.int64)
 
 
 @np.errstate(under="ignore")

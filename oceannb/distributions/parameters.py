@@ -1,46 +1,106 @@
-"""A distribution's parameters, each a number or an array."""
+"""A distribution's parameters: what they may be, and their values, each a number or an array."""
 
-from collections.abc import Callable
+import enum
+import math
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import dtypes
-from ..core.arguments import Real, as_number
-from ..core.dtypes import DType
+from ..core.arguments import Real, as_number, as_real
+from ..core.dtypes import DType, float64
 from ..core.indexing import unstretched
-from ..core.rounding import as_scalar
+from ..core.rounding import as_scalar, check_fits
+from ..core.view import View, view_of
 from ..engine.sources import is_array, snapshot_of
 from ..formulas.formula import Operand
-from ..tensors.tensor import Tensor, wrap
 
+REQUIRED: Any = object()
+POSITIVE, LARGEST = math.ulp(0), sys.float_info.max
+
+
+class Fits(enum.Enum):
+    """What a dtype must be able to hold."""
+
+    PRECISION = "the dtype that the formula gets it in must hold it"
+    TARGET = "the target's dtype must hold it"
+    INVERSE = "the target's dtype must hold its inverse"
+
+
+class Parameter(NamedTuple):
+    """It lies from `least` to `most`. One whose default is None may be None."""
+
+    name: str
+    default: Any = REQUIRED
+    least: float = -LARGEST
+    most: float = LARGEST
+    fits: Fits = Fits.PRECISION
+    is_whole: bool = False
+    error: type[Exception] = ValueError
+
+    def modest(self) -> tuple[Any, float, float]:
+        """Such a number is valid in any dtype of 32 bits, exact in float64 and never subnormal."""
+        least = 1e-15 if self.fits is Fits.INVERSE else 1e-300 if self.least >= 0 else -9e15
+        kinds = (int,) if self.is_whole else (float, int, np.float64)
+        return kinds, max(self.least, least), min(self.most, 9e15)
+
+    def check(self, value: Any, name: str) -> Real:
+        """Of the bounds. `name` may have an index."""
+        try:
+            number = as_real(value, name)
+        except ValueError as error:
+            raise self.error(str(error)) from None
+        if not self.least <= number <= self.most:
+            raise self.error(f"{name} {self._complaint(number)}")
+        return number
+
+    def _complaint(self, number: Real) -> str:
+        if math.isinf(number):
+            return f"must be finite, not {number}"
+        if (self.least, self.most) == (0, 1):
+            return f"must be in [0, 1], not {number}"
+        if number < 0 == self.least:
+            return f"must not be negative, but is {number}"
+        if number <= 0 < self.least:
+            return f"must be positive, not {number}"
+        side, limit = ("small", self.least) if number < self.least else ("large", self.most)
+        return f"is too {side}: the limit is {limit:.16g}, and it is {number}"
+
+
+class Varying(NamedTuple):
+    """The value of a parameter that is an array."""
+
+    view: View  # of a snapshot
+    extremes: tuple[Real, ...]  # the least and the greatest, unless it is empty
+
+
+Given = Real | Varying
 Check = Callable[[Any, str], Any]
 """Takes a number and its name, and raises unless the number lies in some interval."""
 
 
-class Varying(NamedTuple):
-    """A parameter that is an array."""
-
-    tensor: Tensor
-    extremes: tuple[Real, ...]  # the least and the greatest, unless it is empty
-
-
-Parameter = Real | Varying
-
-
-def as_parameter(value: Any, name: str, check: Check) -> Parameter:
-    if type(value) is float or type(value) is int or not is_array(value):
-        return check(value, name)
-    snapshot = wrap(snapshot_of(value))
-    if snapshot.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not {snapshot.dtype}")
-    parameter = Varying(snapshot, _extremes(_own_values(snapshot)))
-    check_all(parameter, name, check)
-    return parameter
+def checked(value: Any, parameter: Parameter) -> Given:
+    name = parameter.name
+    given: Given
+    if is_array(value):
+        snapshot = snapshot_of(value)
+        if snapshot.dtype.kind == "c":
+            raise TypeError(f"{name} must be real, not {snapshot.dtype}")
+        given = Varying(snapshot, _extremes(own_values(snapshot)))
+        check_all(given, name, parameter.check)
+    else:
+        given = parameter.check(value, name)
+    if parameter.is_whole:
+        check_relation(
+            Relation(lambda x: x % 1 == 0, f"{name} must be a whole number"), [name], [given]
+        )
+    return given
 
 
-def _own_values(tensor: Tensor) -> np.ndarray:
-    return unstretched(tensor._view).as_ndarray()
+def own_values(view: View) -> np.ndarray:
+    """With size 1 along the axes that only repeat."""
+    return unstretched(view).as_ndarray()
 
 
 def _extremes(values: np.ndarray) -> tuple[Real, ...]:
@@ -48,18 +108,26 @@ def _extremes(values: np.ndarray) -> tuple[Real, ...]:
     return (values.min().item(), values.max().item()) if values.size else ()
 
 
-def check_all(parameter: Parameter, name: str, check: Check) -> None:
+def extremes_of(given: Given) -> tuple[Real, ...]:
+    return given.extremes if isinstance(given, Varying) else (given,)
+
+
+def check_all(given: Given, name: str, check: Check) -> None:
     """The error for an array names its first bad index."""
-    if not isinstance(parameter, Varying):
-        check(parameter, name)
-    elif not _pass(parameter.extremes, check):
-        own = _own_values(parameter.tensor)
+    if not isinstance(given, Varying):
+        check(given, name)
+    elif not _pass(given.extremes, check):
+        own = own_values(given.view)
         values, first = own.ravel(), 0
         while values.size > 1:
             half = values.size // 2
             is_later = _pass(_extremes(values[:half]), check)
             values, first = (values[half:], first + half) if is_later else (values[:half], first)
         check(as_number(values[0], name), f"{name}{index_of(first, own.shape)}")
+
+
+def check_all_fit(given: Given, name: str, dtype: DType) -> None:
+    check_all(given, name, lambda value, name: check_fits(value, dtype, name))
 
 
 def _pass(numbers: tuple[Real, ...], check: Check) -> bool:
@@ -75,51 +143,48 @@ def index_of(position: Any, shape: tuple[int, ...]) -> list[int]:
     return [int(k) for k in np.unravel_index(position, shape)]
 
 
-def extremes_of(parameter: Parameter) -> tuple[Real, ...]:
-    return parameter.extremes if isinstance(parameter, Varying) else (parameter,)
-
-
-def as_argument(parameter: Parameter, dtype: DType) -> Any:
+def as_argument(given: Given, dtype: DType) -> Any:
     """For a formula, which gets it rounded to `dtype`, whichever it is."""
-    if isinstance(parameter, Varying):
-        return Operand(parameter.tensor._view, dtype)
-    return as_scalar(parameter, dtype)
+    return Operand(given.view, dtype) if isinstance(given, Varying) else as_scalar(given, dtype)
 
 
-def shown(parameter: Parameter) -> Real | Tensor:
-    """For `Filler.args`."""
-    return parameter.tensor if isinstance(parameter, Varying) else parameter
+class Relation(NamedTuple):
+    """What parameters must satisfy together. `holds` takes numbers, arrays or `Value`s."""
 
-
-def exact_values(parameter: Parameter) -> np.ndarray:
-    """With size 1 along the axes that only repeat."""
-    return (
-        _own_values(parameter.tensor) if isinstance(parameter, Varying) else np.asarray(parameter)
-    )
-
-
-def values_of(argument: Any) -> np.ndarray:
-    """Of an argument from `as_argument`, with size 1 along the axes that only repeat."""
-    if isinstance(argument, Operand):
-        values = unstretched(argument.view).as_ndarray()
-        return (
-            values.astype(argument.dtype, copy=False)
-            if argument.dtype == dtypes.float64
-            else values
-        )
-    return np.asarray(argument)
+    holds: Callable[..., Any]
+    message: str
+    error: type[Exception] = ValueError
 
 
 @np.errstate(all="ignore")
-def check_relation(holds: Callable[..., Any], message: str, names: Any, *arguments: Any) -> None:
-    """Parameters that broadcast only once they are cut down to a block are checked then."""
-    values = [values_of(argument) for argument in arguments]
+def check_relation(relation: Relation, names: Sequence[str], given: Sequence[Any]) -> None:
+    """Takes parameters' values or a formula's arguments.
+
+    Arrays that broadcast only once they are cut down to a block are checked then.
+    """
+    varies = any(isinstance(x, Varying | Operand) for x in given)
+    values = [_exact_values(x) for x in given] if varies else given
     try:
-        stretched = np.broadcast_arrays(*values)
+        stretched = np.broadcast_arrays(*values) if varies else ()
     except ValueError:
         return
-    good = np.broadcast_to(holds(*values), stretched[0].shape)
-    if not good.all():
-        index = index_of(good.argmin(), good.shape)
-        found = ", ".join(f"{n} = {x[*index]}" for n, x in zip(names, stretched, strict=True))
-        raise ValueError(f"{message}, but {found}" + (f" at index {index}" if index else ""))
+    good = relation.holds(*values)
+    if good is True or np.all(good):
+        return
+    where = ""
+    if varies:
+        shape = stretched[0].shape
+        index = index_of(np.broadcast_to(good, shape).argmin(), shape)
+        values, where = [x[*index] for x in stretched], f" at index {index}"
+    found = ", ".join(f"{name} = {x}" for name, x in zip(names, values, strict=True))
+    raise relation.error(f"{relation.message}, but {found}{where}")
+
+
+def _exact_values(given: Any) -> np.ndarray:
+    """In 64 bits."""
+    values = own_values(view_of(given[0])) if isinstance(given, tuple) else np.asarray(given)
+    return (
+        values
+        if values.dtype.kind in "iu" and values.itemsize == 8
+        else values.astype(float64, copy=False)
+    )

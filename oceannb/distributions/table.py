@@ -1,120 +1,281 @@
-"""The distributions, each declared once. Their checks, kinds and `random.at` follow from this."""
+"""The distributions, a row for each.
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+Their checks and messages, their programs, `random.at` and their places in the two swaps all follow
+from the rows. `docs/pages/streams.md` specifies their bits.
+"""
 
-import numpy as np
+import enum
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-from ..core.arguments import Real, as_finite, as_non_negative, as_positive, as_probability
-from ..core.dtypes import DType, float32, float64
-from ..formulas import closed_forms, counts, gamma
-from .parameters import Check
-
-Extremes = tuple[Real, Real]
-"""The least and the greatest value of a parameter."""
-
-
-class Relation(NamedTuple):
-    holds: Callable[..., Any]  # of arrays that broadcast
-    message: str
-
-
-class Distribution(NamedTuple):
-    function: Callable[..., Any]
-    parameters: Mapping[str, Check]
-    options: Callable[..., tuple[Any, ...]] = lambda dtype, *extremes: ()
-    precision: DType | None = None  # of the parameters, unless it is the working precision
-    counts: bool = False
-    relation: Relation | None = None
+from ..core import dtypes
+from ..core.dtypes import DType, float64, working_dtype
+from ..formulas import closed_forms, counts, distributions, gamma, varying
+from ..formulas.counts import SWITCH
+from ..formulas.distributions import RARE
+from ..formulas.formula import Formula, Program
+from ..formulas.values import Value, sqrt
+from . import truncated, uniform
+from .parameters import LARGEST, POSITIVE, REQUIRED, Fits, Parameter, Relation
 
 
-def _within(least: float, most: float, check: Check) -> Check:
-    def checked(value: Any, name: str) -> Real:
-        number = check(value, name)
-        if number > most:
-            raise ValueError(f"{name} is too large: the limit is {most:.16g}, and it is {number}")
-        if number < least:
-            raise ValueError(f"{name} is too small: the limit is {least:.16g}, and it is {number}")
-        return number
+class Gives(enum.Enum):
+    """The dtypes that a distribution fills."""
 
-    return checked
+    FLOATS = "real floats"
+    COMPLEX = "real and complex floats"
+    REALS = "any real dtype"
+    COUNTS = "any real dtype, and int64 by default"
 
 
-def _any_below(limit: float) -> Callable[..., tuple[bool]]:
-    return lambda dtype, *extremes: (min(least for least, _ in extremes) < limit,)
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """`formula(dtype, *cases(*parameters))` gives its formula, which takes the parameters.
+
+    A *case* says that some element may need a branch of the formula. Leaving out a branch that none
+    needs changes no bit. Cases are written with operators alone, so that they take numbers or a
+    formula's values, and one that holds anywhere in a box of parameters holds at a corner.
+    """
+
+    kind: str
+    parameters: tuple[Parameter, ...]
+    formula: Callable[..., Formula]
+    cases: Callable[..., tuple[Any, ...]] | None = None
+    relations: tuple[Relation, ...] = ()
+    gives: Gives = Gives.FLOATS
+    precision: DType | None = None  # of the parameters, unless it is the working one
+    # Of a dtype and the parameters, where some work is better done beforehand. It may give None.
+    program: Callable[..., Program | None] | None = None
+    allows: Callable[..., Value] | None = (
+        None  # as `guarded.allowed`, where a dtype must hold a range
+    )
+    takes_arrays: bool = True
+    numpy: tuple[str, ...] = ()  # the generator's methods, which take the first parameters
+    torch: tuple[str, ...] = ()  # the operations that fill a tensor in place
+
+    @functools.cached_property
+    def modest(self) -> list[tuple[int, Any, float, float]]:
+        """Each parameter's number, with the types and bounds of its modest values."""
+        return [(k, *parameter.modest()) for k, parameter in enumerate(self.parameters)]
+
+    def precision_for(self, dtype: DType) -> DType:
+        """Of the parameters. An unsuitable dtype is refused."""
+        if self.gives is Gives.COMPLEX:
+            dtype = dtypes.real_part(dtype)
+        dtypes.require_real(dtype, self.kind)
+        if self.gives in (Gives.REALS, Gives.COUNTS):
+            return float64
+        working = working_dtype(dtype, self.kind)
+        return working if self.precision is None else self.precision
 
 
-def _binomial_options(dtype: DType, n: Extremes, p: Extremes) -> tuple[bool, bool]:
-    ends = [min(end, 1 - end) for end in p]
-    most = 0.5 if p[0] < 0.5 < p[1] else max(ends)
-    return n[0] * min(ends) < counts.SWITCH, n[1] * most >= counts.SWITCH
+def _saturating(function: Callable[..., Any]) -> Callable[..., Formula]:
+    return lambda dtype, *cases: Formula(
+        distributions.saturating, (Formula(function, cases), dtype)
+    )
 
 
-def _triangular_options(dtype: DType, *extremes: Extremes) -> tuple[DType, DType]:
-    return dtype, float64 if dtype == float64 else float32
+def _normal(dtype: DType) -> Formula:
+    return Formula(distributions.complex_normal if dtype.kind == "c" else distributions.normal)
 
 
-_LOCATED = {"loc": as_finite, "scale": as_non_negative}
-_SHAPE = _within(0, 1e300, as_positive)
-_DF = _within(1e-300, 1e300, as_positive)
-_CHANCE = _within(0, 1, as_positive)
-_FEW_ENOUGH = Relation(
-    lambda n, p: (1 - p) / p * (n + 10 * np.sqrt(n)) <= counts.LARGEST_RATE,
-    "n must be smaller or p larger, for the counts to fit in int64",
+def _triangular(dtype: DType) -> Formula:
+    options = dtype, working_dtype(dtype, "triangular")
+    return _saturating(closed_forms.triangular)(dtype, *options)
+
+
+def _binomial(dtype: DType, any_small: bool, many_successes: bool, many_failures: bool) -> Formula:
+    return _saturating(counts.binomial)(dtype, any_small, many_successes and many_failures)
+
+
+def _binomial_cases(n: Any, p: Any) -> tuple[Any, ...]:
+    successes, failures = n * p, n * (1 - p)
+    return (successes < SWITCH) | (failures < SWITCH), successes >= SWITCH, failures >= SWITCH
+
+
+def _root(x: Any) -> Any:
+    return sqrt(x) if isinstance(x, Value) else x**0.5
+
+
+def _value(name: str, default: Any = REQUIRED, least: float = -LARGEST) -> Parameter:
+    """A parameter in the result's own units."""
+    return Parameter(name, default, least, fits=Fits.TARGET)
+
+
+def _shape(name: str, least: float = POSITIVE) -> Parameter:
+    return Parameter(name, least=least, most=1e300)
+
+
+def _degrees(name: str) -> Parameter:
+    return _shape(name, 1e-300)
+
+
+def _closed_form(kind: str, *parameters: Parameter, **rest: Any) -> Distribution:
+    formula = _saturating(getattr(closed_forms, kind))
+    return Distribution(kind, parameters, formula, **{"numpy": (kind,), **rest})
+
+
+_GAUSSIAN = _value("mean", 0), _value("std", 1, least=0)
+_LOC, _SCALE = _value("loc", 0), Parameter("scale", 1, least=0)
+_PROBABILITY, _CHANCE = (Parameter("p", least=least, most=1) for least in (0, POSITIVE))
+
+_ROWS = (
+    Distribution(
+        "uniform",
+        (_value("low", 0), _value("high", 1)),
+        uniform.formula,
+        relations=(Relation(lambda low, high: low < high, "low must be less than high"),),
+        gives=Gives.REALS,
+        program=uniform.program,
+        allows=varying.holds_values,
+        numpy=("uniform", "random"),
+        torch=("uniform_.default",),
+    ),
+    Distribution(
+        "normal",
+        _GAUSSIAN,
+        _normal,
+        gives=Gives.COMPLEX,
+        numpy=("normal", "standard_normal"),
+        torch=("normal_.default",),
+    ),
+    Distribution(
+        "log_normal",
+        _GAUSSIAN,
+        lambda dtype: Formula(distributions.log_normal),
+        numpy=("lognormal",),
+        torch=("log_normal_.default",),
+    ),
+    Distribution(
+        "truncated_normal",
+        (
+            Parameter("mean", 0),
+            Parameter("std", 1, least=POSITIVE),
+            *(Parameter(name, None, -math.inf, math.inf) for name in ("low", "high")),
+        ),
+        truncated.formula,
+        relations=(truncated.ORDERED,),
+        program=truncated.program,
+        takes_arrays=False,
+    ),
+    Distribution(
+        "bernoulli",
+        (_PROBABILITY,),
+        lambda dtype, any_rare: Formula(varying.bernoulli, (any_rare,)),
+        lambda p: ((p < RARE) | (1 - p < RARE),),
+        gives=Gives.REALS,
+        program=uniform.bernoulli_program,
+        torch=("bernoulli_.float", "bernoulli_.Tensor"),
+    ),
+    Distribution(
+        "exponential",
+        (Parameter("rate", 1, least=POSITIVE, fits=Fits.INVERSE),),
+        lambda dtype: Formula(distributions.exponential, (working_dtype(dtype, "exponential"),)),
+        precision=float64,
+        numpy=("standard_exponential",),
+        torch=("exponential_.default",),
+    ),
+    Distribution(
+        "gamma",
+        (_shape("shape", least=0), _SCALE),
+        _saturating(gamma.gamma),
+        lambda shape, scale: (shape < 1,),
+        numpy=("gamma", "standard_gamma"),
+    ),
+    Distribution(
+        "chisquare",
+        (_shape("df"),),
+        _saturating(gamma.chisquare),
+        lambda df: (df < 2,),
+        numpy=("chisquare",),
+    ),
+    Distribution(
+        "beta",
+        (_shape("a"), _shape("b")),
+        _saturating(gamma.beta),
+        lambda a, b: ((a < 1) | (b < 1),),
+        precision=float64,
+        numpy=("beta",),
+    ),
+    Distribution(
+        "f",
+        (_degrees("dfnum"), _degrees("dfden")),
+        _saturating(gamma.f),
+        lambda dfnum, dfden: ((dfnum < 2) | (dfden < 2),),
+        precision=float64,
+        numpy=("f",),
+    ),
+    Distribution(
+        "student_t",
+        (_degrees("df"),),
+        _saturating(gamma.student_t),
+        lambda df: (df < 2,),
+        precision=float64,
+        numpy=("standard_t",),
+    ),
+    _closed_form("laplace", _LOC, _SCALE),
+    _closed_form("logistic", _LOC, _SCALE),
+    _closed_form("gumbel", _LOC, _SCALE),
+    _closed_form("cauchy", _LOC, _SCALE, numpy=("standard_cauchy",), torch=("cauchy_.default",)),
+    _closed_form("weibull", Parameter("a", least=0)),
+    _closed_form("pareto", Parameter("a", least=POSITIVE)),
+    _closed_form("power", Parameter("a", least=POSITIVE)),
+    _closed_form("rayleigh", _SCALE),
+    Distribution(
+        "triangular",
+        (_value("left"), _value("mode"), _value("right")),
+        _triangular,
+        relations=(
+            Relation(
+                lambda left, mode, right: (left <= mode) & (mode <= right) & (left < right),
+                "left <= mode <= right must hold, with left < right",
+            ),
+        ),
+        precision=float64,
+        numpy=("triangular",),
+    ),
+    Distribution(
+        "poisson",
+        (Parameter("lam", 1, least=0, most=counts.LARGEST_RATE),),
+        _saturating(counts.poisson),
+        lambda lam: (lam < SWITCH, lam >= SWITCH),
+        gives=Gives.COUNTS,
+        numpy=("poisson",),
+    ),
+    Distribution(
+        "binomial",
+        (Parameter("n", least=0, most=2**53, is_whole=True), _PROBABILITY),
+        _binomial,
+        _binomial_cases,
+        gives=Gives.COUNTS,
+        numpy=("binomial",),
+    ),
+    Distribution(
+        "geometric",
+        (_CHANCE,),
+        _saturating(counts.geometric),
+        lambda p: (p < counts.TINY_CHANCE,),
+        gives=Gives.COUNTS,
+        numpy=("geometric",),
+        torch=("geometric_.default",),
+    ),
+    Distribution(
+        "negative_binomial",
+        (_shape("n"), _CHANCE),
+        _saturating(counts.negative_binomial),
+        lambda n, p: (n < 1,),
+        relations=(
+            Relation(
+                lambda n, p: (1 - p) / p * (n + 10 * _root(n)) <= counts.LARGEST_RATE,
+                "n must be smaller or p larger, for the counts to fit in int64",
+            ),
+        ),
+        gives=Gives.COUNTS,
+        numpy=("negative_binomial",),
+    ),
 )
 
-DISTRIBUTIONS = {
-    "gamma": Distribution(
-        gamma.gamma,
-        {"shape": _within(0, 1e300, as_non_negative), "scale": as_non_negative},
-        lambda dtype, shape, scale: (shape[0] < 1,),
-    ),
-    "chisquare": Distribution(gamma.chisquare, {"df": _SHAPE}, _any_below(2)),
-    "beta": Distribution(gamma.beta, {"a": _SHAPE, "b": _SHAPE}, _any_below(1), float64),
-    "f": Distribution(gamma.f, {"dfnum": _DF, "dfden": _DF}, _any_below(2), float64),
-    "student_t": Distribution(gamma.student_t, {"df": _DF}, _any_below(2), float64),
-    "laplace": Distribution(closed_forms.laplace, _LOCATED),
-    "logistic": Distribution(closed_forms.logistic, _LOCATED),
-    "gumbel": Distribution(closed_forms.gumbel, _LOCATED),
-    "cauchy": Distribution(closed_forms.cauchy, _LOCATED),
-    "weibull": Distribution(closed_forms.weibull, {"a": as_non_negative}),
-    "pareto": Distribution(closed_forms.pareto, {"a": as_positive}),
-    "power": Distribution(closed_forms.power, {"a": as_positive}),
-    "rayleigh": Distribution(closed_forms.rayleigh, {"scale": as_non_negative}),
-    "triangular": Distribution(
-        closed_forms.triangular,
-        dict.fromkeys(("left", "mode", "right"), as_finite),
-        _triangular_options,
-        float64,
-        relation=Relation(
-            lambda left, mode, right: (left <= mode) & (mode <= right) & (left < right),
-            "left <= mode <= right must hold, with left < right",
-        ),
-    ),
-    "poisson": Distribution(
-        counts.poisson,
-        {"lam": _within(0, counts.LARGEST_RATE, as_non_negative)},
-        lambda dtype, lam: (lam[0] < counts.SWITCH, lam[1] >= counts.SWITCH),
-        float64,
-        counts=True,
-    ),
-    "binomial": Distribution(
-        counts.binomial,
-        {"n": _within(0, 2**53, as_non_negative), "p": as_probability},
-        _binomial_options,
-        float64,
-        counts=True,
-        relation=Relation(lambda n, p: n % 1 == 0, "n must be a whole number"),
-    ),
-    "geometric": Distribution(
-        counts.geometric, {"p": _CHANCE}, _any_below(counts.TINY_CHANCE), float64, counts=True
-    ),
-    "negative_binomial": Distribution(
-        counts.negative_binomial,
-        {"n": _SHAPE, "p": _CHANCE},
-        lambda dtype, n, p: (n[0] < 1,),
-        float64,
-        counts=True,
-        relation=_FEW_ENOUGH,
-    ),
-}
+DISTRIBUTIONS = {row.kind: row for row in _ROWS}

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from ..backends import cuda
 from ..core.dtypes import DType, uint8
 from ..core.layouts import ROW_MAJOR, Layout, dense_strides
-from ..core.shapes import Shape
+from ..core.shapes import Shape, as_shape
 from ..core.view import CPU, Device, View, address_of, parse_device
 
 _ALIGNMENT = 64
@@ -35,31 +34,19 @@ def allocate(
     device: Device = CPU,
     zeroed: bool = False,
 ) -> View:
-    return allocator(shape, dtype, layout, device, zeroed)()
-
-
-@functools.lru_cache(maxsize=1024)
-def allocator(
-    shape: Shape,
-    dtype: DType,
-    layout: Layout = ROW_MAJOR,
-    device: Device = CPU,
-    zeroed: bool = False,
-) -> Callable[[], View]:
-    size, strides = math.prod(shape) * dtype.itemsize, dense_strides(shape, dtype.itemsize, layout)
-    if max((size, *strides)) >= 2**62:
-        raise ValueError(f"a {dtype} tensor of shape {shape} is too large: its size overflows")
-    # NumPy asks the system for huge pages.
-    new, padded = np.zeros if zeroed else np.empty, size + _ALIGNMENT
-
-    def on_cpu() -> View:
-        owner = new(padded, uint8)
+    size, strides = _size_and_strides(shape, dtype.itemsize, layout)
+    if device is CPU:  # NumPy asks the system for huge pages
+        owner = (np.zeros if zeroed else np.empty)(size + _ALIGNMENT, uint8)
         return View(
             (address_of(owner) + _ALIGNMENT - 1) & -_ALIGNMENT, shape, strides, dtype, owner
         )
+    owner, address = cuda.runtime().allocate(device, size, zeroed)
+    return View(address, shape, strides, dtype, owner, device)
 
-    def on_gpu() -> View:
-        owner, address = cuda.runtime().allocate(device, size, zeroed)
-        return View(address, shape, strides, dtype, owner, device)
 
-    return on_cpu if device is CPU else on_gpu
+@functools.lru_cache(maxsize=1024)
+def _size_and_strides(shape: Shape, itemsize: int, layout: Layout) -> tuple[int, Shape]:
+    size, strides = math.prod(as_shape(shape)) * itemsize, dense_strides(shape, itemsize, layout)
+    if max((size, *strides)) >= 2**62:
+        raise ValueError(f"a tensor of shape {shape} is too large: its size overflows")
+    return size, strides

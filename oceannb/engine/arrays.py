@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arguments import refuse_masked
+from ..core.dtypes import NUMPY_DTYPES
+from ..core.overlap import check_target
 from ..core.shapes import Block, as_block
-from ..core.sources import refuse_masked
-from ..core.view import View, Viewed, view_of_ndarray
+from ..core.view import Array, View, Viewed, view_of
 from ..torch import dtensors, gathered, internals, views
 from . import cuda_arrays, dlpack
 
@@ -18,7 +20,7 @@ from . import cuda_arrays, dlpack
 def _reader_for(kind: type) -> Callable[[Any], View] | None:
     """For the common arrays, which are known by their type alone."""
     if issubclass(kind, np.ndarray):
-        return view_of_ndarray if kind is np.ndarray else _view_of_subclass
+        return view_of if kind is np.ndarray else _view_of_subclass
     if issubclass(kind, Viewed):
         return operator.attrgetter("_view")
     return views.view_of_plain if views.is_plain(kind) else None
@@ -26,7 +28,7 @@ def _reader_for(kind: type) -> Callable[[Any], View] | None:
 
 def _view_of_subclass(array: np.ndarray) -> View:
     refuse_masked(array)
-    return view_of_ndarray(array)
+    return view_of(array)
 
 
 def as_view(array: Any) -> View:
@@ -46,33 +48,33 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
     if reader and reader is not views.view_of_plain:
         return reader(array)
     if reader or views.is_tensor(array):
-        return views.view_of(array, for_reading)
+        return views.view_of_tensor(array, for_reading)
     if isinstance(array, np.generic):
-        return view_of_ndarray(np.asarray(array)) if for_reading else None
+        return view_of(np.asarray(array)) if for_reading else None
     if cuda_arrays.is_cuda_array(array):
-        return cuda_arrays.view_of(array)
+        return cuda_arrays.view_of_cuda_array(array)
     if hasattr(array, "__dlpack__"):
-        return dlpack.view_of(array)
+        return dlpack.view_of_exporter(array)
     try:
         buffer = memoryview(array)
     except TypeError:
         return None
-    return view_of_ndarray(np.asarray(buffer))
+    return view_of(np.asarray(buffer))
 
 
 def locate(
     target: Any, global_shape: Any, offset: Any, random: bool = False
-) -> tuple[View, Block | None]:
+) -> tuple[Array, Block | None]:
     """A fill's target, and where it lies if it is part of a larger tensor.
 
     Once a target with a block has been written, it goes to `gathered.write_back`.
     """
     whole = global_shape is None and offset is None
+    if whole and type(target) is np.ndarray and target.dtype in NUMPY_DTYPES:
+        return target, None
     if random and whole and hasattr(target, internals.FLATTENED):
         internals.refuse_flat_shard(target)
     reader = _reader_for(type(target))  # type: ignore[arg-type]
-    if whole and reader:
-        return reader(target), None
     if reader is None and dtensors.is_dtensor(target):
         if not whole:
             raise ValueError("a DTensor knows its own global_shape and offset; leave them out")
@@ -80,4 +82,6 @@ def locate(
         gathered.refresh(target)
         return located
     view = (reader or as_view)(target)
+    if not (view.writable and view.dtype.isnative):  # ahead of any complaint about the dtype
+        check_target(view)
     return view, None if whole else as_block(view.shape, global_shape, offset)

@@ -8,7 +8,7 @@ from ..backends import cuda
 from ..core import dtypes
 from ..core.layouts import dense_strides
 from ..core.shapes import as_integers, as_shape
-from ..core.view import Device, Lender, View, cuda_device, view_of_ndarray
+from ..core.view import Device, Lender, View, cuda_device, view_of
 
 
 class _InterfaceLender(Lender):
@@ -31,9 +31,9 @@ def is_cuda_array(array: Any) -> bool:
     return _is_simulated(array) or hasattr(array, "__cuda_array_interface__")
 
 
-def view_of(array: Any) -> View:
+def view_of_cuda_array(array: Any) -> View:
     if _is_simulated(array):
-        host = view_of_ndarray(array._ary)
+        host = view_of(array._ary)
         return View(host.address, host.shape, host.strides, host.dtype, array, cuda_device(0))
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:

@@ -76,7 +76,7 @@ def _has_read_only_buffer(exporter: Any) -> bool:
         return True
 
 
-def view_of(exporter: Any) -> View:
+def view_of_exporter(exporter: Any) -> View:
     """The capsule stays unconsumed and owns the memory: its destructor calls the deleter."""
     if getattr(exporter, "stop_gradient", True) is False:  # Paddle will not export a parameter
         exporter = exporter.detach()

@@ -1,15 +1,16 @@
 """Generators, which hand out the streams of unseeded fills."""
 
 import os
-import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core import forks
 from ..core.arguments import FORMAT, check_format
 from ..core.seeds import as_seed, stream_id
+from ..torch.loaded import worker_seed
 
 _ALGORITHMS = ("philox", "mt19937")
+_LAST_STREAM = 2**64 - 1
 
 
 @dataclass(slots=True)
@@ -22,9 +23,6 @@ class _Place:
     twister: Any
     history: int  # how much of the process's history of forks it has seen
     worker: int | None  # the seed of the loader's worker that it was last used in
-
-    def is_stale(self) -> bool:
-        return self.history != len(forks.history) or self.worker != _worker_seed()
 
 
 class Generator:
@@ -47,7 +45,7 @@ class Generator:
             raise ValueError(f"unknown algorithm {algorithm!r}; use 'philox' or 'mt19937'")
         twister = _twister(seed) if algorithm == "mt19937" else None
         with forks.state:
-            self._place = _Place(seed, 0, 0, twister, len(forks.history), _worker_seed())
+            self._place = _Place(seed, 0, 0, twister, len(forks.history), worker_seed())
         return self
 
     def initial_seed(self) -> int:
@@ -56,15 +54,16 @@ class Generator:
 
     def _current(self) -> _Place:
         with forks.state:
-            if self._place.is_stale():
-                self._place = _caught_up(self._place)
+            self._place = _caught_up(self._place)
             return self._place
 
     def _take_stream(self) -> tuple[int, int]:
         with forks.state:
-            place = self._current() if self._place.is_stale() else self._place
+            place = self._place
+            if place.history != len(forks.history) or place.worker != worker_seed():
+                place = self._current()
             stream = place.next_stream
-            place.next_stream = (stream + 1) % 2**64
+            place.next_stream = stream + 1 if stream < _LAST_STREAM else 0
             return place.seed, stream
 
     def __getstate__(self) -> dict[str, Any]:
@@ -91,16 +90,11 @@ class Generator:
         return f"<Generator({place.seed}{algorithm}) at stream {place.next_stream}>"
 
 
-def _worker_seed() -> int | None:
-    """torch's seed for this process, if it is a `DataLoader`'s worker."""
-    module = sys.modules.get("torch.utils.data._utils.worker")
-    worker = module and getattr(module, "_worker_info", None)  # its getter is several times slower
-    return worker.seed if worker else None
-
-
 def _caught_up(place: _Place) -> _Place:
     """In a new process, jump to streams that neither its parent nor a sibling will reach."""
-    unseen, worker = forks.history[place.history :], _worker_seed()
+    unseen, worker = forks.history[place.history :], worker_seed()
+    if not unseen and worker == place.worker:
+        return place
     for side in unseen:
         place = replace(place, forks=place.forks + 1)
         if side == forks.CHILD:

@@ -1,6 +1,5 @@
 """The key of a random call, a seed and a stream, from its keywords."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from ..backends import cuda
 from ..core.seeds import Stream, as_seed, as_stream
 from ..core.shapes import Block
-from ..core.view import CPU, View
-from ..torch.internals import aten, own_kernel
+from ..core.view import CPU, Array, View
+from ..torch.internals import torchs_key
+from ..torch.loaded import is_generator
 from .generator import Generator, default_generator
 
 _GIVE_64_BITS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -30,30 +30,20 @@ def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, Stre
 
 
 def check_generator(generator: Any) -> None:
-    if isinstance(generator, Generator) or _is_torchs(generator):
+    if isinstance(generator, Generator) or is_generator(generator):
         return
     if not isinstance(generator, np.random.Generator):
         kind = type(generator).__name__
         raise TypeError(f"generator must be an oceannb.Generator, NumPy's or torch's, not {kind}")
 
 
-def _is_torchs(generator: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(generator, torch.Generator)
-
-
-def refuse_replay(target: View) -> None:
-    """A CUDA graph would record the key, and not that each call takes a new one."""
-    if target.device is not CPU:
+def next_key(generator: Any, block: Block | None, target: Array | None = None) -> tuple[int, int]:
+    """For a call without a seed."""
+    if type(target) is View and target.device is not CPU:
+        # A CUDA graph would record the key, and not that each call takes a new one.
         cuda.runtime().refuse_capture_of(
             target, "a fill without a seed: its replays would be equal"
         )
-
-
-def next_key(generator: Any, block: Block | None, target: View | None = None) -> tuple[int, int]:
-    """For a call without a seed."""
-    if target is not None:
-        refuse_replay(target)
     if generator is None:
         if block is not None:
             raise ValueError(
@@ -63,19 +53,7 @@ def next_key(generator: Any, block: Block | None, target: View | None = None) ->
         return default_generator._take_stream()
     if isinstance(generator, Generator):
         return generator._take_stream()
-    if _is_torchs(generator):
-        return torchs_key(generator)
-    check_generator(generator)
-    return numpys_key(generator)
-
-
-def torchs_key(generator: Any) -> tuple[int, int]:
-    """Drawn by torch's own kernel, even under `patch_torch`."""
-    torch, device = sys.modules["torch"], generator.device
-    words = torch.empty(2, dtype=torch.int64, device=device)
-    own_kernel(aten("random_.from"), device.type, words, -(2**63), None, generator=generator)
-    seed, stream = words.tolist()
-    return seed % 2**64, stream % 2**64
+    return torchs_key(generator) if is_generator(generator) else numpys_key(generator)
 
 
 def numpys_key(generator: Any) -> tuple[int, int]:

@@ -23,7 +23,8 @@ class _Span(NamedTuple):
     task: Callable[[], Task | None]  # weak, since a finished task holds its target
 
 
-_spans: list[_Span] = []  # disjoint, and sorted
+spans: list[_Span] = []
+"""Disjoint, and sorted. While there are none, only a lender needs `begin_read`."""
 _NOWHERE = _Span(0, 0, lambda: None)  # stays while a failure does, so one test finds either
 _newest: list[Callable[[], Task | None]] = []
 _LOW, _HIGH = operator.attrgetter("low"), operator.attrgetter("high")
@@ -32,9 +33,9 @@ _LOW, _HIGH = operator.attrgetter("low"), operator.attrgetter("high")
 def _meeting(low: int, high: int) -> slice:
     newest = _newest and _newest[0]()
     if not newest or newest.is_over:
-        _spans[:] = [_NOWHERE] if failures.any_left() else []
-    first = bisect.bisect_right(_spans, low, key=_HIGH)
-    return slice(first, bisect.bisect_left(_spans, high, first, key=_LOW))
+        spans[:] = [_NOWHERE] if failures.any_left() else []
+    first = bisect.bisect_right(spans, low, key=_HIGH)
+    return slice(first, bisect.bisect_left(spans, high, first, key=_LOW))
 
 
 def submit(work: Callable[[], Any], view: View) -> Task:
@@ -42,12 +43,12 @@ def submit(work: Callable[[], Any], view: View) -> Task:
     task, (low, high) = Task(work, view), view.span()
     with forks.state:
         met = _meeting(low, high)
-        for span in _spans[met]:
+        for span in spans[met]:
             low, high = min(low, span.low), max(high, span.high)
         # Started first: an interrupt must not hide earlier fills behind one that never runs.
         task.start()
         _newest[:] = [weakref.ref(task)]
-        _spans[met] = [_Span(low, high, _newest[0])]
+        spans[met] = [_Span(low, high, _newest[0])]
     return task.handed_over()
 
 
@@ -65,19 +66,14 @@ def when_finished(wait: Callable[[], None], result: Any) -> Task:
 
 def _wait(view: View) -> None:
     with forks.state:
-        tasks = [span.task() for span in _spans[_meeting(*view.span())]]
+        tasks = [span.task() for span in spans[_meeting(*view.span())]]
     for task in filter(None, tasks):
         task.wait()
     failures.raise_for(view)
 
 
-def has_fills() -> bool:
-    """If not, memory without a lender needs no `begin_read`."""
-    return bool(_spans)
-
-
 def begin_read(view: View) -> None:
-    if _spans:
+    if spans:
         _wait(view)
     if isinstance(view.owner, Lender):
         view.owner.check_read()
@@ -85,7 +81,7 @@ def begin_read(view: View) -> None:
 
 def begin_write(view: View, overwrites: bool = True) -> None:
     """Call once all checks have passed, just before the first byte is written."""
-    if _spans:
+    if spans:
         _wait(view)
     if isinstance(view.owner, Lender):
         view.owner.note_write(view if overwrites else None)

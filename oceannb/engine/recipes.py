@@ -1,42 +1,61 @@
 """Recipes: kinds of fill with checked arguments."""
 
-import marshal
+import struct
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import Number
 from ..core.dtypes import DType
 from ..core.rounding import exact_scalar
-from ..core.shapes import Shape
-from ..core.view import View
+from ..core.shapes import Block, Shape
+from ..core.view import CPU, Array, Device
 from ..formulas import patterns
-from ..formulas.formula import COPY, Formula, Operand, Program
+from ..formulas.formula import ARRAY_TYPES, Formula, Program, array_in
+from .calls import NO_KEY, cut_down, run, with_copies
 
 
 class Recipe:
-    """A kind of fill with checked arguments, apart from any seed.
+    """A kind of fill with checked arguments, apart from any seed."""
 
-    `bind(dtype, global_shape)` refuses what does not suit, and gives the program. `identity`
-    is whatever else than the arguments' values decides the bits.
+    kind: str
+    args: Mapping[str, Any]
+    random = False
+    default_dtype = dtypes.float32
+    is_complex = False  # whether it gives a complex target imaginary parts
+    identity: Hashable = None  # whatever else than the arguments' values decides the bits
+    _last: tuple[Any, Any] = None, None
 
-    Where no element can be computed without the others, `whole(global_shape, seed, stream)` gives
-    them all. The program's one operand then stands for that array.
-    """
+    def bind(self, dtype: DType, global_shape: Shape) -> Program:
+        """Refuse what does not suit, and give the program."""
+        raise NotImplementedError
 
-    __slots__ = (
-        "args",
-        "bind",
-        "default_dtype",
-        "identity",
-        "is_complex",
-        "kind",
-        "prepared",
-        "random",
-        "whole",
-    )
+    def program(self, dtype: DType, target: Array, block: Block | None) -> Program:
+        """The last one is kept, since it may have taken long arithmetic, or a copy to a card."""
+        shape, device = (block.global_shape, None) if block else (target.shape, target.device)
+        made_for, program = self._last
+        if made_for != (dtype, shape, device):
+            program = self.bind(dtype, shape)
+            if not block and program.check:  # once, and while its arrays are on the host
+                cut_down(program, shape, None)
+                program = replace(program, check=None)
+            if device and device != CPU:
+                arrays = {k: x for k, x in enumerate(program.arguments) if type(x) in ARRAY_TYPES}
+                far = [k for k, x in arrays.items() if array_in(x).device != device]
+                program = replace(
+                    program, arguments=with_copies(program.arguments, far, Device(device))
+                )
+            self._last = (dtype, shape, device), program
+        return program
+
+
+def fill(recipe: Recipe, target: Array, block: Block | None = None, key: Any = NO_KEY) -> None:
+    run(recipe.program(target.dtype, target, block), target, block, key)
+
+
+class Custom(Recipe):
+    """Takes its `bind` as a function."""
 
     def __init__(
         self,
@@ -46,62 +65,55 @@ class Recipe:
         random: bool = False,
         default_dtype: DType = dtypes.float32,
         identity: Hashable = None,
-        is_complex: bool = False,
-        whole: Callable[[Shape, int, int], View] | None = None,
     ) -> None:
-        self.whole = whole
-        self.identity = identity
-        # Whether it gives a complex target imaginary parts.
-        self.is_complex = is_complex or default_dtype.kind == "c"
-        self.kind = kind
-        self.args = args
-        self.bind = bind
-        self.random = random
-        self.default_dtype = default_dtype
-        self.prepared: dict[Any, Any] = {}
+        self.kind, self.args, self.random, self.identity = kind, args, random, identity
+        self.default_dtype, self.is_complex = default_dtype, default_dtype.kind == "c"
+        self._bind = bind
+
+    def bind(self, dtype: DType, global_shape: Shape) -> Program:
+        return self._bind(dtype, global_shape)
 
 
-_MOST_REMEMBERED = 64
-PLAIN_TYPES = frozenset((int, float, bool, complex, str, type(None)))
+class Constant(Recipe):
+    kind = "constant"
+
+    def __init__(self, value: Number) -> None:
+        self._value = value
+        if type(value) is complex:
+            self.default_dtype, self.is_complex = dtypes.complex64, True
+
+    @property
+    def args(self) -> Mapping[str, Any]:  # type: ignore[override]
+        return {"value": self._value}
+
+    def bind(self, dtype: DType, global_shape: Shape) -> Program:
+        bits = exact_scalar(self._value, dtypes.native(dtype)).reshape(1)
+        words = bits.view(dtypes.UNSIGNED[dtypes.real_part(dtypes.native(dtype)).itemsize])
+        return Program(
+            Formula(patterns.constant, (dtype,)),
+            tuple([word.to_bytes(8, "little") for word in words.tolist()]),
+        )
+
+    def program(self, dtype: DType, target: Array, block: Block | None) -> Program:
+        value = self._value
+        if dtype in _PACKED and type(value) is not complex and -9e15 < value < 9e15:  # type: ignore[operator]
+            formula, pack = _PACKED[dtype]
+            try:
+                return Program(formula, (pack(value),))
+            except (struct.error, OverflowError):
+                pass  # it is refused below, unless it is a whole float
+        return super().program(dtype, target, block)
 
 
-def remembered(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
-    """Give repeated arguments the same recipe, and so the fills that it has prepared."""
-    recipes: dict[bytes, Recipe | None] = {}
-
-    def recipe(*arguments: Any) -> Recipe:
-        if not PLAIN_TYPES.issuperset(map(type, arguments)):
-            return make(*arguments)
-        key = marshal.dumps(arguments, 2)  # as keys themselves, 0, 0.0 and -0.0 are equal
-        found = recipes.get(key)
-        if found is None:
-            if len(recipes) >= _MOST_REMEMBERED:
-                recipes.clear()
-            found = make(*arguments)
-            # Kept from the second time on: holding one-offs makes the garbage collector run.
-            recipes[key] = found if key in recipes else None
-        return found
-
-    return recipe
-
-
-def copy_program(source: View, dtype: DType) -> Program:
-    dtypes.check_cast(dtype, source.dtype)
-    return Program(COPY, (Operand(source),))
-
-
-def constant_program(value: Number, dtype: DType) -> Program:
-    part = dtypes.UNSIGNED[dtypes.real_part(dtype).itemsize]
-    bits = np.frombuffer(exact_scalar(value, dtype).tobytes(), part)
-    return Program(Formula(patterns.constant, (dtype,)), tuple(bits))
-
-
-@remembered
-def constant_recipe(value: Number) -> Recipe:
-    default = dtypes.complex64 if isinstance(value, complex) else dtypes.float32
-    return Recipe(
-        "constant",
-        {"value": value},
-        lambda dtype, shape: constant_program(value, dtype),
-        default_dtype=default,
+# `struct` rounds a number into its word ten times sooner than NumPy.
+_PACKED = {
+    dtype: (
+        Formula(patterns.constant, (dtype,)),
+        struct.Struct(f"<{code}{8 - dtype.itemsize}x").pack,
     )
+    for dtype, code in zip(
+        (*dtypes.INTEGERS, dtypes.float16, dtypes.float32, dtypes.float64),
+        "bhiqBHIQefd",
+        strict=True,
+    )
+}

@@ -10,17 +10,16 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ..core import dtypes
-from ..core.arguments import Number, as_number
+from ..core.arguments import Number, as_number, refuse_masked
 from ..core.dtypes import DType
 from ..core.rounding import check_fits, integer_limits, round_to
-from ..core.sources import refuse_masked
-from ..core.view import CPU, View, view_of_ndarray
+from ..core.view import CPU, Array, View, view_of
 from . import pending
 from .arrays import find_view
-from .copies import converted
-from .operands import copied
+from .calls import converted, copied
 
 _NESTS = list, tuple, deque
+_SCALARS = float, int, np.generic, str, bytes, Complex
 _NUMBERS = frozenset((bool, int, float, complex))
 _PYTHON_DEFAULTS = {
     "b": dtypes.bool_,
@@ -33,7 +32,9 @@ _PYTHON_DEFAULTS = {
 
 def is_array(data: Any) -> bool:
     """Whether it has axes: any library's array, or a sequence. A 0-d array is a number."""
-    if data is None or isinstance(data, Complex | np.generic | str | bytes):
+    if type(data) is np.ndarray:
+        return data.ndim > 0
+    if data is None or isinstance(data, _SCALARS):
         return False
     if hasattr(data, "__array__") or hasattr(data, "__array_interface__"):
         return np.ndim(data) > 0
@@ -45,10 +46,17 @@ def is_array(data: Any) -> bool:
 
 def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
     """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
-    view = find_view(data, for_reading=True)
+    view = view_of(data) if type(data) is np.ndarray else find_view(data, True)
     if view is None:
         return _read_numbers(data, dtype)
     return view, dtypes.native(view.dtype) if dtype is None else dtype
+
+
+def as_source(data: Any, dtype: DType | None = None) -> Array:
+    """As `read_source`, but a NumPy array may stay as it is."""
+    if type(data) is np.ndarray and data.dtype in dtypes.NUMPY_DTYPES:
+        return data
+    return read_source(data, dtype)[0]
 
 
 def snapshot_of(data: Any) -> View:
@@ -62,7 +70,7 @@ def snapshot_of(data: Any) -> View:
 
 def as_ndarray(data: Any) -> np.ndarray:
     """As NumPy reads it, which drops any mask, once its pending fills have ended."""
-    if pending.has_fills():
+    if pending.spans:
         for array in _ndarrays_in(data):
             _wait_for(array)
     array = np.asarray(data)
@@ -71,7 +79,7 @@ def as_ndarray(data: Any) -> np.ndarray:
 
 
 def _wait_for(array: np.ndarray) -> None:
-    if pending.has_fills():
+    if pending.spans:
         low, high = byte_bounds(array)
         pending.begin_read(View(low, (high - low,), (1,), dtypes.uint8, array))
 
@@ -110,7 +118,7 @@ def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
     elif kind in "iu" and dtype in dtypes.INTEGERS and array.size:
         check_fits(int(array.min()), dtype, "the value")
         check_fits(int(array.max()), dtype, "the value")
-    return view_of_ndarray(array), dtypes.native(dtype)
+    return view_of(array), dtypes.native(dtype)
 
 
 def _stacked(data: Any) -> np.ndarray:

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from typing import Any, Self, TypedDict, Unpack
 
 from ..core.arguments import as_number
-from ..core.entry import entry
+from ..core.entry import entry, untraced
 from ..core.seeds import Stream
-from ..distributions import indices, recipes, truncated
-from ..distributions.recipes import declared
-from ..distributions.uniform import uniform
-from ..engine.recipes import Recipe, constant_recipe
+from ..distributions import indices
+from ..distributions.draws import Draw
+from ..distributions.table import DISTRIBUTIONS
+from ..engine.recipes import Constant, Recipe
 from ..tensors.tensor import Fills
 from ..windows.kinds import recipe_for_spec
 from . import initialisers, patterns, ranges
 from .from_function import from_function
 from .initialisers import orthogonal
+
+_as_number = entry(as_number)
 
 
 class RandomOptions(TypedDict, total=False):
@@ -36,50 +38,53 @@ class Catalogue(Fills):
     __slots__ = ()
 
     @classmethod
-    def _of(cls, recipe: Recipe, **options: Any) -> Self:
+    def _of(cls, recipe: Recipe, options: Any) -> Self:
         raise NotImplementedError
 
     @classmethod
     @entry
     def zero(cls, dtype: Any = None) -> Self:
         """Zeros."""
-        return cls._of(patterns.ZERO, dtype=dtype)
+        return cls._of(patterns.ZERO, {"dtype": dtype})
 
     @classmethod
-    @entry
+    @untraced
     def constant(cls, value: complex, *, dtype: Any = None) -> Self:
         """One value. Floats round; a value that the target's dtype cannot hold raises."""
-        return cls._of(constant_recipe(as_number(value, "the value")), dtype=dtype)
+        number = (
+            value if type(value) is float or type(value) is int else _as_number(value, "the value")
+        )
+        return cls._of(Constant(number), None if dtype is None else {"dtype": dtype})
 
     @classmethod
     @entry
     def copy_of(cls, source: Any, *, dtype: Any = None) -> Self:
         """A snapshot of `source`, broadcast to the global shape and cast as `oceannb.copy` does."""
-        return cls._of(patterns.copy_of(source), dtype=dtype)
+        return cls._of(patterns.copy_of(source), {"dtype": dtype})
 
     @classmethod
-    @entry
+    @untraced
     def uniform(cls, low: Any = 0, high: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """`low <= x < high` in every dtype. On integers, unbiased up to the dtype's whole range."""
-        return cls._of(uniform(low, high), **options)
+        return cls._of(Draw(DISTRIBUTIONS["uniform"], (low, high)), options)
 
     @classmethod
-    @entry
+    @untraced
     def normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Normal, with tails to 6.6σ in float32 and 9.4σ in float64.
 
         On a complex dtype each part has variance std² / 2, and the mean is real.
         """
-        return cls._of(recipes.normal(mean, std), **options)
+        return cls._of(Draw(DISTRIBUTIONS["normal"], (mean, std)), options)
 
     @classmethod
-    @entry
+    @untraced
     def log_normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """The exponential of `normal(mean, std)`."""
-        return cls._of(recipes.log_normal(mean, std), **options)
+        return cls._of(Draw(DISTRIBUTIONS["log_normal"], (mean, std)), options)
 
     @classmethod
-    @entry
+    @untraced
     def truncated_normal(
         cls,
         mean: float = 0,
@@ -92,139 +97,139 @@ class Catalogue(Fills):
 
         The bounds are absolute, may be infinite, and are `mean ± 2 * std` by default.
         """
-        return cls._of(truncated.truncated_normal(mean, std, low, high), **options)
+        return cls._of(Draw(DISTRIBUTIONS["truncated_normal"], (mean, std, low, high)), options)
 
     @classmethod
-    @entry
+    @untraced
     def bernoulli(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """1 with probability `p`, else 0, in any real dtype."""
-        return cls._of(recipes.bernoulli(p), **options)
+        return cls._of(Draw(DISTRIBUTIONS["bernoulli"], (p,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def exponential(cls, rate: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Exponential, with mean `1 / rate`."""
-        return cls._of(recipes.exponential(rate), **options)
+        return cls._of(Draw(DISTRIBUTIONS["exponential"], (rate,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def gamma(cls, shape: Any, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Gamma, with mean `shape * scale`."""
-        return cls._of(declared("gamma", shape, scale), **options)
+        return cls._of(Draw(DISTRIBUTIONS["gamma"], (shape, scale)), options)
 
     @classmethod
-    @entry
+    @untraced
     def beta(cls, a: Any, b: Any, **options: Unpack[RandomOptions]) -> Self:
         """Beta, on [0, 1]."""
-        return cls._of(declared("beta", a, b), **options)
+        return cls._of(Draw(DISTRIBUTIONS["beta"], (a, b)), options)
 
     @classmethod
-    @entry
+    @untraced
     def chisquare(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
         """Chi-square, with `df` degrees of freedom."""
-        return cls._of(declared("chisquare", df), **options)
+        return cls._of(Draw(DISTRIBUTIONS["chisquare"], (df,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def f(cls, dfnum: Any, dfden: Any, **options: Unpack[RandomOptions]) -> Self:
         """Fisher's F, with these degrees of freedom."""
-        return cls._of(declared("f", dfnum, dfden), **options)
+        return cls._of(Draw(DISTRIBUTIONS["f"], (dfnum, dfden)), options)
 
     @classmethod
-    @entry
+    @untraced
     def student_t(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
         """Student's t, with `df` degrees of freedom."""
-        return cls._of(declared("student_t", df), **options)
+        return cls._of(Draw(DISTRIBUTIONS["student_t"], (df,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def laplace(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Laplace: a two-sided exponential."""
-        return cls._of(declared("laplace", loc, scale), **options)
+        return cls._of(Draw(DISTRIBUTIONS["laplace"], (loc, scale)), options)
 
     @classmethod
-    @entry
+    @untraced
     def logistic(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Logistic, whose CDF is the sigmoid of `(x - loc) / scale`."""
-        return cls._of(declared("logistic", loc, scale), **options)
+        return cls._of(Draw(DISTRIBUTIONS["logistic"], (loc, scale)), options)
 
     @classmethod
-    @entry
+    @untraced
     def gumbel(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Gumbel, the law of maxima."""
-        return cls._of(declared("gumbel", loc, scale), **options)
+        return cls._of(Draw(DISTRIBUTIONS["gumbel"], (loc, scale)), options)
 
     @classmethod
-    @entry
+    @untraced
     def cauchy(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Cauchy, with quartiles `loc ± scale`."""
-        return cls._of(declared("cauchy", loc, scale), **options)
+        return cls._of(Draw(DISTRIBUTIONS["cauchy"], (loc, scale)), options)
 
     @classmethod
-    @entry
+    @untraced
     def weibull(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """Weibull, with shape `a` and scale 1."""
-        return cls._of(declared("weibull", a), **options)
+        return cls._of(Draw(DISTRIBUTIONS["weibull"], (a,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def pareto(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """Pareto's second kind, or Lomax, as in NumPy: it starts at 0."""
-        return cls._of(declared("pareto", a), **options)
+        return cls._of(Draw(DISTRIBUTIONS["pareto"], (a,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def power(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """With density a·x^(a - 1) on [0, 1]."""
-        return cls._of(declared("power", a), **options)
+        return cls._of(Draw(DISTRIBUTIONS["power"], (a,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def rayleigh(cls, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Rayleigh, with mode `scale`."""
-        return cls._of(declared("rayleigh", scale), **options)
+        return cls._of(Draw(DISTRIBUTIONS["rayleigh"], (scale,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def triangular(cls, left: Any, mode: Any, right: Any, **options: Unpack[RandomOptions]) -> Self:
         """Triangular, from `left` to `right`."""
-        return cls._of(declared("triangular", left, mode, right), **options)
+        return cls._of(Draw(DISTRIBUTIONS["triangular"], (left, mode, right)), options)
 
     @classmethod
-    @entry
+    @untraced
     def poisson(cls, lam: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Poisson counts, with mean `lam`, up to 9.2e18."""
-        return cls._of(declared("poisson", lam), **options)
+        return cls._of(Draw(DISTRIBUTIONS["poisson"], (lam,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Successes in `n` trials, up to 2**53, each with chance `p`."""
-        return cls._of(declared("binomial", n, p), **options)
+        return cls._of(Draw(DISTRIBUTIONS["binomial"], (n, p)), options)
 
     @classmethod
-    @entry
+    @untraced
     def geometric(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Trials up to and including the first success."""
-        return cls._of(declared("geometric", p), **options)
+        return cls._of(Draw(DISTRIBUTIONS["geometric"], (p,)), options)
 
     @classmethod
-    @entry
+    @untraced
     def negative_binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Failures before the `n`-th success. `n` need not be whole."""
-        return cls._of(declared("negative_binomial", n, p), **options)
+        return cls._of(Draw(DISTRIBUTIONS["negative_binomial"], (n, p)), options)
 
     @classmethod
     @entry
     def categorical(cls, weights: Any, **options: Unpack[RandomOptions]) -> Self:
         """An index into 1-D weights, which need not sum to 1. A weight of 0 is never drawn."""
-        return cls._of(indices.categorical(weights), **options)
+        return cls._of(indices.categorical(weights), options)
 
     @classmethod
     @entry
     def permutation(cls, **options: Unpack[RandomOptions]) -> Self:
         """Each of 0…N - 1 once, N being the global size. A block costs only its own size."""
-        return cls._of(indices.PERMUTATION, **options)
+        return cls._of(indices.PERMUTATION, options)
 
     @classmethod
     @entry
@@ -240,7 +245,7 @@ class Catalogue(Fills):
 
         A fan that is left out comes from the global shape, read as (out, in, *kernel).
         """
-        return cls._of(initialisers.xavier("xavier_uniform", gain, fan_in, fan_out), **options)
+        return cls._of(initialisers.xavier("xavier_uniform", gain, fan_in, fan_out), options)
 
     @classmethod
     @entry
@@ -253,7 +258,7 @@ class Catalogue(Fills):
         **options: Unpack[RandomOptions],
     ) -> Self:
         """Normal with std gain·√(2 / (fan_in + fan_out)). Fans are as in `xavier_uniform`."""
-        return cls._of(initialisers.xavier("xavier_normal", gain, fan_in, fan_out), **options)
+        return cls._of(initialisers.xavier("xavier_normal", gain, fan_in, fan_out), options)
 
     @classmethod
     @entry
@@ -269,7 +274,7 @@ class Catalogue(Fills):
     ) -> Self:
         """Uniform within ±gain·√(3 / fan), with torch's gain for the nonlinearity."""
         recipe = initialisers.kaiming("kaiming_uniform", a, mode, nonlinearity, fan_in, fan_out)
-        return cls._of(recipe, **options)
+        return cls._of(recipe, options)
 
     @classmethod
     @entry
@@ -285,7 +290,7 @@ class Catalogue(Fills):
     ) -> Self:
         """Normal with std gain / √fan, with torch's gain for the nonlinearity."""
         recipe = initialisers.kaiming("kaiming_normal", a, mode, nonlinearity, fan_in, fan_out)
-        return cls._of(recipe, **options)
+        return cls._of(recipe, options)
 
     @classmethod
     @entry
@@ -295,31 +300,31 @@ class Catalogue(Fills):
         All axes but the first count as columns. Each block costs the whole matrix, in float64.
         LAPACK computes it, so its last bits may differ between machines and thread counts.
         """
-        return cls._of(orthogonal(gain), **options)
+        return cls._of(orthogonal(gain), options)
 
     @classmethod
     @entry
     def arange(cls, start: float = 0, step: float = 1, *, dtype: Any = None) -> Self:
         """`start + i * step` at row-major position i: exact for integers, else in float64."""
-        return cls._of(ranges.arange(start, step), dtype=dtype)
+        return cls._of(ranges.arange(start, step), {"dtype": dtype})
 
     @classmethod
     @entry
     def linspace(cls, start: float, stop: float, *, dtype: Any = None) -> Self:
         """Even steps that hit both ends. On integer dtypes, exact arithmetic rounded down."""
-        return cls._of(ranges.linspace(start, stop), dtype=dtype)
+        return cls._of(ranges.linspace(start, stop), {"dtype": dtype})
 
     @classmethod
     @entry
     def eye(cls, k: int = 0, *, dtype: Any = None) -> Self:
         """Ones on the `k`-th diagonal of the last two axes, and zeros elsewhere."""
-        return cls._of(patterns.eye(k), dtype=dtype)
+        return cls._of(patterns.eye(k), {"dtype": dtype})
 
     @classmethod
     @entry
     def window(cls, spec: Any, sym: bool = True, *, dtype: Any = None) -> Self:
         """A window along the last axis. `spec` is as in `get_window`."""
-        return cls._of(recipe_for_spec(spec, sym), dtype=dtype)
+        return cls._of(recipe_for_spec(spec, sym), {"dtype": dtype})
 
     @classmethod
     @entry
@@ -340,7 +345,7 @@ class Catalogue(Fills):
         multiplied by the standard uniform value of its position. `scaled` broadcasts to (F, r, r).
         """
         recipe = patterns.local_convolution(receptive_field, width, height, scaled, random)
-        return cls._of(recipe, **options)
+        return cls._of(recipe, options)
 
     @classmethod
     @entry
@@ -352,4 +357,4 @@ class Catalogue(Fills):
         is an `IndexError`. They, and any globals that `f` reads, are frozen now. The filler
         pickles if `f` does.
         """
-        return cls._of(from_function(f, params), dtype=dtype)
+        return cls._of(from_function(f, params), {"dtype": dtype})

@@ -11,24 +11,33 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..backends import cuda
+from ..backends import cuda, on_cpu
+from ..backends.words import pack_key
 from ..core.arguments import FORMAT, as_finite, check_format
-from ..core.dtypes import DType, as_dtype, is_dtype
+from ..core.dtypes import (
+    NUMPY_DTYPES,
+    DType,
+    as_dtype,
+    is_dtype,
+    is_float,
+    real_part,
+    working_dtype,
+)
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
 from ..core.indexing import unstretched
 from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
 from ..core.seeds import Stream, stream_id
 from ..core.shapes import Shape, as_shape
-from ..core.view import CPU, Lender, View
-from ..engine import failures, maps, pending
-from ..engine import fill as engine
+from ..core.view import CPU, Lender, View, view_of
+from ..engine import calls, failures, pending
 from ..engine.allocation import allocate, as_device
 from ..engine.arrays import locate
+from ..engine.calls import NO_KEY, run
 from ..engine.keys import as_seeding, next_key
 from ..engine.recipes import Recipe
-from ..engine.shortcuts import Shortcuts
 from ..formulas import copies
+from ..formulas.formula import Formula, Program
 from ..tensors.tensor import Tensor, wrap
 from ..torch import gathered
 from . import dask_arrays, kinds, patterns
@@ -36,6 +45,9 @@ from .catalogue import Catalogue
 from .initialisers import FANS
 
 Target = TypeVar("Target")
+
+_NO_OPTIONS = None, None, 0, None
+_new_object = object.__new__
 
 
 class Filler(Catalogue):
@@ -55,28 +67,14 @@ class Filler(Catalogue):
     """
 
     __module__ = "oceannb"
-    __slots__ = (
-        "_dtype",
-        "_generator",
-        "_is_used",
-        "_key",
-        "_recipe",
-        "_seed",
-        "_shortcuts",
-        "_stream",
-    )
+    __slots__ = ("_key", "_options", "_recipe")
     _recipe: Recipe
-    _dtype: DType | None
-    _seed: int | None
-    _stream: Stream
-    _generator: Any
-    _key: tuple[int, int] | None  # what the kernels get, unless each fill takes its own
-    _is_used: bool
-    _shortcuts: Shortcuts | None  # most fillers are used once, and should not pay for these
+    _options: tuple[DType | None, int | None, Stream, Any]  # dtype, seed, stream and generator
+    _key: Any  # as `calls.run` takes it: the numbers of a seed and a stream, or else the generator
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         if not args:
-            return cls._of(patterns.EMPTY, **options)
+            return cls._of(patterns.EMPTY, options)
         first = args[0]
         if isinstance(first, kinds.FillerType):
             return cls.create(*args, **options)
@@ -98,27 +96,34 @@ class Filler(Catalogue):
         return make(*values[:2], **seed, **options)
 
     @classmethod
-    def _of(
-        cls,
-        recipe: Recipe,
+    def _of(cls, recipe: Recipe, options: Any) -> Self:
+        filler = _new_object(cls)
+        filler._recipe, filler._key = recipe, None if recipe.random else NO_KEY
+        filler._options = _NO_OPTIONS
+        if options:
+            seed = options.get("seed")
+            if len(options) == 1 and type(seed) is int and 0 <= seed < 2**64:  # the usual one
+                filler._options, filler._key = (None, seed, 0, None), (seed, 0)
+            else:
+                filler._take_options(**options)
+        return filler
+
+    def _take_options(
+        self,
         dtype: Any = None,
         seed: Any = None,
         stream: Any = 0,
         generator: Any = None,
         **unknown: Any,
-    ) -> Self:
+    ) -> None:
         if unknown:
-            raise TypeError(f"Filler.{recipe.kind} has no argument {next(iter(unknown))!r}")
+            raise TypeError(f"Filler.{self.kind} has no argument {next(iter(unknown))!r}")
         seed, stream = as_seeding(seed, stream, generator)
-        filler = object.__new__(cls)
-        filler._recipe, filler._dtype = recipe, None if dtype is None else as_dtype(dtype)
-        filler._seed, filler._stream, filler._generator = seed, stream, generator
-        filler._is_used, filler._shortcuts = False, None
-        fixed = seed is not None or not recipe.random
-        filler._key = (
-            (seed or 0, stream if type(stream) is int else stream_id(stream)) if fixed else None
-        )
-        return filler
+        self._options = None if dtype is None else as_dtype(dtype), seed, stream, generator
+        if seed is not None:
+            self._key = seed, stream if type(stream) is int else stream_id(stream)
+        elif self._recipe.random:
+            self._key = generator
 
     @classmethod
     def create(
@@ -152,16 +157,17 @@ class Filler(Catalogue):
     def args(self) -> Mapping[str, Any]:
         """The constructor's arguments, apart from `dtype`."""
         args = {k: v for k, v in self._recipe.args.items() if v is not None or k not in FANS}
-        if self._recipe.random or self._seed is not None:
-            args |= {"seed": self._seed, "stream": self._stream}
-        if self._generator is not None:
-            args["generator"] = self._generator
+        _, seed, stream, generator = self._options
+        if self._recipe.random or seed is not None:
+            args |= {"seed": seed, "stream": stream}
+        if generator is not None:
+            args["generator"] = generator
         return MappingProxyType(args)
 
     @property
     def dtype(self) -> DType | None:
         """The default for `new`, if one was given."""
-        return self._dtype
+        return self._options[0]
 
     @property
     def is_empty(self) -> bool:
@@ -176,11 +182,11 @@ class Filler(Catalogue):
         for name in changes:
             if name not in (*self._recipe.args, *random, "dtype"):
                 raise TypeError(f"Filler.{self.kind} has no argument {name!r}")
-        merged = {**self.args, "dtype": self._dtype, **changes}
+        merged = {**self.args, "dtype": self.dtype, **changes}
         if changes.keys() & self._recipe.args.keys():
             return self.create(self.kind, merged.pop("dtype"), merged)
         return self._of(
-            self._recipe, **{k: v for k, v in merged.items() if k not in self._recipe.args}
+            self._recipe, {k: v for k, v in merged.items() if k not in self._recipe.args}
         )
 
     @untraced
@@ -192,19 +198,15 @@ class Filler(Catalogue):
         """
         if not is_default_mode():
             return in_default_mode(self.fill, target, global_shape=global_shape, offset=offset)
-        key, shortcuts = self._key, self._shortcuts
-        may_repeat = type(target) is np.ndarray and key and global_shape is None and offset is None
-        if may_repeat and shortcuts and shortcuts.took(target):
-            return target
-        view, block = locate(target, global_shape, offset, self._recipe.random)
-        run = engine.prepare(self._recipe, view, block)
-        seed, stream = key or next_key(self._generator, block, view)
-        pending.begin_write(view)
-        run(view, seed, stream)
-        if may_repeat and self._is_used:
-            self._shortcuts = shortcuts or Shortcuts()
-            self._shortcuts.note(run, (seed, stream), view)
-        self._is_used = True
+        recipe = self._recipe
+        if type(target) is np.ndarray and global_shape is None and offset is None:
+            array: Any = target
+            dtype = NUMPY_DTYPES.get(array.dtype)
+            if dtype is not None:  # `locate` would add a twentieth to a small fill
+                run(recipe.program(dtype, array, None), array, None, self._key)
+                return target
+        array, block = locate(target, global_shape, offset, recipe.random)
+        run(recipe.program(array.dtype, array, block), array, block, self._key)
         return gathered.write_back(target) if block else target
 
     @entry
@@ -231,18 +233,29 @@ class Filler(Catalogue):
     def _update(
         self, update: Callable[..., Any], target: Target, alpha: Any, global_shape: Any, offset: Any
     ) -> Target:
-        view, block = locate(target, global_shape, offset, self._recipe.random)
-        if isinstance(view.owner, Lender) and view.owner.is_recorded():
-            raise ValueError(
-                "autograd is recording the target, and would miss the update; "
-                "use torch.no_grad(), or torch's own operations"
-            )
-        run, working = engine.prepare_update(self._recipe, update, view, block)
-        alpha = as_finite(alpha, "alpha")
-        check_fits(alpha, working, "alpha")
-        seed, stream = self._key or next_key(self._generator, block, view)
-        pending.begin_write(view, overwrites=False)
-        run(view, as_scalar(alpha, working))(view, seed, stream)
+        array, block = locate(target, global_shape, offset, self._recipe.random)
+        dtype, own = array.dtype, array
+        if isinstance(array, View):
+            if isinstance(array.owner, Lender) and array.owner.is_recorded():
+                raise ValueError(
+                    "autograd is recording the target, and would miss the update; "
+                    "use torch.no_grad(), or torch's own operations"
+                )
+            own = array.settled()
+        if not is_float(real_part(dtype)):
+            raise TypeError(f"an update needs a floating-point or complex target, not {dtype}")
+        real = working_dtype(real_part(dtype), "an update")
+        working = dtype if self._recipe.is_complex and dtype.kind == "c" else real
+        plain, alpha = self._recipe.program(working, array, block), as_finite(alpha, "alpha")
+        check_fits(alpha, real, "alpha")
+        program = Program(
+            Formula(update, (plain.formula, working), plain.formula.precision),
+            (*plain.arguments, as_scalar(alpha, real), own),
+            plain.position_strides,
+            check=plain.check and (lambda *given: plain.check(*given[:-2])),  # type: ignore[misc]
+            whole=plain.whole,
+        )
+        run(program, array, block, self._key, overwrites=False)
         return gathered.write_back(target) if block else target
 
     @entry
@@ -256,25 +269,28 @@ class Filler(Catalogue):
         calls raises its error, unless the future has given it. On a GPU the fill is ordered on the
         array's stream.
         """
-        view, block = locate(target, global_shape, offset, self._recipe.random)
+        array, block = locate(target, global_shape, offset, self._recipe.random)
+        view = view_of(array)
         if view.device is not CPU:
             cuda.runtime().refuse_capture_of(view, "fill_async, which waits")
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(cuda.runtime().waiter(view), target)
-        # A recipe for the whole may compile as it runs, which a fork would wait on for ever.
+        program = self._recipe.program(view.dtype, view, block)
+        # A program with a whole may compile as it runs, which a fork would wait on for ever.
         # A gathered view is written back by torch, which our threads never call.
-        if self._recipe.whole or gathered.origin_of(target):
+        if program.whole or gathered.origin_of(target):
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(lambda: None, target)
-        run = engine.prepare(self._recipe, view, block)
+        plan, words, length, arguments = calls.prepare(program, view, block)
+        on_cpu("pool").kernels()  # the thread of asynchronous fills must not compile
         failures.raise_for(view)
-        key = self._key or next_key(self._generator, block, view)
+        key = self._key if type(self._key) is tuple else next_key(self._key, block)
         lender = view.owner.lasting(view) if isinstance(view.owner, Lender) else Lender(view.owner)
         lender.note_write(view)
         pin = lender.pin()
 
         def work(pin: object = pin) -> Target:
-            run(view, *key)
+            plan.compiled.launch(pack_key(*key) + words, length, view, arguments)
             lender.check()
             return target
 
@@ -305,20 +321,19 @@ class Filler(Catalogue):
         An unseeded filler takes its stream now.
         """
         shape, dtype = as_shape(shape), self._resolve(dtype)
-        outline = View(0, shape, (0,) * len(shape), dtype, None)
-        maps.checked(self._recipe.bind(dtype, shape), outline, None)
+        calls.cut_down(self._recipe.bind(dtype, shape), shape, None)  # for its checks
         fixed = self
-        if self._key is None:
-            seed, stream = next_key(self._generator, None)
+        if type(self._key) is not tuple:
+            seed, stream = next_key(self._key, None)
             fixed = self.replace(seed=seed, stream=stream, generator=None)
         return dask_arrays.lazy_array(fixed, shape, chunks, dtype)
 
     def _resolve(self, dtype: Any) -> DType:
-        return as_dtype(dtype, self._recipe.default_dtype if self._dtype is None else self._dtype)
+        return as_dtype(dtype, self._recipe.default_dtype if self.dtype is None else self.dtype)
 
     def _identity(self) -> tuple[Any, ...]:
         arguments = _by_bits(tuple(self.args.values()))
-        return self.kind, str(self._dtype), self._recipe.identity, arguments
+        return self.kind, str(self.dtype), self._recipe.identity, arguments
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -329,7 +344,7 @@ class Filler(Catalogue):
         return hash(self._identity())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        dtype = None if self._dtype is None else self._dtype.name
+        dtype = None if self.dtype is None else self.dtype.name
         return type(self)._restore, (FORMAT, self.kind, dtype, self._stored_args())
 
     def _stored_args(self) -> dict[str, Any]:
@@ -347,8 +362,8 @@ class Filler(Catalogue):
             for name, value in self.args.items()
             if (name != "seed" or value is not None) and (name != "stream" or value != 0)
         }
-        if self._dtype is not None:
-            shown["dtype"] = repr(self._dtype.name)
+        if self.dtype is not None:
+            shown["dtype"] = repr(self.dtype.name)
         arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
         return f"Filler({arguments})" if self.is_empty else f"Filler.{self.kind}({arguments})"
 

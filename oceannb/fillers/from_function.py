@@ -11,11 +11,11 @@ import numpy as np
 
 from ..core import dtypes, forks
 from ..core.arguments import as_number
-from ..core.view import view_of_ndarray
-from ..engine.recipes import Recipe
+from ..core.view import view_of
+from ..engine.recipes import Custom, Recipe
 from ..engine.sources import is_array, snapshot_of
 from ..formulas import patterns
-from ..formulas.formula import Formula, Program
+from ..formulas.formula import Formula, Program, Table
 from ..tensors.tensor import wrap
 
 
@@ -93,11 +93,12 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     compiled = _compiled(function, tuple((p.dtype, p.ndim) for p in parameters), captures)
     formula = Formula(patterns.user_function, (compiled, compiled.result))
     # An array goes as its address and then its shape.
-    program = Program(formula, tuple(x for p in parameters for x in (p, *map(np.int64, p.shape))))
+    words = [(Table(p), *p.shape) if p.ndim else (p,) for p in parameters]
+    program = Program(formula, sum(words, ()))
     kept = tuple(
-        wrap(view_of_ndarray(own)) if own.ndim else given if np.isscalar(given) else own
+        wrap(view_of(own)) if own.ndim else given if np.isscalar(given) else own
         for own, given in zip(parameters, params, strict=False)
     )
     identity = captures, tuple((p.dtype.str, p.shape or p.tobytes()) for p in parameters)
     args = {"f": f, "params": kept}
-    return Recipe("from_function", args, lambda dtype, shape: program, identity=identity)
+    return Custom("from_function", args, lambda dtype, shape: program, identity=identity)

@@ -1,5 +1,6 @@
 """Recipes for Xavier's, Kaiming's and orthogonal initialisers, as torch defines them."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,16 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..core.arguments import as_count, as_finite, as_non_negative
-from ..core.dtypes import DType, float64, require_float
+from ..core.dtypes import DType, require_float
 from ..core.rounding import check_fits
 from ..core.shapes import Shape
-from ..core.view import View, view_of_ndarray
-from ..distributions.recipes import normal
-from ..distributions.uniform import uniform
-from ..engine.allocation import allocate
-from ..engine.fill import prepare
-from ..engine.recipes import Recipe, copy_program, remembered
-from ..formulas.formula import Program
+from ..distributions.draws import draw_of
+from ..engine.recipes import Custom, Recipe, fill
+from ..formulas.formula import COPY, Program
 
 _LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))
 _GAINS = dict.fromkeys(_LINEAR, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
@@ -38,10 +35,11 @@ def _scaled_by_fans(
         require_float(dtype, kind)
         std = std_of(lambda name: given[name] or _fan(name, shape, kind))
         bound = math.sqrt(3) * std
-        plain = uniform(-bound, bound) if kind.endswith("uniform") and std else normal(0, std)
+        is_uniform = kind.endswith("uniform") and std
+        plain = draw_of("uniform", -bound, bound) if is_uniform else draw_of("normal", 0, std)
         return plain.bind(dtype, shape)
 
-    return Recipe(kind, args | given, bind, random=True)
+    return Custom(kind, args | given, bind, random=True)
 
 
 def _fan(name: str, shape: Shape, kind: str) -> int:
@@ -52,7 +50,6 @@ def _fan(name: str, shape: Shape, kind: str) -> int:
     return max(shape[1 if name == "fan_in" else 0] * math.prod(shape[2:]), 1)
 
 
-@remembered
 def xavier(kind: str, gain: Any, fan_in: Any, fan_out: Any) -> Recipe:
     gain = as_non_negative(gain, "gain")
 
@@ -62,7 +59,6 @@ def xavier(kind: str, gain: Any, fan_in: Any, fan_out: Any) -> Recipe:
     return _scaled_by_fans(kind, {"gain": gain}, (fan_in, fan_out), std_of)
 
 
-@remembered
 def kaiming(kind: str, a: Any, mode: Any, nonlinearity: Any, fan_in: Any, fan_out: Any) -> Recipe:
     a = as_finite(a, "a")
     if str(mode).lower() not in FANS:
@@ -86,15 +82,15 @@ def orthogonal(gain: Any) -> Recipe:
         check_fits(gain, dtype, "gain")
         if len(shape) < 2:
             raise ValueError(f"orthogonal needs 2 or more dimensions, not shape {shape}")
-        return copy_program(view_of_ndarray(np.zeros(())), dtype)
+        return Program(COPY, (np.zeros(()),), whole=functools.partial(whole, shape))
 
     @np.errstate(under="ignore")
-    def whole(shape: Shape, seed: int, stream: int) -> View:
+    def whole(shape: Shape, seed: int, stream: int) -> np.ndarray:
         rows, columns = shape[0], math.prod(shape[1:])
-        normals = allocate((rows, columns), float64)
-        prepare(normal(0, 1), normals)(normals, seed, stream)
-        q, r = np.linalg.qr(normals.as_ndarray().T if rows < columns else normals.as_ndarray())
+        normals = np.empty((rows, columns))
+        fill(draw_of("normal", 0, 1), normals, None, (seed, stream))
+        q, r = np.linalg.qr(normals.T if rows < columns else normals)
         q *= np.where(r.diagonal() < 0, -1.0, 1.0) * gain  # LAPACK's own signs are biased
-        return view_of_ndarray((q.T if rows < columns else q).reshape(shape))
+        return (q.T if rows < columns else q).reshape(shape)
 
-    return Recipe("orthogonal", {"gain": gain}, bind, random=True, whole=whole)
+    return Custom("orthogonal", {"gain": gain}, bind, random=True)

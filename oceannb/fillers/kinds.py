@@ -12,7 +12,9 @@ _FIRST = """
     xavier_uniform xavier_normal kaiming_uniform kaiming_normal arange linspace eye window
     local_convolution from_function
 """
-BUILT_IN = (*_FIRST.split(), *DISTRIBUTIONS, "categorical", "permutation", "orthogonal")
+BUILT_IN = dict.fromkeys(
+    [*_FIRST.split(), *DISTRIBUTIONS, "categorical", "permutation", "orthogonal"]
+)
 
 FillerType: Any = enum.StrEnum("FillerType", [kind.upper() for kind in BUILT_IN])  # type: ignore[misc]
 """The built-in kinds. Each equals its name in lower case, which is its constructor's."""

@@ -6,17 +6,15 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_count, as_flag, as_integer
-from ..core.dtypes import DType, float64
+from ..core.dtypes import DType, float64, working_dtype
 from ..core.rounding import check_fits
 from ..core.shapes import MAX_ELEMENTS, Shape
 from ..core.view import CPU
-from ..distributions.recipes import working_dtype
-from ..engine.copies import converted
-from ..engine.operands import copied
-from ..engine.recipes import Recipe, constant_program, copy_program
+from ..engine.calls import converted, copied
+from ..engine.recipes import Constant, Custom, Recipe
 from ..engine.sources import read_source
 from ..formulas import patterns
-from ..formulas.formula import Formula, Program
+from ..formulas.formula import COPY, Formula, Program, Table
 from ..tensors.tensor import wrap
 
 
@@ -24,8 +22,8 @@ def _refuse(dtype: DType, shape: Shape) -> NoReturn:
     raise ValueError("an empty Filler() has no values to fill with")
 
 
-EMPTY = Recipe("empty", {}, _refuse)
-ZERO = Recipe("zero", {}, lambda dtype, shape: constant_program(0, dtype))
+EMPTY = Custom("empty", {}, _refuse)
+ZERO = Custom("zero", {}, Constant(0).bind)
 
 
 def copy_of(source: Any) -> Recipe:
@@ -33,10 +31,10 @@ def copy_of(source: Any) -> Recipe:
     snapshot = copied(view, view.device)
     snapshot.writable = False
     args = {"source": wrap(snapshot)}
-    return Recipe(
+    return Custom(
         "copy_of",
         args,
-        lambda dtype, shape: copy_program(snapshot, dtype),
+        lambda dtype, shape: Program(COPY, (snapshot,)),
         default_dtype=snapshot.dtype,
     )
 
@@ -47,10 +45,10 @@ def eye(k: Any) -> Recipe:
     def bind(dtype: DType, shape: Shape) -> Program:
         if len(shape) < 2:
             raise ValueError(f"eye needs 2 or more dimensions, not shape {shape}")
-        diagonal = np.int64(k if abs(k) < MAX_ELEMENTS else MAX_ELEMENTS)
+        diagonal = k if abs(k) < MAX_ELEMENTS else MAX_ELEMENTS
         return Program(Formula(patterns.diagonal), (diagonal,), (0,) * (len(shape) - 2) + (-1, 1))
 
-    return Recipe("eye", {"k": k}, bind)
+    return Custom("eye", {"k": k}, bind)
 
 
 def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: Any) -> Recipe:
@@ -81,13 +79,13 @@ def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: 
             check_fits(float(end), dtypes.real_part(dtype), "scaled")
         table = np.broadcast_to(weights, (features, field, field)).copy()
         per_filter = field if features > 1 else 0
-        sizes = map(np.int64, (per_filter, field, width, out_width, out_height, shape[1]))
+        sizes = per_filter, field, width, out_width, out_height, shape[1]
         formula = Formula(patterns.local_convolution, (precision,))
-        return Program(formula, (table, *sizes))
+        return Program(formula, (Table(table), *sizes))
 
     args: dict[str, Any] = {"receptive_field": field, "width": width, "height": height}
     args |= {"scaled": wrap(source) if source.shape else weights.item(), "random": random}
-    return Recipe("local_convolution", args, bind, random)
+    return Custom("local_convolution", args, bind, random)
 
 
 def _check_scaled(shape: Shape, filters: Shape) -> None:

@@ -12,7 +12,7 @@ from ..core.arguments import Real, as_finite, as_signed
 from ..core.dtypes import DType
 from ..core.rounding import check_fits, round_to
 from ..core.shapes import MAX_ELEMENTS, Shape
-from ..engine.recipes import Recipe, remembered
+from ..engine.recipes import Custom, Recipe
 from ..formulas import patterns
 from ..formulas.formula import Formula, Program
 
@@ -39,7 +39,6 @@ def range_length(start: Real, stop: Real, step: Real) -> int:
     return bisect.bisect_left(range(MAX_ELEMENTS + 1), True, key=reaches_stop)
 
 
-@remembered
 def arange(start: Any, step: Any) -> Recipe:
     start, step = as_finite(start, "start"), _as_step(step)
     exact = isinstance(start, int) and isinstance(step, int)
@@ -54,17 +53,16 @@ def arange(start: Any, step: Any) -> Recipe:
             check_fits(int(end) if truncates else end, dtype, "the value")
         # Small integers are exact in float64 too, which converts to other floats faster.
         if not exact or (dtypes.is_float(dtype) and max(-low, high) < 2**52):
-            return Program(Formula(patterns.real_range), (np.float64(first), np.float64(stride)))
+            return Program(Formula(patterns.real_range), (float(first), float(stride)))
         if low < -(2**63) or high >= (2**63 if low < 0 else 2**64):
             raise ValueError("an exact range must fit in 64 bits; give start or step as a float")
         wide = dtypes.int64 if low < 0 and dtypes.is_float(dtype) else dtypes.uint64
         words = (np.int64(as_signed(int(number))).view(wide) for number in (first, stride))
         return Program(Formula(patterns.integer_range), tuple(words))
 
-    return Recipe("arange", {"start": start, "step": step}, bind, identity=exact)
+    return Custom("arange", {"start": start, "step": step}, bind, identity=exact)
 
 
-@remembered
 def linspace(start: Any, stop: Any) -> Recipe:
     start, stop = as_finite(start, "start"), as_finite(stop, "stop")
 
@@ -78,7 +76,7 @@ def linspace(start: Any, stop: Any) -> Recipe:
             return _exact_linspace(Fraction(start), step, last)
         return _real_linspace(start, stop, step, last, dtype)
 
-    return Recipe("linspace", {"start": start, "stop": stop}, bind)
+    return Custom("linspace", {"start": start, "stop": stop}, bind)
 
 
 def _real_linspace(start: Real, stop: Real, step: Fraction, last: int, dtype: DType) -> Program:

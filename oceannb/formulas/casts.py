@@ -50,6 +50,7 @@ def cast(number: Value | Element, dtype: DType) -> Element:
         return Element(encode(number, dtype), dtype)
     if number.dtype == dtype:
         return number
+    dtypes.check_cast(dtype, number.dtype)
     parts = components(number)
     if len(parts) == 1:
         return Element(encode(parts[0], dtype), dtype)

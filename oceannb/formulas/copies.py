@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core import dtypes
-from ..core.dtypes import DType, uint64
+from ..core.dtypes import DType, int64, uint64
 from .casts import Element, cast, components, from_components, with_default_nans
 from .formula import Fetch, Formula, Sample
 from .rounding import saturated, stochastic
-from .values import Value, fma, minimum, repeat, round_even, where
+from .values import Value, fma, maximum, minimum, patch, repeat, round_even, where
 
 
 def windowed(sample: Sample, dtype: DType, element: Element, weight: Element) -> Value | Element:
@@ -65,20 +65,27 @@ def multiply(sample: Sample, filler: Formula, working: DType, *arguments: Any) -
 
 def taken(sample: Sample, source: Fetch, index: Value, count: Value, stride: Value) -> Element:
     """Indices have been checked. The limit is for one that another thread has changed since."""
-    forward = where(index < 0, index + count, index).view(uint64)
-    return source(minimum(forward, (count - 1).view(uint64)).view(index.dtype) * stride)
+    forward = where(index < 0, index + count.view(index.dtype), index).view(uint64)
+    return source(minimum(forward, (count - 1).view(uint64)).view(int64) * stride)
 
 
-def taken_or_zero(
+def taken_clipped(sample: Sample, source: Fetch, index: Value, *axis: Value) -> Element:
+    return taken(sample, source, maximum(index, 0), *axis)
+
+
+def taken_wrapped(
     sample: Sample, source: Fetch, index: Value, count: Value, stride: Value
 ) -> Element:
+    """-1 - i is as far from the end as i is from the start."""
+    size, count = where(index < 0, index ^ -1, index).view(uint64), count.view(uint64)
+    rest = patch(size >= count, lambda: size - size // count * count, size)
+    return source(where(index < 0, count - 1 - rest, rest).view(int64) * stride)
+
+
+def taken_or_zero(sample: Sample, source: Fetch, index: Value, *axis: Value) -> Element:
     """A negative index gives 0."""
-    parts, dtype = taken(sample, source, index, count, stride)
+    parts, dtype = taken(sample, source, index, *axis)
     return Element([where(index < 0, 0, part) for part in parts], dtype)
-
-
-def fetched(sample: Sample, source: Fetch, distance: Value) -> Element:
-    return source(distance)
 
 
 def overlapped(
@@ -88,20 +95,23 @@ def overlapped(
     normalize: bool,
     frames: Fetch,
     step: Value,
-    turns: Value,
-    oldest: Value,
-    terms: Value,
+    first_row: Value,
+    depth: Value,
+    frame_count: Value,
     least_energy: Value,
     window: Fetch | None = None,
     window_step: Value | None = None,
 ) -> Value | Element:
-    """The sum of what `terms` frames hold for one sample, from the one `oldest` hops back.
+    """The sum of what up to `depth` frames hold for one sample, from the oldest.
 
-    The anchors are where a frame that started in this hop would have the sample, and its weight.
-    Each hop back is a step from there. No sample has more terms than `turns`. `count` is 2 for
-    complex frames, and otherwise 1. A sample whose summed squared window is under `least_energy`
-    is normalised to 0.
+    The signal is in rows of one hop, and the position counts them from `first_row`. The anchors are
+    where a frame that started in this row would have the sample, and its weight. Each row back is a
+    step from there. `count` is 2 for complex frames, and otherwise 1. A sample whose summed squared
+    window is under `least_energy` is normalised to 0.
     """
+    row, turns = sample.position + first_row, minimum(depth, frame_count)
+    oldest = minimum(row, depth - 1)
+    terms = oldest + 1 - maximum(row + 1 - frame_count, 0)
 
     def summed(term: Callable[[Value], Value]) -> Value:
         def add(turn: Value, total: Value) -> Value:

@@ -75,22 +75,22 @@ def bernoulli(sample: Sample, threshold: Value) -> Value:
 
 
 def small_integer(sample: Sample, low: Value, span: Value) -> Value:
-    """low + floor(draw · span / 2**64), for a uint32 span."""
-    draw, factor = sample.draw(uint64), span.to(uint64)
+    """low + floor(draw · span / 2**64), for a span under 2**32."""
+    draw, factor = sample.draw(uint64), span.to(uint32).to(uint64)
     scaled = ((draw >> 32) * factor + (((draw & LOW_HALF) * factor) >> 32)) >> 32
     return low + scaled.view(low.dtype)
 
 
 def large_integer(sample: Sample, low: Value, span: Value) -> Value:
     """low + floor(128 random bits · span / 2**128), for a span under 2**64."""
-    lower, upper = sample.draws(uint64, 2)
+    (lower, upper), span = sample.draws(uint64, 2), span.view(uint64)
     carried, _ = multiply_add(lower, span, span & 0)
     return low + multiply_add(upper, span, carried)[0].view(low.dtype)
 
 
 def any_integer(sample: Sample, low: Value) -> Value:
     """For a span of 2**64."""
-    return low + sample.draw(uint64)
+    return low + sample.draw(uint64).view(low.dtype)
 
 
 def complex_normal(sample: Sample, mean: Value, std: Value) -> Value | Element:

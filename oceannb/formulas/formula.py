@@ -2,13 +2,16 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import UNSIGNED, DType, int64, uint32
-from ..core.rounding import scalar_dtype
+from ..core.rounding import Single, scalar_dtype
 from ..core.shapes import Shape
-from ..core.view import View
+from ..core.view import Array, View
 from .casts import Element, cast, number_in, storage, swap_bytes
 from .graph import Draws, Graph, Recorder, Storage
 from .values import Value
@@ -80,6 +83,11 @@ class Formula(NamedTuple):
 
     function: Callable[..., Any]
     options: tuple[Any, ...] = ()
+    precision: DType | None = None  # if so, each `int` and `float` argument is rounded to this
+
+    def type_of(self, scalar: Any) -> type:
+        is_number = isinstance(scalar, int | float) and type(scalar) is not Single
+        return self.precision.type if is_number and self.precision is not None else type(scalar)
 
     def __call__(self, sample: Sample, *arguments: Any) -> Value | Element:
         return self.function(sample, *self.options, *arguments)
@@ -92,27 +100,51 @@ class Operand(NamedTuple):
     For an anchor it gets a `Fetch`, and whoever made the program answers for what that reads.
     """
 
-    view: View
+    array: Array
     dtype: DType | None = None
     is_anchor: bool = False
+
+
+class Table(NamedTuple):
+    """A dense array that the formula gets the address of."""
+
+    array: Array
 
 
 Fetch = Callable[[Value], Element]
 """Reads the element that lies this many bytes from an anchor's own."""
 
 
-class Program(NamedTuple):
-    """A formula with its arguments, for one dtype and one global shape.
+@dataclass(slots=True)
+class Program:
+    """A formula with its arguments, for one dtype and one global shape. Never changed once made.
 
-    An argument is a scalar, NumPy's or from `as_scalar`; an `Operand`; or a NumPy array, which
-    is a table that the formula gets the address of.
+    An argument is a scalar, an `Operand` or a `Table`. A bare array stands for `Operand(array)`.
     """
 
     formula: Formula
     arguments: tuple[Any, ...]
     position_strides: Shape | None = None  # None is row-major over the global shape
     mirror: int | None = None  # positions i and mirror - i are known to be equal
-    check: Callable[..., None] | None = None  # is given the arguments, cut down to the block
+    check: Callable[..., None] | None = None  # of the arguments, once they are cut down
+    # Where no element can be computed without the others: the first operand, from the key.
+    whole: Callable[[int, int], Array] | None = None
+
+
+ARRAY_TYPES = frozenset((Operand, Table, View, np.ndarray))
+"""Of the arguments that are not scalars."""
+
+
+def array_in(argument: Any) -> Array:
+    return argument.array if isinstance(argument, Operand | Table) else argument
+
+
+def arrays_in(arguments: Sequence[Any]) -> list[Array]:
+    return [array_in(argument) for argument in arguments if type(argument) in ARRAY_TYPES]
+
+
+def with_array(argument: Any, array: Array) -> Any:
+    return argument._replace(array=array) if isinstance(argument, Operand | Table) else array
 
 
 class OperandType(NamedTuple):
@@ -125,6 +157,7 @@ ArgumentType = Any
 """A scalar's type, or an `OperandType`."""
 
 
+# Not bounded: a graph names a user's function by its address, so the function must never be freed.
 @functools.cache
 def record(
     formula: Formula, types: tuple[ArgumentType, ...], target: DType, converts_float16: bool

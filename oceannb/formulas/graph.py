@@ -122,7 +122,7 @@ _POSITION = 0
 
 
 class Recorder:
-    """A `Arithmetic` that only takes notes. A value's `ir` is the number of its node."""
+    """An `Arithmetic` that only takes notes. A value's `ir` is the number of its node."""
 
     def __init__(self, converts_float16: bool) -> None:
         self.converts_float16 = converts_float16

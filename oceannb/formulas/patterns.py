@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.dtypes import DType, float64, int64, uint64
+from ..core.dtypes import UNSIGNED, DType, float64, int64, uint64
 from .casts import Element, storage
 from .distributions import unit
 from .elementary import carry_of, exact_product, exact_sum, multiply_add
@@ -15,8 +15,9 @@ def real_position(sample: Sample) -> Value:
     return sample.position.view(uint64).to(float64)
 
 
-def constant(sample: Sample, dtype: DType, *bits: Value) -> Element:
-    return Element([part.view(storage(dtype)[0]) for part in bits], dtype)
+def constant(sample: Sample, dtype: DType, *words: Value) -> Element:
+    part = storage(dtype)[0]
+    return Element([word.to(UNSIGNED[part.itemsize]).view(part) for word in words], dtype)
 
 
 def integer_range(sample: Sample, start: Value, step: Value) -> Value:

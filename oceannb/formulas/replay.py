@@ -25,7 +25,9 @@ class Inputs:
         key: Key,
         scalars: Mapping[int, Value],
         operands: Sequence[Any] = (),
+        lanes: int = 0,  # if the position is the same in all
     ) -> None:
+        self.lanes = lanes or position.lanes
         self.position, self.key, self.scalars, self.operands = position, key, scalars, operands
 
     def draws(self, draws: Draws, key: Key) -> Sequence[Value]:
@@ -49,7 +51,8 @@ def read_scalars(graph: Graph, word: Callable[[int], Value]) -> dict[int, Value]
     """Each scalar argument, from the low bits of the int64 that carries it into a kernel."""
 
     def from_word(word: Value, dtype: DType) -> Value:
-        return word != 0 if dtype == bool_ else word.to(UNSIGNED[dtype.itemsize]).view(dtype)
+        bits = word.to(UNSIGNED[dtype.itemsize])
+        return bits != 0 if dtype == bool_ else bits.view(dtype)
 
     scalars = [node for node in graph.nodes if node.operation == "scalar"]
     return {node.detail: from_word(word(node.detail), node.dtype) for node in scalars}
@@ -69,7 +72,7 @@ def replay(
 ) -> list[Value]:
     """The parts to store. One that is the same in all lanes may have only one."""
     values: dict[int, Any] = {}
-    lanes = inputs.position.lanes
+    lanes = inputs.lanes
 
     def run(region: Region, *parameters: Value) -> list[Value]:
         values.update(zip(region.parameters, parameters, strict=True))

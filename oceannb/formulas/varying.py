@@ -3,8 +3,8 @@
 Each gives the bits of its scalar form in `distributions`, and does that work in the kernel.
 """
 
-from ..core.dtypes import DType, float32, float64, int64, uint32, uint64
-from ..core.rounding import float_format
+from ..core.dtypes import DType, float32, float64, int64, is_float, uint32, uint64
+from ..core.rounding import float_format, integer_limits
 from . import distributions
 from .formula import Sample
 from .rounding import directed
@@ -51,7 +51,7 @@ def _ceiling(bound: Value) -> Value:
 def uniform_integers(sample: Sample, any_large: bool, low: Value, high: Value) -> Value:
     first = _ceiling(low)
     span = _ceiling(high) - first
-    small = distributions.small_integer(sample, first, span.to(uint32))
+    small = distributions.small_integer(sample, first, span)
     if not any_large:
         return small
     large = where(span < 2**32, small, distributions.large_integer(sample, first, span))
@@ -64,6 +64,18 @@ def integers_through(sample: Sample, any_large: bool, first: Value, last: Value)
 
 def holds_no_integer(sample: Sample, low: Value, high: Value) -> Value:
     return (_ceiling(low) == _ceiling(high)) & (high.to(float64) - low.to(float64) < 2)
+
+
+def holds_values(sample: Sample, dtype: DType, low: Value, high: Value) -> Value:
+    """Whether [low, high) is a range of a dtype's values, and not an empty one."""
+    start, stop = low.to(float64), high.to(float64)
+    if is_float(dtype):
+        largest = float_format(dtype)[2]
+        fits = (abs(start) <= largest) & (abs(stop) <= largest)
+        return fits & (holds_no_float(sample, dtype, start, stop) ^ 1)
+    (least, most), span = integer_limits(dtype), (_ceiling(high) - _ceiling(low)).view(int64)
+    is_ordered = where(abs(stop - start) < 2**20, span > 0, start < stop)
+    return (-floor(-start) >= least) & (stop <= most + 1) & is_ordered
 
 
 def bernoulli(sample: Sample, any_rare: bool, p: Value) -> Value:

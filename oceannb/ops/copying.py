@@ -2,30 +2,24 @@
 
 from typing import Any, TypeVar
 
-import numpy as np
-
 from ..core import dtypes
 from ..core.arguments import as_flag, as_number, as_real, unknown_name
 from ..core.dtypes import DType
 from ..core.entry import in_default_mode, is_default_mode, untraced
-from ..core.overlap import check_writable
+from ..core.indexing import block_of
 from ..core.rounding import as_scalar
 from ..core.seeds import Stream, stream_id
-from ..core.view import view_of_ndarray
-from ..engine import maps, pending
+from ..core.view import view_of
 from ..engine.arrays import locate
-from ..engine.copies import copy_view
-from ..engine.keys import as_seeding, next_key
-from ..engine.operands import block_of
-from ..engine.shortcuts import Shortcuts
-from ..engine.sources import is_array, read_source
+from ..engine.calls import NO_KEY, copy_view, run
+from ..engine.keys import as_seeding
+from ..engine.sources import as_source, is_array
 from ..formulas import copies
 from ..formulas.formula import Formula, Operand, Program
 from ..torch import gathered
 
 Array = TypeVar("Array")
 
-_shortcuts, _scaled_shortcuts = Shortcuts(), Shortcuts()
 _ROUNDINGS = ("nearest", "stochastic")
 _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
 
@@ -50,6 +44,7 @@ def copy(
     Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN
     giving 0. Integer to integer wraps. Anything to float rounds once, to nearest even.
 
+    >>> import numpy as np
     >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
     [0, 2147483647, -1]
 
@@ -75,51 +70,34 @@ def copy(
         return in_default_mode(copy, **locals())
     if seed is not None or generator is not None or type(stream) is not int or stream:
         seed, stream = as_seeding(seed, stream, generator)
-    rounds_plainly = rounding is None and saturate is False
-    is_plain = rounds_plainly and scale is None and shift is None
-    is_numpys = type(dst) is type(src) is np.ndarray and global_shape is None and offset is None
-    if is_plain and is_numpys and _shortcuts.took(dst, id(src)):
-        return dst
-    by_arrays = is_numpys and rounds_plainly and type(scale) is type(shift) is np.ndarray
-    if by_arrays and _scaled_shortcuts.took(dst, id(src), id(scale), id(shift)):
-        return dst
     target, block = locate(dst, global_shape, offset)
-    if is_plain:
-        source = read_source(src, target.dtype)[0]
-        run = copy_view(target, block_of(source, target.shape, block) if block else source)
-        if is_numpys and run:
-            _shortcuts.note(run, (0, 0), target, source)
+    if rounding is None and saturate is False and scale is None and shift is None:
+        source = as_source(src, target.dtype)
+        copy_view(target, block_of(view_of(source), target.shape, block) if block else source)
         return gathered.write_back(dst) if block else dst
 
-    check_writable(target)
     if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):
         raise unknown_name("rounding", str(rounding), _ROUNDINGS)
-    source = read_source(src)[0]
+    source = as_source(src)
     dtypes.check_cast(target.dtype, source.dtype)
-    arguments: tuple[Any, ...] = (Operand(source),)
+    arguments: tuple[Any, ...] = (source,)
     if scale is not None or shift is not None:
         is_wide = target.dtype in _WIDE or dtypes.native(source.dtype) in _WIDE
         working = dtypes.float64 if is_wide else dtypes.float32
         # Adding -0 changes nothing, not even the sign of a zero.
         arguments += (_term(scale, 1, "scale", working), _term(shift, -0.0, "shift", working))
     formula = Formula(copies.computed, (target.dtype, rounding, as_flag(saturate, "saturate")))
-    run = maps.prepare(Program(formula, arguments), target, block)
-    key = 0, 0
-    if rounding == "stochastic":
-        key = next_key(generator, block, target) if seed is None else (seed, stream_id(stream))
-    pending.begin_write(target)
-    run(target, *key)
-    if by_arrays and scale.ndim and shift.ndim:  # a 0-d array was read as a number
-        _scaled_shortcuts.note(run, key, target, source, *map(view_of_ndarray, (scale, shift)))
+    key = generator if seed is None else (seed, stream_id(stream))
+    run(Program(formula, arguments), target, block, key if rounding == "stochastic" else NO_KEY)
     return gathered.write_back(dst) if block else dst
 
 
 def _term(value: Any, default: float, name: str, working: DType) -> Any:
     if type(value) is not float and is_array(value):
-        view = read_source(value)[0]
-        if view.dtype.kind == "c":
-            raise TypeError(f"{name} must be real, not {view.dtype}")
-        return Operand(view, working)
+        array = as_source(value)
+        if array.dtype.kind == "c":
+            raise TypeError(f"{name} must be real, not {array.dtype}")
+        return Operand(array, working)
     number = default if value is None else as_number(value, name)
     if isinstance(number, complex):
         raise TypeError(f"{name} must be real, not {number}")

@@ -10,22 +10,20 @@ from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.layouts import layout_of
 from ..core.shapes import Shape, as_shape, unpacked
-from ..distributions import recipes, uniform
-from ..distributions.indices import PERMUTATION
-from ..engine import pending
+from ..distributions.draws import draw_of
+from ..distributions.indices import PERMUTATION, whole_numbers
 from ..engine.allocation import allocate
 from ..engine.arrays import find_view
-from ..engine.copies import copy_view
-from ..engine.fill import fill_view, prepare
+from ..engine.calls import copy_view
 from ..engine.generator import Generator, default_generator
-from ..engine.keys import next_key
-from ..engine.recipes import Recipe, constant_recipe
+from ..engine.keys import check_generator
+from ..engine.recipes import Constant, Recipe, fill
 from ..fillers import patterns, ranges
 from ..tensors.outputs import Options, output
 from ..tensors.tensor import Tensor
 
-_UNIFORM, _NORMAL = uniform.uniform(0, 1), recipes.normal(0, 1)
-_ONE, _EYE = constant_recipe(1), patterns.eye(0)
+_UNIFORM, _NORMAL = draw_of("uniform", 0, 1), draw_of("normal", 0, 1)
+_ONE, _EYE = Constant(1), patterns.eye(0)
 _DTYPE_OF = {
     bool: dtypes.bool_,
     int: dtypes.int64,
@@ -42,7 +40,7 @@ def _shape(sizes: tuple[Any, ...], size: Any) -> Shape:
 
 def _filled(recipe: Recipe, shape: Shape, default: DType, options: Options) -> Tensor:
     result = output(shape, default, **options)
-    fill_view(recipe, result._view)
+    fill(recipe, result._view)
     return result
 
 
@@ -61,10 +59,9 @@ def _like(array: Any, options: Options) -> tuple[Shape, Options]:
 
 
 def _drawn(recipe: Recipe, result: Tensor, generator: Any) -> Tensor:
-    run = prepare(recipe, result._view)
-    seed, stream = next_key(generator, None, result._view)
-    pending.begin_write(result._view)
-    run(result._view, seed, stream)
+    if generator is not None:
+        check_generator(generator)
+    fill(recipe, result._view, None, generator)
     return result
 
 
@@ -108,7 +105,7 @@ def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
 def full(size: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
     """A tensor of one value, whose type sets the default dtype."""
     value = as_number(fill_value, "fill_value")
-    return _filled(constant_recipe(value), as_shape(size, "size"), _DTYPE_OF[type(value)], options)
+    return _filled(Constant(value), as_shape(size, "size"), _DTYPE_OF[type(value)], options)
 
 
 @entry
@@ -131,7 +128,7 @@ def _bounds(given: list[Any]) -> Recipe:
     if len(given) not in (1, 2):
         raise TypeError("give high, or low and high")
     low, high = ([0, *given])[-2:]
-    return uniform.whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
+    return whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
 
 
 @entry
@@ -193,7 +190,7 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     if options.get("out") is not None:
         return _filled(_EYE, shape, dtypes.float32, options)
     result = output(shape, dtypes.float32, True, **options)  # fresh pages are zero already
-    fill_view(_ONE, result._view.restrided((min(shape),), (sum(result._view.strides),)))
+    fill(_ONE, result._view.restrided((min(shape),), (sum(result._view.strides),)))
     return result
 
 

@@ -5,26 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Planned, Run
 from ..core import dtypes
-from ..core.arguments import as_count, as_flag
+from ..core.arguments import as_count, as_flag, as_integer
 from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import index_view, permute_view
 from ..core.shapes import Shape, as_axis
-from ..core.view import Device, View, view_of_ndarray
-from ..engine import pending
-from ..engine.copies import converted, copy_view
-from ..engine.fill import fill_view
-from ..engine.operands import apart_from
-from ..engine.plans import planned
-from ..engine.recipes import constant_recipe
-from ..engine.shortcuts import Shortcuts
-from ..engine.sources import is_array, read_source
+from ..core.view import Array, View, view_of
+from ..engine.calls import apart_from, converted, copy_view, run
+from ..engine.recipes import Constant, fill
+from ..engine.sources import as_source, is_array, read_source
 from ..formulas import copies
-from ..formulas.formula import Formula, OperandType
+from ..formulas.formula import Formula, Program
 from ..tensors.outputs import output_for
-from ..tensors.tensor import Tensor, wrap
+from ..tensors.tensor import Tensor
 from ..windows import get_window
 from .padding import as_mode, pad
 from .taking import take_into
@@ -63,36 +57,25 @@ def frame(
     """
     size, hop = as_count(size, "size", 1), as_count(hop, "hop", 1)
     margin, mode = size // 2 if as_flag(center, "center") else 0, as_mode(pad_mode)
-    are_numpys = type(signal) is type(window) is type(out) is np.ndarray
-    may_repeat = are_numpys and not margin and dtype is None and type(axis) is int
-    shortcuts = _shortcuts_for(size, hop, axis) if may_repeat else None
-    if shortcuts and shortcuts.took(out, id(signal), id(window)):
-        return wrap(view_of_ndarray(out))
     source, stored = read_source(signal)
-    rank = len(source.shape)
-    if not rank or source.shape[axis := as_axis(axis, rank)] + 2 * margin < size:
-        raise ValueError(
-            f"a signal of shape {source.shape} is too short for a frame of size {size}"
-        )
-    length = source.shape[axis]
+    axis, shape, strides = _frames_geometry(
+        source.shape, source.strides, size, hop, margin, as_integer(axis, "axis")
+    )
+    length, count = source.shape[axis], shape[axis]
     if not length and mode != "constant":
         raise ValueError(f"the signal is empty, so mode {mode!r} has nothing to pad it with")
-    count = 1 + (length + 2 * margin - size) // hop
-    shape = (*source.shape[:axis], count, size, *source.shape[axis + 1 :])
     result = output_for(shape, stored, source, dtype, out)
-    real = dtypes.real_part(result._view.dtype)
-    weights = None if window is None else weights_of(window, size, real, result._view)
+    weights = None if window is None else weights_of(window, size, result._view.dtype, result._view)
     if not length:
-        fill_view(constant_recipe(0), result._view)
+        fill(Constant(0), result._view)
         return result
 
-    source = _moved_last(apart_from(source, result._view), axis, 1)
-    target = _moved_last(result._view, axis, 2)
+    target = moved_last(result._view, axis, 2)
     if not margin:
-        run = _write(target, _frames_of(source, 0, count, size, hop), weights)
-        if shortcuts and run:
-            shortcuts.note(run, (0, 0), *map(view_of_ndarray, (out, signal, window)))
+        _write(target, moved_last(source.restrided(shape, strides), axis, 2), weights)
         return result
+    source = moved_last(apart_from(source, target), axis, 1)
+    weights = None if weights is None else apart_from(weights, target)
     first = min(-(-margin // hop), count)  # the frames from `first` to `stop` need no padding
     stop = max((length + margin - size) // hop + 1, first)
     inside = _frames_of(source, first * hop - margin, stop - first, size, hop)
@@ -103,21 +86,29 @@ def frame(
         if start < end:
             edge = index_view(target, (..., slice(start, end), slice(None)))
             chosen = _frames_of(indices, at, end - start, size, hop)
-            take_into(edge, source, chosen, rank - 1, copies.taken_or_zero)
-            if weights:
-                _write(edge, edge, weights)
+            take_into(edge, source, chosen, len(source.shape) - 1, copies.taken_or_zero)
+            if weights is not None:
+                _write(edge, edge.settled(), weights)
     return result
 
 
 @functools.lru_cache(maxsize=64)
-def _shortcuts_for(size: int, hop: int, axis: int) -> Shortcuts:
-    return Shortcuts(most_seen=16)
+def _frames_geometry(
+    shape: Shape, strides: Shape, size: int, hop: int, margin: int, axis: int
+) -> tuple[int, Shape, Shape]:
+    """The axis from 0, the frames' shape, and their strides in the signal."""
+    if not shape or shape[axis := as_axis(axis, len(shape))] + 2 * margin < size:
+        raise ValueError(f"a signal of shape {shape} is too short for a frame of size {size}")
+    count, step = 1 + (shape[axis] + 2 * margin - size) // hop, strides[axis]
+    pitch = hop * step if count > 1 else step
+    sizes = (*shape[:axis], count, size, *shape[axis + 1 :])
+    return axis, sizes, (*strides[:axis], pitch, step, *strides[axis + 1 :])
 
 
-def _moved_last(view: View, axis: int, count: int) -> View:
-    axes = range(len(view.shape))
-    if axis + count == len(axes):
+def moved_last(view: View, axis: int, count: int) -> View:
+    if axis + count == len(view.shape):
         return view
+    axes = range(len(view.shape))
     return permute_view(view, (*axes[:axis], *axes[axis + count :], *axes[axis : axis + count]))
 
 
@@ -135,38 +126,35 @@ def _padded_indices(length: int, size: int, mode: str) -> View:
     return pad(ends, size // 2, mode, -1 if mode == "constant" else 0)._view
 
 
-def _write(target: View, frames: View, weights: View | None) -> Run | None:
+def _write(target: View, frames: View, weights: Array | None) -> None:
     if weights is None:
         return copy_view(target, frames)
-    geometry = target.shape, target.strides, target.dtype, frames.strides, frames.dtype
-    plan = _planned_windowing(target.device, *geometry)
-    run = plan(target, 0, (frames.address, weights.address), (frames, weights))
-    pending.begin_write(target)
-    run(target, 0, 0)
-    return run
+    run(Program(_windowing(target.dtype), (frames, weights)), target)
 
 
-@functools.lru_cache(maxsize=256)
-def _planned_windowing(
-    device: Device, shape: Shape, strides: Shape, dtype: DType, src_strides: Shape, source: DType
-) -> Planned:
-    """For frames and dense weights that are known to be safe to read."""
-    real, nowhere = dtypes.real_part(dtype), (0,) * len(shape)
-    formula, operands = Formula(copies.windowed, (dtype,)), (OperandType(source), OperandType(real))
-    all_strides = strides, nowhere, src_strides, (*nowhere[1:], real.itemsize)
-    return planned(device, formula, operands, dtype, shape, all_strides)
+@functools.cache
+def _windowing(dtype: DType) -> Formula:
+    return Formula(copies.windowed, (dtype,))
 
 
-def weights_of(window: Any, size: int, dtype: DType, target: View) -> View:
-    """An array, or a spec's periodic window, rounded to a float dtype."""
+def weights_of(window: Any, size: int, dtype: DType, target: View) -> Array:
+    """An array, or a spec's periodic window, rounded to a float or complex dtype's precision."""
+    if (
+        type(window) is np.ndarray
+        and window.dtype is dtype
+        and window.shape == (size,)
+        and dtype.kind == "f"
+    ):
+        return window
+    dtype = dtypes.real_part(dtype)
     if not dtypes.is_float(dtype):
         raise TypeError(f"a window needs a floating-point or complex result, not {dtype}")
-    is_named = isinstance(window, tuple | list) and window and isinstance(window[0], str)
-    if is_named or not is_array(window):
-        window = get_window(window, size)
-    weights, _ = read_source(window, dtype)
+    is_named = isinstance(window, (tuple, list)) and window and isinstance(window[0], str)
+    weights = as_source(
+        get_window(window, size) if is_named or not is_array(window) else window, dtype
+    )
     if weights.shape != (size,):
         raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
-    if weights.dtype == dtype and weights.strides == (dtype.itemsize,):
-        return apart_from(weights, target)
-    return converted(weights, dtype, device=target.device)
+    if weights.dtype == dtype:
+        return weights
+    return converted(view_of(weights), dtype, device=target.device)

@@ -1,88 +1,28 @@
 """Joining arrays along an old axis or a new one."""
 
-import itertools
-import operator
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backends import on_cpu
 from ..core import dtypes
-from ..core.dtypes import int64
 from ..core.entry import entry
-from ..core.indexing import index_view
+from ..core.layouts import dense_strides
 from ..core.overlap import check_aligned, share_bytes
 from ..core.shapes import Shape, as_axis
-from ..core.view import CPU, View, addresses_of, view_of_ndarray
-from ..engine import maps, pending
-from ..engine.copies import converted, copy_unordered
+from ..core.view import CPU, Array, View, address_of, view_of
+from ..engine import pending
+from ..engine.calls import converted, copy_view, prepare
 from ..engine.sources import read_source
-from ..formulas import copies
-from ..formulas.formula import Formula, Operand, Program
+from ..formulas.formula import COPY, Program
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 
-_GEOMETRY = {
-    np.ndarray: operator.attrgetter("shape", "strides", "dtype"),
-    View: operator.attrgetter("shape", "strides", "dtype", "device"),
-}
-_CACHED_BYTES = 32 << 10
-
-
-class Group(NamedTuple):
-    first: View
-    members: list[Any]  # views, or NumPy arrays, for which making a view would take too long
-    distances: np.ndarray  # of each member from the first
-
-    def views(self) -> Iterator[View]:
-        return (x if type(x) is View else view_of_ndarray(x) for x in self.members)
-
-
-def groups_of(arrays: Iterable[Any]) -> list[Group]:
-    """Their pending fills have ended."""
-    members = [x if type(x) in _GEOMETRY else read_source(x)[0] for x in arrays]
-    return [
-        _group(list(alike))
-        for kind, of_a_kind in itertools.groupby(members, type)
-        for _, alike in itertools.groupby(of_a_kind, _GEOMETRY[kind])
-    ]
-
-
-def _group(members: list[Any]) -> Group:
-    are_views = type(members[0]) is View
-    first = members[0] if are_views else view_of_ndarray(members[0])
-    addresses = [view.address for view in members] if are_views else addresses_of(members)
-    group = Group(first, members, np.fromiter(addresses, np.int64, len(members)) - first.address)
-    if are_views or pending.has_fills():
-        for view in group.views():
-            check_aligned(view)
-            pending.begin_read(view)
-    return group
-
-
-def clear_of(group: Group, target: View) -> list[Group]:
-    """With a copy in place of each member that shares bytes with the target."""
-    (low, high), (start, end) = target.span(), group.first.span()
-    if not ((group.distances < high - start) & (group.distances > low - end)).any():
-        return [group]
-    return groups_of([converted(x) if share_bytes(target, x) else x for x in group.views()])
-
-
-def copy_group(target: View, group: Group) -> None:
-    """Member k goes to `target[k]`."""
-    first, steps = group.first, [abs(stride) for stride in group.first.strides if stride]
-    needs_tiles = first.nbytes > _CACHED_BYTES and steps != sorted(steps, reverse=True)
-    if len(group.members) == 1 or needs_tiles or not first.device is target.device is CPU:
-        for number, source in enumerate(group.views()):
-            copy_unordered(index_view(target, number), source)
-        return
-    arguments = (
-        Operand(first.restrided(target.shape, (0, *first.strides)), is_anchor=True),
-        Operand(
-            index_view(view_of_ndarray(group.distances), (..., *[None] * len(first.shape))), int64
-        ),
-    )
-    maps.prepare(Program(Formula(copies.fetched), arguments), target)(target, 0, 0)
+_NEW_AXIS = -1
+_FEWEST_TOGETHER = 4
+_LONG_MEMBER = 100_000  # nanoseconds. Such a copy is worth threads of its own.
 
 
 @entry
@@ -92,29 +32,19 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None, out: An
     >>> concatenate([[1, 2], [3]], dtype="float32")
     tensor([1., 2., 3.])
     """
-    groups = _read_all(arrays)
+    members = _read_all(arrays)
     if axis is None:
-        groups, axis = (
-            groups_of(wrap(view).flatten() for group in groups for view in group.views()),
-            0,
-        )
-    first = groups[0].first.shape
+        members, axis = tuple([wrap(view_of(x)).flatten()._view for x in members]), 0
+    first = members[0].shape
     if not first:
         raise ValueError("0-d arrays cannot be concatenated; stack them")
     axis = as_axis(axis, len(first))
-    before, after = first[:axis], first[axis + 1 :]
-    for shape in (group.first.shape for group in groups):
+    groups, before, after = _groups_of(members, axis), first[:axis], first[axis + 1 :]
+    for shape in [group.first.shape for group in groups]:
         if (len(shape), shape[:axis], shape[axis + 1 :]) != (len(first), before, after):
             raise ValueError(f"shapes {first} and {shape} differ in more than axis {axis}")
-    total = sum(len(group.members) * group.first.shape[axis] for group in groups)
-    result = _output((*before, total, *after), groups, dtype, out)
-    target, start = result._view, 0
-    for group in _ready(groups, target):
-        count, step = len(group.members), group.first.shape[axis] * target.strides[axis]
-        copy_group(
-            target.restrided((count, *group.first.shape), (step, *target.strides), start), group
-        )
-        start += count * step
+    result = _output((*before, int(groups[-1].places[-1, 1]), *after), groups, dtype, out)
+    _join(result._view, groups, axis, axis, is_new=out is None)
     return result
 
 
@@ -126,32 +56,52 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, out: Any = None) -> 
     tensor([[1, 3],
             [2, 4]])
     """
-    groups = _read_all(arrays)
-    first = groups[0].first.shape
+    members = _read_all(arrays)
+    first, groups = members[0].shape, _groups_of(members, _NEW_AXIS)
     axis = as_axis(axis, len(first) + 1)
-    for shape in (group.first.shape for group in groups):
+    for shape in [group.first.shape for group in groups]:
         if shape != first:
             raise ValueError(f"cannot stack arrays of shapes {first} and {shape}")
-    total = sum(len(group.members) for group in groups)
-    result = _output((*first[:axis], total, *first[axis:]), groups, dtype, out)
-    target, start = result._view, 0
-    step, strides = target.strides[axis], (*target.strides[:axis], *target.strides[axis + 1 :])
-    for group in _ready(groups, target):
-        copy_group(target.restrided((len(group.members), *first), (step, *strides), start), group)
-        start += len(group.members) * step
+    result = _output((*first[:axis], len(members), *first[axis:]), groups, dtype, out)
+    _join(result._view, groups, axis, _NEW_AXIS, is_new=out is None)
     return result
 
 
-def _read_all(arrays: Any) -> list[Group]:
+def _read_all(arrays: Any) -> tuple[Array, ...]:
+    """Their pending fills have ended."""
     if not hasattr(arrays, "__getitem__") or isinstance(arrays, str | dict):
         raise TypeError(f"arrays must be a sequence, not {type(arrays).__name__}")
-    groups = groups_of(arrays)
-    if not groups:
+    members = tuple(arrays)
+    if not members:
         raise ValueError("there must be at least one array to join")
+    if set(map(type, members)) == {np.ndarray} and not pending.spans:
+        return members
+    views = tuple([read_source(member)[0] for member in members])
+    for view in views:
+        check_aligned(view)
+        pending.begin_read(view)
+    return views
+
+
+class _Group(NamedTuple):
+    """Neighbours that one plan can copy."""
+
+    first: View
+    members: tuple[Array, ...]
+    places: np.ndarray  # a row for each: its address, and where it starts. A last row has the end.
+
+
+def _groups_of(members: tuple[Array, ...], own_axis: int) -> list[_Group]:
+    survey, groups, start = on_cpu("members").surveyor(), [], 0
+    places = np.zeros((len(members) + 1, 2), np.int64)
+    while start < len(members):
+        first, stop = view_of(members[start]), survey(members, start, own_axis, places)
+        groups.append(_Group(first, members[start:stop], places[start : stop + 1]))
+        start = stop
     return groups
 
 
-def _output(shape: Shape, groups: Sequence[Group], dtype: Any, out: Any) -> Tensor:
+def _output(shape: Shape, groups: Sequence[_Group], dtype: Any, out: Any) -> Tensor:
     stored = list(dict.fromkeys(dtypes.native(group.first.dtype) for group in groups))
     if dtype is not None or out is not None:
         common = next((x for x in stored if x.kind == "c"), stored[0])  # the one that may not cast
@@ -164,7 +114,72 @@ def _output(shape: Shape, groups: Sequence[Group], dtype: Any, out: Any) -> Tens
     return output_for(shape, common, groups[0].first, dtype, out)
 
 
-def _ready(groups: Sequence[Group], target: View) -> list[Group]:
-    apart = [part for group in groups for part in clear_of(group, target)]
+def _join(target: View, groups: list[_Group], axis: int, own_axis: int, is_new: bool) -> None:
+    if not is_new and any(_may_meet(group, target, axis) for group in groups):
+        views = [view_of(member) for group in groups for member in group.members]
+        apart = [converted(view) if share_bytes(target, view) else view for view in views]
+        groups = _groups_of(tuple(apart), own_axis)
     pending.begin_write(target)
-    return apart
+    step, strides = target.strides[axis], target.strides
+    if own_axis == _NEW_AXIS:
+        strides = (*strides[:axis], *strides[axis + 1 :])
+    part = target.settled().restrided
+    is_dense = target.strides == dense_strides(target.shape, target.dtype.itemsize)
+    for group in groups if target.size else ():
+        if not _copy_together(part(group.first.shape, strides), group, step, own_axis, is_dense):
+            for member, start in zip(group.members, group.places[:-1, 1].tolist(), strict=True):
+                copy_view(part(member.shape, strides, start * step), member)
+
+
+def _may_meet(group: _Group, target: View, axis: int) -> bool:
+    (low, high), (start, end), first = target.span(), group.first.span(), group.first
+    addresses, reach = group.places[:-1, 0], end - first.address
+    if _is_ragged(group):
+        thickness = target.size // target.shape[axis] * first.dtype.itemsize
+        reach = np.diff(group.places[:, 1]) * thickness  # type: ignore[assignment]
+    return bool(((addresses + (start - first.address) < high) & (addresses + reach > low)).any())
+
+
+def _is_ragged(group: _Group) -> bool:
+    starts = group.places[:, 1]
+    return bool((starts[1:] - starts[:-1] != starts[1] - starts[0]).any())
+
+
+def _copy_together(part: View, group: _Group, step: int, own_axis: int, is_dense: bool) -> bool:
+    """`part` is where the first member would go, if it began the result. Says whether it did."""
+    source, count, rows, pitch, inner = group.first.settled(), len(group.members), 1, 0, 0
+    if count < _FEWEST_TOGETHER or not source.device is part.device is CPU:
+        return False
+    shape = source.shape
+    if _is_ragged(group):  # each of a member's rows is a flat copy
+        rows, inner = math.prod(shape[:own_axis]), math.prod(shape[own_axis + 1 :])
+        pitch = part.strides[own_axis - 1] if own_axis else 0
+        if not is_dense:
+            return False
+        mean = int(group.places[-1, 1] - group.places[0, 1]) * inner // count + 1
+        part, source = (x.restrided((mean,), (x.dtype.itemsize,)) for x in (part, source))
+    elif not source.size:
+        return True
+    else:
+        inner = source.size // (1 if own_axis == _NEW_AXIS else shape[own_axis])
+    # Only the geometry matters, and these addresses cannot overlap.
+    outline = View(-(2**62), source.shape, source.strides, source.dtype, None)
+    plan, _, length, _ = prepare(Program(COPY, (outline,)), part)
+    [each] = plan.compiled.schedules
+    members = on_cpu("members")
+    cost = rows * members.cost_of(each, length)
+    if cost > _LONG_MEMBER:
+        return False
+    members.copy_members(
+        each,
+        count,
+        cost,
+        inner=inner,
+        itemsize=source.dtype.itemsize,
+        rows=rows,
+        places=address_of(group.places),
+        target=part.address,
+        target_step=step,
+        target_pitch=pitch,
+    )
+    return True

@@ -4,6 +4,7 @@ Each sample gathers its own terms, so none is written twice. The signal is taken
 samples, and cut into boxes in which all columns have as many terms.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -11,29 +12,42 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_count, as_flag
+from ..core.arguments import as_count, as_flag, as_integer
 from ..core.dtypes import DType
 from ..core.entry import entry
-from ..core.indexing import index_view
-from ..core.view import View, view_of_ndarray
-from ..engine.fill import fill_view
-from ..engine.maps import carry_out
-from ..engine.operands import apart_from
-from ..engine.recipes import constant_recipe
+from ..core.rounding import as_scalar
+from ..core.shapes import Shape, as_axis, as_shape
+from ..core.view import View, view_of
+from ..engine.calls import apart_from, run
+from ..engine.recipes import Constant, fill
 from ..engine.sources import read_source
 from ..formulas import copies
 from ..formulas.formula import Formula, Operand, Program
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
-from .framing import weights_of
+from .framing import moved_last, weights_of
 
 _LOST = 1e-11
 
 
 class _Box(NamedTuple):
-    rows: range
-    columns: range
+    """Whole or partial rows of the signal, in which all columns have as many terms."""
+
+    shape: Shape
+    start: int  # the number of its first sample in the result
+    row: int
+    column: int
     depth: int  # how many frames overlap in these columns, away from the signal's ends
+
+
+class _Sum(NamedTuple):
+    """All that follows from the frames' shape and the numbers."""
+
+    axis: int
+    shape: Shape
+    hop: int
+    stop: int  # the end of what the frames give, counted with any padding
+    boxes: list[_Box]
 
 
 @entry
@@ -45,9 +59,10 @@ def overlap_add(
     normalize: bool = False,
     center: bool = False,
     length: int | None = None,
+    axis: int = -1,
     out: Any = None,
 ) -> Tensor:
-    """Sum (…, count, size) frames that start `hop` samples apart, in frame order.
+    """Sum frames that start `hop` samples apart, in frame order.
 
     Sums are in float64 if the frames or `out` have that precision, and otherwise in float32.
     Integers that stay integers are summed exactly, and wrap.
@@ -64,46 +79,74 @@ def overlap_add(
             within half a frame of either end, and raises anywhere else.
         center: Drop the `size // 2` samples that `frame` padded each end with.
         length: Cut the signal's end to this many samples, or pad it with zeros.
+        axis: The signal's axis, as in `frame`. The frames have (count, size) in its place.
         out: An array to write the signal into, cast as in `copy`.
     """
-    hop, normalize = as_count(hop, "hop", 1), as_flag(normalize, "normalize")
     source, stored = read_source(frames)
-    if len(source.shape) < 2 or 0 in source.shape[-2:]:
-        raise ValueError(
-            f"frames need a shape (…, count, size) with no 0 there, not {source.shape}"
-        )
-    *batch, count, size = source.shape
-    whole, start = (count - 1) * hop + size, size // 2 if as_flag(center, "center") else 0
-    length = whole - 2 * start if length is None else as_count(length, "length")
-    result = output_for((*batch, length), stored, source, None, out)
-    target = result._view
-    working = _working_dtype(stored, target.dtype)
-    if normalize and working.kind != "f":
-        raise TypeError(f"normalize needs a floating-point or complex result, not {target.dtype}")
-    weights = None if window is None else weights_of(window, size, working, target)
-    formula = Formula(copies.overlapped, (working, 2 if stored.kind == "c" else 1, normalize))
-    source, stop = apart_from(source, target), min(start + length, whole)
-    hop = min(hop, max(stop, size + 1))  # frames that start past `stop` add nothing
-    least = working.type(
-        _least_energy(weights, working, count, size, hop, stop) if normalize else 0
+    normalize, length = (
+        as_flag(normalize, "normalize"),
+        None if length is None else as_count(length, "length"),
+    )
+    numbers = as_count(hop, "hop", 1), as_flag(center, "center"), length, as_integer(axis, "axis")
+    axis, shape, hop, stop, boxes = _sum_for(source.shape, *numbers)
+    count, size = source.shape[axis], source.shape[axis + 1]
+    result = output_for(shape, stored, source, None, out)
+    target = moved_last(result._view, axis, 1)
+    formula = _formula(stored, target.dtype, normalize)
+    working = formula.options[0]
+    weights = None if window is None else view_of(weights_of(window, size, working, target))
+    source = apart_from(source, target, is_new=out is None)
+    weights = weights and apart_from(weights, target, is_new=out is None)
+    least = (
+        as_scalar(_least_energy(weights, working, count, size, hop, stop), working)
+        if normalize
+        else 0
     )
 
-    for box in _boxes(start, stop, count, size, hop):
-        part = _in_box(target, target.strides[-1] * hop, box, -start)
-        if box.depth:
-            carry_out(Program(formula, _arguments(source, weights, least, box, hop)), part)
-        else:
-            fill_view(constant_recipe(0), part)
-    if stop < start + length:
-        fill_view(constant_recipe(0), index_view(target, (..., slice(stop - start, None))))
+    source, rows = moved_last(source, axis, 2), (0,) * (len(shape) - 1) + (1, 0)
+    (pitch, step), own_step = source.strides[-2:], target.strides[-1]
+    strides = (*target.strides[:-1], hop * own_step, own_step)
+    for box_shape, start, row, column, depth in boxes:
+        part = target.restrided(box_shape, strides, start * own_step)
+        if not depth:
+            fill(Constant(0), part)
+            continue
+        anchor = source.restrided(box_shape, source.strides, row * pitch + column * step)
+        arguments = Operand(anchor, None, True), hop * step - pitch, row, depth, count, least
+        if weights:
+            anchor = weights.restrided(box_shape[-1:], weights.strides, column * weights.strides[0])
+            arguments += Operand(anchor, None, True), hop * weights.strides[0]  # type: ignore[assignment]
+        run(Program(formula, arguments, rows), part)
     return result
 
 
-def _working_dtype(stored: DType, target: DType) -> DType:
+@functools.cache
+def _formula(stored: DType, target: DType, normalize: bool) -> Formula:
     reals = dtypes.real_part(stored), dtypes.real_part(target)
+    working = dtypes.float64 if dtypes.float64 in reals else dtypes.float32
     if not any(map(dtypes.is_float, reals)):
-        return dtypes.int64
-    return dtypes.float64 if dtypes.float64 in reals else dtypes.float32
+        if normalize:
+            raise TypeError(f"normalize needs a floating-point or complex result, not {target}")
+        working = dtypes.int64
+    return Formula(copies.overlapped, (working, 2 if stored.kind == "c" else 1, normalize))
+
+
+@functools.lru_cache(maxsize=64)
+def _sum_for(frames: Shape, hop: int, center: bool, length: int | None, axis: int) -> _Sum:
+    if len(frames) < 2:
+        raise ValueError(f"frames need the axes (count, size), but have shape {frames}")
+    axis = as_axis(axis, len(frames) - 1)
+    before, (count, size), after = frames[:axis], frames[axis : axis + 2], frames[axis + 2 :]
+    if not count or not size:
+        raise ValueError(f"frames need a (count, size) with no 0 there, not {frames}")
+    whole, start = (count - 1) * hop + size, size // 2 if center else 0
+    length = whole - 2 * start if length is None else length
+    shape, stop = as_shape((*before, length, *after)), min(start + length, whole)
+    hop = min(hop, max(stop, size + 1))  # frames that start past `stop` add nothing
+    boxes = list(_boxes(before + after, start, stop, size, hop))
+    if stop < start + length:
+        boxes.append(_Box((*before, *after, 1, start + length - stop), stop - start, 0, 0, 0))
+    return _Sum(axis, shape, hop, stop, boxes)
 
 
 @np.errstate(all="ignore")
@@ -137,40 +180,11 @@ def _ranges(start: int, stop: int, *cuts: int) -> Iterator[range]:
     return itertools.starmap(range, itertools.pairwise(edges))
 
 
-def _boxes(start: int, stop: int, count: int, size: int, hop: int) -> Iterator[_Box]:
+def _boxes(batch: Shape, start: int, stop: int, size: int, hop: int) -> Iterator[_Box]:
     """They cover the samples from `start` to `stop`."""
-    partial_rows, end_rows = (start // hop + 1, stop // hop), ((size - 1) // hop, count)
-    for rows in _ranges(start // hop, -(-stop // hop), *partial_rows, *end_rows):
+    for rows in _ranges(start // hop, -(-stop // hop), -(-start // hop), stop // hop):
         low, high = max(start - rows[0] * hop, 0), min(stop - rows[-1] * hop, hop)
         for columns in _ranges(low, high, size % hop):
-            yield _Box(rows, columns, max(-(-(size - columns[0]) // hop), 0))
-
-
-def _in_box(samples: View, pitch: int, box: _Box, moved: int = 0) -> View:
-    """With the last axis as the box's two, its rows `pitch` bytes apart."""
-    *batch, step = samples.strides
-    shape = (*samples.shape[:-1], len(box.rows), len(box.columns))
-    offset = box.rows[0] * pitch + (box.columns[0] + moved) * step
-    return samples.restrided(shape, (*batch, pitch, step), offset)
-
-
-def _arguments(
-    frames: View, weights: View | None, least: Any, box: _Box, hop: int
-) -> tuple[Any, ...]:
-    count, (pitch, step) = frames.shape[-2], frames.strides[-2:]
-    is_full = box.depth - 1 <= box.rows[0] and box.rows[-1] < count
-    rows = np.arange(box.rows.start, box.rows.start + 1 if is_full else box.rows.stop)[:, None]
-    oldest = np.minimum(rows, box.depth - 1)
-    terms = oldest + 1 - np.maximum(rows + 1 - count, 0)
-    arguments = (
-        Operand(_in_box(index_view(frames, (..., 0, slice(None))), pitch, box), is_anchor=True),
-        np.int64(hop * step - pitch),
-        terms.max(),
-        Operand(view_of_ndarray(oldest), dtypes.int64),
-        Operand(view_of_ndarray(terms), dtypes.int64),
-        least,
-    )
-    if weights is None:
-        return arguments
-    anchor = Operand(_in_box(weights, 0, box), is_anchor=True)
-    return *arguments, anchor, np.int64(hop * weights.strides[0])
+            row, column = rows[0], columns[0]
+            shape, depth = (*batch, len(rows), len(columns)), max(-(-(size - column) // hop), 0)
+            yield _Box(shape, row * hop + column - start, row, column, depth)

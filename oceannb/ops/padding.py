@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arguments import as_count, as_number, unknown_name
+from ..core.arguments import as_count, as_number, refuse_masked, unknown_name
 from ..core.dtypes import DType
 from ..core.entry import entry
 from ..core.indexing import index_view
 from ..core.rounding import exact_scalar
 from ..core.shapes import as_axis
-from ..core.sources import refuse_masked
 from ..core.view import View
-from ..engine.copies import copy_unordered, copy_view
-from ..engine.fill import fill_view
-from ..engine.recipes import Recipe, constant_recipe
+from ..engine import pending
+from ..engine.calls import copy_view
+from ..engine.recipes import Constant, Recipe, fill
 from ..engine.sources import read_source
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor
@@ -64,8 +63,11 @@ def pad(
     constants = [[_constant(value, result.dtype) for value in pair] for pair in values]
 
     copy_view(index_view(result._view, tuple(inner)), source)
+    pending.begin_write(result._view)
     for axis, (before, after) in enumerate(widths):
-        lines = index_view(result._view, (*[slice(None)] * (axis + 1), *inner[axis + 1 :]))
+        lines = index_view(
+            result._view.settled(), (*[slice(None)] * (axis + 1), *inner[axis + 1 :])
+        )
         # The border before is the one after, seen from the other end.
         sides = (
             _part(_part(lines, axis, 0, inner[axis].stop), axis, None, None, -1),
@@ -73,7 +75,7 @@ def pad(
         )
         for side, width, constant in zip(sides, (before, after), constants[axis], strict=True):
             if width and mode == "constant":
-                fill_view(constant, _part(side, axis, source.shape[axis]))
+                fill(constant, _part(side, axis, source.shape[axis]))
             elif width:
                 _extend(side, axis, source.shape[axis], mode)
     return result
@@ -99,7 +101,7 @@ def _pairs(given: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -
 
 def _constant(value: Any, dtype: DType) -> Recipe:
     exact_scalar(value, dtype)  # refuses it before the middle is written
-    return constant_recipe(value)
+    return Constant(value)
 
 
 def _part(view: View, axis: int, start: int | None, stop: int | None = None, step: int = 1) -> View:
@@ -110,18 +112,15 @@ def _extend(lines: View, axis: int, size: int, mode: str) -> None:
     """Continue the first `size` elements along an axis, to its end."""
     end, done, period = lines.shape[axis], size, size
     if mode == "edge" or size == 1:
-        border, last = _part(lines, axis, size), _part(lines, axis, size - 1, size)
-        strides = (*last.strides[:axis], 0, *last.strides[axis + 1 :])
-        copy_unordered(border, last.restrided(border.shape, strides))
-        return
+        return copy_view(_part(lines, axis, size), _part(lines, axis, size - 1, size))
     if mode != "wrap":
         mirrored = size - (mode == "reflect")
         done, period = min(size + mirrored, end), 2 * mirrored
         image = _part(_part(lines, axis, mirrored - 1, None, -1), axis, 0, done - size)
-        copy_unordered(_part(lines, axis, size, done), image)
+        copy_view(_part(lines, axis, size, done), image)
     while done < end:  # whole periods, so the length doubles
         back = done // period * period
         more = min(back, end - done)
         earlier = _part(lines, axis, done - back, done - back + more)
-        copy_unordered(_part(lines, axis, done, done + more), earlier)
+        copy_view(_part(lines, axis, done, done + more), earlier)
         done += more

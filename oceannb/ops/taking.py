@@ -3,51 +3,66 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from ..core import dtypes
-from ..core.dtypes import int64
+from ..core.arguments import unknown_name
+from ..core.dtypes import int64, native, uint64
 from ..core.entry import entry
 from ..core.indexing import unstretched
 from ..core.shapes import as_axis
 from ..core.view import View
-from ..engine.maps import carry_out
-from ..engine.operands import apart_from
+from ..engine.calls import apart_from, run
 from ..engine.sources import read_source
 from ..formulas import copies
 from ..formulas.formula import Formula, Operand, Program
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 
+_MODES: dict[str, Callable[..., Any]] = {
+    "raise": copies.taken,
+    "wrap": copies.taken_wrapped,
+    "clip": copies.taken_clipped,
+}
+
 
 @entry
 def take(
-    array: Any, indices: Any, axis: int | None = None, *, dtype: Any = None, out: Any = None
+    array: Any,
+    indices: Any,
+    axis: int | None = None,
+    *,
+    mode: str = "raise",
+    dtype: Any = None,
+    out: Any = None,
 ) -> Tensor:
     """NumPy's `take`. Without an axis, the indices are row-major positions.
 
+    An index out of range raises, unless `mode` is `"wrap"`, which takes it modulo the axis's size,
+    or `"clip"`, which takes the nearer end, and so 0 for any negative index.
     With `dtype` or `out`, the values are cast as in `copy`.
 
     >>> take([[1, 2], [3, 4], [5, 6]], [2, -3], axis=0)
     tensor([[5, 6],
             [1, 2]])
     """
+    if not isinstance(mode, str) or mode not in _MODES:
+        raise unknown_name("mode", str(mode), _MODES)
     source, chosen = read_source(array)[0], read_source(indices)[0]
     if axis is None or not source.shape:
         source = wrap(source).flatten()._view
     axis = 0 if axis is None else as_axis(axis, len(source.shape))
-    _check_indices(chosen, source.shape[axis])
+    _check_indices(chosen, source.shape[axis], mode)
     shape = (*source.shape[:axis], *chosen.shape, *source.shape[axis + 1 :])
     result = output_for(shape, source.dtype, source, dtype, out)
-    take_into(result._view, source, chosen, axis)
+    take_into(result._view, source, chosen, axis, _MODES[mode])
     return result
 
 
-def _check_indices(indices: View, count: int) -> None:
+def _check_indices(indices: View, count: int, mode: str) -> None:
     if not indices.size:
         return
     if indices.dtype.kind not in "iub":
-        raise TypeError(f"indices must be integers, not {dtypes.native(indices.dtype)}")
+        raise TypeError(f"indices must be integers, not {native(indices.dtype)}")
+    if mode != "raise" and count:
+        return
     values = wrap(unstretched(indices)).cpu().numpy()
     for index in (int(values.min()), int(values.max())):
         if not -count <= index < count:
@@ -55,7 +70,7 @@ def _check_indices(indices: View, count: int) -> None:
 
 
 def take_into(
-    target: View, source: View, indices: View, axis: int, read: Callable[..., Any] = copies.taken
+    target: View, source: View, indices: View, axis: int, read: Callable[..., Any]
 ) -> None:
     """As `np.take`, for checked indices."""
     source, after = apart_from(source, target), len(source.shape) - axis - 1
@@ -63,8 +78,8 @@ def take_into(
     columns = indices.restrided((*indices.shape, *[1] * after), (*indices.strides, *[0] * after))
     arguments = (
         Operand(source.restrided(target.shape, strides), is_anchor=True),
-        Operand(columns, int64),
-        np.int64(source.shape[axis]),
-        np.int64(source.strides[axis]),
+        Operand(columns, uint64 if native(columns.dtype) == uint64 else int64),
+        source.shape[axis],
+        source.strides[axis],
     )
-    carry_out(Program(Formula(read), arguments), target)
+    run(Program(Formula(read), arguments), target)

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..core.entry import entry
-from ..core.overlap import check_writable
+from ..core.overlap import check_target
 from ..core.shapes import Shape, as_shape
-from ..core.view import CPU, view_of_ndarray
+from ..core.view import CPU
 from ..distributions.indices import check_count
 from ..engine.arrays import find_view
-from ..engine.copies import converted, copy_view
+from ..engine.calls import converted, copy_view
 from ..engine.sources import as_ndarray
 from ..fillers.filler import Filler
 
@@ -43,9 +43,9 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
         axis = normalize_axis_index(axis, x.ndim)
         x[...] = x.take(order(generator, x.shape[axis]), axis)  # a mask moves with its values
     elif view is not None:
-        check_writable(view)
+        check_target(view)
         values = converted(view, device=CPU).as_ndarray()
-        copy_view(view, view_of_ndarray(permutation(generator, values, axis)))
+        copy_view(view, permutation(generator, values, axis))
     elif not hasattr(x, "__setitem__"):
         raise TypeError(f"a {type(x).__name__} cannot be changed; use permutation()")
     elif hasattr(x, "__array__") and not isinstance(x, Sequence):

@@ -1,22 +1,18 @@
 """Fills a NumPy array, a scalar or `out`, as a method of NumPy's generator would."""
 
-import collections
-from collections.abc import Callable
 from typing import Any, TypedDict
 
 import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType, as_dtype
-from ..core.entry import in_default_mode, is_default_mode, untraced
+from ..core.entry import entry
 from ..core.shapes import Block, as_shape
-from ..core.view import View, view_of_ndarray
-from ..engine import pending
+from ..core.view import Array
 from ..engine.arrays import locate
-from ..engine.fill import prepare
-from ..engine.keys import numpys_key, refuse_replay
-from ..engine.recipes import PLAIN_TYPES, Recipe
+from ..engine.recipes import Recipe, fill
 from ..torch import gathered
+from .recipes import recipe_of
 
 
 class Placement(TypedDict, total=False):
@@ -32,38 +28,13 @@ class Placement(TypedDict, total=False):
     """Where that block starts."""
 
 
-# Allocating and describing one element would take a third of the call.
-_spare_cells: dict[DType, list[tuple[np.ndarray, View]]] = collections.defaultdict(list)
-
-
-@untraced
-def draw(
-    generator: Any,
-    default: DType,
-    size: Any,
-    placement: Placement,
-    make: Callable[..., Recipe],
-    *parameters: Any,
-) -> Any:
-    if not is_default_mode():
-        return in_default_mode(draw, generator, default, size, placement, make, *parameters)
-    are_numbers = PLAIN_TYPES.issuperset(map(type, parameters))
-    recipe = make(*(parameters if are_numbers else map(_unmasked, parameters)))
-    if size is not None or placement or not are_numbers:
-        return _placed(generator, recipe, default, size, **placement)
-    cells = _spare_cells[default]
-    try:
-        cell, view = taken = cells.pop()
-    except IndexError:
-        cell = np.empty((), default)
-        view = view_of_ndarray(cell)
-        taken = cell, view
-    run = prepare(recipe, view)
-    seed, stream = numpys_key(generator)
-    run(view, seed, stream)
-    value = cell.item()
-    cells.append(taken)
-    return value
+@entry
+def draw(generator: Any, method: str, size: Any, placement: Any, *parameters: Any) -> Any:
+    recipe = recipe_of(method, *map(_unmasked, parameters))
+    gives_integers = method == "integers" or recipe.default_dtype == dtypes.int64
+    return _placed(
+        generator, recipe, dtypes.int64 if gives_integers else dtypes.float64, size, **placement
+    )
 
 
 def _unmasked(given: Any) -> Any:
@@ -92,17 +63,13 @@ def _placed(
         _check_out(view, block, size, dtype)
     if any(len(shape) > len(view.shape) for shape in shapes):
         raise ValueError(f"parameters of shapes {shapes} do not broadcast to {view.shape}")
-    run = prepare(recipe, view, block)
-    refuse_replay(view)
-    seed, stream = numpys_key(generator)
-    pending.begin_write(view)
-    run(view, seed, stream)
+    fill(recipe, view, block, generator)
     if block:
         gathered.write_back(target)
     return target.item() if out is None and size is None and not shapes else target
 
 
-def _check_out(view: View, block: Block | None, size: Any, dtype: Any) -> None:
+def _check_out(view: Array, block: Block | None, size: Any, dtype: Any) -> None:
     shapes = view.shape, block and block.global_shape
     if size is not None and as_shape(size, "size") not in shapes:
         raise ValueError(f"size must match out's shape {view.shape}, but is {size}")

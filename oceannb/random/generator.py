@@ -6,10 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.random import default_rng as numpys_default_rng  # a program may rebind NumPy's to ours
 
-from ..core.dtypes import as_dtype, float64, int64
-from . import choices, recipes, vectors
+from ..core.dtypes import as_dtype, int64
+from . import choices, vectors
 from .drawing import Placement, draw
-from .recipes import declared
 
 
 def default_rng(seed: Any = None) -> "Generator":
@@ -43,7 +42,7 @@ class Generator(np.random.Generator):
 
     def random(self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any) -> Any:
         """As `Filler.uniform()`."""
-        return draw(self, float64, size, _with(block, dtype, out), recipes.uniform, 0, 1)
+        return draw(self, "random", size, _with(block, dtype, out))
 
     def integers(
         self,
@@ -58,7 +57,7 @@ class Generator(np.random.Generator):
         if isinstance(dtype, str | np.dtype) and str(dtype)[0] == ">":
             raise ValueError("Providing a dtype with a non-native byteorder is not supported")
         placement = placement if dtype is None else {"dtype": dtype, **placement}
-        result = draw(self, int64, size, placement, recipes.integers, low, high, endpoint)  # type: ignore[arg-type]
+        result = draw(self, "integers", size, placement, low, high, endpoint)
         if not isinstance(result, int) or dtype is int or dtype is bool:
             return result
         return as_dtype(dtype, int64).type(result)
@@ -67,7 +66,7 @@ class Generator(np.random.Generator):
         self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any
     ) -> Any:
         """As `Filler.normal()`."""
-        return draw(self, float64, size, _with(block, dtype, out), recipes.normal, 0, 1)
+        return draw(self, "standard_normal", size, _with(block, dtype, out))
 
     def standard_exponential(
         self,
@@ -78,121 +77,121 @@ class Generator(np.random.Generator):
         **block: Any,
     ) -> Any:
         """As `Filler.exponential()`, whatever the `method`."""
-        return draw(self, float64, size, _with(block, dtype, out), recipes.exponential, 1)
+        return draw(self, "standard_exponential", size, _with(block, dtype, out))
 
     def standard_gamma(
         self, shape: Any, size: Any = None, dtype: Any = None, out: Any = None, **block: Any
     ) -> Any:
         """As `Filler.gamma(shape)`."""
-        return draw(self, float64, size, _with(block, dtype, out), declared, "gamma", shape, 1)
+        return draw(self, "standard_gamma", size, _with(block, dtype, out), shape)
 
     def uniform(
         self, low: Any = 0.0, high: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.uniform`."""
-        return draw(self, float64, size, placement, recipes.uniform, low, high)
+        return draw(self, "uniform", size, placement, low, high)
 
     def normal(
         self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.normal`."""
-        return draw(self, float64, size, placement, recipes.normal, loc, scale)
+        return draw(self, "normal", size, placement, loc, scale)
 
     def lognormal(
         self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.log_normal`."""
-        return draw(self, float64, size, placement, recipes.lognormal, mean, sigma)
+        return draw(self, "lognormal", size, placement, mean, sigma)
 
     def exponential(
         self, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.exponential(1 / scale)`."""
-        return draw(self, float64, size, placement, recipes.exponential, scale)
+        return draw(self, "exponential", size, placement, scale)
 
     def standard_cauchy(self, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.cauchy`."""
-        return draw(self, float64, size, placement, declared, "cauchy", 0, 1)
+        return draw(self, "standard_cauchy", size, placement)
 
     def standard_t(self, df: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.student_t`."""
-        return draw(self, float64, size, placement, declared, "student_t", df)
+        return draw(self, "standard_t", size, placement, df)
 
     def gamma(
         self, shape: Any, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.gamma`."""
-        return draw(self, float64, size, placement, declared, "gamma", shape, scale)
+        return draw(self, "gamma", size, placement, shape, scale)
 
     def beta(self, a: Any, b: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.beta`."""
-        return draw(self, float64, size, placement, declared, "beta", a, b)
+        return draw(self, "beta", size, placement, a, b)
 
     def chisquare(self, df: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.chisquare`."""
-        return draw(self, float64, size, placement, declared, "chisquare", df)
+        return draw(self, "chisquare", size, placement, df)
 
     def f(self, dfnum: Any, dfden: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.f`."""
-        return draw(self, float64, size, placement, declared, "f", dfnum, dfden)
+        return draw(self, "f", size, placement, dfnum, dfden)
 
     def laplace(
         self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.laplace`."""
-        return draw(self, float64, size, placement, declared, "laplace", loc, scale)
+        return draw(self, "laplace", size, placement, loc, scale)
 
     def logistic(
         self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.logistic`."""
-        return draw(self, float64, size, placement, declared, "logistic", loc, scale)
+        return draw(self, "logistic", size, placement, loc, scale)
 
     def gumbel(
         self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.gumbel`."""
-        return draw(self, float64, size, placement, declared, "gumbel", loc, scale)
+        return draw(self, "gumbel", size, placement, loc, scale)
 
     def weibull(self, a: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.weibull`."""
-        return draw(self, float64, size, placement, declared, "weibull", a)
+        return draw(self, "weibull", size, placement, a)
 
     def pareto(self, a: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.pareto`."""
-        return draw(self, float64, size, placement, declared, "pareto", a)
+        return draw(self, "pareto", size, placement, a)
 
     def power(self, a: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.power`."""
-        return draw(self, float64, size, placement, declared, "power", a)
+        return draw(self, "power", size, placement, a)
 
     def rayleigh(self, scale: Any = 1.0, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.rayleigh`."""
-        return draw(self, float64, size, placement, declared, "rayleigh", scale)
+        return draw(self, "rayleigh", size, placement, scale)
 
     def triangular(
         self, left: Any, mode: Any, right: Any, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.triangular`."""
-        return draw(self, float64, size, placement, declared, "triangular", left, mode, right)
+        return draw(self, "triangular", size, placement, left, mode, right)
 
     def poisson(self, lam: Any = 1.0, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.poisson`."""
-        return draw(self, int64, size, placement, declared, "poisson", lam)
+        return draw(self, "poisson", size, placement, lam)
 
     def geometric(self, p: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.geometric`."""
-        return draw(self, int64, size, placement, declared, "geometric", p)
+        return draw(self, "geometric", size, placement, p)
 
     def negative_binomial(
         self, n: Any, p: Any, size: Any = None, **placement: Unpack[Placement]
     ) -> Any:
         """As `Filler.negative_binomial`."""
-        return draw(self, int64, size, placement, declared, "negative_binomial", n, p)
+        return draw(self, "negative_binomial", size, placement, n, p)
 
     def binomial(self, n: Any, p: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
         """As `Filler.binomial`."""
-        return draw(self, int64, size, placement, recipes.binomial, n, p)
+        return draw(self, "binomial", size, placement, n, p)
 
     def dirichlet(self, alpha: Any, size: Any = None) -> Any:
         """Rows that sum to 1, for any `alpha` up to 1e300, however small."""

@@ -1,109 +1,82 @@
 """Recipes with NumPy's parameters and errors, where those differ from `Filler`'s."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core import dtypes
-from ..core.arguments import as_finite, as_non_negative
-from ..core.dtypes import DType, float64, int64, uint64
+from ..core.arguments import as_finite
+from ..core.dtypes import DType, float64, int64, uint64, working_dtype
 from ..core.rounding import integer_limits
 from ..core.shapes import Shape
-from ..core.view import view_of_ndarray
-from ..distributions import recipes
-from ..distributions import uniform as uniforms
-from ..distributions.parameters import (
-    Varying,
-    as_argument,
-    as_parameter,
-    check_all,
-    check_relation,
-    shown,
-)
-from ..distributions.recipes import fitting, working_dtype
-from ..engine.recipes import Recipe, remembered
+from ..distributions import uniform
+from ..distributions.draws import Draw
+from ..distributions.parameters import Fits, Given, Parameter, Relation, Varying, check_relation
+from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
+from ..engine.recipes import Custom, Recipe
 from ..engine.sources import as_ndarray, is_array
 from ..formulas import distributions as formulas
 from ..formulas import varying
 from ..formulas.formula import Formula, Operand, Program
 
 
-def _refusing_minus_zero(make: Callable[..., Recipe]) -> Callable[..., Recipe]:
-    def strictly(*arguments: Any) -> Recipe:
-        recipe = make(*arguments)
-        for name in recipe.args.keys() & {"scale", "std", "shape", "a"}:
-            if repr(recipe.args[name]) == "-0.0":
-                raise ValueError(f"{name} must not be negative, but is -0.0")
-        return recipe
-
-    return remembered(strictly)
+def _plain_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
+    if isinstance(low, Varying) or isinstance(high, Varying) or float(low) == float(high):
+        return None
+    return uniform.floats(dtype, low, high)
 
 
-normal = _refusing_minus_zero(recipes.normal)
-lognormal = _refusing_minus_zero(recipes.log_normal)
-declared = _refusing_minus_zero(recipes.declared)
+METHODS = {method: row for row in DISTRIBUTIONS.values() for method in row.numpy}
+"""The distribution of each method that draws one value for each element, apart from `integers`."""
+
+METHODS["exponential"] = replace(
+    DISTRIBUTIONS["exponential"],
+    parameters=(Parameter("scale", 1, least=0, fits=Fits.TARGET),),
+    formula=lambda dtype: Formula(
+        formulas.scaled_exponential, (working_dtype(dtype, "exponential"),)
+    ),
+)
+METHODS["random"] = METHODS["uniform"] = Distribution(
+    "uniform",
+    tuple(p._replace(error=OverflowError) for p in DISTRIBUTIONS["uniform"].parameters),
+    lambda dtype: Formula(varying.uniform_or_equal, (dtype,)),
+    relations=(
+        Relation(lambda low, high: low * 1.0 <= high * 1.0, "high - low must not be negative"),
+        Relation(
+            lambda low, high: high * 1.0 - low < math.inf, "the range must be finite", OverflowError
+        ),
+    ),
+    precision=float64,
+    program=_plain_uniform,
+)
 
 
-def binomial(n: Any, p: Any) -> Recipe:
-    """NumPy drops the fraction of `n`."""
-    if type(n) is not int and (trials := as_ndarray(n)).dtype.kind == "f":
-        n = np.broadcast_to(np.trunc(_own(trials)), trials.shape)
-    return declared("binomial", n, p)
+def recipe_of(method: str, *given: Any) -> Recipe:
+    """Parameters that the method lacks have their defaults."""
+    if method == "integers":
+        return _integers(*given)
+    row = METHODS[method]
+    values = [*given, *[parameter.default for parameter in row.parameters[len(given) :]]]
+    for number, parameter in enumerate(row.parameters):
+        if parameter.is_whole and type(values[number]) is not int:
+            values[number] = _without_fractions(values[number])
+    recipe = Draw(row, tuple(values))
+    for parameter, value in zip(row.parameters, recipe.values, strict=True):
+        is_refused = parameter.least == 0 and row.gives is not Gives.COUNTS
+        if is_refused and value == 0 and math.copysign(1, value) < 0:
+            raise ValueError(f"{parameter.name} must not be negative, but is -0.0")
+    return recipe
 
 
-@_refusing_minus_zero
-def exponential(scale: Any) -> Recipe:
-    scale = as_parameter(scale, "scale", as_non_negative)
-
-    def bind(dtype: DType, shape: Shape) -> Program:
-        formula = Formula(formulas.scaled_exponential, (working_dtype(dtype, "exponential"),))
-        check_all(scale, "scale", fitting(dtype))
-        return Program(formula, (as_argument(scale, float64),))
-
-    return Recipe("exponential", {"scale": shown(scale)}, bind, random=True)
+def _without_fractions(given: Any) -> Any:
+    values = as_ndarray(given)
+    if values.dtype.kind != "f":
+        return given
+    return np.broadcast_to(np.trunc(_own(values)), values.shape)
 
 
-def _as_bound(value: Any, name: str) -> Any:
-    try:
-        return as_finite(value, name)
-    except ValueError as error:
-        raise OverflowError(str(error)) from None
-
-
-@remembered
-def uniform(low: Any, high: Any) -> Recipe:
-    low, high = as_parameter(low, "low", _as_bound), as_parameter(high, "high", _as_bound)
-    bounds = as_argument(low, float64), as_argument(high, float64)
-
-    def check(*given: Any) -> None:
-        check_relation(np.less_equal, "high - low must not be negative", ("low", "high"), *given)
-        try:
-            check_relation(
-                lambda a, b: b - a < math.inf, "the range must be finite", ("low", "high"), *given
-            )
-        except ValueError as error:
-            raise OverflowError(str(error)) from None
-
-    is_plain = not isinstance(low, Varying) and not isinstance(high, Varying)
-    is_plain = is_plain and 0 < bounds[1] - bounds[0] < math.inf
-    if not is_plain:
-        check(*bounds)
-
-    def bind(dtype: DType, shape: Shape) -> Program:
-        dtypes.require_float(dtype, "uniform")
-        if is_plain:
-            return uniforms.uniform(low, high).bind(dtype, shape)
-        check_all(low, "low", fitting(dtype))
-        check_all(high, "high", fitting(dtype))
-        return Program(Formula(varying.uniform_or_equal, (dtype,)), bounds, check=check)
-
-    return Recipe("uniform", {"low": shown(low), "high": shown(high)}, bind, random=True)
-
-
-@remembered
-def integers(low: Any, high: Any, endpoint: Any) -> Recipe:
+def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
     order = "low > high" if endpoint else "low >= high"
     if high is None:
         low, high, order = 0, low, "high < 0" if endpoint else "high <= 0"
@@ -115,7 +88,7 @@ def integers(low: Any, high: Any, endpoint: Any) -> Recipe:
         if dtype.kind not in "biu":
             raise TypeError(f"integers needs an integer or bool dtype, not {dtype}")
         if 0 in shape:  # NumPy then accepts any bounds
-            return uniforms.uniform(0, 1).bind(dtype, shape)
+            return uniform.program(dtype, 0, 1)
         least, most = integer_limits(dtype)
         lows, highs = _own(low), _own(high)
         if min(int(lows.min()), int(highs.min()) - short + 1) < least:
@@ -125,24 +98,21 @@ def integers(low: Any, high: Any, endpoint: Any) -> Recipe:
         if int(highs.min()) - short < least or int(lows.max()) > most:
             raise ValueError(order)
         if is_plain and int(low) <= int(high) - short:
-            return uniforms.uniform(int(low), int(high) - short + 1).bind(dtype, shape)
+            return uniform.program(dtype, int(low), int(high) - short + 1)
         wide = int64 if dtype.kind == "i" else uint64
         first, last = _wrapped(lows, 0).view(wide), _wrapped(highs, short).view(wide)
         bounds = np.broadcast_to(first, low.shape), np.broadcast_to(last, high.shape)
 
         def check(*given: Any) -> None:
-            check_relation(
-                np.less_equal, f"{order} is not allowed", ("low", "the greatest"), *given
-            )
+            ordered = Relation(np.less_equal, f"{order} is not allowed")
+            check_relation(ordered, ("low", "the greatest"), given)
 
         formula = Formula(
             varying.integers_through, (int(last.max()) - int(first.min()) >= 2**32 - 1,)
         )
-        return Program(
-            formula, tuple(Operand(view_of_ndarray(x), uint64) for x in bounds), check=check
-        )
+        return Program(formula, tuple(Operand(x, uint64) for x in bounds), check=check)
 
-    return Recipe("integers", {"low": low, "high": high}, bind, random=True)
+    return Custom("integers", {"low": low, "high": high}, bind, random=True)
 
 
 def _own(array: np.ndarray) -> np.ndarray:

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arguments import as_probability
 from ..core.dtypes import float64
 from ..core.entry import entry
 from ..core.shapes import Block, as_shape
-from ..core.view import view_of_ndarray
-from ..distributions.parameters import as_parameter
+from ..distributions.parameters import Parameter, checked
 from ..distributions.table import DISTRIBUTIONS
-from ..engine import maps
+from ..engine.calls import run
 from ..engine.keys import numpys_key
 from ..engine.sources import as_ndarray
 from ..fillers.filler import Filler
@@ -25,10 +23,6 @@ from ..formulas.formula import Formula, Operand, Program
 _AT_ONCE = 1 << 17  # elements, which bounds the temporaries
 
 
-def _operand(array: np.ndarray) -> Operand:
-    return Operand(view_of_ndarray(array), float64)
-
-
 @entry
 @np.errstate(under="ignore")
 def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
@@ -36,19 +30,18 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
     shapes = as_ndarray(alpha).astype(float64)
     if shapes.ndim != 1:
         raise ValueError(f"alpha must be one-dimensional, but has shape {shapes.shape}")
-    as_parameter(shapes, "alpha", DISTRIBUTIONS["gamma"].parameters["shape"])
+    checked(shapes, DISTRIBUTIONS["gamma"].parameters[0]._replace(name="alpha"))
     result = np.zeros((*(() if size is None else as_shape(size, "size")), shapes.size))
     key, unit = numpys_key(generator), min(float(shapes.max(initial=0)), 1.0)
     if not unit:
         return result
     rows, step = result.reshape(-1, shapes.size), max(_AT_ONCE // shapes.size, 1)
-    logarithms = Program(Formula(gamma.scaled_log_gamma), (_operand(shapes), unit))
+    logarithms = Program(Formula(gamma.scaled_log_gamma), (Operand(shapes, float64), unit))
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
-        view = view_of_ndarray(part)
-        maps.prepare(logarithms, view, Block(rows.shape, (start, 0)))(view, *key)
-        given = _operand(part), _operand(part.max(axis=1, keepdims=True)), unit
-        maps.prepare(Program(Formula(gamma.dirichlet_weight), given), view)(view, 0, 0)
+        run(logarithms, part, Block(rows.shape, (start, 0)), key)
+        given = Operand(part, float64), Operand(part.max(axis=1, keepdims=True), float64), unit
+        run(Program(Formula(gamma.dirichlet_weight), given), part)
         part /= np.cumsum(part, axis=1)[:, -1:]
     return result
 
@@ -58,7 +51,7 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
 def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
     """Halve the categories again and again, and share each count out by a binomial."""
     trials, chances = np.trunc(as_ndarray(n)), _as_chances(pvals)
-    as_parameter(trials, "n", DISTRIBUTIONS["binomial"].parameters["n"])
+    checked(trials, DISTRIBUTIONS["binomial"].parameters[0])
     shape = np.broadcast_shapes(trials.shape, chances.shape[:-1])
     if size is not None:
         given, shape = shape, as_shape(size, "size")
@@ -89,7 +82,7 @@ def _as_chances(pvals: Any) -> np.ndarray:
     chances = as_ndarray(pvals).astype(float64)
     if not chances.ndim or not chances.shape[-1]:
         raise ValueError("pvals must have at least one dimension, and something in the last")
-    as_parameter(chances, "pvals", as_probability)
+    checked(chances, Parameter("pvals", least=0, most=1))
     sums = [
         math.fsum(row[:-1].data)
         for row in np.ascontiguousarray(chances).reshape(-1, chances.shape[-1])

@@ -9,7 +9,7 @@ from ..core.entry import entry
 from ..core.view import View
 from ..engine.allocation import as_device
 from ..engine.arrays import find_view
-from ..engine.copies import converted
+from ..engine.calls import converted
 from ..engine.sources import read_source
 from .tensor import Tensor, check_requires_grad, wrap
 

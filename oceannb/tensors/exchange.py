@@ -8,7 +8,7 @@ from ..backends import cuda
 from ..core.view import CPU, Viewed
 from ..engine import cuda_arrays, dlpack, pending
 from ..engine.allocation import as_device
-from ..engine.copies import converted
+from ..engine.calls import converted
 
 
 class Exporter(Viewed):

@@ -4,9 +4,9 @@ from typing import Any, TypedDict
 
 from ..core.dtypes import DType, as_dtype, check_cast, native
 from ..core.layouts import ROW_MAJOR, Layout, as_layout
-from ..core.overlap import check_destination, check_writable
-from ..core.shapes import Shape, as_shape
-from ..core.view import View
+from ..core.overlap import check_target
+from ..core.shapes import Shape
+from ..core.view import CPU, Array, View
 from ..engine.allocation import allocate, as_device
 from ..engine.arrays import as_view
 from .tensor import Tensor, check_requires_grad, wrap
@@ -47,16 +47,18 @@ def _with_torch_keywords(
     return _MEMORY_FORMATS.get(str(memory_format), layout)
 
 
-def output_for(shape: Shape, stored: DType, source: View, dtype: Any, out: Any) -> Tensor:
+def output_for(shape: Shape, stored: DType, source: Array, dtype: Any, out: Any) -> Tensor:
     """For values of the dtype `stored`, cast as `copy` does. A new one is where `source` is."""
     if out is None:
-        result = output(as_shape(shape), native(stored), dtype=dtype, device=source.device)
+        wanted = native(stored) if dtype is None else as_dtype(dtype)
+        result = wrap(
+            allocate(shape, wanted, ROW_MAJOR, source.device if type(source) is View else CPU)
+        )
     else:
         result = _given(out, shape, dtype, None)
-        view = result._view
-        check_writable(view)
-        check_destination(view)
-    check_cast(result._view.dtype, stored)
+        check_target(result._view)
+    if stored.kind == "c":
+        check_cast(result._view.dtype, stored)
     return result
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.view import CPU, View
-from ..engine.copies import converted
+from ..engine.calls import converted
 
 _SUMMARY_FROM = 1000
 _EDGE = 3

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.dtypes import DType, float32, is_narrow_float
 from ..core.layouts import Layout, layout_of
-from ..core.overlap import check_writable
+from ..core.overlap import check_target
 from ..core.shapes import Shape
 from ..core.view import Device, Lender
 from ..engine import pending
@@ -42,7 +42,7 @@ def forward(
 
     args, kwargs = _replaced(args, once), {k: _replaced(x, once) for k, x in kwargs.items()}
     for tensor in written.values():
-        check_writable(tensor._view)
+        check_target(tensor._view)
         pending.begin_write(tensor._view, overwrites=False)
     result = function(*args, **kwargs)
     given = {id(arrays[key]): tensor for key, tensor in written.items()}

@@ -16,12 +16,11 @@ from ..core.dtypes import DType, as_dtype
 from ..core.entry import entry
 from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout
 from ..core.shapes import as_axis, as_integers, as_shape, check_rank, infer_shape, unpacked
-from ..core.view import CPU, View, view_of_ndarray
+from ..core.view import CPU, View, view_of
 from ..engine.allocation import allocate, as_device
-from ..engine.copies import converted, copy_view
-from ..engine.fill import fill_view
-from ..engine.recipes import constant_recipe
-from ..engine.sources import read_source
+from ..engine.calls import converted, copy_view
+from ..engine.recipes import Constant, fill
+from ..engine.sources import as_source, read_source
 from .outside import view_of_buffer, view_of_pointer
 from .printing import describe
 from .protocols import Outline, forward
@@ -183,13 +182,13 @@ class Tensor(Outline):
         """Fill in place with a number or a `Filler`, and return this tensor."""
         if isinstance(value_or_filler, Fills):
             return value_or_filler.fill(self)
-        fill_view(constant_recipe(as_number(value_or_filler, "the value")), self._view)
+        fill(Constant(as_number(value_or_filler, "the value")), self._view)
         return self
 
     @entry
     def copy_from(self, src: Any) -> Tensor:
         """Copy into this tensor as `oceannb.copy` does, and return it."""
-        copy_view(self._view, read_source(src, self.dtype)[0])
+        copy_view(self._view, as_source(src, self.dtype))
         return self
 
     def reshape(self, *shape: Any) -> Tensor:
@@ -205,7 +204,7 @@ class Tensor(Outline):
     def ravel(self, order: str = "C") -> Tensor:
         """One contiguous axis. A view where possible."""
         if order != "C":
-            return wrap(view_of_ndarray(self.numpy().ravel(order)))  # type: ignore[arg-type]
+            return wrap(view_of(self.numpy().ravel(order)))  # type: ignore[arg-type]
         return self.contiguous().flatten()
 
     def squeeze(self, axis: Any = None) -> Tensor:
@@ -264,7 +263,7 @@ class Tensor(Outline):
             view = indexing.index_view(self._view, key)
             check_rank(len(view.shape))
             return self._derived(view)
-        return self._derived(view_of_ndarray(np.asarray(self.numpy()[_numpys_key(key)])))
+        return self._derived(view_of(np.asarray(self.numpy()[_numpys_key(key)])))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         part = (self if indexing.is_basic(key) else self._detached())[key]

@@ -12,8 +12,8 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 from ..core import forks
-from ..core.entry import hide_from_compile
 from .internals import aten
+from .loaded import hide_from_compile
 
 Replacement = Callable[..., Any]
 """Takes an operation and then its arguments. It gives None to leave the call to torch."""

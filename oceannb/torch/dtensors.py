@@ -16,7 +16,7 @@ def is_dtensor(array: Any) -> bool:
 
 
 def local_block(tensor: Any) -> tuple[View, Block]:
-    view = views.view_of(internals.local_tensor(tensor))
+    view = views.view_of_tensor(internals.local_tensor(tensor))
     view.owner.array += (tensor,)
     return view, block_of_shard(tensor)
 

@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..backends import Run
 from ..core.arguments import as_flag
 from ..core.entry import entry
 from ..core.seeds import as_seed, stream_id
-from ..core.view import View
-from ..engine import fill as engine
-from ..engine import pending
+from ..core.shapes import Block
+from ..core.view import View, view_of
+from ..engine import calls
 from ..engine.arrays import locate
 from ..fillers.filler import Filler
+from ..formulas.formula import Program
 from . import gathered
 from .rules import match, named_arrays, unwrapped_names
 
@@ -21,7 +21,8 @@ class _Fill(NamedTuple):
     name: str
     pattern: str
     view: View
-    run: Run
+    block: Block | None
+    program: Program
     seed: int
 
 
@@ -74,8 +75,8 @@ def initialize(
                 tqdm(total=total, unit="B", unit_scale=True, desc="initialize")
             )
         for fill in fills:
-            pending.begin_write(fill.view)
-            fill.run(fill.view, fill.seed, stream_id(prefix + fill.name))
+            key = fill.seed, stream_id(prefix + fill.name)
+            calls.run(fill.program, fill.view, fill.block, key)
             gathered.write_back(arrays[fill.name])
             if bar is not None:
                 bar.update(fill.view.nbytes)
@@ -110,12 +111,17 @@ def _plan(
         # An array that no rule wants need not be fillable, but may give its name to a tied one.
         with _blaming(name) if name in patterns else contextlib.suppress(TypeError, ValueError):
             random = name in patterns and rules[patterns[name]]._recipe.random
-            view, block = locate(array, None, None, random)
+            target, block = locate(array, None, None, random)
+            view = view_of(target)
             memory = view.device, view.address, view.shape, view.strides, view.dtype
             first = first_names.setdefault(id(array) if 0 in view.shape else memory, name)
             if name in patterns and first not in fills:
                 filler = rules[patterns[name]]
-                run = engine.prepare(filler._recipe, view, block)
-                own_seed = seed if filler._seed is None else filler._seed
-                fills[first] = _Fill(first, patterns[name], view.lasting(), run, own_seed)
+                program = filler._recipe.program(view.dtype, view, block)
+                calls.prepare(program, view, block)
+                _, own_seed, _, _ = filler._options
+                own_seed = seed if own_seed is None else own_seed
+                fills[first] = _Fill(
+                    first, patterns[name], view.lasting(), block, program, own_seed
+                )
     return list(fills.values())

@@ -30,6 +30,10 @@ def is_recorded(tensor: Any) -> bool:
     return not base.is_leaf and sys.modules["torch"].is_grad_enabled() and not tensor.is_leaf
 
 
+def count_write(tensors: tuple[Any, ...]) -> None:
+    sys.modules["torch._C"]._increment_version(tensors)  # its wrapper takes twice as long
+
+
 def record_overwrite(tensors: tuple[Any, ...], view: View) -> None:
     """Give the overwritten elements of a recorded tensor no gradient, as `zero_` does."""
     region = tensors[-1]
@@ -171,6 +175,15 @@ def _keys_of(device: str) -> Any:
     )
 
 
+def torchs_key(generator: Any) -> tuple[int, int]:
+    """Drawn by torch's own kernel, even under `patch_torch`."""
+    torch, device = sys.modules["torch"], generator.device
+    words = torch.empty(2, dtype=torch.int64, device=device)
+    own_kernel(aten("random_.from"), device.type, words, -(2**63), None, generator=generator)
+    seed, stream = words.tolist()
+    return seed % 2**64, stream % 2**64
+
+
 def is_fake(tensor: Any) -> bool:
     """Whether a tracer has made it up, whatever it is wrapped in."""
     return sys.modules["torch"]._subclasses.fake_tensor.is_fake(tensor)
@@ -180,6 +193,12 @@ def is_fake(tensor: Any) -> bool:
 def aten(name: str) -> Any:
     """An operation, such as `normal_.default`."""
     return operator.attrgetter(name)(sys.modules["torch"].ops.aten)
+
+
+@functools.cache
+def defaults_of(operation: str) -> list[Any]:
+    """Of the positional parameters that follow the tensor."""
+    return [x.default_value for x in aten(operation)._schema.arguments[1:] if not x.kwarg_only]
 
 
 def written_by(operation: Any, args: Any, kwargs: Any) -> list[Any]:

@@ -12,17 +12,14 @@ from ..core.entry import entry
 from ..core.rounding import float_format, integer_limits
 from ..core.shapes import MAX_DIMENSIONS, Block
 from ..core.view import View
-from ..distributions import recipes
-from ..distributions.indices import PERMUTATION
-from ..distributions.recipes import declared
-from ..distributions.uniform import uniform, whole_numbers
-from ..engine import pending
-from ..engine.fill import prepare
-from ..engine.keys import torchs_key
-from ..engine.recipes import Recipe, constant_recipe
+from ..distributions.draws import Draw, draw_of
+from ..distributions.indices import PERMUTATION, whole_numbers
+from ..distributions.table import DISTRIBUTIONS, Distribution
+from ..engine.calls import prepare, run
+from ..engine.recipes import Constant, Recipe
 from . import internals, views
 from .dispatch import Replacement
-from .internals import own_kernel
+from .internals import own_kernel, torchs_key
 
 REFUSALS = TypeError, ValueError, OverflowError
 
@@ -51,20 +48,20 @@ def fill(
     if block is None and hasattr(tensor, internals.FLATTENED):
         internals.refuse_flat_shard(tensor)
     try:
-        view = views.view_of(tensor)
+        view = views.view_of_tensor(tensor)
         if 0 in (block.global_shape if block else view.shape):
             return None  # torch draws nothing for it
         recipe = make(view.dtype, *parameters)
         if view.dtype.kind == "c":
             view, block = _by_parts(view, block)
-        run = prepare(recipe, view, block)
+        # torch has told autograd of the write.
+        program, view = recipe.program(view.dtype, view, block), view.settled()
+        prepare(program, view, block)
     except REFUSALS:
         if not _is_dense(tensor) or is_torchs():
             return None
         raise
-    seed, stream = torchs_key(generator or sys.modules["torch"].default_generator)
-    pending.begin_read(view.detached())  # only to wait: torch has told autograd of the write
-    run(view, seed, stream)
+    run(program, view, block, torchs_key(generator or sys.modules["torch"].default_generator))
     return tensor
 
 
@@ -110,12 +107,13 @@ def torch_refuses(operation: Any, *arguments: Any, **keywords: Any) -> bool:
     return False
 
 
-def _normal(dtype: DType, mean: float = 0.0, std: float = 1.0) -> Recipe:
-    return recipes.normal(mean, std * math.sqrt(0.5) if dtype.kind == "c" else std)
-
-
-def _uniform(dtype: DType, low: float = 0.0, high: float = 1.0) -> Recipe:
-    return constant_recipe(low) if low == high else uniform(low, high)
+def _drawn(row: Distribution, operation: str, dtype: DType, *given: Any) -> Recipe:
+    values = [*given, *internals.defaults_of(operation)[len(given) :]]
+    if row.kind == "normal" and dtype.kind == "c":
+        values[1] *= math.sqrt(0.5)
+    if row.kind == "uniform" and values[0] == values[1]:
+        return Constant(values[0])
+    return Draw(row, tuple(values))
 
 
 def _random(dtype: DType, low: int = 0, high: int | None = None) -> Recipe:
@@ -126,22 +124,20 @@ def _random(dtype: DType, low: int = 0, high: int | None = None) -> Recipe:
 
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
-    "normal_.default": _normal,
-    "uniform_.default": _uniform,
-    "bernoulli_.float": lambda dtype, p=0.5: recipes.bernoulli(p),
-    "bernoulli_.Tensor": lambda dtype, p: recipes.bernoulli(p),
-    "exponential_.default": lambda dtype, rate=1.0: recipes.exponential(rate),
-    "log_normal_.default": lambda dtype, mean=1.0, std=2.0: recipes.log_normal(mean, std),
-    "cauchy_.default": lambda dtype, median=0.0, sigma=1.0: declared("cauchy", median, sigma),
-    "geometric_.default": lambda dtype, p: declared("geometric", p),
+    **{
+        operation: functools.partial(_drawn, row, operation)
+        for row in DISTRIBUTIONS.values()
+        for operation in row.torch
+    },
     "random_.default": _random,
     "random_.from": _random,
     "random_.to": lambda dtype, high: _random(dtype, 0, high),
 }
+"""Each takes the target's dtype, and then the parameters that the operation was given."""
 
 
 def poisson(dtype: DType, rates: Any) -> Recipe:
-    return declared("poisson", rates)
+    return draw_of("poisson", rates)
 
 
 def in_place(

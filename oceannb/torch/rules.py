@@ -36,8 +36,9 @@ def match(names: list[str], rules: Mapping[str, Filler]) -> dict[str, str]:
 def _check_rule(pattern: str, filler: Filler) -> None:
     if not isinstance(pattern, str) or not isinstance(filler, Filler):
         raise TypeError(f"the rule {pattern!r} must map a glob pattern to a Filler")
-    if filler._stream != 0 or filler._generator is not None:
-        keyword = "stream" if filler._generator is None else "generator"
+    _, _, stream, generator = filler._options
+    if stream != 0 or generator is not None:
+        keyword = "stream" if generator is None else "generator"
         raise ValueError(
             f"the rule {pattern!r} cannot have {keyword}=, since each name is its own stream"
         )

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..core.dtypes import DType, as_dtype
 from ..core.shapes import Shape, check_rank
-from ..core.sources import refuse_gradients
 from ..core.view import CPU, Device, Lender, View, cuda_device
 from . import internals
+from .loaded import refuse_gradients
 
 
 class TorchLender(Lender):
@@ -27,7 +27,7 @@ class TorchLender(Lender):
     def note_write(self, overwritten: View | None) -> None:
         if overwritten and self.is_recorded():
             internals.record_overwrite(self.array, overwritten)
-        sys.modules["torch._C"]._increment_version(self.array)  # its wrapper takes twice as long
+        internals.count_write(self.array)
 
     def check_read(self) -> None:
         self.check()
@@ -88,7 +88,7 @@ def is_tensor(array: Any) -> bool:
     return torch is not None and isinstance(array, torch.Tensor)
 
 
-def view_of(tensor: Any, for_reading: bool = False) -> View:
+def view_of_tensor(tensor: Any, for_reading: bool = False) -> View:
     _check_kind(tensor.__class__)
     if for_reading and (tensor.is_neg() or tensor.is_conj()):
         tensor = tensor.resolve_neg().resolve_conj()

@@ -10,11 +10,11 @@ from ..core.arguments import as_finite, as_flag, as_integer
 from ..core.dtypes import DType, as_dtype, float32, float64, require_float
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
 from ..core.shapes import Shape
-from ..core.view import CPU, view_of_ndarray
-from ..engine.allocation import allocator
-from ..engine.copies import copy_view
-from ..engine.fill import fill_view, prepare
-from ..engine.recipes import PLAIN_TYPES
+from ..core.view import CPU
+from ..engine.allocation import allocate
+from ..engine.calls import copy_view, run
+from ..engine.recipes import fill
+from ..formulas.formula import Program
 from ..tensors.outputs import Options, output
 from ..tensors.tensor import Tensor, wrap
 from . import tabulated
@@ -47,35 +47,32 @@ def window_output(
     return result, xp.asarray if library == "cupy" else lambda tensor: xp.asarray(tensor.numpy())
 
 
+_NUMBERS = frozenset((bool, int, float, np.float64, type(None)))
+
+
 @functools.lru_cache(maxsize=256, typed=True)
-def _maker(name: str, M: int, sym: bool, dtype: Any, *values: Any) -> Callable[[], Tensor] | None:
-    """The usual call, checked and planned once: that would take longer than a short window."""
-    if not KINDS[name].pointwise:
-        return None
-    recipe = window_recipe(name, values, sym)
-    allocate = allocator((as_length(M),), as_dtype(dtype, float32))
-    run = prepare(recipe, allocate())
-
-    def make() -> Tensor:
-        view = allocate()
-        run(view, 0, 0)
-        return wrap(view)
-
-    return make
+def _usual_program(
+    name: str, M: int, sym: Any, dtype: Any, *values: Any
+) -> tuple[Program | None, DType]:
+    """Its checks and exact coefficients take longer than a short window. A table is not kept."""
+    recipe, dtype = window_recipe(name, values, sym), as_dtype(dtype, float32)
+    return recipe.bind(dtype, (as_length(M),)) if KINDS[name].pointwise else None, dtype
 
 
 @untraced
 def make_window(name: str, M: Any, sym: Any, options: WindowOptions, *values: Any) -> Any:
     if not is_default_mode():
         return in_default_mode(make_window, name, M, sym, options, *values)
-    usual = type(M) is int and type(sym) is bool and len(options) == ("dtype" in options)
-    if usual and (not values or PLAIN_TYPES.issuperset(map(type, values))):
-        maker = _maker(name, M, sym, options.get("dtype"), *values)
-        if maker:
-            return maker()
+    is_usual = type(M) is int and type(sym) is bool and len(options) == ("dtype" in options)
+    if is_usual and (not values or _NUMBERS.issuperset(map(type, values))):
+        program, dtype = _usual_program(name, M, sym, options.get("dtype"), *values)
+        if program:
+            view = allocate((M,), dtype)
+            run(program, view)
+            return wrap(view)
     recipe = window_recipe(name, values, sym)
     result, finish = window_output((as_length(M),), float32, **options)
-    fill_view(recipe, result._view)
+    fill(recipe, result._view)
     return finish(result)
 
 
@@ -111,7 +108,7 @@ def get_window(
         raise ValueError("as in SciPy, this spec takes no xp; call windows.general_cosine with it")
     shape = (as_length(length, "win_length"),)
     result, finish = window_output(shape, float64, dtype=dtype, **options)
-    fill_view(recipe, result._view)
+    fill(recipe, result._view)
     return finish(result)
 
 
@@ -152,7 +149,7 @@ def dpss(
         tapers = tabulated.unit_tapers(length + (not sym), NW, count)
         ratios = tabulated.concentrations(tapers, NW) if return_ratios else ratios
         tapers = tabulated.rescaled(tapers, NW, norm)[:, :length]
-    copy_view(result._view, view_of_ndarray(tapers))
+    copy_view(result._view, tapers)
     if not return_ratios:
         return finish(result)
     ratios = ratios[0] if Kmax is None else ratios

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +18,10 @@ from ..core.arguments import (
 )
 from ..core.dtypes import DType, require_float
 from ..core.shapes import Shape
-from ..core.view import view_of_ndarray
-from ..engine.recipes import Recipe, constant_program, copy_program
+from ..engine.recipes import Constant, Custom, Recipe
 from ..engine.sources import is_array, snapshot_of
 from ..formulas import windows as formulas
-from ..formulas.formula import Program
+from ..formulas.formula import COPY, Program
 from ..tensors.tensor import wrap
 from . import pointwise, tabulated
 
@@ -148,7 +148,7 @@ def window_recipe(name: str, values: tuple[Any, ...], sym: Any) -> Recipe:
     kind = KINDS[name]
     if values:
         values = tuple([p.check(v, p.name) for p, v in zip(kind.parameters, values, strict=True)])
-    # A tabulated window's plan holds its values, which must not outlive their use.
+    # A tabulated window's program holds its values, which must not outlive their use.
     return (_remembered if kind.pointwise else _recipe)(name, values, as_flag(sym, "sym"))
 
 
@@ -172,12 +172,13 @@ def _recipe(name: str, values: tuple[Any, ...], sym: bool) -> Recipe:
             tabulated.check_dpss(length, values[0], 1)
         built = KINDS[name].build(length - sym, *values) if length > 1 else None
         if built is None:
-            return constant_program(1, dtype)
+            return Constant(1).bind(dtype, shape)
         if isinstance(built, np.ndarray):
-            return copy_program(view_of_ndarray(built[:length]), dtype)
-        return built._replace(position_strides=(0,) * (len(shape) - 1) + (1,))
+            return Program(COPY, (built[:length],))
+        along_last = (0,) * (len(shape) - 1) + (1,)
+        return built if len(shape) == 1 else replace(built, position_strides=along_last)
 
-    return Recipe("window", {"spec": (name, *values) if values else name, "sym": sym}, bind)
+    return Custom("window", {"spec": (name, *values) if values else name, "sym": sym}, bind)
 
 
 _remembered = functools.lru_cache(maxsize=256)(_recipe)

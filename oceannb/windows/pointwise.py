@@ -5,6 +5,7 @@ Each takes `last`, the index that mirrors index 0: M - 1 if symmetric, and M if 
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,14 +13,14 @@ import numpy as np
 
 from ..core import precise
 from ..formulas import windows as formulas
-from ..formulas.formula import Formula, Program
+from ..formulas.formula import Formula, Program, Table
 
 # With more terms than this, the polynomial in sin² cancels too much.
 _MOST_POWERS = 5
 
 
 def _program(function: Any, mirror: int | None, *numbers: Any, options: Any = ()) -> Program:
-    return Program(Formula(function, options), tuple(map(np.float64, numbers)), mirror=mirror)
+    return Program(Formula(function, options), tuple(map(float, numbers)), mirror=mirror)
 
 
 def without_parameters(function: Any) -> Callable[[int], Program]:
@@ -54,7 +55,7 @@ def _cosine_sum(last: int, terms: Sequence[Fraction], period: int) -> Program:
         table = np.array([float(term) for term in terms])
         exact_end = sum(terms[::2]) - sum(terms[1::2])
         program = _program(formulas.cosine_series, last, last, period, exact_end)
-        return program._replace(arguments=(*program.arguments, table, np.int64(len(table))))
+        return replace(program, arguments=(*program.arguments, Table(table), len(table)))
     powers = [Fraction(0)] * len(terms)
     for k, term in enumerate(terms):
         # cos(k(π - 2θ)) is the Chebyshev polynomial T_2k(sin θ).

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core import forks, precise
-from ..core.dtypes import float64
-from ..engine.allocation import allocate
-from ..engine.fill import fill_view
-from ..engine.recipes import Recipe
+from ..engine.calls import run
 from . import pointwise
 
 DPSS_NORMS = (2, "approximate", "subsample")
@@ -43,9 +40,8 @@ def chebwin(last: int, at: float) -> np.ndarray:
 @_quietly
 def kaiser_bessel_derived(last: int, beta: float) -> np.ndarray:
     half = (last + 1) // 2
-    kernel = allocate((half + 1,), float64)
-    fill_view(Recipe("kaiser", {}, lambda dtype, shape: pointwise.kaiser(half, beta)), kernel)
-    weights = kernel.as_ndarray()
+    weights = np.empty(half + 1)
+    run(pointwise.kaiser(half, beta), weights)
     if not weights.any():
         # So steep that the two middle samples, which outweigh all others, underflow.
         weights[half // 2 : half // 2 + 2] = 1

@@ -129,6 +129,8 @@ CALLS = {
         _source(device), 20, window="hann", normalize=True
     ),
     "take": lambda device: onb.take(_source(device), [3, -1, 3], 0, dtype="float16"),
+    "wrapped take": lambda device: onb.take(_source(device), [43, -21], 0, mode="wrap"),
+    "clipped take": lambda device: onb.take(_source(device), [43, -21], 0, mode="clip"),
     "pad": lambda device: onb.pad(_source(device), (3, 50), "reflect"),
     "stack": lambda device: onb.stack(_source(device), 1),
     "NumPy's uniform": lambda device: _rng().uniform(0, _RISING, out=_source(device)),

@@ -10,6 +10,7 @@ import llvmlite.binding as llvm
 
 from oceannb.backends import cuda as backend
 from oceannb.backends.cuda import simulator
+from oceannb.engine import calls
 
 from . import cubins
 
@@ -137,6 +138,7 @@ def load(device, kernel, blocks):
 def install(monkeypatch, load=load):
     """Two cards, in the host's memory."""
     cubins.pretend_hopper(monkeypatch)
+    calls.plans.clear()  # a plan holds the kernels that it has loaded
     runtime = type("Emulated", (), vars(simulator) | {"load": load, "device_count": lambda: 2})
     monkeypatch.setattr(backend, "what_is_missing", lambda: None)
     monkeypatch.setattr(backend, "runtime", lambda: runtime)

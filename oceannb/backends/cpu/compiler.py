@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numba
 from numba import types
@@ -28,9 +28,12 @@ def compile_kernel(
     returns: Any = types.void,
     parallel: bool = False,
     keep: bool = True,
-    from_python: bool = True,
+    caller: Literal["Python", "kernels", "C"] = "Python",
 ) -> Kernel:
-    """`identity` tells apart the kernels made from one function, by its `repr`."""
+    """`identity` tells apart the kernels made from one function, by its `repr`.
+
+    Kernels can call what Python can. For C, the address is of a function in its convention.
+    """
     if numba.config.DISABLE_JIT:
         raise RuntimeError("oceannb's kernels must be compiled; unset NUMBA_DISABLE_JIT")
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
@@ -41,9 +44,10 @@ def compile_kernel(
             parallel=parallel,
             error_model="numpy",
             fastmath=False,
-            no_cfunc_wrapper=True,
-            no_cpython_wrapper=not from_python,
+            no_cfunc_wrapper=caller != "C",
+            no_cpython_wrapper=caller != "Python",
         )(function)
         file = file_for(function) if keep else None
         wanted = signature(function.__code__.co_argcount, returns)
-        return Kernel(*numba_internals.compile_stored(dispatcher, wanted, file), dispatcher)
+        call, address = numba_internals.compile_stored(dispatcher, wanted, file, caller == "C")
+        return Kernel(call, address, dispatcher)

@@ -18,11 +18,13 @@ from .kernels.slots import Access
 from .kernels.transposers import Squares
 from .steps import LONG_ROW_BYTES, Steps, copy_graph
 from .transposing import is_gathered
-from .walks import Cut, Plan, Slot, Step, Tile, Walk, order_of
+from .walks import ENDLESS, Cut, Plan, Slot, Step, Tile, Walk, order_of
 
 # From this many bytes, a target would only push itself out of the caches. With nothing large to
 # read beside it, half as much again still fits.
 STREAMING_BYTES = 24 << 20
+SIZE_CLASSES = LONG_ROW_BYTES, 2 * LONG_ROW_BYTES, STREAMING_BYTES, STREAMING_BYTES * 3 // 2
+"""The bytes at which a flat map may get another kernel. Any of them is right at any length."""
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
 _NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
@@ -38,7 +40,7 @@ def plan(job: Map) -> Plan:
         nest = _reversed(nest)
     if graph.is_copy:
         graph, nest = _in_wider_items(graph, nest)
-    return Plan((_walk(graph, nest, bases, job.shift),))
+    return Plan((_walk(graph, nest, bases, job.shift, is_flat=job.is_flat),))
 
 
 def _mirrored(graph: Graph, length: int, mirror: int, bases: list[int]) -> Plan:
@@ -75,7 +77,12 @@ def _in_wider_items(graph: Graph, nest: Nest) -> tuple[Graph, Nest]:
 
 
 def _walk(
-    graph: Graph, nest: Nest, bases: Sequence[int], shift: int | None, image: Slot | None = None
+    graph: Graph,
+    nest: Nest,
+    bases: Sequence[int],
+    shift: int | None,
+    image: Slot | None = None,
+    is_flat: bool = False,
 ) -> Walk:
     sizes, count = tuple(axis.size for axis in nest.axes), volume(nest.axes)
     names = ["target", "position", *(f"operand {k + 1}" for k in range(len(graph.operands)))]
@@ -95,6 +102,8 @@ def _walk(
     outgrows_caches = count * target.size >= STREAMING_BYTES * (1 if large else 1.5)
     streaming = outgrows_caches and shift is None and not is_foreign
     tile = choose_tile(sizes, orders, elements, is_staged, streaming)
+    if is_flat:  # the kernel is chosen for this length, but must take its length from the walker
+        tile = (Cut(2 * count, count, 2),)
 
     steps = Steps(tile, streaming and image is None)
     is_memmove = graph.is_copy and len(sizes) == 1 and abs(target.strides[0]) == target.size
@@ -112,8 +121,12 @@ def _walk(
     if isinstance(steps.steps[0].kernel, Squares):  # reads wait for memory, so keep them in line
         cuts.sort(key=lambda axis: axis != steps.steps[0].loops[1].cut)
     bytes_per_element = max(widths) * (1 if large else 0.6)  # reading is the rest
-    nanoseconds = None if is_foreign else _nanoseconds(graph, sizes, bytes_per_element, steps.steps)
-    return Walk(tile, cuts, steps.steps, joins, steps.buffers.bytes, nanoseconds, bool(shift))
+    tiles = count if is_flat else math.prod(cut.tiles for cut in tile)
+    cost = (
+        None if is_foreign else _nanoseconds(graph, sizes, bytes_per_element, steps.steps) / tiles
+    )
+    tile = (ENDLESS,) if is_flat else tile
+    return Walk(tile, cuts, steps.steps, joins, steps.buffers.bytes, cost, bool(shift))
 
 
 def _shapes_tiles(operand: Slot, sizes: Sequence[int]) -> bool:

@@ -83,7 +83,7 @@ def worker() -> Kernel:
                     poke(address + _ERROR, 0, peek(error, 0))
                     poke(address + _ERROR, 1, peek(error, 1))
 
-    return compile_kernel(claim_chunks, from_python=False)
+    return compile_kernel(claim_chunks, caller="kernels")
 
 
 # The board is what callers and helpers share. These are the distances to its words.
@@ -142,11 +142,13 @@ def kernels() -> tuple[Kernel, Kernel, Kernel]:
         fields = walker, walk, words, threads, least_chunk, 0, 0, 0
         for k in range(len(fields)):
             poke(work, k, fields[k])
-        for seat in range(threads):
+        grain, end = max(least_chunk // 16, 1), stop  # so that a flat map is cut between vectors
+        for seat in range(threads - 1, -1, -1):
             portion = work + (1 + seat) * CACHE_LINE
             poke(portion, ATTENDED, 0)
-            poke(portion, NEXT, first + (stop - first) * seat // threads)
-            poke(portion, STOP, first + (stop - first) * (seat + 1) // threads)
+            poke(portion, STOP, end)
+            end = first + ((stop - first) * seat // threads & -grain)
+            poke(portion, NEXT, end)
 
         if driver:
             call_driver(driver, claim, work, threads)

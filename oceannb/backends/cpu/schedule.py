@@ -1,15 +1,20 @@
 """Cuts a walk into slices that Ctrl-C can stop, and gives each threads to suit it."""
 
-import functools
+import math
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...core.threads import own_limit
 from ..numba_internals import thread_limit
 from . import pool
 from .compiler import Kernel
+from .objects import BYTES_FIELD
 from .pool import MOST_THREADS
+from .walker import Tables, walker
+from .walks import ENDLESS, Walk
 
 # In nanoseconds of one thread's work.
 _WORTH_SHARING = 14_000
@@ -18,13 +23,6 @@ _LEAST_CHUNK = 4_000
 _SLICE = 50_000_000  # Python sees Ctrl-C between slices
 
 _MOST_GROWTH = 32
-
-
-class Schedule(NamedTuple):
-    call: Callable[..., None]  # takes the walker's arguments
-    threads: int  # that it would like
-    least_chunk: int
-    cost: float
 
 
 def _power_of_two(units: float) -> int:
@@ -37,42 +35,80 @@ def threads_allowed(wanted: int) -> int:
     return 1 if limit == 1 else min(wanted, limit, thread_limit())
 
 
-def scheduled(walker: Kernel, count: int, cost: float | None, in_order: bool) -> Schedule:
-    """The best way to call `walker(walk, words, 0, count)`.
+class Schedule:
+    """Calls `kernel(address, words, first, stop)` on ranges of tiles. `owner` holds the table.
 
-    `cost` estimates one thread's time for it, in nanoseconds. None has it timed on the way.
+    `tiles` is 0 where each call gives their number. `tile_cost` estimates one thread's time for
+    one, in nanoseconds, and None has it timed on the way.
     """
-    if cost is None or cost >= _WORTH_SHARING:
-        pool.kernels()  # the thread of asynchronous fills must not have to compile
-    if cost is not None and cost <= _SLICE:
-        return _one_slice(walker, count, cost, in_order)
-    return Schedule(functools.partial(_in_slices, walker, cost, in_order), MOST_THREADS, 1, _SLICE)
 
+    def __init__(
+        self,
+        kernel: Kernel,
+        address: int,
+        tiles: int,
+        tile_cost: float | None,
+        in_order: bool,
+        owner: Any,
+    ) -> None:
+        self.kernel, self.address, self.tiles, self.tile_cost = kernel, address, tiles, tile_cost
+        self._in_order, self._call, self._owner = in_order, kernel.call, owner
+        self.fewest_shared = 0 if tile_cost is None else math.ceil(_WORTH_SHARING / tile_cost)
 
-def _one_slice(walker: Kernel, units: int, cost: float, in_order: bool) -> Schedule:
-    wanted = min(max(int(cost / _WORTH_A_THREAD), 2), units, MOST_THREADS)
-    if in_order or cost < _WORTH_SHARING or wanted == 1:
-        return Schedule(walker.call, 1, units, cost)
-    least_chunk = _power_of_two(_LEAST_CHUNK * units / cost)
+    @classmethod
+    def of(cls, walk: Walk) -> "Schedule":
+        tables, tiles = Tables(walk), 0 if walk.tile == (ENDLESS,) else walk.tiles
+        return cls(walker(), tables.address, tiles, walk.tile_cost, walk.in_order, tables)
 
-    def call(walk: int, words: int, first: int, stop: int) -> None:
-        threads = threads_allowed(wanted)
+    def launch(self, words: bytes, length: int, target: Any, arguments: Any) -> None:
+        tiles = self.tiles or length
+        if tiles < self.fewest_shared:
+            self._call(self.address, id(words) + BYTES_FIELD, 0, tiles)
+        elif self.tile_cost and tiles * self.tile_cost <= _SLICE:
+            self._one_slice(id(words) + BYTES_FIELD, 0, tiles, self.tile_cost)
+        else:
+            self._in_slices(id(words) + BYTES_FIELD, tiles)
+
+    def _one_slice(self, words: int, first: int, stop: int, tile_cost: float) -> int:
+        """Gives the number of threads."""
+        cost, threads = (stop - first) * tile_cost, 1
+        if cost >= _WORTH_SHARING and not self._in_order:
+            wanted = max(int(cost / _WORTH_A_THREAD), 2)
+            threads = threads_allowed(min(wanted, stop - first, MOST_THREADS))
         if threads == 1:
-            return walker.call(walk, words, first, stop)
-        pool.share((walker.address, walk, words, first, stop, least_chunk, threads), cost)
+            self._call(self.address, words, first, stop)
+        else:
+            chunk = _power_of_two(_LEAST_CHUNK / tile_cost)
+            job = self.kernel.address, self.address, words, first, stop, chunk, threads
+            pool.share(job, cost)
+        return threads
 
-    return Schedule(call, wanted, least_chunk, cost)
+    def _in_slices(self, words: int, count: int) -> None:
+        done, tile_cost = 0, self.tile_cost or 1.0
+        span = 2 * _SLICE / tile_cost if self.tile_cost else 1
+        while done < count:
+            started, tiles = time.perf_counter_ns(), min(_power_of_two(span), count - done)
+            threads = self._one_slice(words, done, done + tiles, tile_cost)
+            elapsed = max(time.perf_counter_ns() - started, 1)
+            done, span = done + tiles, tiles * min(2 * _SLICE / elapsed, _MOST_GROWTH)
+            tile_cost = elapsed * threads / tiles
 
 
-def _in_slices(
-    walker: Kernel, cost: float | None, in_order: bool, walk: int, words: int, done: int, count: int
-) -> None:
-    unit_cost = 1 if cost is None else cost / count
-    span = 1 if cost is None else 2 * _SLICE / unit_cost
-    while done < count:
-        started, units = time.perf_counter_ns(), min(_power_of_two(span), count - done)
-        schedule = _one_slice(walker, units, units * unit_cost, in_order)
-        schedule.call(walk, words, done, done + units)
-        elapsed = max(time.perf_counter_ns() - started, 1)
-        done, span = done + units, units * min(2 * _SLICE / elapsed, _MOST_GROWTH)
-        unit_cost = elapsed * threads_allowed(schedule.threads) / units
+class ShortWalks(NamedTuple):
+    """A plan as compiled code runs it, on one thread."""
+
+    walker: int
+    head: int  # a walk of one tile that comes first, or 0
+    walk: int
+    tiles: int
+    limit: int  # a flat call is short if its length is under this. Any other has length 0.
+
+
+def short_walks(schedules: Sequence[Schedule]) -> np.ndarray | None:
+    *heads, last = schedules
+    if last.tiles >= last.fewest_shared or any(head.tiles != 1 for head in heads):
+        return None
+    head = heads[0].address if heads else 0
+    return np.array(
+        ShortWalks(last.kernel.address, head, last.address, last.tiles, last.fewest_shared)
+    )

@@ -31,6 +31,9 @@ class Cut(NamedTuple):
 
 Tile = tuple[Cut, ...]
 
+ENDLESS = Cut(2**62, 1, 2**62)
+"""Of a flat map. Each element is a tile, and a call walks as many as it has, joined."""
+
 
 def elements_of(tile: Tile) -> int:
     """Of the whole nest that it cuts."""
@@ -78,7 +81,7 @@ class Walk(NamedTuple):
     steps: Sequence[Step]
     joins_tiles: bool
     buffer_bytes: int
-    nanoseconds: float | None  # a guess at one thread's time, if there can be one
+    tile_cost: float | None  # a guess at one thread's nanoseconds, if there can be one
     in_order: bool  # whether the tiles must be done one after another
 
     @property
@@ -91,6 +94,7 @@ class Walk(NamedTuple):
 
         whole, extents = (shape([cut[field] for cut in self.tile]) for field in (0, 1))
         lines = [f"{whole} in {self.tiles} tiles of {extents}{', joined' * self.joins_tiles}"]
+        lines = ["flat"] if self.tile == (ENDLESS,) else lines
         for step in self.steps:
             read = ", ".join(slot.name for slot in step.slots[1:] if any(slot.strides))
             loops = shape([loop.most(self.tile) for loop in step.loops])

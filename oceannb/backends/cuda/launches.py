@@ -16,6 +16,6 @@ class Launchable(NamedTuple):
         return [tuple(itertools.islice(rest, size)) for size in self.groups]
 
 
-Launch = tuple[Callable[..., None], Sequence[int]]
+Loaded = tuple[Callable[..., None], Sequence[int]]
 """A loaded kernel with its grid, which takes a CUDA stream and then words; and the words
 that follow the call's own."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.view import Device, View, address_of, cuda_device
-from .launches import Launch, Launchable
+from .launches import Launchable, Loaded
 
 
 def device_count() -> int:
@@ -42,7 +42,7 @@ def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]
 
 
 def launch(
-    work: Sequence[Launch], words: Sequence[int], target: View, sources: Sequence[View]
+    work: Sequence[Loaded], words: Sequence[int], target: View, sources: Sequence[View]
 ) -> None:
     for start, fixed in work:
         start(None, *words, *fixed)

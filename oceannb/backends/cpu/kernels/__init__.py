@@ -21,4 +21,4 @@ def compiled(kernel: StepKernel) -> Kernel:
 
     # The checksum on the cached code covers only this package's sources.
     is_ours = not isinstance(kernel, Light | Heavy) or "call" not in kernel.graph.operations
-    return compile_kernel(step, kernel, keep=is_ours, from_python=False)
+    return compile_kernel(step, kernel, keep=is_ours, caller="kernels")

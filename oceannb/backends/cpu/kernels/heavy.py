@@ -108,7 +108,7 @@ class Heavy(NamedTuple):
                 target, positions, *operands = (Row(r.at(done.get()), r.stride) for r in whole_rows)
                 left = minimum(length - done.get(), room.length) if room else length - done.get()
                 stretch = self._next_stretch(machine, target, positions, left)
-                # Retried elements are mended aside too, so that the target is stored once.
+                # Retries are mended aside too: an update must not read what it has stored.
                 aside = room.values if room else on_stack(machine, batch * size)
                 is_direct = stretch.is_whole & int(not self._retries)
                 out = Row(where(is_direct, target.start, aside), size)

@@ -202,8 +202,10 @@ class _Row:
         elements = [
             held.get(k) or self._element(k, index, lanes) for k in range(len(graph.operands))
         ]
-        position = self._positions.at(index) + machine.ramp(lanes) * self._positions.stride
-        return replay(graph, machine, Inputs(position, call.key, call.scalars, elements))
+        position = self._positions.at(index)
+        if self._kernel.accesses[1] is not Access.REPEATED:
+            position += machine.ramp(lanes) * self._positions.stride
+        return replay(graph, machine, Inputs(position, call.key, call.scalars, elements, lanes))
 
 
 class Memmove(NamedTuple):

@@ -8,7 +8,7 @@ from cuda.bindings import driver
 from cuda.core import Stream
 
 from ....core.view import CPU, View
-from ..launches import Launch
+from ..launches import Loaded
 from .contexts import LEGACY, active, checked, refuse_capture
 
 _UNTIMED = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
@@ -35,7 +35,7 @@ def _wrapped(device: str, stream: int) -> Any:
 
 
 def launch(
-    work: Sequence[Launch], words: Sequence[int], target: View, sources: Sequence[View]
+    work: Sequence[Loaded], words: Sequence[int], target: View, sources: Sequence[View]
 ) -> None:
     """On the target's stream, after the work so far on the sources' and before their next."""
     own = target.stream or LEGACY

@@ -1,4 +1,4 @@
-"""A call that repeats is checked by a kernel, which must refuse all that differs."""
+"""Calls share a plan if a kernel finds their geometry the same. It must miss no difference."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.ops import copying, framing
+from oceannb.engine import calls
 
 from .support import processes
 from .support.arrays import assert_same_bits
@@ -15,7 +15,6 @@ from .support.arrays import assert_same_bits
 def repeated(dst, src):
     for _ in range(2):
         onb.copy(dst, src)
-    assert copying._shortcuts.took(dst, id(src))
 
 
 @settings(max_examples=30)
@@ -70,7 +69,6 @@ def test_a_filler_that_repeats_on_different_arrays(filler, rows):
         for _ in range(4):
             target = np.zeros((rows, 70), dtype, order)
             assert_same_bits(filler.fill(target), filler.new(target.shape, dtype))
-        assert filler._shortcuts._by_shape[target.shape]
     part = filler.fill(target, global_shape=(rows + 1, 70), offset=(1, 0))
     assert_same_bits(part, filler.new((rows + 1, 70), "f8")[1:])
     target.flags.writeable = False
@@ -104,12 +102,11 @@ def test_a_shift_is_repeated_only_at_its_own_distance():
 
 def test_short_calls_are_repeated_on_threads():
     source = """
-        from oceannb import copying
         dst, src = np.zeros((500, 400), "f4"), np.zeros((400, 500)).T
         onb.copy(dst, src), onb.copy(dst, src)
         for k in range(3000):
             src[-1] = src[0] = k
-            assert copying._shortcuts.took(dst, id(src)) and dst[0, 0] == dst[-1, -1] == k
+            assert onb.copy(dst, src) is dst and dst[0, 0] == dst[-1, -1] == k
         print((dst == src).all())
     """
     assert processes.run(source, NUMBA_NUM_THREADS=2) == "True"
@@ -130,11 +127,10 @@ def test_scaled_copies_that_repeat_wherever_their_arrays_lie(data):
             assert_same_bits(onb.copy(dst, src, scale=scale, shift=shift), expected)
 
 
-def test_scaled_copies_with_other_options_take_no_shortcut():
+def test_scaled_copies_with_other_options_are_told_apart():
     dst, src, term = np.zeros(3, "i4"), np.full(3, 2.0), np.full(3, 0.6)
     for _ in range(2):
         assert (onb.copy(dst, src, scale=term, shift=term) == 1).all()
-    assert copying._scaled_shortcuts.took(dst, id(src), id(term), id(term))
     assert (onb.copy(dst, src, scale=term, shift=term, rounding="nearest") == 2).all()
     assert (onb.copy(dst, src, scale=term) == 1).all() and (onb.copy(dst, src) == 2).all()
 
@@ -155,11 +151,58 @@ def test_frames_that_repeat_wherever_their_arrays_lie(data):
             assert (out == expected).all() and frames.data_ptr() == out.ctypes.data
 
 
-def test_frames_with_other_options_take_no_shortcut():
+def test_frames_with_other_options_are_told_apart():
     signal, window, out = np.arange(10.0), np.ones(4), np.zeros((4, 4))
     for _ in range(2):
         onb.frame(signal, 4, 2, window=window, out=out)
-    assert framing._shortcuts_for(4, 2, -1).took(out, id(signal), id(window))
     for options in ({"center": True}, {"dtype": "float32"}, {"axis": 1}):
         with pytest.raises((ValueError, TypeError, IndexError)):
             onb.frame(signal, 4, 2, window=window, out=out, **options)
+
+
+FLAT_CALLS = {
+    "normal": lambda dst, src: onb.Filler.normal(src.size, seed=1).fill(dst),
+    "gamma of an array": lambda dst, src: onb.Filler.gamma(src + 1, seed=1).fill(dst),
+    "constant": lambda dst, src: onb.Filler(src.size).fill(dst),
+    "copy": onb.copy,
+    "cast": lambda dst, src: onb.copy(dst, src.astype("i2")),
+    "one element for all": lambda dst, src: onb.copy(dst, src[-1:]),
+    "update": lambda dst, src: onb.Filler.arange().add_to(dst, 3),
+    "scaled in place": lambda dst, src: onb.copy(dst, dst, scale=src, shift=src[:1]),
+}
+
+
+@pytest.mark.parametrize("name", FLAT_CALLS)
+@settings(max_examples=25)
+@given(length=st.integers(1, 70) | st.integers(1, 70_000), start=st.integers(0, 17))
+def test_a_flat_call_of_any_length_equals_a_strided_one(name, length, start):
+    src, memory = np.arange(length, dtype="f4") % 99, np.ones((2, 2 * length + 40), "f4")
+    FLAT_CALLS[name](memory[0, start : start + length], src)
+    FLAT_CALLS[name](memory[1, : 2 * length : 2], src)
+    assert_same_bits(memory[0, start : start + length], memory[1, : 2 * length : 2])
+    assert (memory[0, :start] == 1).all() and (memory[0, start + length :] == 1).all()
+
+
+def test_new_lengths_and_shapes_need_no_new_plan():
+    calls.plans.clear()
+    for length in range(600, 700):
+        target = onb.Filler.normal(length, seed=1).fill(np.empty((length % 3 + 1, length), "f4"))
+        onb.copy(np.empty_like(target), target)
+    assert len(calls.plans) == 2
+
+
+def test_the_plans_are_bounded(monkeypatch):
+    calls.plans.clear()
+    monkeypatch.setattr(calls, "_MOST_PLANS", 9)
+    for length in range(2, 40):
+        assert (onb.Filler(3).fill(np.zeros(2 * length)[::2]) == 3).all()
+    assert 0 < len(calls.plans) <= 9
+
+
+def test_an_unsupported_array_finds_no_plan_of_a_like_one():
+    onb.copy(np.zeros(4, "i8"), np.zeros(4, "i8"))
+    for source in (np.zeros(4, "M8[s]"), np.zeros(4, "V8"), np.array([None] * 4)):
+        with pytest.raises(TypeError):
+            onb.copy(np.zeros(4, "i8"), source)
+    with pytest.raises(ValueError, match="too many"):
+        onb.copy(*np.zeros((2, 4) + (1,) * 40, "i8"))

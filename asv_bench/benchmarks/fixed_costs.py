@@ -1,0 +1,142 @@
+"""Contests of short calls. Their parameters, arrays or sizes change every time."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from .method import SMALL, Contest, feature, need, scaled
+
+
+def changing(low: float = 1, high: float = 2) -> Iterator[float]:
+    """Numbers that do not soon repeat, Python's and NumPy's by turns."""
+    values = np.random.default_rng(1).uniform(low, high, 10_000)
+    return itertools.cycle([x if k % 2 else float(x) for k, x in enumerate(values)])
+
+
+def new_normal_filler() -> Contest:
+    normal, numpys, numbers = feature("Filler.normal"), np.random.default_rng(1), changing()
+    array = np.ones(16, "float32")
+    tensor = need("torch").from_numpy(array)
+
+    def twice(draw: Callable[..., object], by_keyword: Callable[..., object]) -> Callable[[], None]:
+        return lambda: (draw(next(numbers), 2.0), by_keyword(next(numbers), 2.0))
+
+    def with_numpy(mean: float, std: float) -> None:
+        array[:] = numpys.normal(mean, std, 16)
+
+    return Contest(
+        twice(
+            lambda m, s: normal(m, s).fill(array), lambda m, s: normal(mean=m, std=s).fill(array)
+        ),
+        {
+            "NumPy": twice(with_numpy, with_numpy),
+            "torch": twice(
+                lambda m, s: tensor.normal_(m, s), lambda m, s: tensor.normal_(mean=m, std=s)
+            ),
+        },
+    )
+
+
+def new_constant_filler(kibibytes: int, dtype: str) -> Contest:
+    constant, numbers = feature("Filler.constant"), changing()
+    array = np.ones(scaled(kibibytes << 10), "uint8").view(dtype)
+    tensor = need("torch").from_numpy(array)
+    peers = {
+        "NumPy": lambda: array.fill(next(numbers)),
+        "torch": lambda: tensor.fill_(next(numbers)),
+    }
+    return Contest(lambda: constant(next(numbers)).fill(array), peers)
+
+
+def new_size(call: str) -> Contest:
+    """More lengths than any cache of plans would hold, against their mean."""
+    dst, src = np.ones((2, 2500), "float32")
+    fill, copy = feature("Filler.normal")(seed=1).fill, feature("copy")
+    line = {"fill": lambda a, b: fill(a), "copy": copy}[call]
+
+    def on(lengths: Iterator[int]) -> Callable[[], object]:
+        return lambda: line(dst[: (length := next(lengths))], src[:length])
+
+    lengths = itertools.cycle(np.random.default_rng(1).permutation(range(100, 2500)).tolist())
+    return Contest(on(lengths), {"repeated": on(itertools.repeat(1300))})
+
+
+def ragged_join(longest: int) -> Contest:
+    torch, lengths = need("torch"), np.random.default_rng(1).permutation(9 if SMALL else 3000)
+    orders = [[np.ones(n % longest + 1, "float32") for n in np.roll(lengths, k)] for k in range(3)]
+    arrays = itertools.cycle(orders)
+    tensors = itertools.cycle([list(map(torch.from_numpy, order)) for order in orders])
+    peers = {
+        "NumPy": lambda: np.concatenate(next(arrays)),
+        "torch": lambda: torch.cat(next(tensors)),
+    }
+    join = feature("concatenate")
+    return Contest(lambda: join(next(arrays)), peers)
+
+
+def _blocks(length: int) -> Iterator[np.ndarray]:
+    signal = np.random.default_rng(1).standard_normal(64 * length, np.float32)
+    return itertools.cycle(np.split(signal, 64))
+
+
+def framed_block(length: int) -> Contest:
+    """A block of a stream is cut into frames of a quarter of it, which overlap by half."""
+    frame, blocks, size, hop = feature("frame"), _blocks(length), length // 4, length // 8
+    window = np.hanning(size).astype("float32")
+
+    def by_hand() -> np.ndarray:
+        block = next(blocks)
+        return np.array([block[k : k + size] for k in range(0, length - size + 1, hop)]) * window
+
+    return Contest(lambda: frame(next(blocks), size, hop, window=window), {"NumPy": by_hand})
+
+
+def summed_block(length: int) -> Contest:
+    overlap_add, size, hop = feature("overlap_add"), length // 4, length // 8
+    window = np.hanning(size).astype("float32")
+    blocks = itertools.cycle(np.random.default_rng(1).standard_normal((64, 7, size), np.float32))
+
+    def by_hand() -> np.ndarray:
+        signal = np.zeros(length, "float32")
+        for k, row in enumerate(next(blocks) * window):
+            signal[k * hop : k * hop + size] += row
+        return signal
+
+    return Contest(lambda: overlap_add(next(blocks), hop, window=window), {"NumPy": by_hand})
+
+
+def quantised(row: int) -> Contest:
+    """float32 to int8, rounded and saturated, with a scale for each `row` elements."""
+    torch, copy = need("torch"), feature("copy")
+    src = np.random.default_rng(1).standard_normal(scaled(1 << 24), np.float32).reshape(-1, row)
+    scales = [(top / abs(src).max(1, keepdims=True)) for top in (100, 127)]
+    dst, ours = np.ones(src.shape, "int8"), itertools.cycle(scales)
+    given, theirs = (
+        map(torch.from_numpy, (dst, src)),
+        itertools.cycle(map(torch.from_numpy, scales)),
+    )
+
+    def with_torch(dst: object, src: object, scale: object) -> None:
+        dst.copy_((src * scale).round().clamp(-128, 127))
+
+    compiled = partial(with_torch if SMALL else torch.compile(with_torch, dynamic=False), *given)
+    return Contest(
+        lambda: copy(dst, src, scale=next(ours), rounding="nearest"),
+        {"torch.compile": lambda: compiled(next(theirs))},
+    )
+
+
+CONSTANTS = {
+    f"{size} KiB of {dtype}": partial(new_constant_filler, size, dtype)
+    for size in (100, 300, 1024)
+    for dtype in ("float32", "float64")
+}
+NEW_SIZES = {call: partial(new_size, call) for call in ("fill", "copy")}
+FRAMES, SUMS = (
+    {f"{length} samples": partial(contest, length) for length in (256, 512, 1024)}
+    for contest in (framed_block, summed_block)
+)
+QUANTISED = {f"rows of {row}": partial(quantised, row) for row in (32, 4096)}
+RAGGED = {f"up to {longest} elements": partial(ragged_join, longest) for longest in (50, 3000)}

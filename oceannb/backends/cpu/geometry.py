@@ -1,0 +1,257 @@
+"""Reads a call from Python's objects and finds its plan, for every device.
+
+In Python, that would take as long as moving 200 KiB.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import register_jitable
+
+from ...core.dtypes import float32, int64, uint32
+from ...core.rounding import Single
+from ...core.shapes import MAX_DIMENSIONS
+from ...core.view import CPU, WRITEABLE_FLAG, Lender, View
+from ...formulas.formula import Operand, Program, Table
+from ...formulas.values import Value, where
+from .. import ALIGNMENT
+from ..machine import Machine, traced
+from ..words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET
+from . import objects as c
+from .calls import walker_fails
+from .compiler import compile_kernel
+from .intrinsics import WORD, free, malloc, peek, poke, reader, scratch
+from .planner import SIZE_CLASSES
+from .schedule import ShortWalks
+
+
+class Known(NamedTuple):
+    """The objects that the kernels here compare with or use."""
+
+    ndarray: Any = np.ndarray
+    view_type: Any = View
+    operand: Any = Operand
+    table: Any = Table
+    lender: Any = Lender
+    single: Any = Single
+    integer: Any = int
+    real: Any = float
+    word: Any = bytes
+    none: Any = None
+    true: Any = True
+    cpu: Any = CPU
+    later: Any = ...
+    plans: Any = None
+    pending: Any = None
+    next_key: Any = None
+    pair: Any = tuple
+
+
+read_known = reader(Known)
+_address, _device, _dtype, _owner, _shape, _strides, _writable = c.slots_of(View)
+_arguments, _, _formula, _mirror, _positions, _whole = c.slots_of(Program)
+AXES_BYTES = (1 + 2 * 64) * WORD  # enough for NumPy's greatest rank
+
+
+class Array(NamedTuple):
+    address: int
+    dtype: int
+    itemsize: int
+    card: int  # a hash of its name, or 0 for the CPU
+    place: int  # the card, and how the address is aligned there
+    is_writable: bool
+    is_lent: bool
+    axes: int  # the address of its rank, and then of each axis's size and stride
+
+
+@register_jitable
+def read_array(known: Known, array: int, axes: int) -> Array:
+    """Takes a NumPy array or a view, and room for its axes."""
+    if c.type_of(array) == known.ndarray:
+        poke(axes, 0, c.rank_of(array))
+        for axis in range(c.rank_of(array)):
+            poke(axes, 1 + 2 * axis, peek(c.shape_of(array), axis))
+            poke(axes, 2 + 2 * axis, peek(c.strides_of(array), axis))
+        address, dtype, card = c.data_of(array), c.dtype_of(array), 0
+        is_writable, is_lent = c.flags_of(array) & WRITEABLE_FLAG != 0, False
+    else:
+        shape, strides = _shape(array), _strides(array)
+        poke(axes, 0, min(c.size_of(shape), 64))
+        for axis in range(peek(axes, 0)):
+            poke(axes, 1 + 2 * axis, c.low_bits(c.tuple_item(shape, axis)))
+            poke(axes, 2 + 2 * axis, c.low_bits(c.tuple_item(strides, axis)))
+        address, dtype = c.low_bits(_address(array)), _dtype(array)
+        device = _device(array)
+        card = 0 if device == known.cpu else c.hash_of(device)
+        is_writable = _writable(array) == known.true
+        is_lent = c.is_subtype(c.type_of(_owner(array)), known.lender) != 0
+    place = card + address % ALIGNMENT if card else 0
+    return Array(
+        address, c.dtype_code(dtype), c.itemsize_of(dtype), card, place, is_writable, is_lent, axes
+    )
+
+
+@register_jitable
+def extent_of(array: Array) -> tuple[int, int, int, bool]:
+    """Its size, its lowest address, one past its highest, and whether it is dense and row-major."""
+    size, low, high, is_dense = 1, array.address, array.address + array.itemsize, True
+    for axis in range(peek(array.axes, 0), 0, -1):
+        length, stride = peek(array.axes, 2 * axis - 1), peek(array.axes, 2 * axis)
+        is_dense &= length == 1 or stride == size * array.itemsize
+        low, high = low + min((length - 1) * stride, 0), high + max((length - 1) * stride, 0)
+        size *= length
+    return size, low, high, is_dense and peek(array.axes, 0) <= MAX_DIMENSIONS
+
+
+@traced(types.int64)
+def bits_of(machine: Machine, number: Value, itemsize: Value) -> Value:
+    """Of a float64, rounded to 4 bytes or 8."""
+    return where(itemsize == 4, number.to(float32).view(uint32).to(int64), number.view(int64))
+
+
+@register_jitable
+def _read_scalar(known: Known, scalar: int, precision: int) -> tuple[int, int]:
+    """Its type and its word. `precision` is the bytes that Python's numbers get, or 0."""
+    kind = c.type_of(scalar)
+    if kind == known.single:
+        return kind, bits_of(c.as_float(scalar), 4)
+    is_integer = c.is_subtype(kind, known.integer) != 0
+    if precision and (is_integer or c.is_subtype(kind, known.real)):
+        return known.single if precision == 4 else known.real, bits_of(
+            c.as_float(scalar), precision
+        )
+    if is_integer:
+        return kind, c.low_bits(scalar)
+    return kind, peek(scalar + c.BYTES_FIELD, 0) if kind == known.word else c.value_bits(scalar)
+
+
+_APART = -(2**63)
+_ROW = 5 * WORD  # says what the target or an argument is. All their axes follow the last row.
+
+
+@register_jitable
+def _describe(known: Known, program: int, array: int, words: int, geometry: int) -> tuple[int, int]:
+    """Writes the words, and all that a plan depends on. Gives the bytes of that, and a flat length.
+
+    A flat call's geometry has no axes.
+    """
+    arguments, numbers = (
+        _arguments(program),
+        c.tuple_item(_formula(program), 2),
+    )
+    precision = 0 if numbers == known.none else c.itemsize_of(numbers)
+    axes = geometry + (1 + c.size_of(arguments)) * _ROW
+    target = read_array(known, array, axes)
+    rank, (length, low, high, is_flat) = peek(axes, 0), extent_of(target)
+    end, size_class = axes + (1 + 2 * rank) * WORD, 0
+    is_flat &= length > 0 and target.card == 0
+    is_flat &= _positions(program) == _mirror(program) == known.none
+    for least in SIZE_CLASSES:
+        size_class += length * target.itemsize >= least
+    poke(words, TARGET, target.address)
+    poke(geometry, 0, target.dtype)
+    poke(geometry, 1, target.place)
+    poke(geometry, 2, peek(words, FIRST_POSITION) % ALIGNMENT if target.card else 0)
+    poke(geometry, 3, target.is_writable + 2 * target.is_lent)
+    poke(geometry, 4, size_class)
+
+    for number in range(c.size_of(arguments)):
+        argument, row = c.tuple_item(arguments, number), geometry + (1 + number) * _ROW
+        kind, wanted, is_anchor = c.type_of(argument), 0, False
+        for k in range(_ROW // WORD):
+            poke(row, k, 0)
+        if kind == known.operand:
+            dtype = c.tuple_item(argument, 1)
+            wanted = 0 if dtype == known.none else c.dtype_code(dtype)
+            is_anchor = c.tuple_item(argument, 2) == known.true
+        if kind == known.operand or kind == known.table:
+            argument = c.tuple_item(argument, 0)
+        elif kind != known.ndarray and kind != known.view_type:
+            kind, word = _read_scalar(known, argument, precision)
+            poke(row, 0, kind)
+            poke(words, ARGUMENTS + number, word)
+            continue
+        source = read_array(known, argument, end)
+        poke(words, ARGUMENTS + number, source.address)
+        poke(row, 1, source.place)
+        if kind == known.table:
+            continue
+        size, start, stop, is_dense = extent_of(source)
+        meets = start < high and low < stop and not is_anchor
+        distance = source.address - target.address if meets else _APART
+        is_alike = peek(end, 0) == rank
+        for axis in range(rank if is_alike else 0):
+            is_alike &= peek(end, 1 + 2 * axis) == peek(axes, 1 + 2 * axis)
+        is_flat &= is_dense and (is_alike or size == 1) and not is_anchor
+        is_flat &= distance == _APART or distance == 0
+        end += (1 + 2 * peek(end, 0)) * WORD
+        poke(row, 0, source.dtype)
+        poke(row, 2, wanted)
+        poke(row, 3, 1 + 2 * is_anchor + 4 * source.is_lent + 8 * is_alike)
+        poke(row, 4, distance)
+    return (axes if is_flat else end) - geometry, length if is_flat else 0
+
+
+@register_jitable
+def _launch(known: Known, short: int, words: int, length: int, key: int) -> int:
+    """`short` is a `ShortWalks`. Gives None, or null after an error."""
+    room = _reserve_pair()
+    poke(room, 0, key)
+    poke(room, 1, known.none)
+    key = c.retained(key) if c.type_of(key) == known.pair else c.call(known.next_key, room, 2, 0)
+    if not key:
+        return 0
+    poke(words, SEED, c.low_bits(c.tuple_item(key, 0)))
+    poke(words, STREAM, c.low_bits(c.tuple_item(key, 1)))
+    c.release(key)
+    walks = read_short_walks(short, 0)
+    if walks.head and walker_fails(walks.walker, walks.head, words, 0, 1, room):
+        return c.no_memory()
+    if walker_fails(walks.walker, walks.walk, words, 0, walks.tiles or length, room):
+        return c.no_memory()
+    return c.retained(known.none)
+
+
+_reserve_pair, read_short_walks = scratch(2 * WORD), reader(ShortWalks)
+
+
+def finder(plans: dict[Any, Any], pending: list[Any], next_key: Any) -> Callable[..., Any]:
+    """`find(program, target, first position, key)`, for plans whose first item is their `short`.
+
+    It gives the plan's name, the plan or None, the words, and a flat call's length or else 0. But
+    if the call is short, no fill is pending and `key` is not `...`, it runs it and gives None.
+    """
+
+    def find(own: int, given: int, _: int) -> int:
+        known, program, key = read_known(c.constants_of(own), 0), peek(given, 0), peek(given, 3)
+        count = c.size_of(_arguments(program))
+        size = (ARGUMENTS + count) * WORD
+        words = malloc(size + (1 + count) * (_ROW + AXES_BYTES))
+        if not words:
+            return c.no_memory()
+        poke(words, FIRST_POSITION, c.low_bits(peek(given, 2)))
+        described, length = _describe(known, program, peek(given, 1), words, words + size)
+        name = c.tuple_of(
+            c.retained(_formula(program)),
+            c.retained(_positions(program)),
+            c.retained(_mirror(program)),
+            c.new_bytes(words + size, described),
+        )
+        plan = c.retained((c.dict_item(known.plans, name) if name else 0) or known.none)
+        short = known.none if plan == known.none else c.tuple_item(plan, 0)
+        is_free = key != known.later and _whole(program) == known.none
+        is_free = is_free and short != known.none and c.size_of(known.pending) == 0
+        if is_free and length < read_short_walks(c.data_of(short), 0).limit:
+            result = _launch(known, c.data_of(short), words, length, key)
+            c.release(plan)
+            c.release(name)
+        else:
+            rest = c.new_bytes(words + FIRST_POSITION * WORD, size - FIRST_POSITION * WORD)
+            result = c.tuple_of(name, plan, rest, c.new_int(length))
+        free(words)
+        return result
+
+    known = Known(plans=plans, pending=pending, next_key=next_key)
+    return c.builtin(compile_kernel(find, returns=types.int64, caller="C"), known)

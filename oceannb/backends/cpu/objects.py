@@ -1,0 +1,147 @@
+"""Python's and NumPy's objects, as compiled code sees them. An object is its address.
+
+This is all that the package knows of their C side: CPython's stable functions, the layouts of its
+simplest objects, and NumPy 2's ABI. A kernel that uses any of it must hold the GIL.
+"""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import register_jitable
+
+from ...core.dtypes import float64, int32, int64
+from ...formulas.values import Value
+from ..machine import Machine, traced
+from .compiler import Kernel
+from .intrinsics import WORD
+
+_HEADER = object.__basicsize__
+BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
+
+_C_TYPES = {
+    "pointer": ir.IntType(8).as_pointer(),
+    "long": ir.IntType(64),
+    "int": ir.IntType(32),
+    "double": ir.DoubleType(),
+    "void": ir.VoidType(),
+}
+
+
+def _c_function(returns: str, name: str, *parameters: str) -> Any:
+    """A kernel gives and gets every integer and pointer as an int64."""
+
+    @traced({"void": types.void, "double": types.float64}.get(returns, types.int64))
+    def emit(machine: Machine, *arguments: Value) -> Value | None:
+        given = [_to_c(machine, *pair) for pair in zip(arguments, parameters, strict=True)]
+        result = machine.builtin(name, _C_TYPES[returns], *given)
+        if returns == "pointer":
+            return Value(machine, machine.builder.ptrtoint(result, _C_TYPES["long"]), int64)
+        if returns == "int":
+            return Value(machine, result, int32).to(int64)
+        return Value(machine, result, float64 if returns == "double" else int64)
+
+    return emit
+
+
+def _to_c(machine: Machine, value: Value, kind: str) -> ir.Value:
+    if kind == "pointer":
+        return machine.pointer(value, ir.IntType(8))
+    return value.to({"long": int64, "int": int32, "double": float64}[kind]).ir
+
+
+retain = _c_function("void", "Py_IncRef", "pointer")
+release = _c_function("void", "Py_DecRef", "pointer")
+hash_of = _c_function("long", "PyObject_Hash", "pointer")
+is_subtype = _c_function("int", "PyType_IsSubtype", "pointer", "pointer")
+no_memory = _c_function("pointer", "PyErr_NoMemory")
+low_bits = _c_function("long", "PyLong_AsUnsignedLongLongMask", "pointer")
+new_int = _c_function("pointer", "PyLong_FromLongLong", "long")
+new_bytes = _c_function("pointer", "PyBytes_FromStringAndSize", "pointer", "long")
+new_tuple = _c_function("pointer", "PyTuple_New", "long")
+dict_item = _c_function("pointer", "PyDict_GetItem", "pointer", "pointer")
+as_float = _c_function("double", "PyFloat_AsDouble", "pointer")
+call = _c_function("pointer", "PyObject_Vectorcall", "pointer", "pointer", "long", "pointer")
+give_item = _c_function("int", "PyTuple_SetItem", "pointer", "long", "pointer")
+
+
+def _field(offset: int, dtype: np.dtype = int64) -> Any:
+    return traced(types.int64)(lambda machine, owner: machine.load(owner + offset, dtype).to(int64))
+
+
+def slots_of(owner: type) -> list[Any]:
+    """What reads each of a class's `__slots__`, in alphabetical order, as Python lays them out."""
+    return [_field(_HEADER + k * WORD) for k in range(len(vars(owner)["__slots__"]))]
+
+
+@traced(types.int64)
+def tuple_item(machine: Machine, owner: Value, index: Value) -> Value:
+    return machine.load(owner + tuple.__basicsize__ + index * WORD, int64)
+
+
+size_of = _field(_HEADER)
+"""Of a tuple or a list."""
+type_of = _field(_HEADER - WORD)
+value_bits = _field(_HEADER)
+"""Of a float or a NumPy scalar, in the low end of a word."""
+
+data_of, shape_of, strides_of, dtype_of = (_field(_HEADER + k * WORD) for k in (0, 2, 3, 5))
+rank_of, flags_of = (_field(_HEADER + k * WORD, int32) for k in (1, 6))
+
+dtype_code = _field(_HEADER + WORD)
+"""A dtype's kind, byte order and number, which tell all supported ones apart."""
+itemsize_of = _field(_HEADER + 3 * WORD)
+
+
+@register_jitable
+def retained(item: int) -> int:
+    retain(item)
+    return item
+
+
+@register_jitable
+def tuple_of(a: int, b: int, c: int, d: int) -> int:
+    """Takes over the references. If any is null, so is the result."""
+    result = new_tuple(4) if a and b and c and d else 0
+    items = a, b, c, d
+    for k in range(4):
+        if result:
+            give_item(result, k, items[k])
+        else:
+            release(items[k])
+    return result
+
+
+@register_jitable
+def constants_of(own: int) -> int:
+    """The address of what `builtin` was given."""
+    return data_of(tuple_item(own, 0))
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("address", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+_FAST_CALL = 0x80
+_new_function = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+def builtin(kernel: Kernel, constants: NamedTuple) -> Callable[..., Any]:
+    """A built-in function of `kernel(own, arguments, count)`, compiled for C to call.
+
+    A kernel that is stored on disk can hold no address, so it is given the objects that it needs.
+    """
+    table = np.array([id(constant) for constant in constants], np.int64)
+    definition = _MethodDef(b"compiled", kernel.address, _FAST_CALL, None)
+    own = table, constants, definition, kernel
+    return _new_function(ctypes.addressof(definition), own, None)

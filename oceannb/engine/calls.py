@@ -1,0 +1,229 @@
+"""The one way in which anything is written: `run` carries out a program on a target.
+
+Plans are kept by formula and geometry. Scalars, addresses and the key come with each call, and so
+does the length of a flat call, whose arrays are all dense and alike.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backends import Compiled, Map, backend_for, on_cpu
+from ..backends.words import pack_key
+from ..core import forks
+from ..core.dtypes import DType, check_cast, native
+from ..core.entry import entry
+from ..core.indexing import block_of, unstretched
+from ..core.layouts import ROW_MAJOR, Layout, dense_strides, has_layout
+from ..core.overlap import check_aligned, check_target, share_bytes, shift_between
+from ..core.shapes import Block, Shape
+from ..core.view import Array, Device, Lender, View, view_of
+from ..formulas.formula import (
+    ARRAY_TYPES,
+    COPY,
+    ArgumentType,
+    Operand,
+    OperandType,
+    Program,
+    Table,
+    array_in,
+    arrays_in,
+    record,
+    with_array,
+)
+from . import pending
+from .allocation import allocate
+from .keys import next_key
+from .transfers import transfer
+
+NO_KEY = 0, 0
+_MOST_PLANS = 1024
+
+
+class Plan(NamedTuple):
+    short: Any  # the compiled map's, unless Python has a part in each call
+    compiled: Compiled
+    is_lent: bool  # whether another library must hear of the call
+    in_the_way: tuple[int, ...] = ()  # the arguments to copy first; the copies get their own plan
+
+
+plans: dict[Any, Plan] = {}
+
+Call = tuple[Plan, bytes, int, tuple[Any, ...]]
+"""With the words that follow the key, a flat call's length, and the arguments."""
+
+
+@functools.cache
+def _finder() -> Callable[..., Any]:
+    return on_cpu("geometry").finder(plans, pending.spans, next_key)
+
+
+def run(
+    program: Program,
+    target: Array,
+    block: Block | None = None,
+    key: Any = NO_KEY,
+    overwrites: bool = True,
+) -> None:
+    """`key` is a seed and a stream, or else what `next_key` takes them from once all is checked."""
+    if block:
+        plan, words, length, arguments = prepare(program, target, block)
+    elif found := _finder()(program, target, 0, key):
+        plan, words, length, arguments = _made_ready(program, target, 0, *found)
+    else:
+        return  # it was short, and is done
+    if type(key) is not tuple:
+        key = next_key(key, block, target)
+    if program.whole:
+        given = program.whole(*key), *program.arguments[1:]
+        return run(Program(program.formula, given), target, block, key, overwrites)
+    if plan.is_lent or pending.spans:
+        pending.begin_write(view_of(target), overwrites)
+    plan.compiled.launch(pack_key(*key) + words, length, target, arguments)
+
+
+def prepare(program: Program, target: Array, block: Block | None = None, first: int = 0) -> Call:
+    """Check, plan and compile, and make the operands safe to read. The target is not touched."""
+    if block:
+        program, first = _for_block(program, target.shape, block)
+    return _made_ready(program, target, first, *_finder()(program, target, first, ...))
+
+
+def _made_ready(
+    program: Program,
+    target: Array,
+    first: int,
+    name: Any,
+    plan: Plan | None,
+    words: bytes,
+    length: int,
+) -> Call:
+    if plan is None:
+        plan = _new_plan(program, view_of(target), first, length)
+        if len(plans) >= _MOST_PLANS:
+            plans.clear()
+        plans[name] = plan
+    if plan.is_lent or pending.spans:
+        for argument in program.arguments:
+            if type(argument) in ARRAY_TYPES:
+                pending.begin_read(view_of(array_in(argument)))
+    if plan.in_the_way:
+        safe = with_copies(program.arguments, plan.in_the_way, view_of(target).device)
+        return prepare(replace(program, arguments=safe), target, None, first)
+    return plan, words, length, program.arguments
+
+
+def cut_down(program: Program, shape: Shape, block: Block | None) -> tuple[Any, ...]:
+    """The arguments, with the part of each operand that a target reads. They pass the check."""
+    arguments = list(program.arguments)
+    for number, argument in enumerate(arguments):
+        if type(argument) in ARRAY_TYPES and type(argument) is not Table:
+            part = block_of(view_of(array_in(argument)), shape, block)
+            arguments[number] = with_array(argument, part)
+    if program.check:
+        program.check(*arguments)
+    return tuple(arguments)
+
+
+def _for_block(program: Program, shape: Shape, block: Block) -> tuple[Program, int]:
+    """The program for the block alone, and its first element's position."""
+    strides = program.position_strides or dense_strides(block.global_shape, 1)
+    positions = None if has_layout(shape, strides, 1, ROW_MAJOR) else strides
+    mirror = program.mirror if shape == block.global_shape else None
+    first = sum(map(operator.mul, block.offset, strides))
+    return Program(program.formula, cut_down(program, shape, block), positions, mirror), first
+
+
+def _new_plan(program: Program, target: View, first: int, length: int) -> Plan:
+    check_target(target)
+    kinds: list[ArgumentType] = []
+    operands, in_the_way, shift = [], [], None
+    for number, argument in enumerate(program.arguments):
+        if type(argument) not in ARRAY_TYPES:
+            kinds.append(program.formula.type_of(argument))
+            continue
+        source = view_of(array := array_in(argument))
+        is_safe = source.device == target.device
+        if type(argument) is Table:
+            kinds.append(int)
+        else:
+            _, dtype, is_anchor = argument if type(argument) is Operand else Operand(array)
+            kinds.append(OperandType(source.dtype, dtype, is_anchor))
+            source = block_of(source, target.shape, None)
+            operands.append(
+                _flat(source, length, array.shape == target.shape) if length else source
+            )
+            if not is_anchor and share_bytes(target, source):
+                shift = shift_between(_flat(target, length) if length else target, operands[-1])
+                is_safe = shift == 0 or (shift is not None and program.formula == COPY)
+        if not is_safe:
+            in_the_way.append(number)
+
+    views = [target, *map(view_of, arrays_in(program.arguments))]
+    is_lent = any(isinstance(view.owner, Lender) for view in views)
+    target = _flat(target, length) if length else target
+    positions = program.position_strides or dense_strides(target.shape, 1)
+    strides = target.strides, positions, *[operand.strides for operand in operands]
+    where = target.dtype, target.shape, strides, program.mirror, shift, length > 0
+    job = Map(program.formula, tuple(kinds), *where)
+    if in_the_way or not target.size:
+        record(job.formula, job.arguments, job.dtype, False)  # refuses a cast that cannot be made
+        return Plan(
+            None, Compiled(lambda *call: None), is_lent, tuple(in_the_way) if target.size else ()
+        )
+    for view in (target, *operands):
+        check_aligned(view)
+    starts = target.address, first, *[operand.address for operand in operands]
+    with forks.compiling:
+        compiled = backend_for(target.device).prepare(job, target.device, starts)
+    return Plan(None if is_lent else compiled.short, compiled, is_lent)
+
+
+def _flat(view: View, length: int, moves: bool = True) -> View:
+    """What it is in any flat call. A single element would hide which operands move."""
+    return view.restrided((max(length, 2),), (view.dtype.itemsize * moves,))
+
+
+def with_copies(arguments: tuple[Any, ...], numbers: Any, device: Device) -> tuple[Any, ...]:
+    return tuple(
+        with_array(x, copied(view_of(array_in(x)), device)) if number in numbers else x
+        for number, x in enumerate(arguments)
+    )
+
+
+def copy_view(dst: Array, src: Array) -> None:
+    """Broadcast and cast, as if `src` were read first."""
+    if type(dst) is type(src) is np.ndarray or dst.device == src.device:
+        return run(Program(COPY, (src,)), dst)
+    transfer(view_of(dst), view_of(src), copy_view)
+
+
+def copied(view: View, device: Device, dtype: DType | None = None) -> View:
+    """A copy that repeats where the view does."""
+    own = unstretched(view)
+    copy = allocate(own.shape, native(view.dtype) if dtype is None else dtype, device=device)
+    copy_view(copy, own)
+    return block_of(copy, view.shape, None)
+
+
+@entry
+def converted(
+    src: View, dtype: DType | None = None, layout: Layout = ROW_MAJOR, device: Device | None = None
+) -> View:
+    """A copy in new memory."""
+    dtype = native(src.dtype) if dtype is None else dtype
+    check_cast(dtype, src.dtype)
+    dst = allocate(src.shape, dtype, layout, device or src.device)
+    copy_view(dst, src)
+    return dst
+
+
+def apart_from(source: Array, target: View, is_new: bool = False) -> View:
+    """For an anchor: the source, or a copy if it is elsewhere or shares a byte with the target."""
+    pending.begin_read(view := view_of(source))
+    is_usable = view.device == target.device and (is_new or not share_bytes(target, view))
+    return view if is_usable else copied(view, target.device)

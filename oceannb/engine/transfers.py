@@ -1,0 +1,69 @@
+"""Copies between devices. `copy` is the function that copies within one."""
+
+from collections.abc import Callable, Iterator
+
+from ..backends import cuda
+from ..core import dtypes
+from ..core.dtypes import DType
+from ..core.indexing import block_of, index_view, permute_view, unstretched
+from ..core.layouts import ROW_MAJOR, has_layout
+from ..core.overlap import check_aligned, check_target
+from ..core.view import CPU, View
+from . import pending
+from .allocation import allocate
+
+_STAGED_BYTES = 4 << 20
+
+Copy = Callable[[View, View], None]
+
+
+def transfer(dst: View, src: View, copy: Copy) -> None:
+    """Only packed bytes move between devices: no repeats, and in the narrower of the dtypes.
+
+    They go in the order that the host has them, since a card reorders them faster.
+    """
+    check_target(dst)
+    check_aligned(dst)
+    dtypes.check_cast(dst.dtype, src.dtype)
+    src = block_of(src, dst.shape, None)
+    pending.begin_read(src)
+    pending.begin_write(dst)
+    if 0 in dst.shape:
+        return
+    host = src if src.device is CPU else dst
+    order = tuple(sorted(range(len(dst.shape)), key=lambda axis: -abs(host.strides[axis])))
+    dst, src = permute_view(dst.settled(), order), permute_view(src.settled(), order)
+    dtype = dst.dtype if dst.dtype.itemsize < src.dtype.itemsize else dtypes.native(src.dtype)
+    if _is_packed(dst, dtype) and _is_packed(src, dtype) and CPU in (dst.device, src.device):
+        return cuda.runtime().move_bytes(dst, src)
+    for to, piece in _pieces(dst, src):
+        moved = _packed(unstretched(piece), dtype, copy)
+        for device in (CPU, to.device):  # from card to card, it passes through the host
+            if moved.device != device:
+                moved, near = allocate(moved.shape, dtype, device=device), moved
+                cuda.runtime().move_bytes(moved, near)
+        copy(to, moved)
+
+
+def _is_packed(view: View, dtype: DType) -> bool:
+    return view.dtype == dtype and has_layout(view.shape, view.strides, dtype.itemsize, ROW_MAJOR)
+
+
+def _packed(view: View, dtype: DType, copy: Copy) -> View:
+    if _is_packed(view, dtype):
+        return view
+    packed = allocate(view.shape, dtype, device=view.device)
+    copy(packed, view)
+    return packed
+
+
+def _pieces(dst: View, src: View) -> Iterator[tuple[View, View]]:
+    own = unstretched(src)
+    if own.nbytes <= _STAGED_BYTES:
+        yield dst, src
+        return
+    axis = next(axis for axis, size in enumerate(own.shape) if size > 1)
+    middle = own.shape[axis] // 2
+    for half in (slice(middle), slice(middle, None)):
+        key = (*[slice(None)] * axis, half)
+        yield from _pieces(index_view(dst, key), index_view(src, key))
