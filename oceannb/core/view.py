@@ -222,4 +222,5 @@ def view_of(array: Array) -> View:
         dtype = dtypes.check_stored(array.dtype)
     # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
     writable = array.flags.num & WRITEABLE_FLAG != 0
-    return View(address_of(array), shape, array.strides, dtype, array, CPU, writable)
+    address = _word_at(id(array) + _HEADER).value
+    return View(address, shape, array.strides, dtype, array, CPU, writable)

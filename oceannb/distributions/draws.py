@@ -82,10 +82,14 @@ class Draw(Recipe):
         return self.distribution.gives is Gives.COMPLEX
 
     def program(self, dtype: DType, target: Array, block: Block | None) -> Program:
+        if self._last[0] is dtype:
+            return self._last[1]
         distribution, values = self.distribution, self.values
         if self._are_modest and dtype.itemsize >= 4 and not distribution.program:
             cases = distribution.cases(*values) if distribution.cases else ()
-            return Program(formula_of(distribution, dtype, cases), values)
+            program = Program(formula_of(distribution, dtype, cases), values)
+            self._last = dtype, program  # it serves any shape and device
+            return program
         return super().program(dtype, target, block)
 
     def bind(self, dtype: DType, global_shape: Shape) -> Program:

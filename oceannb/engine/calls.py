@@ -45,7 +45,7 @@ _MOST_PLANS = 1024
 
 
 class Plan(NamedTuple):
-    short: Any  # the compiled map's, unless Python has a part in each call
+    short: Any  # the compiled map's, unless Python must ask leave to read
     compiled: Compiled
     is_lent: bool  # whether another library must hear of the call
     in_the_way: tuple[int, ...] = ()  # the arguments to copy first; the copies get their own plan
@@ -59,7 +59,7 @@ Call = tuple[Plan, bytes, int, tuple[Any, ...]]
 
 @functools.cache
 def _finder() -> Callable[..., Any]:
-    return on_cpu("geometry").finder(plans, pending.spans, next_key)
+    return on_cpu("geometry").finder(plans, pending.spans, next_key, pending.begin_write)
 
 
 def run(
@@ -72,7 +72,7 @@ def run(
     """`key` is a seed and a stream, or else what `next_key` takes them from once all is checked."""
     if block:
         plan, words, length, arguments = prepare(program, target, block)
-    elif found := _finder()(program, target, 0, key):
+    elif found := _finder()(program, target, 0, key, overwrites):
         plan, words, length, arguments = _made_ready(program, target, 0, *found)
     else:
         return  # it was short, and is done
@@ -90,7 +90,7 @@ def prepare(program: Program, target: Array, block: Block | None = None, first: 
     """Check, plan and compile, and make the operands safe to read. The target is not touched."""
     if block:
         program, first = _for_block(program, target.shape, block)
-    return _made_ready(program, target, first, *_finder()(program, target, first, ...))
+    return _made_ready(program, target, first, *_finder()(program, target, first, ..., True))
 
 
 def _made_ready(
@@ -163,8 +163,8 @@ def _new_plan(program: Program, target: View, first: int, length: int) -> Plan:
         if not is_safe:
             in_the_way.append(number)
 
-    views = [target, *map(view_of, arrays_in(program.arguments))]
-    is_lent = any(isinstance(view.owner, Lender) for view in views)
+    reads_lent = any(isinstance(view_of(x).owner, Lender) for x in arrays_in(program.arguments))
+    is_lent = reads_lent or isinstance(target.owner, Lender)
     target = _flat(target, length) if length else target
     positions = program.position_strides or dense_strides(target.shape, 1)
     strides = target.strides, positions, *[operand.strides for operand in operands]
@@ -180,7 +180,7 @@ def _new_plan(program: Program, target: View, first: int, length: int) -> Plan:
     starts = target.address, first, *[operand.address for operand in operands]
     with forks.compiling:
         compiled = backend_for(target.device).prepare(job, target.device, starts)
-    return Plan(None if is_lent else compiled.short, compiled, is_lent)
+    return Plan(None if reads_lent else compiled.short, compiled, is_lent)
 
 
 def _flat(view: View, length: int, moves: bool = True) -> View:

@@ -51,10 +51,9 @@ class Catalogue(Fills):
     @untraced
     def constant(cls, value: complex, *, dtype: Any = None) -> Self:
         """One value. Floats round; a value that the target's dtype cannot hold raises."""
-        number = (
-            value if type(value) is float or type(value) is int else _as_number(value, "the value")
-        )
-        return cls._of(Constant(number), None if dtype is None else {"dtype": dtype})
+        if type(value) is not float and type(value) is not int:
+            value = float(value) if isinstance(value, float) else _as_number(value, "the value")
+        return cls._of(Constant(value), None if dtype is None else {"dtype": dtype})
 
     @classmethod
     @entry

@@ -2,6 +2,8 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..core import dtypes
 from ..core.arguments import as_flag, as_number, as_real, unknown_name
 from ..core.dtypes import DType
@@ -15,7 +17,7 @@ from ..engine.calls import NO_KEY, copy_view, run
 from ..engine.keys import as_seeding
 from ..engine.sources import as_source, is_array
 from ..formulas import copies
-from ..formulas.formula import Formula, Operand, Program
+from ..formulas.formula import COPY, Formula, Operand, Program
 from ..torch import gathered
 
 Array = TypeVar("Array")
@@ -44,7 +46,6 @@ def copy(
     Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN
     giving 0. Integer to integer wraps. Anything to float rounds once, to nearest even.
 
-    >>> import numpy as np
     >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
     [0, 2147483647, -1]
 
@@ -70,8 +71,12 @@ def copy(
         return in_default_mode(copy, **locals())
     if seed is not None or generator is not None or type(stream) is not int or stream:
         seed, stream = as_seeding(seed, stream, generator)
+    is_plain = rounding is None and saturate is False and scale is None and shift is None
+    if is_plain and type(dst) is type(src) is np.ndarray and global_shape is offset is None:
+        run(Program(COPY, (src,)), dst)  # the steps below would double a small copy's time
+        return dst
     target, block = locate(dst, global_shape, offset)
-    if rounding is None and saturate is False and scale is None and shift is None:
+    if is_plain:
         source = as_source(src, target.dtype)
         copy_view(target, block_of(view_of(source), target.shape, block) if block else source)
         return gathered.write_back(dst) if block else dst

@@ -8,7 +8,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_count, as_flag, as_integer
 from ..core.dtypes import DType
-from ..core.entry import entry
+from ..core.entry import in_default_mode, is_default_mode, untraced
 from ..core.indexing import index_view, permute_view
 from ..core.shapes import Shape, as_axis
 from ..core.view import Array, View, view_of
@@ -24,7 +24,7 @@ from .padding import as_mode, pad
 from .taking import take_into
 
 
-@entry
+@untraced
 def frame(
     signal: Any,
     size: int,
@@ -55,12 +55,16 @@ def frame(
         dtype: The frames' dtype, by default the signal's. Samples are cast as in `copy`.
         out: An array to write the frames into.
     """
-    size, hop = as_count(size, "size", 1), as_count(hop, "hop", 1)
-    margin, mode = size // 2 if as_flag(center, "center") else 0, as_mode(pad_mode)
+    if not is_default_mode():
+        return in_default_mode(frame, **locals())
+    margin, mode = 0, "reflect"
+    if not (type(size) is type(hop) is type(axis) is int and size > 0 and hop > 0):
+        size, hop = as_count(size, "size", 1), as_count(hop, "hop", 1)
+        axis = as_integer(axis, "axis")
+    if center is not False or pad_mode is not mode:
+        margin, mode = size // 2 if as_flag(center, "center") else 0, as_mode(pad_mode)
     source, stored = read_source(signal)
-    axis, shape, strides = _frames_geometry(
-        source.shape, source.strides, size, hop, margin, as_integer(axis, "axis")
-    )
+    axis, shape, strides = _frames_geometry(source.shape, source.strides, size, hop, margin, axis)
     length, count = source.shape[axis], shape[axis]
     if not length and mode != "constant":
         raise ValueError(f"the signal is empty, so mode {mode!r} has nothing to pad it with")
@@ -70,10 +74,13 @@ def frame(
         fill(Constant(0), result._view)
         return result
 
-    target = moved_last(result._view, axis, 2)
     if not margin:
-        _write(target, moved_last(source.restrided(shape, strides), axis, 2), weights)
+        target, frames = result._view, source.restrided(shape, strides)
+        if axis + 2 < len(shape):
+            target, frames = moved_last(target, axis, 2), moved_last(frames, axis, 2)
+        _write(target, frames, weights)
         return result
+    target = moved_last(result._view, axis, 2)
     source = moved_last(apart_from(source, target), axis, 1)
     weights = None if weights is None else apart_from(weights, target)
     first = min(-(-margin // hop), count)  # the frames from `first` to `stop` need no padding

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arguments import as_count, as_number, refuse_masked, unknown_name
-from ..core.dtypes import DType
+from ..core.dtypes import DType, native
 from ..core.entry import entry
 from ..core.indexing import index_view
 from ..core.rounding import exact_scalar
@@ -59,7 +59,7 @@ def pad(
             raise ValueError(f"axis {axis} is empty, so mode {mode!r} has nothing to pad it with")
     inner = [slice(w[0], w[0] + size) for size, w in zip(source.shape, widths, strict=True)]
     shape = tuple(middle.stop + w[1] for middle, w in zip(inner, widths, strict=True))
-    result = output_for(shape, source.dtype, source, dtype, out)
+    result = output_for(shape, native(source.dtype), source, dtype, out)
     constants = [[_constant(value, result.dtype) for value in pair] for pair in values]
 
     copy_view(index_view(result._view, tuple(inner)), source)

@@ -51,7 +51,7 @@ def take(
     axis = 0 if axis is None else as_axis(axis, len(source.shape))
     _check_indices(chosen, source.shape[axis], mode)
     shape = (*source.shape[:axis], *chosen.shape, *source.shape[axis + 1 :])
-    result = output_for(shape, source.dtype, source, dtype, out)
+    result = output_for(shape, native(source.dtype), source, dtype, out)
     take_into(result._view, source, chosen, axis, _MODES[mode])
     return result
 

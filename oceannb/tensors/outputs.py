@@ -2,7 +2,7 @@
 
 from typing import Any, TypedDict
 
-from ..core.dtypes import DType, as_dtype, check_cast, native
+from ..core.dtypes import DType, as_dtype, check_cast
 from ..core.layouts import ROW_MAJOR, Layout, as_layout
 from ..core.overlap import check_target
 from ..core.shapes import Shape
@@ -48,9 +48,9 @@ def _with_torch_keywords(
 
 
 def output_for(shape: Shape, stored: DType, source: Array, dtype: Any, out: Any) -> Tensor:
-    """For values of the dtype `stored`, cast as `copy` does. A new one is where `source` is."""
+    """For values of a native dtype, cast as `copy` does. A new one is where `source` is."""
     if out is None:
-        wanted = native(stored) if dtype is None else as_dtype(dtype)
+        wanted = stored if dtype is None else as_dtype(dtype)
         result = wrap(
             allocate(shape, wanted, ROW_MAJOR, source.device if type(source) is View else CPU)
         )

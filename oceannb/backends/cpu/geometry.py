@@ -46,6 +46,7 @@ class Known(NamedTuple):
     plans: Any = None
     pending: Any = None
     next_key: Any = None
+    begin_write: Any = None
     pair: Any = tuple
 
 
@@ -64,6 +65,11 @@ class Array(NamedTuple):
     is_writable: bool
     is_lent: bool
     axes: int  # the address of its rank, and then of each axis's size and stride
+
+
+@register_jitable
+def _is_lent(known: Known, view: int) -> bool:
+    return c.is_subtype(c.type_of(_owner(view)), known.lender) != 0
 
 
 @register_jitable
@@ -86,7 +92,7 @@ def read_array(known: Known, array: int, axes: int) -> Array:
         device = _device(array)
         card = 0 if device == known.cpu else c.hash_of(device)
         is_writable = _writable(array) == known.true
-        is_lent = c.is_subtype(c.type_of(_owner(array)), known.lender) != 0
+        is_lent = _is_lent(known, array)
     place = card + address % ALIGNMENT if card else 0
     return Array(
         address, c.dtype_code(dtype), c.itemsize_of(dtype), card, place, is_writable, is_lent, axes
@@ -195,9 +201,9 @@ def _describe(known: Known, program: int, array: int, words: int, geometry: int)
 
 
 @register_jitable
-def _launch(known: Known, short: int, words: int, length: int, key: int) -> int:
-    """`short` is a `ShortWalks`. Gives None, or null after an error."""
-    room = _reserve_pair()
+def _launch(known: Known, short: int, words: int, length: int, given: int) -> int:
+    """`short` is a `ShortWalks`, and `given` has `find`'s arguments. Null tells of an error."""
+    room, target, key = _reserve_pair(), peek(given, 1), peek(given, 3)
     poke(room, 0, key)
     poke(room, 1, known.none)
     key = c.retained(key) if c.type_of(key) == known.pair else c.call(known.next_key, room, 2, 0)
@@ -206,6 +212,13 @@ def _launch(known: Known, short: int, words: int, length: int, key: int) -> int:
     poke(words, SEED, c.low_bits(c.tuple_item(key, 0)))
     poke(words, STREAM, c.low_bits(c.tuple_item(key, 1)))
     c.release(key)
+    if c.type_of(target) == known.view_type and _is_lent(known, target):
+        poke(room, 0, target)
+        poke(room, 1, peek(given, 4))
+        agreed = c.call(known.begin_write, room, 2, 0)
+        if not agreed:
+            return 0
+        c.release(agreed)
     walks = read_short_walks(short, 0)
     if walks.head and walker_fails(walks.walker, walks.head, words, 0, 1, room):
         return c.no_memory()
@@ -217,8 +230,10 @@ def _launch(known: Known, short: int, words: int, length: int, key: int) -> int:
 _reserve_pair, read_short_walks = scratch(2 * WORD), reader(ShortWalks)
 
 
-def finder(plans: dict[Any, Any], pending: list[Any], next_key: Any) -> Callable[..., Any]:
-    """`find(program, target, first position, key)`, for plans whose first item is their `short`.
+def finder(
+    plans: dict[Any, Any], pending: list[Any], next_key: Any, begin_write: Any
+) -> Callable[..., Any]:
+    """`find(program, target, first position, key, overwrites)`. A plan's first item is `short`.
 
     It gives the plan's name, the plan or None, the words, and a flat call's length or else 0. But
     if the call is short, no fill is pending and `key` is not `...`, it runs it and gives None.
@@ -244,7 +259,7 @@ def finder(plans: dict[Any, Any], pending: list[Any], next_key: Any) -> Callable
         is_free = key != known.later and _whole(program) == known.none
         is_free = is_free and short != known.none and c.size_of(known.pending) == 0
         if is_free and length < read_short_walks(c.data_of(short), 0).limit:
-            result = _launch(known, c.data_of(short), words, length, key)
+            result = _launch(known, c.data_of(short), words, length, given)
             c.release(plan)
             c.release(name)
         else:
@@ -253,5 +268,5 @@ def finder(plans: dict[Any, Any], pending: list[Any], next_key: Any) -> Callable
         free(words)
         return result
 
-    known = Known(plans=plans, pending=pending, next_key=next_key)
+    known = Known(plans=plans, pending=pending, next_key=next_key, begin_write=begin_write)
     return c.builtin(compile_kernel(find, returns=types.int64, caller="C"), known)

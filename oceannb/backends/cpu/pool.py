@@ -104,7 +104,7 @@ def share(job: tuple[int, ...], cost: float) -> None:
     """`job` is `lead`'s arguments from `walker` to `threads`. Exceptions pass."""
     lead, _, claim = kernels()
     driver = driver_here() if cost >= LONG else None
-    if not driver:
+    if not driver and _helpers[0] + 1 < job[-1]:
         start_helpers(job[-1])
     lead.call(*job, claim.address, BOARD, driver.address if driver else 0)
 
