@@ -58,7 +58,8 @@ def test_bad_input_raises_when_the_graph_is_built():
 
 def test_tasks_do_not_start_threads_of_their_own(monkeypatch):
     shared = []
-    monkeypatch.setattr(pool, "share", lambda *work: shared.append(work))
+    monkeypatch.setattr(pool, "start_helpers", shared.append)
+    monkeypatch.setattr(pool, "driver_here", lambda: None)
     F.normal(seed=1).to_dask(1 << 22, 1 << 20).compute(scheduler="threads")
     assert not shared
     F.normal(seed=1).new(1 << 20)

@@ -11,8 +11,8 @@ RUNS = [("default", 7), ("default", 1), ("workqueue", 1)]  # a layer, and every 
 MANY = """
         import json, re
         from oceannb.backends.cpu import planner, pool, schedule
-        asked, share = [], pool.share
-        pool.share = lambda job, cost: (asked.append(job[-1]), share(job, cost))
+        asked, allowed = [], schedule.threads_allowed
+        schedule.threads_allowed = lambda wanted: asked.append(allowed(wanted)) or asked[-1]
 """
 
 

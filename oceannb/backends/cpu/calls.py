@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import types
 
-from ...core.dtypes import bool_
+from ...core.dtypes import bool_, int64
 from ...formulas.values import Value
 from .. import numba_internals
 from ..machine import Machine, traced
@@ -41,12 +41,6 @@ def call_driver(
 
 
 @traced()
-def call_leader(machine: Machine, lead: Value, *arguments: Value) -> None:
-    """For `lead` in `pool`."""
-    _call_raising(machine, lead, *arguments)
-
-
-@traced()
 def call_walker(
     machine: Machine, walker: Value, walk: Value, words: Value, first: Value, stop: Value
 ) -> None:
@@ -55,17 +49,9 @@ def call_walker(
 
 
 @traced(types.boolean)
-def walker_fails(
-    machine: Machine,
-    walker: Value,
-    walk: Value,
-    words: Value,
-    first: Value,
-    stop: Value,
-    kept: Value,
-) -> Value:
-    """As `call_walker`, but an exception goes into the two words at `kept`."""
-    status = _call(machine, walker, walk, words, first, stop)
+def kernel_fails(machine: Machine, kernel: Value, kept: Value, *arguments: Value) -> Value:
+    """An exception goes into the two words at `kept`."""
+    status = _call(machine, kernel, *[x.to(int64) for x in arguments])
     numba_internals.emit_keep_failure(machine.builder, status, kept.ir)
     return Value(machine, numba_internals.emit_failed(status), bool_)
 

@@ -20,11 +20,10 @@ from .. import ALIGNMENT
 from ..machine import Machine, traced
 from ..words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET
 from . import objects as c
-from .calls import walker_fails
 from .compiler import compile_kernel
 from .intrinsics import WORD, free, malloc, peek, poke, reader, scratch
 from .planner import SIZE_CLASSES
-from .schedule import ShortWalks
+from .schedule import ran_short, read_short_walks
 
 
 class Known(NamedTuple):
@@ -219,15 +218,10 @@ def _launch(known: Known, short: int, words: int, length: int, given: int) -> in
         if not agreed:
             return 0
         c.release(agreed)
-    walks = read_short_walks(short, 0)
-    if walks.head and walker_fails(walks.walker, walks.head, words, 0, 1, room):
-        return c.no_memory()
-    if walker_fails(walks.walker, walks.walk, words, 0, walks.tiles or length, room):
-        return c.no_memory()
-    return c.retained(known.none)
+    return c.retained(known.none) if ran_short(short, words, length) else 0
 
 
-_reserve_pair, read_short_walks = scratch(2 * WORD), reader(ShortWalks)
+_reserve_pair = scratch(2 * WORD)
 
 
 def finder(

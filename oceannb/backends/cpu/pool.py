@@ -18,7 +18,7 @@ from ...core import forks, native
 from ...core.threads import cores
 from ...core.view import address_of
 from ..machine import CACHE_LINE
-from .calls import call_driver, call_worker, raise_kept, walker_fails
+from .calls import call_driver, call_worker, kernel_fails, raise_kept
 from .compiler import Kernel, compile_kernel
 from .intrinsics import (
     WORD,
@@ -76,8 +76,8 @@ def worker() -> Kernel:
                 chunk = max((stop - peek(portion, NEXT)) // 4 & -work.least_chunk, work.least_chunk)
                 first = fetch_add(portion, chunk)
                 last = min(first + chunk, stop)
-                failed = first < last and walker_fails(
-                    work.walker, work.walk, work.words, first, last, error
+                failed = first < last and kernel_fails(
+                    work.walker, error, work.walk, work.words, first, last
                 )
                 if failed and fetch_add(address + _FAILURES, 1) == 0:
                     poke(address + _ERROR, 0, peek(error, 0))
@@ -88,6 +88,7 @@ def worker() -> Kernel:
 
 # The board is what callers and helpers share. These are the distances to its words.
 _TAKEN, _HELPERS = 0, WORD  # taken by one caller at a time
+KERNELS = 2 * WORD  # `lead` and `claim_chunks`, once a helper has started
 _POSTS, _WORK, _THREADS = (CACHE_LINE + k * WORD for k in range(3))
 _VISITORS = 2 * CACHE_LINE  # helpers that may be reading the work
 _BELLS = 3 * CACHE_LINE  # a word for each seat, which is 0 unless its helper sleeps
@@ -104,7 +105,7 @@ def share(job: tuple[int, ...], cost: float) -> None:
     """`job` is `lead`'s arguments from `walker` to `threads`. Exceptions pass."""
     lead, _, claim = kernels()
     driver = driver_here() if cost >= LONG else None
-    if not driver and _helpers[0] + 1 < job[-1]:
+    if not driver:
         start_helpers(job[-1])
     lead.call(*job, claim.address, BOARD, driver.address if driver else 0)
 
@@ -112,7 +113,8 @@ def share(job: tuple[int, ...], cost: float) -> None:
 def start_helpers(threads: int) -> None:
     """Two callers may start one for the same seat. The spare one ends up asleep for ever."""
     for seat in range(_helpers[0] + 1, threads):
-        _, watch, claim = kernels()
+        lead, watch, claim = kernels()
+        _board[KERNELS // WORD :][:2] = lead.address, claim.address
         # A helper with no core of its own would watch at the cost of those that have work.
         patience = _WATCHED_TURNS if seat < cores() else 0
         with contextlib.suppress(RuntimeError):  # it cannot start, so work without it

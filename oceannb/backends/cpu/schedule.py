@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ...core.threads import own_limit
 from ..numba_internals import thread_limit
+from . import objects as c
 from . import pool
+from .calls import kernel_fails
 from .compiler import Kernel
-from .objects import BYTES_FIELD
+from .intrinsics import WORD, peek, poke, reader, scratch
 from .pool import MOST_THREADS
 from .walker import Tables, walker
 from .walks import ENDLESS, Walk
 
 # In nanoseconds of one thread's work.
-_WORTH_SHARING = 14_000
+_WORTH_SHARING = 12_000
 _WORTH_A_THREAD = 15_000
-_LEAST_CHUNK = 4_000
+_LEAST_CHUNK = 3_000
 _SLICE = 50_000_000  # Python sees Ctrl-C between slices
 
 _MOST_GROWTH = 32
@@ -52,7 +55,7 @@ class Schedule:
         owner: Any,
     ) -> None:
         self.kernel, self.address, self.tiles, self.tile_cost = kernel, address, tiles, tile_cost
-        self._in_order, self._call, self._owner = in_order, kernel.call, owner
+        self.in_order, self._call, self._owner = in_order, kernel.call, owner
         self.fewest_shared = 0 if tile_cost is None else math.ceil(_WORTH_SHARING / tile_cost)
 
     @classmethod
@@ -63,16 +66,16 @@ class Schedule:
     def launch(self, words: bytes, length: int, target: Any, arguments: Any) -> None:
         tiles = self.tiles or length
         if tiles < self.fewest_shared:
-            self._call(self.address, id(words) + BYTES_FIELD, 0, tiles)
+            self._call(self.address, id(words) + c.BYTES_FIELD, 0, tiles)
         elif self.tile_cost and tiles * self.tile_cost <= _SLICE:
-            self._one_slice(id(words) + BYTES_FIELD, 0, tiles, self.tile_cost)
+            self._one_slice(id(words) + c.BYTES_FIELD, 0, tiles, self.tile_cost)
         else:
-            self._in_slices(id(words) + BYTES_FIELD, tiles)
+            self._in_slices(id(words) + c.BYTES_FIELD, tiles)
 
     def _one_slice(self, words: int, first: int, stop: int, tile_cost: float) -> int:
         """Gives the number of threads."""
         cost, threads = (stop - first) * tile_cost, 1
-        if cost >= _WORTH_SHARING and not self._in_order:
+        if cost >= _WORTH_SHARING and not self.in_order:
             wanted = max(int(cost / _WORTH_A_THREAD), 2)
             threads = threads_allowed(min(wanted, stop - first, MOST_THREADS))
         if threads == 1:
@@ -95,20 +98,77 @@ class Schedule:
 
 
 class ShortWalks(NamedTuple):
-    """A plan as compiled code runs it, on one thread."""
+    """A plan as compiled code runs it, if it takes too little time for Ctrl-C or TBB to matter.
+
+    Lengths count tiles, which in a flat call are elements.
+    """
 
     walker: int
     head: int  # a walk of one tile that comes first, or 0
     walk: int
-    tiles: int
-    limit: int  # a flat call is short if its length is under this. Any other has length 0.
+    tiles: int  # or 0, where each call gives their number
+    limit: int  # a short call has fewer
+    fewest_shared: int
+    for_each_thread: int
+    chunk: int
+    gather: int  # the address of `_gather`
+    board: int
+
+
+read_short_walks, _reserve_pair = reader(ShortWalks), scratch(2 * WORD)
 
 
 def short_walks(schedules: Sequence[Schedule]) -> np.ndarray | None:
     *heads, last = schedules
-    if last.tiles >= last.fewest_shared or any(head.tiles != 1 for head in heads):
+    if not last.tile_cost or any(head.tiles != 1 for head in heads):
         return None
-    head = heads[0].address if heads else 0
-    return np.array(
-        ShortWalks(last.kernel.address, head, last.address, last.tiles, last.fewest_shared)
+    walks = ShortWalks(
+        last.kernel.address,
+        heads[0].address if heads else 0,
+        last.address,
+        last.tiles,
+        last.fewest_shared if last.in_order else math.ceil(pool.LONG / last.tile_cost),
+        last.fewest_shared,
+        math.ceil(_WORTH_A_THREAD / last.tile_cost),
+        _power_of_two(_LEAST_CHUNK / last.tile_cost),
+        id(_gather),
+        pool.BOARD,
     )
+    return np.array(walks) if walks.tiles < walks.limit else None
+
+
+def _gather(wanted: int) -> int:
+    """The number of threads that may work, once their helpers have started."""
+    threads = threads_allowed(wanted)
+    if threads > 1:
+        pool.start_helpers(threads)
+    return threads
+
+
+@register_jitable
+def ran_short(short: int, words: int, length: int) -> bool:
+    """For code that holds the GIL, which shared work lets go. If false, Python has an error."""
+    walks, room = read_short_walks(short, 0), _reserve_pair()
+    tiles, threads = walks.tiles or length, 1
+    failed = walks.head != 0 and kernel_fails(walks.walker, room, walks.head, words, 0, 1)
+    if tiles < walks.fewest_shared:
+        failed |= kernel_fails(walks.walker, room, walks.walk, words, 0, tiles)
+    else:
+        wanted = c.new_int(min(max(tiles // walks.for_each_thread, 2), tiles, MOST_THREADS))
+        poke(room, 0, wanted)
+        allowed = c.call(walks.gather, room, 1, 0) if wanted else 0
+        c.release(wanted)
+        if not allowed:
+            return False
+        threads = c.low_bits(allowed)
+        c.release(allowed)
+        lead, claim = peek(walks.board + pool.KERNELS, 0), peek(walks.board + pool.KERNELS, 1)
+        job, state = (walks.walker, walks.walk, words, 0, tiles), c.drop_gil()
+        if threads > 1 and lead:
+            failed |= kernel_fails(lead, room, *job, walks.chunk, threads, claim, walks.board, 0)
+        else:
+            failed |= kernel_fails(walks.walker, room, walks.walk, words, 0, tiles)
+        c.take_gil(state)
+    if failed:
+        c.no_memory()
+    return not failed
