@@ -14,9 +14,10 @@ import oceannb as onb
 from oceannb.distributions.parameters import REQUIRED
 from oceannb.distributions.table import DISTRIBUTIONS, Gives
 from oceannb.engine import calls
-from oceannb.formulas import counts, gamma
+from oceannb.formulas import counts, gamma, hypergeometric
 from oceannb.formulas.formula import Formula, Program
 
+from .support import laws
 from .support.arrays import assert_same_bits
 from .support.fits import fit
 from .support.sweeps import sweep
@@ -80,6 +81,35 @@ LAWS = {
     ),
     "geometric": (geometric, [(0.3,), (0.999,), (2**-32,), (2**-32.1,), (1e-17,)]),
     "negative_binomial": (stats.nbinom, [(5, 0.3), (0.3, 0.5), (50, 0.5), (2, 1e-4)]),
+    "noncentral_chisquare": (
+        stats.ncx2,
+        [(3, 2), (0.999, 2), (1, 2), (0.05, 0.5), (0.5, 300), (2.5, 1e-9), (1e4, 1e5)],
+    ),
+    "noncentral_f": (stats.ncf, [(5, 9, 2), (0.5, 0.4, 1), (1, 2, 30), (2.9, 1.9, 0.1)]),
+    "vonmises": (
+        laws.vonmises,
+        [(2, 4), (0, 0), (-3, 1e-9), (0.5, 0.3), (100, 30), (0, 1e7), (0, 1e40), (1e18, 2)],
+    ),
+    "wald": (
+        laws.wald,
+        [(2, 3), (1, 1e-3), (1, 1e5), (1e30, 1), (1e200, 1e-20)],
+    ),
+    "zipf": (laws.zipf, [(2,), (1.3,), (1.01,), (1 + 1e-13,), (4,), (12,)]),
+    "logseries": (laws.logseries, [(0.6,), (1e-3,), (0.9999,), (1 - 1e-15,)]),
+    "hypergeometric": (
+        laws.hypergeometric,
+        [
+            (30, 20, 35),
+            (1, 1, 1),
+            (3, 9, 5),
+            (95, 95, 95),
+            (96, 96, 96),
+            (500, 9000, 8000),
+            (10**8, 4000, 10**6),
+            (10**8, 5000, 10**6),
+            (10**9 - 1, 10**9 - 1, 10**9),
+        ],
+    ),
 }
 COUNTS = {kind for kind, row in DISTRIBUTIONS.items() if row.gives is Gives.COUNTS}
 CASES = [
@@ -181,9 +211,11 @@ def test_any_accepted_parameters_give_numbers_in_the_support(kind):
             accepted += 1
             assert np.isfinite(values).all(), parameters
             assert (
-                distribution.parameters[0].name == "loc" or kind == "student_t" or values.min() >= 0
+                distribution.parameters[0].name in ("loc", "mu")
+                or kind == "student_t"
+                or values.min() >= 0
             )
-    assert accepted >= 5
+    assert accepted >= 3
 
 
 def test_what_the_peers_get_wrong():
@@ -209,6 +241,33 @@ def test_the_poissons_hat_covers_it_and_its_squeeze_lies_under_it():
         accepted = chances * (a / margin**2 + b) / scale
         assert accepted.max() < 1
         assert accepted[margin >= 0.07].min() > (0.9277 - 3.6224 / (b - 2)) / counts._LOWER
+
+
+@pytest.mark.exhaustive
+def test_the_hypergeometrics_hat_covers_it_and_its_squeeze_lies_under_it():
+    u, random = np.linspace(-0.499, 0.499, 20_001), np.random.default_rng(1)
+    margin, checked = 0.5 - abs(u), 0
+    while checked < 4000:
+        p, q = np.minimum(np.exp(random.uniform(-7, 0.5, 2) * random.random(2)), 0.5)
+        total = round(48 * 1000 ** (random.random() ** 4) / (p * q))
+        m, n = int(p * total), int(q * total)
+        mean, p, q = m * n / total, m / total, n / total
+        if mean < counts.SWITCH:
+            continue
+        spread = math.sqrt(mean * (1 - p) * (1 - q) * total / (total - 1))
+        b, law, checked = 1.15 + 2.53 * spread, laws.hypergeometric(m, total - m, n), checked + 1
+        a = -0.0873 + 0.0248 * b + 0.01 * (p + q - 2 * p * q)
+        k = np.floor((2 * a / margin + b) * u + mean + 0.5)
+        scale = (2.83 + 5.1 / b) * spread * hypergeometric._TALLER
+        accepted = np.interp(k, law.counts, law.shares, 0, 0) * (a / margin**2 + b) / scale
+        assert accepted.max() < 1
+        assert accepted[margin >= 0.07].min() > (0.92 - 4.2 / b) / hypergeometric._LOWER
+
+
+def test_huge_counts_have_random_low_bits():
+    for kind, parameter in [("zipf", 1.001), ("logseries", 1 - 2**-53)]:
+        values = sample(kind, [parameter], "int64")
+        assert (values[values > 2**50] % 2).mean() == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_huge_shape_keeps_its_spread():

@@ -1,6 +1,7 @@
 """The table's constraints as formulas, for compiled code, which cannot raise."""
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -9,17 +10,17 @@ from ..core.dtypes import DType, float64
 from ..core.rounding import float_format, integer_limits
 from ..formulas.casts import Element, cast
 from ..formulas.formula import Sample
-from ..formulas.values import Value, floor, where
+from ..formulas.values import Arithmetic, Value, floor, where
 from .parameters import Fits, Parameter
 from .table import Distribution
 
 
-def allowed(sample: Sample, row: Distribution, dtype: DType, *given: Value) -> Value:
+def allowed(machine: Arithmetic, row: Distribution, dtype: DType, *given: Value) -> Value:
     """Whether a filler would take these parameters, of any real dtypes, for this dtype."""
     if row.allows:
-        return row.allows(sample, dtype, *given)
+        return row.allows(dtype, *given)
     numbers = [x.to(float64) for x in given]
-    tests = [sample.position.machine.constant(1, dtypes.bool_)]
+    tests = [machine.constant(1, dtypes.bool_)]
     for parameter, x in zip(row.parameters, numbers, strict=True):
         least, most = _bounds(row, parameter, dtype)
         tests += [x >= least, x <= most, *([floor(x) == x] if parameter.is_whole else [])]
@@ -32,7 +33,8 @@ def _bounds(row: Distribution, parameter: Parameter, dtype: DType) -> tuple[floa
     largest = float_format(holder)[2]
     if parameter.fits is Fits.INVERSE:
         return 1 / largest, parameter.most
-    return max(parameter.least, -largest), min(parameter.most, largest)
+    least, most = parameter.least, parameter.most
+    return max(least, -largest), most if most == math.inf else min(most, largest)
 
 
 def guarded(sample: Sample, row: Distribution, dtype: DType, *given: Value) -> Element:
@@ -41,7 +43,9 @@ def guarded(sample: Sample, row: Distribution, dtype: DType, *given: Value) -> E
     is_exact = row.allows and not dtypes.is_float(dtype)
     values = given if is_exact else [x.to(row.precision_for(dtype)) for x in given]
     [value], _ = cast(row.formula(dtype, *every_case)(sample, *values), dtype)
-    return Element([where(allowed(sample, row, dtype, *given), value, _implausible(dtype))], dtype)
+    return Element(
+        [where(allowed(value.machine, row, dtype, *given), value, _implausible(dtype))], dtype
+    )
 
 
 def _implausible(dtype: DType) -> Any:

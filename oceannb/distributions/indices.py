@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import on_cpu
 from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.rounding import float_format, integer_limits
 from ..core.shapes import Shape
+from ..core.view import address_of
 from ..engine.recipes import Custom, Recipe
 from ..engine.sources import read_source
 from ..formulas import indices as formulas
@@ -18,9 +20,8 @@ from . import uniform
 from .draws import draw_of
 from .parameters import Parameter, Varying, checked
 
-_MASS_BITS = 62
-_MOST_CATEGORIES = 2**31
-_LEAST_SIDE_BITS = 4  # a smaller network is measurably biased
+MOST_CATEGORIES = 2**31
+LEAST_SIDE_BITS = 4  # a smaller network is measurably biased
 
 
 def _check_holds(dtype: DType, count: int, kind: str) -> None:
@@ -33,8 +34,8 @@ def _check_holds(dtype: DType, count: int, kind: str) -> None:
 def _bind_permutation(dtype: DType, shape: Shape) -> Program:
     size = math.prod(shape)
     _check_holds(dtype, size, "permutation")
-    bits = max(((size - 1).bit_length() + 1) // 2, _LEAST_SIDE_BITS)
-    rows = max(-(-size >> bits), 1 << _LEAST_SIDE_BITS)
+    bits = max(((size - 1).bit_length() + 1) // 2, LEAST_SIDE_BITS)
+    rows = max(-(-size >> bits), 1 << LEAST_SIDE_BITS)
     return Program(Formula(formulas.permutation), (size, np.uint32(bits), np.uint32(rows)))
 
 
@@ -53,7 +54,7 @@ def whole_numbers(low: int, high: int) -> Recipe:
 
 
 def check_count(weights: int) -> None:
-    if weights > _MOST_CATEGORIES:
+    if weights > MOST_CATEGORIES:
         raise ValueError(f"{weights} weights are too many: the limit is 2**31")
 
 
@@ -67,7 +68,7 @@ def categorical(weights: Any) -> Recipe:
         raise ValueError("weights must hold a positive number")
     count = snapshot.view.size
     bits = max((count - 1).bit_length(), 1)
-    table = _alias_table(_masses(snapshot.view.as_ndarray(), bits), bits)
+    table = _alias_table(np.ascontiguousarray(snapshot.view.as_ndarray(), np.float64), bits)
 
     def bind(dtype: DType, shape: Shape) -> Program:
         _check_holds(dtype, count, "categorical")
@@ -76,30 +77,8 @@ def categorical(weights: Any) -> Recipe:
     return Custom("categorical", {"weights": wrap(snapshot.view)}, bind, True, dtypes.int64)
 
 
-@np.errstate(under="ignore")
-def _masses(weights: np.ndarray, bits: int) -> np.ndarray:
-    """2**bits integers that sum to 2**62. Only a weight of 0 gets none."""
-    shares = weights.astype(np.float64) / float(weights.max())
-    masses = np.zeros(1 << bits, np.int64)
-    masses[: weights.size] = np.maximum(
-        shares / math.fsum(shares.data) * 2.0**_MASS_BITS, weights > 0
-    )
-    masses[masses.argmax()] += 2**_MASS_BITS - masses.sum()
-    return masses
-
-
-def _alias_table(masses: np.ndarray, bits: int) -> np.ndarray:
-    """Lay the light columns' gaps end to end, and beside them the heavy ones' surpluses.
-
-    Each gap is filled by the surplus in which it starts. A heavy column that so gives too much is
-    made up by the next.
-    """
-    full = 1 << (_MASS_BITS - bits)
-    light, heavy = np.flatnonzero(masses <= full), np.flatnonzero(masses > full)
-    thresholds, aliases = masses.copy(), np.arange(masses.size)
-    if heavy.size:
-        gaps, surpluses = np.r_[0, np.cumsum(full - masses[light])], np.cumsum(masses[heavy] - full)
-        aliases[light] = heavy.take(np.searchsorted(surpluses, gaps[:-1], "right"), mode="clip")
-        thresholds[heavy] = full - (gaps[np.searchsorted(gaps, surpluses)] - surpluses)
-        aliases[heavy[:-1]] = heavy[1:]
-    return thresholds << bits | aliases
+def _alias_table(weights: np.ndarray, bits: int) -> np.ndarray:
+    table, room = np.empty(1 << bits, np.int64), np.empty(1 << bits, np.uint32)
+    build = on_cpu("weights").table_builder().call
+    build(address_of(weights), weights.size, bits, address_of(table), address_of(room))
+    return table

@@ -65,7 +65,7 @@ class Parameter(NamedTuple):
         if number <= 0 < self.least:
             return f"must be positive, not {number}"
         side, limit = ("small", self.least) if number < self.least else ("large", self.most)
-        return f"is too {side}: the limit is {limit:.16g}, and it is {number}"
+        return f"is too {side}: the limit is {limit}, and it is {number}"
 
 
 class Varying(NamedTuple):

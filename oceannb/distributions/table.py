@@ -13,10 +13,11 @@ from typing import Any
 
 from ..core import dtypes
 from ..core.dtypes import DType, float64, working_dtype
-from ..formulas import closed_forms, counts, distributions, gamma, varying
+from ..formulas import closed_forms, counts, distributions, gamma, noncentral, rarer, varying
 from ..formulas.counts import SWITCH
 from ..formulas.distributions import RARE
 from ..formulas.formula import Formula, Program
+from ..formulas.hypergeometric import hypergeometric
 from ..formulas.values import Value, sqrt
 from . import truncated, uniform
 from .parameters import LARGEST, POSITIVE, REQUIRED, Fits, Parameter, Relation
@@ -49,9 +50,8 @@ class Distribution:
     precision: DType | None = None  # of the parameters, unless it is the working one
     # Of a dtype and the parameters, where some work is better done beforehand. It may give None.
     program: Callable[..., Program | None] | None = None
-    allows: Callable[..., Value] | None = (
-        None  # as `guarded.allowed`, where a dtype must hold a range
-    )
+    # As `guarded.allowed`, where a dtype must hold a range.
+    allows: Callable[..., Value] | None = None
     takes_arrays: bool = True
     numpy: tuple[str, ...] = ()  # the generator's methods, which take the first parameters
     torch: tuple[str, ...] = ()  # the operations that fill a tensor in place
@@ -96,6 +96,18 @@ def _binomial_cases(n: Any, p: Any) -> tuple[Any, ...]:
     return (successes < SWITCH) | (failures < SWITCH), successes >= SWITCH, failures >= SWITCH
 
 
+def _hypergeometric(dtype: DType, any_small: bool, *large_cells: bool) -> Formula:
+    return _saturating(hypergeometric)(dtype, any_small, all(large_cells))
+
+
+def _hypergeometric_cases(good: Any, bad: Any, drawn: Any) -> tuple[Any, ...]:
+    """Each of the four cells' means, times the total, is set against the switch."""
+    limit, left = (good + bad) * SWITCH, good + bad - drawn
+    a, b, c, d = good * drawn, bad * drawn, good * left, bad * left
+    any_small = (a <= limit) | (b <= limit) | (c <= limit) | (d <= limit)
+    return any_small, a >= limit, b >= limit, c >= limit, d >= limit
+
+
 def _root(x: Any) -> Any:
     return sqrt(x) if isinstance(x, Value) else x**0.5
 
@@ -111,6 +123,10 @@ def _shape(name: str, least: float = POSITIVE) -> Parameter:
 
 def _degrees(name: str) -> Parameter:
     return _shape(name, 1e-300)
+
+
+def _items(name: str, most: int = 10**9 - 1) -> Parameter:
+    return Parameter(name, least=0, most=most, is_whole=True)
 
 
 def _closed_form(kind: str, *parameters: Parameter, **rest: Any) -> Distribution:
@@ -247,7 +263,7 @@ _ROWS = (
     ),
     Distribution(
         "binomial",
-        (Parameter("n", least=0, most=2**53, is_whole=True), _PROBABILITY),
+        (_items("n", 2**53), _PROBABILITY),
         _binomial,
         _binomial_cases,
         gives=Gives.COUNTS,
@@ -275,6 +291,66 @@ _ROWS = (
         ),
         gives=Gives.COUNTS,
         numpy=("negative_binomial",),
+    ),
+    Distribution(
+        "noncentral_chisquare",
+        (_shape("df"), _shape("nonc", least=0)),
+        _saturating(noncentral.chisquare),
+        lambda df, nonc: (df < 3, df < 1),
+        precision=float64,
+        numpy=("noncentral_chisquare",),
+    ),
+    Distribution(
+        "noncentral_f",
+        (_degrees("dfnum"), _degrees("dfden"), _shape("nonc", least=0)),
+        _saturating(noncentral.f),
+        lambda dfnum, dfden, nonc: ((dfnum < 3) | (dfden < 2), dfnum < 1),
+        precision=float64,
+        numpy=("noncentral_f",),
+    ),
+    Distribution(
+        "vonmises",
+        (Parameter("mu"), _shape("kappa", least=0)),
+        lambda dtype, any_far: Formula(rarer.vonmises, (dtype, any_far)),
+        lambda mu, kappa: (abs(mu) > rarer.FAR_ANGLE,),
+        precision=float64,
+        numpy=("vonmises",),
+    ),
+    Distribution(
+        "wald",
+        (Parameter("mean", least=POSITIVE), Parameter("scale", least=POSITIVE)),
+        _saturating(rarer.wald),
+        precision=float64,
+        numpy=("wald",),
+    ),
+    Distribution(
+        "zipf",
+        (Parameter("a", least=math.nextafter(1, 2)),),
+        _saturating(rarer.zipf),
+        gives=Gives.COUNTS,
+        numpy=("zipf",),
+    ),
+    Distribution(
+        "logseries",
+        (Parameter("p", least=0, most=math.nextafter(1, 0)),),
+        _saturating(rarer.logseries),
+        lambda p: (1 - p < 2 * counts.TINY_CHANCE,),
+        gives=Gives.COUNTS,
+        numpy=("logseries",),
+    ),
+    Distribution(
+        "hypergeometric",
+        (_items("ngood"), _items("nbad"), _items("nsample", 2 * 10**9)),
+        _hypergeometric,
+        _hypergeometric_cases,
+        relations=(
+            Relation(
+                lambda ngood, nbad, nsample: nsample <= ngood + nbad,
+                "nsample must be at most ngood + nbad",
+            ),
+        ),
+        gives=Gives.COUNTS,
+        numpy=("hypergeometric",),
     ),
 )
 

@@ -58,7 +58,8 @@ def next_key(generator: Any, block: Block | None, target: Array | None = None) -
 
 def numpys_key(generator: Any) -> tuple[int, int]:
     bits = generator.bit_generator
-    if type(bits).__name__ in _GIVE_64_BITS:  # several times quicker than the general way
+    kind = type(bits)
+    if kind.__name__ in _GIVE_64_BITS and kind.__module__.startswith("numpy."):  # much quicker
         words = bits.random_raw(2)  # one call, so that no other thread's draw comes between
     else:
         words = np.random.Generator.integers(generator, 2**64, size=2, dtype="uint64")

@@ -219,6 +219,52 @@ class Catalogue(Fills):
         return cls._of(Draw(DISTRIBUTIONS["negative_binomial"], (n, p)), options)
 
     @classmethod
+    @untraced
+    def noncentral_chisquare(cls, df: Any, nonc: Any, **options: Unpack[RandomOptions]) -> Self:
+        """The sum of `df` squared unit normals, whose means' squares sum to `nonc`."""
+        return cls._of(Draw(DISTRIBUTIONS["noncentral_chisquare"], (df, nonc)), options)
+
+    @classmethod
+    @untraced
+    def noncentral_f(
+        cls, dfnum: Any, dfden: Any, nonc: Any, **options: Unpack[RandomOptions]
+    ) -> Self:
+        """Fisher's F, with a noncentral chi-square above."""
+        return cls._of(Draw(DISTRIBUTIONS["noncentral_f"], (dfnum, dfden, nonc)), options)
+
+    @classmethod
+    @untraced
+    def vonmises(cls, mu: Any, kappa: Any, **options: Unpack[RandomOptions]) -> Self:
+        """An angle in [-π, π], around `mu` with concentration `kappa`."""
+        return cls._of(Draw(DISTRIBUTIONS["vonmises"], (mu, kappa)), options)
+
+    @classmethod
+    @untraced
+    def wald(cls, mean: Any, scale: Any, **options: Unpack[RandomOptions]) -> Self:
+        """The inverse Gaussian, with variance `mean**3 / scale`."""
+        return cls._of(Draw(DISTRIBUTIONS["wald"], (mean, scale)), options)
+
+    @classmethod
+    @untraced
+    def zipf(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
+        """k = 1, 2… up to 2**63 - 1, with chances in proportion to `k**-a`, for `a` above 1."""
+        return cls._of(Draw(DISTRIBUTIONS["zipf"], (a,)), options)
+
+    @classmethod
+    @untraced
+    def logseries(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
+        """k = 1, 2…, with chances in proportion to `p**k / k`, for `p` in [0, 1)."""
+        return cls._of(Draw(DISTRIBUTIONS["logseries"], (p,)), options)
+
+    @classmethod
+    @untraced
+    def hypergeometric(
+        cls, ngood: Any, nbad: Any, nsample: Any, **options: Unpack[RandomOptions]
+    ) -> Self:
+        """Good items among `nsample` drawn without replacement. Each kind numbers under 10**9."""
+        return cls._of(Draw(DISTRIBUTIONS["hypergeometric"], (ngood, nbad, nsample)), options)
+
+    @classmethod
     @entry
     def categorical(cls, weights: Any, **options: Unpack[RandomOptions]) -> Self:
         """An index into 1-D weights, which need not sum to 1. A weight of 0 is never drawn."""

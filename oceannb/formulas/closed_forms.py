@@ -20,13 +20,13 @@ def fine_exponential(draw: Value) -> Value:
     return where(is_low, 0, rest - (1 - rounded)) - log(where(is_low, u, rounded))
 
 
-def _signed(size: Value, draw: Value) -> Value:
+def signed(size: Value, draw: Value) -> Value:
     return where(draw & 1 == 0, size, -size)
 
 
 def laplace(sample: Sample, loc: Value, scale: Value) -> Value:
     draw = sample.draw(loc.dtype)
-    return fma(_signed(fine_exponential(draw), draw), scale, loc)
+    return fma(signed(fine_exponential(draw), draw), scale, loc)
 
 
 def logistic(sample: Sample, loc: Value, scale: Value) -> Value:
@@ -38,13 +38,18 @@ def gumbel(sample: Sample, loc: Value, scale: Value) -> Value:
     return fma(log(fine_exponential(sample.draw(loc.dtype))), -scale, loc)
 
 
-def cauchy(sample: Sample, loc: Value, scale: Value) -> Value:
-    draw = sample.draw(loc.dtype)
+def quarter_turn(draw: Value) -> tuple[Value, Value]:
+    """The sine and cosine of a uniform share of a right angle. Each keeps its digits near 0."""
     u, rest = both_units(draw)
     angle = minimum(u, rest) * 0.5
     sine, cosine = small_sin_pi(angle), small_cos_pi(angle)
-    cotangent = where(u < rest, cosine, sine) / where(u < rest, sine, cosine)
-    return fma(_signed(cotangent, draw), scale, loc)
+    return where(u < rest, sine, cosine), where(u < rest, cosine, sine)
+
+
+def cauchy(sample: Sample, loc: Value, scale: Value) -> Value:
+    draw = sample.draw(loc.dtype)
+    sine, cosine = quarter_turn(draw)
+    return fma(signed(cosine / sine, draw), scale, loc)
 
 
 def weibull(sample: Sample, a: Value) -> Value:

@@ -22,7 +22,7 @@ _TERMS_PER_TURN = 8
 _TALLER, _LOWER = 1.005, 1.01
 
 
-def _inverted(sample: Sample, mean: Value, first: Value, ratio: Callable[[Value], Value]) -> Value:
+def inverted(sample: Sample, mean: Value, first: Value, ratio: Callable[[Value], Value]) -> Value:
     """How many partial sums of the probabilities are at most u. `ratio(k)` is P(k + 1) / P(k)."""
     u = unit(sample.draw(float64))
     # Rounding may leave the whole sum just short of u. Under 1e-16 of the mass lies past this.
@@ -39,20 +39,20 @@ def _inverted(sample: Sample, mean: Value, first: Value, ratio: Callable[[Value]
     return minimum(until(step, u.machine.constant(0, float64), first, first)[0], most)
 
 
-def _stirling_error(k: Value) -> Value:
+def stirling_error(k: Value) -> Value:
     """log k! - log(√(2πk)·(k / e)^k). Within 2e-14 from k = 10, below which no count is likely."""
     inverse = 1 / k
     series = 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188
     return inverse * polynomial(inverse * inverse, series)
 
 
-def _deviance(distance: Value, mean: Value) -> Value:
+def deviance(distance: Value, mean: Value) -> Value:
     """k·log(k / mean) - distance, for k = mean + distance, in a form that does not cancel."""
     share = distance * (1 / mean)
     return fma(share + 1, log1p_minus_x(share), share * share) * mean
 
 
-def _transformed(
+def transformed(
     sample: Sample,
     a: Value,
     b: Value,
@@ -83,16 +83,16 @@ def _large_poisson(sample: Sample, mean: Value) -> Value:
 
     def accepts(offset: Value, height: Value) -> Value:
         k = whole + offset
-        cost = _stirling_error(k) + _deviance(offset - fraction, mean)
+        cost = stirling_error(k) + deviance(offset - fraction, mean)
         is_possible = (k >= 1) & (offset < mean * 99)
         return is_possible & (log(height * height * k * (scale * scale * math.tau)) <= cost * -2)
 
     a, sure_height = fma(b, 0.02483, -0.059), (0.9277 - 3.6224 / (b - 2)) / _LOWER
-    offset = _transformed(sample, a, b, fraction + 0.43, sure_height, accepts)
+    offset = transformed(sample, a, b, fraction + 0.43, sure_height, accepts)
     return whole.to(int64) + clamp(offset, -whole, 3e10).to(int64)
 
 
-def _by_size(
+def by_size(
     any_small: bool,
     any_large: bool,
     is_small: Value,
@@ -107,13 +107,13 @@ def _by_size(
 def poisson(sample: Sample, any_small: bool, any_large: bool, lam: Value) -> Value:
     def small() -> Value:
         mean = where(lam < SWITCH, lam, 0)
-        return _inverted(sample, mean, exp(-mean), lambda k: mean * (1 / (k + 1))).to(int64)
+        return inverted(sample, mean, exp(-mean), lambda k: mean * (1 / (k + 1))).to(int64)
 
     def large() -> Value:
         # Where the result is unused, a mean with few rejections saves work.
         return _large_poisson(sample, where(lam >= SWITCH, minimum(lam, LARGEST_RATE), 2**20))
 
-    return _by_size(any_small, any_large, lam < SWITCH, small, large)
+    return by_size(any_small, any_large, lam < SWITCH, small, large)
 
 
 def _large_binomial(sample: Sample, n: Value, p: Value) -> Value:
@@ -124,8 +124,8 @@ def _large_binomial(sample: Sample, n: Value, p: Value) -> Value:
     def cost_and_size(offset: Value) -> tuple[Value, Value]:
         """P(k) is proportional to exp(-cost) / √size."""
         k, distance = whole + offset, offset - fraction
-        deviances = _deviance(distance, mean) + _deviance(-distance, n - mean)
-        return _stirling_error(k) + _stirling_error(n - k) + deviances, k * (n - k)
+        deviances = deviance(distance, mean) + deviance(-distance, n - mean)
+        return stirling_error(k) + stirling_error(n - k) + deviances, k * (n - k)
 
     mode_cost, mode_size = cost_and_size(floor(fraction + p))
     scale = (2.83 + 5.1 / b) * spread
@@ -137,7 +137,7 @@ def _large_binomial(sample: Sample, n: Value, p: Value) -> Value:
         return is_possible & (log(squared) <= (mode_cost - cost) * 2)
 
     a = fma(p, 0.01, fma(b, 0.0248, -0.0873))
-    return (whole + _transformed(sample, a, b, fraction + 0.5, 0.92 - 4.2 / b, accepts)).to(int64)
+    return (whole + transformed(sample, a, b, fraction + 0.5, 0.92 - 4.2 / b, accepts)).to(int64)
 
 
 def binomial(sample: Sample, any_small: bool, any_large: bool, n: Value, p: Value) -> Value:
@@ -152,12 +152,12 @@ def binomial(sample: Sample, any_small: bool, any_large: bool, n: Value, p: Valu
         def ratio(k: Value) -> Value:
             return (trials - k) * (odds * (1 / (k + 1)))
 
-        return minimum(_inverted(sample, trials * chance, first, ratio), trials).to(int64)
+        return minimum(inverted(sample, trials * chance, first, ratio), trials).to(int64)
 
     def large() -> Value:
         return _large_binomial(sample, where(is_small, 2**20, n), where(is_small, 0.5, chance))
 
-    count = _by_size(any_small, any_large, is_small, small, large)
+    count = by_size(any_small, any_large, is_small, small, large)
     return where(p > 0.5, n.to(int64) - count, count)
 
 

@@ -110,6 +110,16 @@ def _sincos(r: Value, quadrant: Value) -> tuple[Value, Value]:
     )
 
 
+def arctan(x: Value) -> Value:
+    """For a float64 that is not negative, and may be infinite. Within 3 ulp."""
+    is_middle, is_steep = x > math.sqrt(2) - 1, x > math.sqrt(2) + 1
+    above = where(is_steep, -1, where(is_middle, x - 1, x))
+    r = above / where(is_steep, x, where(is_middle, x + 1, 1))
+    series = [(-1) ** k / (2 * k + 1) for k in range(1, 21)]
+    start = where(is_steep, math.pi / 2, where(is_middle, math.pi / 4, 0))
+    return start + fma(polynomial(r * r, series), r * r * r, r)
+
+
 def multiply_add(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
     """The high and low halves of a·b + c, all uint64."""
     a_low, a_high, b_low, b_high = a & LOW_HALF, a >> 32, b & LOW_HALF, b >> 32

@@ -66,13 +66,14 @@ def holds_no_integer(sample: Sample, low: Value, high: Value) -> Value:
     return (_ceiling(low) == _ceiling(high)) & (high.to(float64) - low.to(float64) < 2)
 
 
-def holds_values(sample: Sample, dtype: DType, low: Value, high: Value) -> Value:
+def holds_values(dtype: DType, low: Value, high: Value) -> Value:
     """Whether [low, high) is a range of a dtype's values, and not an empty one."""
     start, stop = low.to(float64), high.to(float64)
     if is_float(dtype):
         largest = float_format(dtype)[2]
         fits = (abs(start) <= largest) & (abs(stop) <= largest)
-        return fits & (holds_no_float(sample, dtype, start, stop) ^ 1)
+        first, last = _floats_between(dtype, start, stop)
+        return fits & (first <= last)
     (least, most), span = integer_limits(dtype), (_ceiling(high) - _ceiling(low)).view(int64)
     is_ordered = where(abs(stop - start) < 2**20, span > 0, start < stop)
     return (-floor(-start) >= least) & (stop <= most + 1) & is_ordered

@@ -16,8 +16,11 @@ from ..core.view import CPU
 from ..distributions.indices import check_count
 from ..engine.arrays import find_view
 from ..engine.calls import converted, copy_view
+from ..engine.keys import numpys_key
 from ..engine.sources import as_ndarray
 from ..fillers.filler import Filler
+from .drawing import draw
+from .methods import work_of
 
 
 def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
@@ -58,6 +61,28 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
         items = list(x) if type(x) is list else [_held(x, k) for k in range(count)]
         for place, k in enumerate(order(generator, count).tolist()):
             x[place] = items[k]
+
+
+@entry
+def permuted(generator: Any, x: Any, axis: Any, out: Any) -> np.ndarray:
+    array = as_ndarray(x)
+    axis = None if axis is None else normalize_axis_index(axis, array.ndim)
+    if out is not None:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+        if not as_ndarray(out).flags.writeable:
+            raise ValueError("out is read-only")
+        if out.shape != array.shape:
+            raise ValueError(f"out must have the same shape as x, {array.shape}, not {out.shape}")
+        if not np.can_cast(array.dtype, out.dtype):
+            raise TypeError(f"Cannot cast {array.dtype} to out's {out.dtype} by the rule 'safe'")
+    work, dense = work_of("permuted"), array.copy()
+    work(numpys_key(generator), dense, axis, dense)
+    if out is None and array.flags.c_contiguous:
+        return dense
+    out = np.empty_like(array) if out is None else out
+    np.copyto(out, dense)
+    return out
 
 
 def _held(sequence: Any, index: int) -> Any:
@@ -117,9 +142,9 @@ def _indices(
     if not wanted:
         return np.empty(shape, np.int64)
     if replace and weights is None:
-        return generator.integers(count, size=shape)
+        return draw(generator, "integers", shape, {}, 0, count, False)
     if replace:
-        return Filler.categorical(weights, generator=generator).fill(np.empty(shape, np.int64))
+        return work_of("choice")(numpys_key(generator), count, wanted, True, weights).reshape(shape)
     if wanted > count:
         raise ValueError("Cannot take a larger sample than population when replace is False")
     if weights is None:
@@ -133,7 +158,9 @@ def _race(generator: Any, weights: np.ndarray, wanted: int) -> np.ndarray:
     if runners.size < wanted:
         raise ValueError("Fewer non-zero entries in p than size")
     with np.errstate(all="ignore"):  # scaled, so that even a subnormal weight's time is finite
-        times = generator.standard_exponential(runners.size) / (weights[runners] * 2.0**100)
+        times = Filler.exponential(generator=generator).fill(np.empty(runners.size)) / (
+            weights[runners] * 2.0**100
+        )
     # Ties go by index, whichever way NumPy sorts on this CPU.
     leaders = np.flatnonzero(times <= np.partition(times, wanted - 1)[wanted - 1])
     return runners[leaders[np.argsort(times[leaders], kind="stable")[:wanted]]]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import default_rng as numpys_default_rng  # a program may rebind NumPy's to ours
 
 from ..core.dtypes import as_dtype, int64
-from . import choices, vectors
+from . import choices, methods, vectors
 from .drawing import Placement, draw
 
 
@@ -24,18 +24,24 @@ def _with(placement: Any, dtype: Any, out: Any) -> Any:
 
 
 class Generator(np.random.Generator):
-    """NumPy's generator, with its common distributions drawn by oceannb.
+    """NumPy's generator, with its distributions drawn by oceannb.
 
     The methods have NumPy's arguments, results and exception types, but other values. Each call
     takes a seed and a stream from the bit generator, which is the only state. Those that draw one
-    value for each element also take the keywords of `Placement`. Methods that are not listed here
-    are NumPy's own.
+    value for each element also take the keywords of `Placement`. Only `bytes` is NumPy's own.
 
     >>> default_rng(1).poisson([0, 0], size=(2, 2)).tolist()
     [[0, 0], [0, 0]]
     """
 
     __module__ = "oceannb.random"
+    __slots__ = ("__dict__", "__weakref__", "_source")
+
+    def __init__(self, bit_generator: np.random.BitGenerator) -> None:
+        super().__init__(bit_generator)
+        lock = bit_generator.lock
+        # Compiled methods take their keys through these.
+        self._source = bit_generator.capsule, lock.acquire, lock.release, bit_generator
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.bit_generator,)
@@ -193,6 +199,42 @@ class Generator(np.random.Generator):
         """As `Filler.binomial`."""
         return draw(self, "binomial", size, placement, n, p)
 
+    def noncentral_chisquare(
+        self, df: Any, nonc: Any, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.noncentral_chisquare`."""
+        return draw(self, "noncentral_chisquare", size, placement, df, nonc)
+
+    def noncentral_f(
+        self, dfnum: Any, dfden: Any, nonc: Any, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.noncentral_f`."""
+        return draw(self, "noncentral_f", size, placement, dfnum, dfden, nonc)
+
+    def vonmises(
+        self, mu: Any, kappa: Any, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.vonmises`."""
+        return draw(self, "vonmises", size, placement, mu, kappa)
+
+    def wald(self, mean: Any, scale: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.wald`."""
+        return draw(self, "wald", size, placement, mean, scale)
+
+    def zipf(self, a: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.zipf`."""
+        return draw(self, "zipf", size, placement, a)
+
+    def logseries(self, p: Any, size: Any = None, **placement: Unpack[Placement]) -> Any:
+        """As `Filler.logseries`."""
+        return draw(self, "logseries", size, placement, p)
+
+    def hypergeometric(
+        self, ngood: Any, nbad: Any, nsample: Any, size: Any = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """As `Filler.hypergeometric`."""
+        return draw(self, "hypergeometric", size, placement, ngood, nbad, nsample)
+
     def dirichlet(self, alpha: Any, size: Any = None) -> Any:
         """Rows that sum to 1, for any `alpha` up to 1e300, however small."""
         return vectors.dirichlet(self, alpha, size)
@@ -200,6 +242,25 @@ class Generator(np.random.Generator):
     def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
         """Rows of counts that sum to `n`, which is at most 2**53."""
         return vectors.multinomial(self, n, pvals, size)
+
+    def multivariate_hypergeometric(
+        self, colors: Any, nsample: Any, size: Any = None, method: str = "marginals"
+    ) -> Any:
+        """Rows of how many items of each colour are drawn. Both methods give the same values."""
+        return vectors.multivariate_hypergeometric(self, colors, nsample, size, method)
+
+    def multivariate_normal(
+        self,
+        mean: Any,
+        cov: Any,
+        size: Any = None,
+        check_valid: str = "warn",
+        tol: float = 1e-8,
+        *,
+        method: str = "svd",
+    ) -> Any:
+        """Our normals through NumPy's linear algebra, whose last bits may vary by machine."""
+        return vectors.multivariate_normal(self, mean, cov, size, check_valid, tol, method)
 
     def choice(
         self,
@@ -220,3 +281,10 @@ class Generator(np.random.Generator):
     def shuffle(self, x: Any, axis: int = 0) -> None:
         """Put any array, or a list, in that order in place. It takes a temporary copy."""
         choices.shuffle(self, x, axis)
+
+    def permuted(self, x: Any, axis: int | None = None, out: Any = None) -> Any:
+        """`x` with each slice along `axis` in an order of its own. None flattens it for that."""
+        return choices.permuted(self, x, axis, out)
+
+
+methods.install(Generator)

@@ -32,7 +32,7 @@ METHODS = {method: row for row in DISTRIBUTIONS.values() for method in row.numpy
 
 METHODS["exponential"] = replace(
     DISTRIBUTIONS["exponential"],
-    parameters=(Parameter("scale", 1, least=0, fits=Fits.TARGET),),
+    parameters=(Parameter("scale", 1, 0, math.inf, Fits.TARGET),),
     formula=lambda dtype: Formula(
         formulas.scaled_exponential, (working_dtype(dtype, "exponential"),)
     ),

@@ -1,105 +1,125 @@
-"""Distributions whose value is a row: Dirichlet and multinomial.
-
-NumPy only adds, divides and compares here, in a fixed order, so the bits never vary.
-"""
+"""Distributions whose value is a row. Their arguments are checked here, and a kernel draws them."""
 
 import math
+import operator
+import warnings
 from typing import Any
 
 import numpy as np
 
-from ..core.dtypes import float64
+from ..core.dtypes import float64, int64
 from ..core.entry import entry
-from ..core.shapes import Block, as_shape
+from ..core.shapes import Shape, as_shape
 from ..distributions.parameters import Parameter, checked
 from ..distributions.table import DISTRIBUTIONS
-from ..engine.calls import run
 from ..engine.keys import numpys_key
 from ..engine.sources import as_ndarray
-from ..fillers.filler import Filler
-from ..formulas import gamma
-from ..formulas.formula import Formula, Operand, Program
+from .methods import work_of
 
-_AT_ONCE = 1 << 17  # elements, which bounds the temporaries
+_MOST_ITEMS = {"marginals": 10**9 - 1, "count": 10**15}
+
+
+def _shape_of(size: Any) -> Shape:
+    return () if size is None else as_shape(size, "size")
 
 
 @entry
-@np.errstate(under="ignore")
 def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
-    """Gammas over their sum. They are made as logarithms, which a tiny `alpha` cannot underflow."""
-    shapes = as_ndarray(alpha).astype(float64)
+    shapes, shape = as_ndarray(alpha).astype(float64), _shape_of(size)
     if shapes.ndim != 1:
         raise ValueError(f"alpha must be one-dimensional, but has shape {shapes.shape}")
     checked(shapes, DISTRIBUTIONS["gamma"].parameters[0]._replace(name="alpha"))
-    result = np.zeros((*(() if size is None else as_shape(size, "size")), shapes.size))
-    key, unit = numpys_key(generator), min(float(shapes.max(initial=0)), 1.0)
-    if not unit:
-        return result
-    rows, step = result.reshape(-1, shapes.size), max(_AT_ONCE // shapes.size, 1)
-    logarithms = Program(Formula(gamma.scaled_log_gamma), (Operand(shapes, float64), unit))
-    for start in range(0, len(rows), step):
-        part = rows[start : start + step]
-        run(logarithms, part, Block(rows.shape, (start, 0)), key)
-        given = Operand(part, float64), Operand(part.max(axis=1, keepdims=True), float64), unit
-        run(Program(Formula(gamma.dirichlet_weight), given), part)
-        part /= np.cumsum(part, axis=1)[:, -1:]
-    return result
+    work, key = work_of("dirichlet"), numpys_key(generator)
+    return work(key, shapes, shape) if shapes.any() else np.zeros((*shape, shapes.size))
 
 
 @entry
-@np.errstate(all="ignore")
 def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
-    """Halve the categories again and again, and share each count out by a binomial."""
-    trials, chances = np.trunc(as_ndarray(n)), _as_chances(pvals)
+    trials, chances = as_ndarray(n), _as_chances(pvals)
+    trials = np.trunc(trials) if trials.dtype.kind == "f" else trials
     checked(trials, DISTRIBUTIONS["binomial"].parameters[0])
     shape = np.broadcast_shapes(trials.shape, chances.shape[:-1])
     if size is not None:
         given, shape = shape, as_shape(size, "size")
         if np.broadcast_shapes(given, shape) != shape:
             raise ValueError(f"n and pvals, of shape {given}, do not broadcast to size {shape}")
-    levels = _sums_by_level(chances)
-    seed, stream = numpys_key(generator)
-    result = np.empty((*shape, chances.shape[-1]), np.int64)
-    rows, step = result.reshape(-1, chances.shape[-1]), max(_AT_ONCE // chances.shape[-1], 1)
-    for start in range(0, len(rows), step):
-        which = np.unravel_index(np.arange(start, min(start + step, len(rows))), shape or (1,))
-        counts = np.broadcast_to(trials, shape or (1,))[which].astype(np.int64)[:, None]
-        for depth, sums in enumerate(levels):
-            sums = np.broadcast_to(sums, (*shape, sums.shape[-1]))[which] if sums.ndim > 1 else sums
-            first, second = sums[..., ::2], sums[..., 1::2]
-            chance = np.nan_to_num(np.minimum(first, second) / (first + second))
-            place = {"global_shape": (len(rows), counts.shape[1]), "offset": (start, 0)}
-            filler = Filler.binomial(counts, chance, seed=seed, stream=(stream, depth))
-            rarer = filler.fill(np.empty_like(counts), **place)
-            left = np.where(first <= second, rarer, counts - rarer)
-            counts = np.stack([left, counts - left], axis=-1).reshape(len(counts), -1)
-        rows[start : start + step] = counts[:, : rows.shape[1]]
-    return result
+    width = chances.shape[-1]
+    if trials.size != 1:
+        trials = np.broadcast_to(trials, shape)
+    if chances.size != width:
+        chances = np.broadcast_to(chances, (*shape, width))
+    work, rows = work_of("multinomial"), (trials.astype(int64).ravel(), chances.reshape(-1, width))
+    return work(numpys_key(generator), *rows, math.prod(shape)).reshape(*shape, width)
 
 
 def _as_chances(pvals: Any) -> np.ndarray:
-    """As in NumPy, the last is whatever the others leave."""
-    chances = as_ndarray(pvals).astype(float64)
+    """As in NumPy, the last will be whatever the others leave."""
+    chances = as_ndarray(pvals).astype(float64, order="C", copy=False)
     if not chances.ndim or not chances.shape[-1]:
         raise ValueError("pvals must have at least one dimension, and something in the last")
     checked(chances, Parameter("pvals", least=0, most=1))
-    sums = [
-        math.fsum(row[:-1].data)
-        for row in np.ascontiguousarray(chances).reshape(-1, chances.shape[-1])
-    ]
-    if max(sums, default=0) > 1 + 1e-12:
+    others = chances.reshape(-1, chances.shape[-1])[:, :-1]
+    if any(math.fsum(row) > 1 + 1e-12 for row in others[others.sum(axis=1) > 1 + 5e-13]):
         raise ValueError(
             "sum(pvals[:-1]) > 1.0, once the pvals array is cast to 64-bit floating point"
         )
-    chances[..., -1] = np.maximum(1 - np.reshape(sums, chances.shape[:-1]), 0)
     return chances
 
 
-def _sums_by_level(chances: np.ndarray) -> list[np.ndarray]:
-    """From the two halves down to the categories themselves, padded to a power of two."""
-    count = chances.shape[-1]
-    padding = [(0, 0)] * (chances.ndim - 1) + [(0, (1 << (count - 1).bit_length()) - count)]
-    levels = [np.pad(chances, padding)]
-    while levels[0].shape[-1] > 1:
-        levels.insert(0, levels[0][..., ::2] + levels[0][..., 1::2])
-    return levels[1:]
+@entry
+def multivariate_hypergeometric(
+    generator: Any, colors: Any, nsample: Any, size: Any, method: Any
+) -> np.ndarray:
+    if not isinstance(method, str) or method not in _MOST_ITEMS:
+        raise ValueError(f'method must be "count" or "marginals", not {method!r}')
+    if not hasattr(nsample, "__index__"):
+        raise ValueError(f"nsample must be an integer, not {nsample!r}")
+    items, drawn, shape = as_ndarray(colors), operator.index(nsample), _shape_of(size)
+    if items.ndim != 1 or (items.size and (items.dtype.kind not in "iu" or items.min() < 0)):
+        raise ValueError("colors must be a one-dimensional sequence of integers, none negative")
+    total = items.sum(dtype=float64)
+    if total > _MOST_ITEMS[method]:
+        raise ValueError(f"with method={method!r}, sum(colors) is at most {_MOST_ITEMS[method]}")
+    if not 0 <= drawn <= int(total):
+        raise ValueError(f"nsample must be from 0 to sum(colors), {total:.0f}, not {drawn}")
+    work, key = work_of("multivariate_hypergeometric"), numpys_key(generator)
+    return (
+        work(key, items.astype(int64), drawn, shape) if items.size else np.zeros((*shape, 0), int64)
+    )
+
+
+@entry
+def multivariate_normal(
+    generator: Any, mean: Any, cov: Any, size: Any, check_valid: Any, tol: Any, method: Any
+) -> np.ndarray:
+    centre, covariance = as_ndarray(mean), as_ndarray(cov)
+    if method not in ("svd", "eigh", "cholesky"):
+        raise ValueError(f"method must be 'svd', 'eigh' or 'cholesky', not {method!r}")
+    if "c" in (centre.dtype.kind, covariance.dtype.kind):
+        raise TypeError("mean and cov must not be complex")
+    if centre.ndim != 1 or covariance.shape != centre.shape * 2:
+        shapes = f"{centre.shape} and {covariance.shape}"
+        raise ValueError(f"mean and cov must have the shapes (n,) and (n, n), not {shapes}")
+    if method != "cholesky" and check_valid not in ("warn", "raise", "ignore"):
+        raise ValueError(f"check_valid must be 'warn', 'raise' or 'ignore', not {check_valid!r}")
+    shape = *_shape_of(size), centre.size
+    factor, is_valid = _factor(covariance.astype(float64, copy=False), method, tol)
+    complaint = "covariance is not symmetric positive-semidefinite."
+    if not is_valid and check_valid == "raise":
+        raise ValueError(complaint)
+    if not is_valid and check_valid == "warn":
+        warnings.warn(complaint, RuntimeWarning, stacklevel=4)
+    normals = generator.standard_normal((math.prod(shape[:-1]), centre.size))
+    return (centre + normals @ factor.T).reshape(shape)
+
+
+def _factor(covariance: np.ndarray, method: str, tol: Any) -> tuple[np.ndarray, bool]:
+    """A matrix whose product with its transpose is the covariance, and whether that held."""
+    if method == "cholesky":
+        return np.linalg.cholesky(covariance), True
+    if method == "eigh":
+        spreads, axes = np.linalg.eigh(covariance)
+        return axes * np.sqrt(abs(spreads)), not (spreads < -tol).any()
+    axes, spreads, rows = np.linalg.svd(covariance)
+    error = abs(np.dot(rows.T * spreads, rows) - covariance)
+    return axes * np.sqrt(spreads), bool((error <= tol + tol * abs(covariance)).all())

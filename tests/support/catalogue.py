@@ -31,7 +31,8 @@ _SAMPLES = {
 
 _FILLER_SAMPLES = _SAMPLES | {
     "shape": 2.5, "a": 2, "b": 5, "df": 7, "dfnum": 5, "dfden": 9, "left": -1, "mode": 0.5,
-    "right": 3, "n": 20, "weights": [1, 0, 3, 0.5, 2],
+    "right": 3, "n": 20, "weights": [1, 0, 3, 0.5, 2], "nonc": 3, "mu": 2, "kappa": 4,
+    "mean": 2, "scale": 3, "ngood": 30, "nbad": 20, "nsample": 35,
 }  # fmt: skip
 
 
@@ -94,6 +95,13 @@ _cases |= {
     "varying binomial": (F.binomial(200, _RISING), ("int32",)),
     "large negative binomial": (F.negative_binomial(0.5, 0.01), ("int64",)),
     "rare geometric": (F.geometric(1e-18), ("int64",)),
+    "mixed noncentral chisquare": (F.noncentral_chisquare(_RISING * 4 + 0.1, 3), ("float64",)),
+    "mixed noncentral f": (F.noncentral_f(_RISING * 4 + 0.1, 1.5, 200), ("float64",)),
+    "far vonmises": (F.vonmises(1e18**_RISING, 1e9**_RISING), ("float64",)),
+    "flat zipf": (F.zipf(1.01), ("int64",)),
+    "long logseries": (F.logseries(1 - 1e-15), ("int64",)),
+    "large hypergeometric": (F.hypergeometric(10**6, 10**5, 10**4), ("int64",)),
+    "varying hypergeometric": (F.hypergeometric(300, 400, np.arange(48) * 14), ("int32",)),
     "complex normal": (F.normal(1, 2), ("complex64", "complex128")),
     "periodic hann": (F.window("hann", sym=False), ("float32", "bfloat16")),
 }

@@ -22,6 +22,18 @@ def signature(arguments: int, returns: Any = types.void) -> Any:
     return returns(*[types.int64] * arguments)
 
 
+def _name(function: Any, identity: Any) -> None:
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+    function.__qualname__ = f"{function.__name__}_{digest}"
+
+
+def is_stored(function: Any, *identity: Any) -> bool:
+    """Whether `compile_kernel` would find it on disk."""
+    _name(function, identity)
+    file = file_for(function)
+    return file is not None and file.read() is not None
+
+
 def compile_kernel(
     function: Any,
     *identity: Any,
@@ -36,8 +48,7 @@ def compile_kernel(
     """
     if numba.config.DISABLE_JIT:
         raise RuntimeError("oceannb's kernels must be compiled; unset NUMBA_DISABLE_JIT")
-    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
-    function.__qualname__ = f"{function.__name__}_{digest}"
+    _name(function, identity)
     with forks.compiling, numba_internals.blaming_a_new_numba():
         dispatcher = numba.njit(
             nogil=True,

@@ -6,22 +6,35 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from ...core.dtypes import int64
+from ...core.dtypes import DType, float64, int64
 from ...formulas.values import Value
 from .. import numba_internals
-from ..machine import CACHE_LINE, Machine, traced
+from ..machine import CACHE_LINE, Machine, llvm_type, traced
 
 WORD = 8
 
 
-@traced(types.int64)
-def peek(machine: Machine, table: Value, index: Value) -> Value:
-    return machine.load(table + index * WORD, int64)
+def accessors(dtype: DType) -> tuple[Any, Any]:
+    """What read and write item `index` of a dense table, in a form that LLVM can vectorise."""
+    kind, wide = llvm_type(dtype), float64 if dtype.kind == "f" else int64
+
+    def place(machine: Machine, table: Value, index: Value) -> ir.Value:
+        return machine.builder.gep(machine.pointer(table, kind), [index.to(int64).ir])
+
+    @traced(types.float64 if dtype.kind == "f" else types.int64)
+    def read(machine: Machine, table: Value, index: Value) -> Value:
+        item = machine.builder.load(place(machine, table, index), align=1, typ=kind)
+        return Value(machine, item, dtype).to(wide)
+
+    @traced()
+    def write(machine: Machine, table: Value, index: Value, item: Value) -> None:
+        machine.builder.store(item.to(dtype).ir, place(machine, table, index), align=1)
+
+    return read, write
 
 
-@traced()
-def poke(machine: Machine, table: Value, index: Value, word: Value) -> None:
-    machine.store(table + index * WORD, word)
+peek, poke = accessors(int64)
+peek_real, poke_real = accessors(float64)
 
 
 def reader(record: Any) -> Any:
@@ -70,6 +83,19 @@ def release(machine: Machine, address: Value) -> None:
 
 
 malloc, free = traced(types.int64)(on_heap), traced()(release)
+
+
+@traced(types.int64)
+def multiply_high(machine: Machine, a: Value, b: Value) -> Value:
+    """The high word of an unsigned product."""
+    builder, wide = machine.builder, ir.IntType(128)
+    product = builder.mul(builder.zext(a.ir, wide), builder.zext(b.ir, wide))
+    return Value(machine, builder.trunc(builder.lshr(product, wide(64)), a.ir.type), int64)
+
+
+@traced(types.int64)
+def bit_length(machine: Machine, x: Value) -> Value:
+    return 64 - Value(machine, machine.builder.ctlz(x.ir, ir.IntType(1)(0)), int64)
 
 
 @traced(types.int64)

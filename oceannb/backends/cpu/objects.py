@@ -4,7 +4,6 @@ This is all that the package knows of their C side: CPython's stable functions, 
 simplest objects, and NumPy 2's ABI. A kernel that uses any of it must hold the GIL.
 """
 
-import ctypes
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,11 +12,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import register_jitable
 
+from ...core.builtins import FAST_CALL, Definition, new_function
 from ...core.dtypes import float64, int32, int64
 from ...formulas.values import Value
 from ..machine import Machine, traced
 from .compiler import Kernel
-from .intrinsics import WORD
+from .intrinsics import WORD, peek
 
 _HEADER = object.__basicsize__
 BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
@@ -31,13 +31,21 @@ _C_TYPES = {
 }
 
 
-def _c_function(returns: str, name: str, *parameters: str) -> Any:
-    """A kernel gives and gets every integer and pointer as an int64."""
+def _c_function(returns: str, name: str | None, *parameters: str) -> Any:
+    """A kernel gives and gets every integer and pointer as an int64.
+
+    Without a name, the function's address comes before its arguments.
+    """
 
     @traced({"void": types.void, "double": types.float64}.get(returns, types.int64))
     def emit(machine: Machine, *arguments: Value) -> Value | None:
-        given = [_to_c(machine, *pair) for pair in zip(arguments, parameters, strict=True)]
-        result = machine.builtin(name, _C_TYPES[returns], *given)
+        pairs = zip(arguments if name else arguments[1:], parameters, strict=True)
+        given = [_to_c(machine, *pair) for pair in pairs]
+        if name:
+            result = machine.builtin(name, _C_TYPES[returns], *given)
+        else:
+            kind = ir.FunctionType(_C_TYPES[returns], [x.type for x in given])
+            result = machine.builder.call(machine.pointer(arguments[0], kind), given)
         if returns == "pointer":
             return Value(machine, machine.builder.ptrtoint(result, _C_TYPES["long"]), int64)
         if returns == "int":
@@ -68,6 +76,19 @@ dict_item = _c_function("pointer", "PyDict_GetItem", "pointer", "pointer")
 as_float = _c_function("double", "PyFloat_AsDouble", "pointer")
 call = _c_function("pointer", "PyObject_Vectorcall", "pointer", "pointer", "long", "pointer")
 give_item = _c_function("int", "PyTuple_SetItem", "pointer", "long", "pointer")
+set_item = _c_function("int", "PyObject_SetItem", "pointer", "pointer", "pointer")
+new_float = _c_function("pointer", "PyFloat_FromDouble", "double")
+as_long = _c_function("long", "PyLong_AsLongLongAndOverflow", "pointer", "pointer")
+error = _c_function("pointer", "PyErr_Occurred")
+error_is = _c_function("int", "PyErr_ExceptionMatches", "pointer")
+clear_error = _c_function("void", "PyErr_Clear")
+set_error = _c_function("void", "PyErr_SetObject", "pointer", "pointer")
+check_signals = _c_function("int", "PyErr_CheckSignals")
+_capsule_name = _c_function("pointer", "PyCapsule_GetName", "pointer")
+_capsule_pointer = _c_function("pointer", "PyCapsule_GetPointer", "pointer", "pointer")
+_empty = _c_function("pointer", None, "int", "pointer", "pointer", "int")
+_scalar = _c_function("pointer", None, "pointer", "pointer", "pointer")
+_next_uint64 = _c_function("long", None, "pointer")
 
 
 def _field(offset: int, dtype: np.dtype = int64) -> Any:
@@ -86,6 +107,8 @@ def tuple_item(machine: Machine, owner: Value, index: Value) -> Value:
 
 size_of = _field(_HEADER)
 """Of a tuple or a list."""
+items_of = _field(_HEADER + WORD)
+"""The address of a list's items."""
 type_of = _field(_HEADER - WORD)
 value_bits = _field(_HEADER)
 """Of a float or a NumPy scalar, in the low end of a word."""
@@ -96,6 +119,37 @@ rank_of, flags_of = (_field(_HEADER + k * WORD, int32) for k in (1, 6))
 dtype_code = _field(_HEADER + WORD)
 """A dtype's kind, byte order and number, which tell all supported ones apart."""
 itemsize_of = _field(_HEADER + 3 * WORD)
+
+
+type_number = _field(_HEADER + WORD + 4, int32)
+
+NUMPY_API = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
+"""The capsule of NumPy's C functions, in which each keeps its number."""
+C_CONTIGUOUS_FLAG, ALIGNED_FLAG = 0x1, 0x100
+
+
+@register_jitable
+def _opened(capsule: int) -> int:
+    return _capsule_pointer(capsule, _capsule_name(capsule))
+
+
+@register_jitable
+def new_array(api: int, rank: int, shape: int, dtype: int) -> int:
+    """NumPy's `PyArray_Empty`."""
+    return _empty(peek(_opened(api), 184), rank, shape, retained(dtype), 0)
+
+
+@register_jitable
+def new_scalar(api: int, address: int, dtype: int) -> int:
+    """NumPy's `PyArray_Scalar`."""
+    return _scalar(peek(_opened(api), 60), address, dtype, 0)
+
+
+@register_jitable
+def two_draws(capsule: int) -> tuple[int, int]:
+    """Of a bit generator, whose `bitgen_t` starts with a state and its `next_uint64`."""
+    state, function = peek(_opened(capsule), 0), peek(_opened(capsule), 1)
+    return _next_uint64(function, state), _next_uint64(function, state)
 
 
 @register_jitable
@@ -123,27 +177,15 @@ def constants_of(own: int) -> int:
     return data_of(tuple_item(own, 0))
 
 
-class _MethodDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("address", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
-
-
-_FAST_CALL = 0x80
-_new_function = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-)(("PyCFunction_NewEx", ctypes.pythonapi))
-
-
 def builtin(kernel: Kernel, constants: NamedTuple) -> Callable[..., Any]:
     """A built-in function of `kernel(own, arguments, count)`, compiled for C to call.
 
     A kernel that is stored on disk can hold no address, so it is given the objects that it needs.
     """
-    table = np.array([id(constant) for constant in constants], np.int64)
-    definition = _MethodDef(b"compiled", kernel.address, _FAST_CALL, None)
-    own = table, constants, definition, kernel
-    return _new_function(ctypes.addressof(definition), own, None)
+    definition = Definition(b"compiled", kernel.address, FAST_CALL, None)
+    return new_function(definition, (table_of(constants), constants, definition, kernel))
+
+
+def table_of(constants: NamedTuple) -> np.ndarray:
+    """Each object's address. A `np.int64` stands for its own value."""
+    return np.array([x if type(x) is np.int64 else id(x) for x in constants], np.int64)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import forks, native
+from ...core.builtins import keep_for_ever
 from ...core.threads import cores
 from ...core.view import address_of
 from ..machine import CACHE_LINE
@@ -93,7 +94,7 @@ _POSTS, _WORK, _THREADS = (CACHE_LINE + k * WORD for k in range(3))
 _VISITORS = 2 * CACHE_LINE  # helpers that may be reading the work
 _BELLS = 3 * CACHE_LINE  # a word for each seat, which is 0 unless its helper sleeps
 _board = np.zeros(_BELLS // WORD + MOST_THREADS, np.int64)
-BOARD = address_of(_board)
+BOARD = address_of(keep_for_ever(_board))
 _helpers = _board[_HELPERS // WORD :].data
 forks.on_fork(after_in_child=functools.partial(_board.fill, 0))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from ...core.builtins import keep_for_ever
 from ...core.threads import own_limit
 from ..numba_internals import thread_limit
 from . import objects as c
@@ -137,6 +138,7 @@ def short_walks(schedules: Sequence[Schedule]) -> np.ndarray | None:
     return np.array(walks) if walks.tiles < walks.limit else None
 
 
+@keep_for_ever
 def _gather(wanted: int) -> int:
     """The number of threads that may work, once their helpers have started."""
     threads = threads_allowed(wanted)

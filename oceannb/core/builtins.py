@@ -1,0 +1,54 @@
+"""Makes Python's built-in functions and methods from the addresses of compiled code."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+FAST_CALL, _WITH_KEYWORDS = 0x80, 0x02
+
+
+class Definition(ctypes.Structure):
+    """CPython's `PyMethodDef`."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("address", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def _api(name: str, returns: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(returns, *parameters)((name, ctypes.pythonapi))
+
+
+_OBJECT = ctypes.py_object
+_new_function = _api("PyCFunction_NewEx", _OBJECT, ctypes.c_void_p, _OBJECT, ctypes.c_void_p)
+_new_method, _retain = (
+    _api("PyInstanceMethod_New", _OBJECT, _OBJECT),
+    _api("Py_IncRef", None, _OBJECT),
+)
+
+
+def keep_for_ever(item: Item) -> Item:
+    """For what compiled code knows by address. At exit, Python might free it before a last call."""
+    _retain(item)
+    return item
+
+
+def new_function(definition: Definition, own: Any) -> Callable[..., Any]:
+    """`own` is the code's first argument, and must hold on to the definition."""
+    return _new_function(ctypes.addressof(definition), own, None)
+
+
+def new_method(name: str, doc: str, own: Callable[..., Any]) -> tuple[Any, Definition]:
+    """A method that calls `own`, until its definition is given another address.
+
+    That code gets `(own, arguments, count, keywords)`, just as `PyObject_Vectorcall` does.
+    """
+    address = ctypes.cast(ctypes.pythonapi.PyObject_Vectorcall, ctypes.c_void_p)
+    definition = Definition(name.encode(), address, FAST_CALL | _WITH_KEYWORDS, doc.encode())
+    keep_for_ever((own, definition))
+    return _new_method(new_function(definition, own)), definition

@@ -1,0 +1,310 @@
+"""What all compiled methods do: read arguments, make arrays, take a key, and decline."""
+
+import functools
+import struct
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import register_jitable
+
+from ...backends.cpu import objects as c
+from ...backends.cpu.compiler import Kernel, compile_kernel
+from ...backends.cpu.intrinsics import WORD, peek, peek_real, poke, reader, scratch
+from ...backends.words import ARGUMENTS, SEED, STREAM
+from ...core.dtypes import float64, int64
+from ...core.shapes import MAX_DIMENSIONS
+from ...engine import pending
+from ..methods import Method
+
+DECLINED = -1
+"""In place of a result, if no key has been taken. Null tells of an error."""
+SLOTS = 8
+FLAGS = ARGUMENTS + 3
+"""The word that follows a formula's arguments."""
+
+# Were denormals flushed, or rounding directed, sums of these would show it.
+_PROBES = np.array([struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60])
+_DENSE = c.C_CONTIGUOUS_FLAG | c.ALIGNED_FLAG
+_DOUBLE, _HALF = np.dtype(np.float64).num, np.dtype(np.float16).num
+_MOST_OWNED = 16
+
+
+class Known(NamedTuple):
+    """The objects that a method's kernel uses. The first few are the method's own."""
+
+    plain: Any  # the Python method
+    generator_type: Any
+    names: tuple[str, ...]  # of its parameters
+    slots: np.ndarray  # the slot that each goes to
+    defaults: tuple[Any, ...]  # of the slots
+    own: tuple[Any, ...]  # what its family needs
+    pending: list[Any] = pending.spans
+    source_offset: Any = np.int64(np.random.Generator.__basicsize__)  # of the first of `__slots__`
+    probes: Any = _PROBES
+    numpy_api: Any = c.NUMPY_API
+    ndarray: Any = np.ndarray
+    asarray: Any = np.asarray
+    take: Any = np.ndarray.take
+    copy: Any = np.ndarray.copy
+    real_dtype: Any = float64
+    whole_dtype: Any = int64
+    real: Any = float
+    numpy_real: Any = np.float64
+    integer: Any = int
+    numpy_integer: Any = np.int64
+    tuple_type: Any = tuple
+    list_type: Any = list
+    none: Any = None
+    true: Any = True
+    false: Any = False
+    everything: Any = ...
+    exception: Any = Exception
+
+
+class Call(NamedTuple):
+    """The addresses of a call's state."""
+
+    table: int
+    generator: int  # or a key, from a Python method that has checked the arguments
+    slots: int
+    owned: int  # a count, then the objects to release at the end
+    shape: int  # a rank, then the result's sizes
+    words: int
+
+
+_read_known = reader(Known)
+_reserve_slots, _reserve_owned, _reserve_shape, _reserve_words, _reserve_pair = (
+    scratch(words * WORD) for words in (SLOTS, 1 + _MOST_OWNED, 2 + MAX_DIMENSIONS, FLAGS + 1, 2)
+)
+_table_of = c.slots_of(Method)[sorted(Method.__slots__).index("table")]
+
+
+@register_jitable
+def known_of(call: Call) -> Known:
+    return _read_known(call.table, 0)
+
+
+@register_jitable
+def is_trusted(call: Call) -> bool:
+    return c.type_of(call.generator) == known_of(call).tuple_type
+
+
+@functools.cache
+def kernel_of(body: Callable[[Call], int]) -> Kernel:
+    return compile_kernel(method_of(body), body.__name__, returns=types.int64, caller="C")
+
+
+def method_of(body: Callable[[Call], int]) -> Any:
+    """What to compile. `body` finds the arguments in the slots, and gives a new reference."""
+
+    def method(own: int, arguments: int, count: int, keywords: int) -> int:
+        table, generator = c.data_of(_table_of(own)), peek(arguments, 0) if count else own
+        room = _reserve_slots(), _reserve_owned(), _reserve_shape(), _reserve_words()
+        call, result = Call(table, generator, room[0], room[1], room[2], room[3]), DECLINED
+        poke(call.owned, 0, 0)
+        if _is_ready(call) and _is_bound(call, arguments, count, keywords):
+            result = body(call)
+        for k in range(peek(call.owned, 0)):
+            c.release(peek(call.owned, 1 + k))
+        if result != DECLINED:
+            return result
+        if c.error() and not c.error_is(known_of(call).exception):  # such as Ctrl-C
+            return 0
+        c.clear_error()
+        return c.call(known_of(call).plain, arguments, count, keywords)
+
+    return method
+
+
+@register_jitable
+def _is_ready(call: Call) -> bool:
+    known = known_of(call)
+    if known.generator_type == known.tuple_type:
+        return True
+    kind, probes = c.type_of(call.generator), c.data_of(known.probes)
+    if kind != known.generator_type and not c.is_subtype(kind, known.generator_type):
+        return False
+    subnormal, one, nudge = peek_real(probes, 0), peek_real(probes, 1), peek_real(probes, 2)
+    is_default_mode = subnormal + subnormal > 0 and one + nudge == one - nudge
+    has_source = peek(call.generator + known.source_offset, 0) != 0
+    return is_default_mode and has_source and c.size_of(known.pending) == 0
+
+
+@register_jitable
+def _is_bound(call: Call, arguments: int, count: int, keywords: int) -> bool:
+    known = known_of(call)
+    slots, named = c.data_of(known.slots), c.size_of(known.names)
+    if count - 1 > named:
+        return False
+    for k in range(SLOTS):
+        poke(call.slots, k, c.tuple_item(known.defaults, k))
+    for k in range(1, count):
+        poke(call.slots, peek(slots, k - 1), peek(arguments, k))
+    for k in range(c.size_of(keywords) if keywords else 0):
+        number = count - 1
+        while number < named and c.tuple_item(known.names, number) != c.tuple_item(keywords, k):
+            number += 1
+        if number == named:
+            return False
+        poke(call.slots, peek(slots, number), peek(arguments, count + k))
+    return True
+
+
+@register_jitable
+def owned(call: Call, item: int) -> int:
+    """A new reference, or null, which will be released when the call ends."""
+    count = peek(call.owned, 0) + 1
+    poke(call.owned, 0, count)
+    poke(call.owned, count, item)
+    return item
+
+
+@register_jitable
+def called(call: Call, function: int, first: int, second: int) -> int:
+    """A function's result, owned. A null second argument is left out."""
+    pair = _reserve_pair()
+    poke(pair, 0, first)
+    poke(pair, 1, second)
+    return owned(call, c.call(function, pair, 2 if second else 1, 0))
+
+
+@register_jitable
+def took_key(call: Call) -> bool:
+    """Puts the seed and the stream in the words."""
+    if is_trusted(call):
+        seed = c.low_bits(c.tuple_item(call.generator, 0))
+        stream = c.low_bits(c.tuple_item(call.generator, 1))
+    else:
+        # Another thread may replace the source while this one waits for the lock.
+        source = owned(call, c.retained(peek(call.generator + known_of(call).source_offset, 0)))
+        if not owned(call, c.call(c.tuple_item(source, 1), 0, 0, 0)):
+            return False
+        seed, stream = c.two_draws(c.tuple_item(source, 0))
+        if not owned(call, c.call(c.tuple_item(source, 2), 0, 0, 0)):
+            return False
+    poke(call.words, SEED, seed)
+    poke(call.words, STREAM, stream)
+    return True
+
+
+@register_jitable
+def read_integer(call: Call, item: int) -> tuple[bool, int]:
+    """Whether it is an int64, Python's or NumPy's, and its value."""
+    known, overflow = known_of(call), _reserve_pair()
+    if c.type_of(item) != known.integer:
+        is_numpys = c.type_of(item) == known.numpy_integer
+        return is_numpys, c.value_bits(item) if is_numpys else 0
+    poke(overflow, 0, 0)
+    value = c.as_long(item, overflow)
+    return peek(overflow, 0) == 0, value
+
+
+@register_jitable
+def read_size(call: Call, size: int) -> bool:
+    """Into the call's shape. None has no axes."""
+    known, kind = known_of(call), c.type_of(size)
+    is_nest = kind == known.tuple_type or kind == known.list_type
+    rank = c.size_of(size) if is_nest else int(size != known.none)
+    if rank > MAX_DIMENSIONS:
+        return False
+    poke(call.shape, 0, rank)
+    for axis in range(rank):
+        if kind == known.list_type:
+            item = peek(c.items_of(size), axis)
+        else:
+            item = c.tuple_item(size, axis) if is_nest else size
+        is_integer, length = read_integer(call, item)
+        if not is_integer or length < 0:
+            return False
+        poke(call.shape, 1 + axis, length)
+    return True
+
+
+@register_jitable
+def product_of(sizes: int, rank: int) -> int:
+    """-1 if no such array could exist."""
+    product, bound = 1, 1.0
+    for axis in range(rank):
+        product, bound = product * peek(sizes, axis), bound * max(peek(sizes, axis), 1)
+    return product if bound < 2.0**59 else -1
+
+
+@register_jitable
+def count_of(array: int) -> int:
+    return product_of(c.shape_of(array), c.rank_of(array))
+
+
+@register_jitable
+def is_dense(array: int) -> bool:
+    return c.flags_of(array) & _DENSE == _DENSE
+
+
+@register_jitable
+def as_array(call: Call, item: int) -> int:
+    known = known_of(call)
+    return item if c.type_of(item) == known.ndarray else called(call, known.asarray, item, 0)
+
+
+@register_jitable
+def as_numbers(call: Call, item: int, dtype: int) -> int:
+    """An array whose values `dtype`, float64 or int64, can take. Otherwise null."""
+    array = as_array(call, item)
+    if not array or c.rank_of(array) > MAX_DIMENSIONS:
+        return 0
+    own = c.dtype_of(array)
+    number = c.type_number(own)
+    if dtype == known_of(call).real_dtype:
+        return array if number <= _DOUBLE or number == _HALF else 0
+    # Types are numbered from bool, then signed and unsigned by turns, then floats.
+    return array if number < _DOUBLE - 1 and (number % 2 or c.itemsize_of(own) < 8) else 0
+
+
+@register_jitable
+def broadcasts(call: Call, sizes: int, rank: int, may_grow: bool) -> bool:
+    """Whether these sizes broadcast to the call's shape, which they may first enlarge."""
+    own = peek(call.shape, 0)
+    if rank > own and may_grow:
+        for axis in range(rank, 0, -1):
+            poke(call.shape, axis, peek(call.shape, axis - rank + own) if axis > rank - own else 1)
+        poke(call.shape, 0, rank)
+        own = rank
+    for axis in range(rank if rank <= own else 0):
+        place, length = 1 + own - rank + axis, peek(sizes, axis)
+        if may_grow and peek(call.shape, place) == 1:
+            poke(call.shape, place, length)
+        if length != 1 and length != peek(call.shape, place):
+            return False
+    return rank <= own
+
+
+@register_jitable
+def new_result(call: Call, dtype: int) -> int:
+    api = known_of(call).numpy_api
+    return owned(call, c.new_array(api, peek(call.shape, 0), call.shape + WORD, dtype))
+
+
+@register_jitable
+def new_words(call: Call, count: int) -> int:
+    """An int64 array of one axis."""
+    known, shape = known_of(call), _reserve_pair()
+    poke(shape, 0, count)
+    return owned(call, c.new_array(known.numpy_api, 1, shape, known.whole_dtype))
+
+
+@register_jitable
+def dense_values(call: Call, array: int, dtype: int, sizes: int, rank: int) -> int:
+    """The address of an array's values as `dtype`, broadcast to these sizes. Null for an error."""
+    known = known_of(call)
+    is_alike = c.dtype_code(c.dtype_of(array)) == c.dtype_code(dtype)
+    if is_alike and is_dense(array) and count_of(array) == product_of(sizes, rank):
+        return c.data_of(array)
+    copy = owned(call, c.new_array(known.numpy_api, rank, sizes, dtype))
+    return c.data_of(copy) if copy and c.set_item(copy, known.everything, array) == 0 else 0
+
+
+@register_jitable
+def own_values(call: Call, array: int, dtype: int) -> int:
+    """As `dense_values`, in the array's own shape."""
+    return dense_values(call, array, dtype, c.shape_of(array), c.rank_of(array))

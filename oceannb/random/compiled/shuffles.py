@@ -1,0 +1,192 @@
+"""The kernels of `permutation`, `shuffle` and `permuted`."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ...backends.cpu import objects as c
+from ...backends.cpu.intrinsics import (
+    WORD,
+    accessors,
+    bit_length,
+    multiply_high,
+    peek,
+    poke,
+    scratch,
+)
+from ...backends.words import ARGUMENTS
+from ...core.dtypes import int64, uint8, uint32
+from ...core.view import WRITEABLE_FLAG
+from ...distributions.indices import LEAST_SIDE_BITS
+from ...formulas import indices
+from ...formulas.formula import Formula
+from . import calls
+from .calls import DECLINED, Call, known_of
+from .samplers import DRAWS, Sampler, sampled
+
+ORDER = Sampler(lambda: Formula(indices.permutation), (np.int64, np.uint32, np.uint32), int64)
+_SHRUNK = RuntimeError, "the list changed its size while it was shuffled"
+
+_MOST_TABLED = 512
+_MOST_ITEMS = 1 << 22  # Python's path streams larger ones
+_DRAWS_AT_ONCE = 1 << 14
+_reserve_table = scratch(_MOST_TABLED * WORD)
+(_peek_byte, _poke_byte), (_peek_half, _poke_half) = accessors(uint8), accessors(uint32)
+
+
+def own_constants() -> tuple[Any, ...]:
+    return ORDER.table, DRAWS.table, *_SHRUNK
+
+
+@register_jitable
+def wrote_order(sampler: int, words: int, size: int, target: int, count: int) -> bool:
+    """The first `count` elements of `Filler.permutation` of `size`."""
+    if size < 2:
+        if count:
+            poke(target, 0, 0)
+        return True
+    bits = max(bit_length(size - 1) + 1 >> 1, LEAST_SIDE_BITS)
+    rows = max(-(-size >> bits), 1 << LEAST_SIDE_BITS)
+    # A small size lies in a much larger network, where each element would take many turns. So the
+    # whole network is computed once, and the turns are looked up.
+    whole, table = rows << bits if size <= _MOST_TABLED else size, _reserve_table()
+    poke(words, ARGUMENTS, whole)
+    poke(words, ARGUMENTS + 1, bits)
+    poke(words, ARGUMENTS + 2, rows)
+    if whole == size:
+        return sampled(sampler, words, 0, 0, 0, target, count)
+    if not sampled(sampler, words, 0, 0, 0, table, whole):
+        return False
+    for k in range(count):
+        place = peek(table, k)
+        while place >= size:
+            place = peek(table, place)
+        poke(target, k, place)
+    return True
+
+
+@register_jitable
+def _new_order(call: Call, size: int) -> int:
+    """An owned array, `DECLINED` or null."""
+    order = calls.new_words(call, size) if 0 <= size <= _MOST_ITEMS else 0
+    if not order:
+        return DECLINED
+    sampler = c.data_of(c.tuple_item(known_of(call).own, 0))
+    is_done = calls.took_key(call) and wrote_order(
+        sampler, call.words, size, c.data_of(order), size
+    )
+    return order if is_done else 0
+
+
+@register_jitable
+def permutation(call: Call) -> int:
+    x, (is_integer, size) = peek(call.slots, 0), calls.read_integer(call, peek(call.slots, 0))
+    if calls.read_integer(call, peek(call.slots, 1)) != (True, 0):
+        return DECLINED
+    array = 0 if is_integer else calls.as_array(call, x)
+    if not (is_integer or (array and c.rank_of(array))):
+        return DECLINED
+    order = _new_order(call, size if is_integer else peek(c.shape_of(array), 0))
+    if order <= 0:
+        return order
+    return c.retained(
+        order if is_integer else calls.called(call, known_of(call).take, array, order)
+    )
+
+
+@register_jitable
+def shuffle(call: Call) -> int:
+    known, x = known_of(call), peek(call.slots, 0)
+    is_list = c.type_of(x) == known.list_type
+    is_array = c.type_of(x) == known.ndarray and c.rank_of(x) > 0 and _is_writable(x)
+    if not (is_list or is_array) or calls.read_integer(call, peek(call.slots, 1)) != (True, 0):
+        return DECLINED
+    size = c.size_of(x) if is_list else peek(c.shape_of(x), 0)
+    order = _new_order(call, size)
+    if order <= 0:
+        return order
+    if is_list and c.size_of(x) != size:  # other threads may have run
+        c.set_error(c.tuple_item(known.own, 2), c.tuple_item(known.own, 3))
+        return 0
+    if is_list or (calls.is_dense(x) and calls.count_of(x) == size and _itemsize(x) == WORD):
+        items, places = c.items_of(x) if is_list else c.data_of(x), c.data_of(order)
+        for k in range(size):
+            poke(places, k, peek(items, peek(places, k)))
+        for k in range(size):
+            poke(items, k, peek(places, k))
+    else:
+        taken = calls.called(call, known.take, x, order)
+        if not taken or c.set_item(x, known.everything, taken):
+            return 0
+    return c.retained(known.none)
+
+
+@register_jitable
+def _is_writable(array: int) -> bool:
+    return c.flags_of(array) & WRITEABLE_FLAG != 0
+
+
+@register_jitable
+def _itemsize(array: int) -> int:
+    return c.itemsize_of(c.dtype_of(array))
+
+
+@register_jitable
+def permuted(call: Call) -> int:
+    known, given_axis, out = known_of(call), peek(call.slots, 1), peek(call.slots, 2)
+    x = calls.as_array(call, peek(call.slots, 0))
+    if not x or c.flags_of(x) & c.C_CONTIGUOUS_FLAG == 0:
+        return DECLINED
+    if out != known.none and not (out == x and _is_writable(x)):
+        return DECLINED
+    rank, count, (is_integer, axis) = (
+        c.rank_of(x),
+        calls.count_of(x),
+        calls.read_integer(call, given_axis),
+    )
+    if count < 0 or (given_axis != known.none and not (is_integer and -rank <= axis < rank)):
+        return DECLINED
+    length, inner = count, 1
+    if is_integer:
+        axis += rank if axis < 0 else 0
+        length = peek(c.shape_of(x), axis)
+        inner = calls.product_of(c.shape_of(x) + (axis + 1) * WORD, rank - axis - 1)
+    result = x if out == x else calls.called(call, known.copy, x, 0)
+    draws = calls.new_words(call, min(count, _DRAWS_AT_ONCE)) if result else 0
+    if not draws:
+        return DECLINED
+    if not calls.took_key(call):
+        return 0
+    sampler, size = c.data_of(c.tuple_item(known.own, 1)), _itemsize(x)
+    for first in range(0, count, _DRAWS_AT_ONCE):
+        done, stop = first, min(first + _DRAWS_AT_ONCE, count)
+        if not sampled(sampler, call.words, 0, 0, first, c.data_of(draws), stop - first):
+            return 0
+        while done < stop:
+            lane, start = divmod(done, length)
+            items = c.data_of(result) + (lane // inner * length * inner + lane % inner) * size
+            end, own = min(length, start + stop - done), c.data_of(draws) + (done - first) * WORD
+            _swap(items, inner * size, size, own, start, end)
+            done += end - start
+    return c.retained(result)
+
+
+@register_jitable
+def _swap(items: int, stride: int, size: int, draws: int, start: int, end: int) -> None:
+    """Fisher and Yates's steps from `start` to `end`."""
+    for k in range(start, end):
+        a, b = items + k * stride, items + multiply_high(peek(draws, k - start), k + 1) * stride
+        if size == WORD:
+            first, second = peek(a, 0), peek(b, 0)
+            poke(a, 0, second)
+            poke(b, 0, first)
+        elif size == WORD // 2:
+            first, second = _peek_half(a, 0), _peek_half(b, 0)
+            _poke_half(a, 0, second)
+            _poke_half(b, 0, first)
+        else:
+            for byte in range(size):
+                first, second = _peek_byte(a, byte), _peek_byte(b, byte)
+                _poke_byte(a, byte, second)
+                _poke_byte(b, byte, first)
