@@ -68,3 +68,8 @@ def test_the_forms_that_do_not_cancel(name, exact, dtype, most):
     ].astype(dtype)
     actual = evaluate(getattr(elementary, name), x, dtype)
     assert ulps(actual, [exact(mpmath.mpf(float(v))) for v in x]) < most
+
+
+def test_arctan():
+    x = np.r_[RANDOM.uniform(0, 4, 5000), 2.0 ** RANDOM.uniform(-60, 60, 999), np.inf]
+    assert ulps(evaluate(elementary.arctan, x, np.float64), [mpmath.atan(float(v)) for v in x]) < 3

@@ -13,6 +13,7 @@ from scipy import stats
 
 import oceannb as onb
 from oceannb.random import default_rng
+from oceannb.random.methods import INSTALLED
 
 from .support import processes
 from .support.arrays import Guarded, assert_same_bits
@@ -56,6 +57,8 @@ for _name, _given in {
     "beta": (2, 5), "chisquare": (3,), "f": (3, 5), "laplace": (1, 2), "logistic": (1, 2),
     "gumbel": (1, 2), "weibull": (2,), "pareto": (2,), "power": (2,), "rayleigh": (2,),
     "triangular": (0, 1, 3), "geometric": (0.3,), "negative_binomial": (3, 0.5),
+    "noncentral_chisquare": (3, 2), "noncentral_f": (3, 5, 2), "vonmises": (1, 2), "wald": (2, 3),
+    "zipf": (2,), "logseries": (0.6,), "hypergeometric": (30, 20, 15),
 }.items():  # fmt: skip
     CALLS[_name] = _given, getattr(F, _name)(*_given)
 
@@ -77,7 +80,7 @@ def test_a_method_is_its_filler_on_the_next_two_draws(name):
 
 
 def test_numpys_parameters_are_kept():
-    for name in [*CALLS, "dirichlet", "multinomial", "choice", "permutation", "shuffle"]:
+    for name in [*INSTALLED, "multivariate_normal"]:
         listed = getattr(np.random.Generator, name).__doc__.split("(", 1)[1].split(")")[0]
         ours = list(inspect.signature(getattr(default_rng(), name)).parameters)
         theirs = re.findall(r"(?:^|, *)(\w+)", " ".join(listed.split()))
@@ -135,6 +138,11 @@ def test_equal_bounds_and_zero_scales():
         lambda rng: rng.choice(2, p=[0.5, 0.6]),
         lambda rng: rng.dirichlet([1, -1]),
         lambda rng: rng.multinomial(3, [0.7, 0.7, 0.1]),
+        lambda rng: rng.hypergeometric(2, [2, 9], 5),
+        lambda rng: rng.zipf(1),
+        lambda rng: rng.multivariate_hypergeometric([1, 2], 4),
+        lambda rng: rng.multivariate_normal([0, 0], [[1, 2], [2, 1]], check_valid="raise"),
+        lambda rng: rng.permuted(np.ones(3), out=np.ones(3, int)),
         lambda rng: rng.shuffle((1, 2)),
         lambda rng: rng.permutation(np.ones(3), 1),
     ],
@@ -189,3 +197,26 @@ def test_multinomial():
     mixed = default_rng(1).multinomial([[7], [10**15]], [[1, 0], [0, 1]], (3, 2, 2))
     assert mixed[2].tolist() == [[[7, 0], [0, 7]], [[10**15, 0], [0, 10**15]]]
     assert default_rng(1).multinomial(5, [1]).tolist() == [5]
+
+
+def test_multivariate_hypergeometric():
+    colors = np.array([300, 0, 5, 900, 40])
+    rows = default_rng(1).multivariate_hypergeometric(colors, 700, 100_000)
+    assert (rows.sum(axis=1) == 700).all() and (rows <= colors).all()
+    for columns in ([0], [2], [4], [0, 4], [2, 3]):
+        law = stats.hypergeom(colors.sum(), colors[columns].sum(), 700)
+        assert fit(rows[:, columns].sum(axis=1), law) > 1e-4
+
+
+@pytest.mark.parametrize("method", ["svd", "eigh", "cholesky"])
+def test_multivariate_normal(method):
+    mean, cov = [1, -2], [[4, 1.5], [1.5, 1]]
+    rows = default_rng(1).multivariate_normal(mean, cov, (2, 50_000), method=method).reshape(-1, 2)
+    assert fit(rows @ [1, -1], stats.norm(3, 2**0.5)) > 1e-4
+    np.testing.assert_allclose(np.cov(rows.T), cov, rtol=0.03)
+
+
+def test_permuted_gives_each_slice_any_order_alike():
+    rows = default_rng(1).permuted(np.tile(np.arange(4), (48_000, 1)), axis=1)
+    _, counts = np.unique(rows @ 4 ** np.arange(4), return_counts=True)
+    assert counts.size == 24 and stats.chisquare(counts).pvalue > 1e-3

@@ -123,7 +123,8 @@ def test_numbas_internals_are_used_in_one_module():
 
 def test_pythons_c_functions_are_named_in_few_modules():
     users = files_matching(r"pythonapi|\"Py[A-Z_]")
-    assert users == {"backends.cpu.objects", "backends.cpu.intrinsics", "engine.dlpack"}
+    compiled = {"backends.cpu.objects", "backends.cpu.intrinsics"}
+    assert users == {*compiled, "core.builtins", "engine.dlpack"}
 
 
 def test_torchs_private_names_are_used_in_few_modules():

@@ -6,10 +6,22 @@ from typing import NamedTuple
 
 from llvmlite.binding import get_host_cpu_features
 
-from . import building, computing, elsewhere, rearranging, sampling, specialists, survey, views
+from . import (
+    building,
+    computing,
+    elsewhere,
+    monte_carlo,
+    rearranging,
+    sampling,
+    specialists,
+    survey,
+    views,
+)
 from . import contests as c
 from . import fixed_costs as fixed
+from . import generator_grid as grid
 from .method import Contest
+from .programs import PROGRAMS
 
 
 class Target(NamedTuple):
@@ -161,7 +173,15 @@ TARGETS = {
     "choice with weights": single(6, 25, sampling.weighted_choice),
     "permutation of 2^24": single(6, 20, sampling.permutation),
     "rng.normal, 2^24 values": single(3, 8, sampling.generator_normal, 1 << 24),
-    "rng.normal, one value": single(0.1, 0.5, sampling.generator_normal, None),
+    "rng.normal, one value": single(0.7, 1, sampling.generator_normal, None),
+    "every rng method, up to 100 values": Target(2, 4, grid.cases(None, 10, 100), 0.7),
+    "every rng method, 10^3 and 10^4 values": Target(3, 6, grid.cases(10**3, 10**4), 0.7),
+    "every rng method, 10^6 values": Target(0.7, 1, grid.cases(10**6), 0.7),
+    "rarer distributions": Target(4, 10, grid.NEW_DISTRIBUTIONS, 2),
+    "many rows from rng": Target(2, 5, grid.MANY_ROWS, 2),
+    "one choice from 10^6 weights": single(0.7, 1, grid.one_choice),
+    "whole programs with rng": Target(1.6, 3, PROGRAMS, 0.9),
+    "Monte Carlo by fill_at against Numba's generators": single(2, 5, monte_carlo.price),
     "building GPT-2 small, patched": single(3, 6, building.gpt2),
     "building ResNet-50, patched": single(3, 6, building.resnet),
     "10,000 patched normal_ of 16 elements": single(0.03, 1, building.small_draws, 16),

@@ -25,6 +25,7 @@ CHARTED = (
     "normal float32", "uniform float32", "normal float64", "truncated normal", "gamma(2.5)",
     "Poisson(10)", "closed-form distributions", "permutation of 2^24", "dropout",
     "building GPT-2 small, patched", "rng.normal, 2^24 values", "rng.normal, one value",
+    "whole programs with rng", "every rng method, up to 100 values",
     "normal, 16 elements of torch's", "10,000 patched normal_ of 16 elements", "windows of 2^20",
     "transpose 8192 x 8192", "contiguous copy", "cast float32 to bfloat16", "copy of 32 x 32",
     "centred STFT", *SURVEYS, *SPECIALISTS,

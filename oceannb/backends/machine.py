@@ -285,4 +285,6 @@ def _wrap(machine: Machine, kind: Any, value: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
         members = [machine.builder.extract_value(value, k) for k in range(len(kind))]
         return tuple(_wrap(machine, *member) for member in zip(kind, members, strict=True))
+    if kind == types.none:
+        return None
     return Value(machine, value, np.dtype(str(types.unliteral(kind))))

@@ -125,4 +125,5 @@ def _check_relations(distribution: Distribution, *arguments: Any) -> None:
 @functools.cache
 def formula_of(distribution: Distribution, dtype: DType, cases: tuple[bool, ...]) -> Formula:
     precision = distribution.precision_for(dtype)
+    assert distribution.formula
     return distribution.formula(dtype, *map(bool, cases))._replace(precision=precision)

@@ -1,6 +1,7 @@
 """The table's constraints as formulas, for compiled code, which cannot raise."""
 
 import functools
+import itertools
 import math
 import operator
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 from ..core import dtypes
 from ..core.dtypes import DType, float64
 from ..core.rounding import float_format, integer_limits
-from ..formulas.casts import Element, cast
-from ..formulas.formula import Sample
-from ..formulas.values import Arithmetic, Value, floor, where
+from ..formulas.formula import Variant, record
+from ..formulas.graph import Graph
+from ..formulas.values import Arithmetic, Value, floor
+from .draws import formula_of
 from .parameters import Fits, Parameter
 from .table import Distribution
 
@@ -37,18 +39,27 @@ def _bounds(row: Distribution, parameter: Parameter, dtype: DType) -> tuple[floa
     return max(least, -largest), most if most == math.inf else min(most, largest)
 
 
-def guarded(sample: Sample, row: Distribution, dtype: DType, *given: Value) -> Element:
-    """The distribution, for any parameters. Bad ones give NaN, or the farthest integer."""
-    every_case = [True] * len(row.cases(*[1] * len(given))) if row.cases else []
+def variants(machine: Arithmetic, row: Distribution, dtype: DType, *given: Any) -> list[Variant]:
+    """At most one applies, and none if a parameter is bad."""
+    if row.variants:
+        return row.variants(dtype, *given)
     is_exact = row.allows and not dtypes.is_float(dtype)
     values = given if is_exact else [x.to(row.precision_for(dtype)) for x in given]
-    [value], _ = cast(row.formula(dtype, *every_case)(sample, *values), dtype)
-    return Element(
-        [where(allowed(value.machine, row, dtype, *given), value, _implausible(dtype))], dtype
-    )
+    flags = row.cases(*[x.to(float64) for x in given]) if row.cases else ()
+    is_allowed, types = allowed(machine, row, dtype, *given), tuple(x.dtype.type for x in values)
+    found: dict[Graph, Variant] = {}
+    for cases in itertools.product((False, True), repeat=len(flags)):
+        matches = [flag == int(case) for flag, case in zip(flags, cases, strict=True)]
+        applies = functools.reduce(operator.and_, matches, is_allowed)
+        formula = formula_of(row, dtype, cases)
+        graph = record(formula, types, dtype, False)
+        applies = applies | found[graph].applies if graph in found else applies
+        found[graph] = Variant(applies, formula, lambda: values)
+    return list(found.values())
 
 
-def _implausible(dtype: DType) -> Any:
+def implausible(dtype: DType) -> Any:
+    """What stands for a value whose parameters are bad."""
     if dtype.kind == "f":
         return float("nan")
     least, most = integer_limits(dtype)

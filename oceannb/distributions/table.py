@@ -16,10 +16,10 @@ from ..core.dtypes import DType, float64, working_dtype
 from ..formulas import closed_forms, counts, distributions, gamma, noncentral, rarer, varying
 from ..formulas.counts import SWITCH
 from ..formulas.distributions import RARE
-from ..formulas.formula import Formula, Program
+from ..formulas.formula import Formula, Program, Variant
 from ..formulas.hypergeometric import hypergeometric
 from ..formulas.values import Value, sqrt
-from . import truncated, uniform
+from . import truncated, truncated_in_kernels, uniform
 from .parameters import LARGEST, POSITIVE, REQUIRED, Fits, Parameter, Relation
 
 
@@ -43,7 +43,7 @@ class Distribution:
 
     kind: str
     parameters: tuple[Parameter, ...]
-    formula: Callable[..., Formula]
+    formula: Callable[..., Formula] | None  # None if `program` and `variants` always serve
     cases: Callable[..., tuple[Any, ...]] | None = None
     relations: tuple[Relation, ...] = ()
     gives: Gives = Gives.FLOATS
@@ -52,6 +52,7 @@ class Distribution:
     program: Callable[..., Program | None] | None = None
     # As `guarded.allowed`, where a dtype must hold a range.
     allows: Callable[..., Value] | None = None
+    variants: Callable[..., list[Variant]] | None = None  # as `guarded.variants`
     takes_arrays: bool = True
     numpy: tuple[str, ...] = ()  # the generator's methods, which take the first parameters
     torch: tuple[str, ...] = ()  # the operations that fill a tensor in place
@@ -105,7 +106,7 @@ def _hypergeometric_cases(good: Any, bad: Any, drawn: Any) -> tuple[Any, ...]:
     limit, left = (good + bad) * SWITCH, good + bad - drawn
     a, b, c, d = good * drawn, bad * drawn, good * left, bad * left
     any_small = (a <= limit) | (b <= limit) | (c <= limit) | (d <= limit)
-    return any_small, a >= limit, b >= limit, c >= limit, d >= limit
+    return any_small, *[cell > limit * 0.999 for cell in (a, b, c, d)]
 
 
 def _root(x: Any) -> Any:
@@ -143,6 +144,7 @@ _ROWS = (
         "uniform",
         (_value("low", 0), _value("high", 1)),
         uniform.formula,
+        lambda low, high: (high - low >= 2**31,),
         relations=(Relation(lambda low, high: low < high, "low must be less than high"),),
         gives=Gives.REALS,
         program=uniform.program,
@@ -172,9 +174,10 @@ _ROWS = (
             Parameter("std", 1, least=POSITIVE),
             *(Parameter(name, None, -math.inf, math.inf) for name in ("low", "high")),
         ),
-        truncated.formula,
+        None,
         relations=(truncated.ORDERED,),
         program=truncated.program,
+        variants=truncated_in_kernels.variants,
         takes_arrays=False,
     ),
     Distribution(

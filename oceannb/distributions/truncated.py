@@ -14,8 +14,8 @@ from ..formulas.formula import Formula, Program
 from .parameters import Relation
 
 # float32 arithmetic is enough for an interval this wide that comes this near the mean, in σ.
-_SINGLE_WIDTH, _SINGLE_DISTANCE = 0.25, 3
-_FARTHEST = 1e150  # beyond this many σ, every value rounds to the bound
+SINGLE_WIDTH, SINGLE_DISTANCE = 0.25, 3
+FARTHEST = 1e150  # beyond this many σ, every value rounds to the bound
 
 
 def _bounds(mean: Real, std: Real, low: Real | None, high: Real | None) -> tuple[Real, Real]:
@@ -30,10 +30,6 @@ def _are_ordered(mean: Real, std: Real, low: Real | None, high: Real | None) -> 
 ORDERED = Relation(
     _are_ordered, "low must be less than high, and the default is 2 std from the mean"
 )
-
-
-def formula(dtype: DType) -> Formula:
-    raise ValueError("truncated_normal has no formula of its own parameters")
 
 
 def program(dtype: DType, mean: Real, std: Real, low: Real | None, high: Real | None) -> Program:
@@ -53,7 +49,7 @@ def program(dtype: DType, mean: Real, std: Real, low: Real | None, high: Real | 
         if b <= -formulas.TAIL_START:
             return _tail(-b, -a, (upper, -std), bounds)
         single = result == float32 and max(abs(mean), std) <= float_format(float32)[2]
-        single = single and float(b - a) >= _SINGLE_WIDTH and max(a, -b) < _SINGLE_DISTANCE
+        single = single and float(b - a) >= SINGLE_WIDTH and max(a, -b) < SINGLE_DISTANCE
         arguments = as_scalars(float32 if single else float64, *_masses(a, b), mean, std)
     return Program(Formula(formulas.central), arguments + bounds)
 
@@ -68,5 +64,5 @@ def _masses(a: Decimal, b: Decimal) -> tuple[float, ...]:
 
 def _tail(a: Decimal, b: Decimal, affine: tuple[float, float], bounds: tuple[Any, ...]) -> Program:
     beyond = ((a - b) * (a + b) / 2).exp() * precise.mills_ratio(b) / precise.mills_ratio(a)
-    constants = min(float(a), _FARTHEST), float(beyond), float(1 - beyond), *affine
+    constants = min(float(a), FARTHEST), float(beyond), float(1 - beyond), *affine
     return Program(Formula(formulas.tail), as_scalars(float64, *constants) + bounds)

@@ -27,10 +27,10 @@ from .parameters import (
 )
 
 
-def formula(dtype: DType) -> Formula:
+def formula(dtype: DType, any_wide: bool = False) -> Formula:
     if dtypes.is_float(dtype):
         return Formula(varying.uniform_floats, (dtype,))
-    return Formula(varying.uniform_integers, (True,))
+    return Formula(varying.uniform_integers, (any_wide,))
 
 
 def program(dtype: DType, low: Given, high: Given) -> Program:
@@ -97,9 +97,10 @@ def _varying_integers(dtype: DType, low: Given, high: Given) -> Program:
     check_all(low, "low", check_bound)
     check_all(high, "high", check_bound)
     widest = max(extremes_of(high), default=0) - min(extremes_of(low), default=0)
-    formula = Formula(varying.uniform_integers, (widest >= 2**32 - 1,))
     check = functools.partial(_check_ranges, Formula(varying.holds_no_integer), dtype)
-    return Program(formula, (_exactly(low), _exactly(high)), check=check)
+    return Program(
+        formula(dtype, widest >= 2**32 - 1), (_exactly(low), _exactly(high)), check=check
+    )
 
 
 def _exactly(bound: Given) -> Any:

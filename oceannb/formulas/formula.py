@@ -93,6 +93,14 @@ class Formula(NamedTuple):
         return self.function(sample, *self.options, *arguments)
 
 
+class Variant(NamedTuple):
+    """A formula that compiled code chooses as it runs. Only then does it work out the arguments."""
+
+    applies: Value
+    formula: Formula
+    arguments: Callable[[], Sequence[Value]]
+
+
 class Operand(NamedTuple):
     """An array with an element for each of the target's. It broadcasts against the global shape.
 

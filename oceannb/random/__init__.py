@@ -6,7 +6,7 @@ uses them gives the same result on any number of threads. In compiled code, a st
 be a literal; `stream_id` gives the number of any other.
 """
 
-from .elements import at, bits_at, normal64_at, normal_at, uniform64_at, uniform_at
+from .elements import at, bits_at, fill_at, normal64_at, normal_at, uniform64_at, uniform_at
 from .generator import Generator, default_rng
 from .streams import fold, stream_id
 
@@ -15,6 +15,7 @@ __all__ = [
     "at",
     "bits_at",
     "default_rng",
+    "fill_at",
     "fold",
     "normal64_at",
     "normal_at",

@@ -20,7 +20,7 @@ from ..engine.keys import numpys_key
 from ..engine.sources import as_ndarray
 from ..fillers.filler import Filler
 from .drawing import draw
-from .methods import work_of
+from .methods import INSTALLED, work_of
 
 
 def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
@@ -126,12 +126,13 @@ def _as_chances(p: Any, count: int) -> np.ndarray:
         raise ValueError("p must be 1-dimensional")
     if chances.size != count:
         raise ValueError(f"a and p must have same size, but have {count} and {chances.size}")
-    if np.isnan(chances).any():
+    least, total = chances.min(initial=0), chances.sum()
+    if math.isnan(least):
         raise ValueError("Probabilities contain NaN")
-    if (chances < 0).any():
+    if least < 0:
         raise ValueError("Probabilities are not non-negative")
-    if abs(chances.sum() - 1) > tolerance:
-        raise ValueError(f"Probabilities do not sum to 1, but to {chances.sum()}")
+    if abs(total - 1) > tolerance:
+        raise ValueError(f"Probabilities do not sum to 1, but to {total}")
     return chances
 
 
@@ -154,13 +155,13 @@ def _indices(
 
 def _race(generator: Any, weights: np.ndarray, wanted: int) -> np.ndarray:
     """Each item waits an exponential time, at the rate of its weight. The first to come win."""
-    runners = np.flatnonzero(weights)
+    runners = weights.nonzero()[0]
     if runners.size < wanted:
         raise ValueError("Fewer non-zero entries in p than size")
-    with np.errstate(all="ignore"):  # scaled, so that even a subnormal weight's time is finite
-        times = Filler.exponential(generator=generator).fill(np.empty(runners.size)) / (
-            weights[runners] * 2.0**100
-        )
+    times = INSTALLED["standard_exponential"].function(generator, runners.size)
+    times /= weights[runners] * 2.0**100  # so that even a subnormal weight's time is finite
+    if wanted == 1:
+        return runners[times.argmin(keepdims=True)]
     # Ties go by index, whichever way NumPy sorts on this CPU.
-    leaders = np.flatnonzero(times <= np.partition(times, wanted - 1)[wanted - 1])
-    return runners[leaders[np.argsort(times[leaders], kind="stable")[:wanted]]]
+    leaders = (times <= np.partition(times, wanted - 1)[wanted - 1]).nonzero()[0]
+    return runners[leaders[times[leaders].argsort(kind="stable")[:wanted]]]

@@ -1,5 +1,7 @@
 """Fills a NumPy array, a scalar or `out`, as a method of NumPy's generator would."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, TypedDict
 
 import numpy as np
@@ -7,12 +9,14 @@ import numpy as np
 from ..core import dtypes
 from ..core.dtypes import DType, as_dtype
 from ..core.entry import entry
-from ..core.shapes import Block, as_shape
+from ..core.shapes import Block, Shape, as_shape
 from ..core.view import Array
+from ..distributions.table import Gives
 from ..engine.arrays import locate
-from ..engine.recipes import Recipe, fill
+from ..engine.recipes import fill
 from ..torch import gathered
-from .recipes import recipe_of
+from . import nonfinite
+from .recipes import METHODS, recipe_of
 
 
 class Placement(TypedDict, total=False):
@@ -29,12 +33,21 @@ class Placement(TypedDict, total=False):
 
 
 @entry
-def draw(generator: Any, method: str, size: Any, placement: Any, *parameters: Any) -> Any:
-    recipe = recipe_of(method, *map(_unmasked, parameters))
-    gives_integers = method == "integers" or recipe.default_dtype == dtypes.int64
-    return _placed(
-        generator, recipe, dtypes.int64 if gives_integers else dtypes.float64, size, **placement
-    )
+def draw(generator: Any, method: str, size: Any, placement: Any, *given: Any) -> Any:
+    parameters = list(map(_unmasked, given))
+    gives_integers = method == "integers" or METHODS[method].gives is Gives.COUNTS
+    default = dtypes.int64 if gives_integers else dtypes.float64
+    try:
+        recipe = recipe_of(method, *parameters)
+        shapes = [x.shape for x in recipe.args.values() if getattr(x, "shape", ())]
+        write = functools.partial(fill, recipe, key=generator)
+        return _placed(write, shapes, default, size, **placement)
+    except (ValueError, OverflowError):
+        if not nonfinite.applies(method, parameters):
+            raise
+    shapes = [shape for shape in map(np.shape, parameters) if shape]
+    write = functools.partial(nonfinite.write, generator, method, parameters)
+    return _placed(write, shapes, default, size, **placement)
 
 
 def _unmasked(given: Any) -> Any:
@@ -45,8 +58,8 @@ def _unmasked(given: Any) -> Any:
 
 
 def _placed(
-    generator: Any,
-    recipe: Recipe,
+    write: Callable[[Array, Block | None], None],
+    shapes: list[Shape],
     default: DType,
     size: Any,
     dtype: Any = None,
@@ -54,7 +67,7 @@ def _placed(
     global_shape: Any = None,
     offset: Any = None,
 ) -> Any:
-    target, shapes = out, [x.shape for x in recipe.args.values() if getattr(x, "shape", ())]
+    target = out
     if out is None:
         shape = np.broadcast_shapes(*shapes) if size is None else as_shape(size, "size")
         target = np.empty(shape, as_dtype(dtype, default))
@@ -63,7 +76,7 @@ def _placed(
         _check_out(view, block, size, dtype)
     if any(len(shape) > len(view.shape) for shape in shapes):
         raise ValueError(f"parameters of shapes {shapes} do not broadcast to {view.shape}")
-    fill(recipe, view, block, generator)
+    write(view, block)
     if block:
         gathered.write_back(target)
     return target.item() if out is None and size is None and not shapes else target

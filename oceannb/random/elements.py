@@ -1,7 +1,7 @@
-"""Single elements of the random streams, for Python and for compiled code."""
+"""Elements of the random streams, singly or in runs, for Python and for compiled code."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
@@ -9,23 +9,25 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from ..backends.machine import Machine, traced
+from ..backends.machine import traced
 from ..core import dtypes
 from ..core.arguments import as_count, as_number, unknown_name
-from ..core.dtypes import DType, as_dtype, float64, int64, uint64
+from ..core.dtypes import DType, as_dtype, float64
 from ..core.entry import entry
+from ..core.layouts import ROW_MAJOR, has_layout
 from ..core.seeds import Stream, as_seed, stream_id
 from ..core.shapes import Block
+from ..core.threads import serially
+from ..core.view import Array
 from ..distributions.draws import Draw
-from ..distributions.guarded import guarded
+from ..distributions.guarded import implausible
 from ..distributions.parameters import REQUIRED
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
+from ..engine.arrays import locate
 from ..engine.recipes import fill
 from ..formulas.distributions import bits
-from ..formulas.formula import Formula, record
-from ..formulas.philox import Key
-from ..formulas.replay import Inputs, replay
-from ..formulas.values import Value
+from ..formulas.formula import Formula
+from . import inlined
 from .streams import is_stream, number_of
 
 
@@ -39,61 +41,79 @@ def at(kind: str, dtype: Any) -> Callable[..., Any]:
     >>> at("poisson", "int64")(1, "photons", 5, 0.0)
     np.int64(0)
     """
+    return _element_function(*_checked(kind, dtype), "element_at")
+
+
+def fill_at(kind: str, dtype: Any) -> Callable[..., None]:
+    """The function `f(out, seed, stream, start, *parameters)`, which is `at` at vector speed.
+
+    It fills a contiguous one-dimensional `out` with the elements from `start` on, on the calling
+    thread, in Python or `@njit` code.
+
+    >>> out = np.empty(3)
+    >>> fill_at("normal", "float64")(out, 1, "noise", 5)
+    >>> print(out[2] == at("normal", "float64")(1, "noise", 7))
+    True
+    """
+    return _run_function(*_checked(kind, dtype))
+
+
+def _checked(kind: Any, given: Any) -> tuple[Distribution, DType]:
     if not isinstance(kind, str) or kind not in DISTRIBUTIONS:
         raise unknown_name("distribution", str(kind), DISTRIBUTIONS)
-    return _element_function(DISTRIBUTIONS[kind], as_dtype(dtype), "element_at")
-
-
-@functools.cache
-def _element_function(row: Distribution, dtype: DType, name: str) -> Callable[..., Any]:
+    row, dtype = DISTRIBUTIONS[kind], as_dtype(given)
     dtypes.require_real(dtype, "at")
     row.precision_for(dtype)
     if dtypes.is_narrow_float(dtype):
         raise TypeError(f"compiled code has no {dtype}; use float32, and round that")
-    defaults = [parameter.default for parameter in row.parameters]
+    return row, dtype
 
+
+def _takes(row: Distribution, count: int) -> bool:
+    left_out = [parameter.default for parameter in row.parameters[count:]]
+    return count <= len(row.parameters) and REQUIRED not in left_out
+
+
+def _write(
+    row: Distribution, out: Array, seed: Any, stream: Any, start: int, given: Sequence[Any]
+) -> None:
+    if not _takes(row, len(given)):
+        names = ", ".join(parameter.name for parameter in row.parameters) or "none"
+        raise TypeError(f"{row.kind} takes the parameters {names}, not {len(given)} of them")
+    if start + out.size > 2**64:
+        raise ValueError(f"a stream ends at element 2**64 - 1, before {start + out.size - 1}")
+    numbers = [x if x is None else as_number(x, "each parameter") for x in given]
+    recipe = Draw(row, (*numbers, *[x.default for x in row.parameters[len(given) :]]))
+    fill(recipe, out, Block((2**64,), (start,)), (as_seed(seed), stream_id(stream)))
+
+
+def _compiles_for(row: Distribution, seed: Any, stream: Any, index: Any, given: Any) -> bool:
+    are_real = all(
+        isinstance(x, types.Integer | types.Float | types.Boolean)
+        or (x == types.none and parameter.default is None)
+        for x, parameter in zip(given, row.parameters, strict=False)
+    )
+    are_whole = isinstance(seed, types.Integer) and isinstance(index, types.Integer)
+    return are_real and are_whole and _takes(row, len(given)) and is_stream(stream)
+
+
+@functools.cache
+def _element_function(row: Distribution, dtype: DType, name: str) -> Callable[..., Any]:
     @entry
     def function(seed: int, stream: Stream, index: int, *parameters: float) -> Any:
-        if not takes(len(parameters)):
-            names = ", ".join(parameter.name for parameter in row.parameters) or "none"
-            raise TypeError(
-                f"{row.kind} takes the parameters {names}, not {len(parameters)} of them"
-            )
-        numbers = [as_number(parameter, "each parameter") for parameter in parameters]
-        recipe, element = Draw(row, (*numbers, *defaults[len(numbers) :])), np.empty(1, dtype)
-        block = Block((2**64,), (as_seed(as_count(index, "index"), "index"),))
-        fill(recipe, element, block, (as_seed(seed), stream_id(stream)))
-        return element[0]
+        out = np.empty(1, dtype)
+        _write(row, out, seed, stream, as_count(index, "index"), parameters)
+        return out[0]
 
-    def takes(count: int) -> bool:
-        return count <= len(defaults) and REQUIRED not in defaults[count:]
+    element = traced(numba.from_dtype(dtype))(lambda *call: inlined.element(row, dtype, *call))
+    options = {"fastmath": False, "forceinline": True}  # a caller's must not reach the formula
 
-    @traced(numba.from_dtype(dtype))
-    def element(machine: Machine, seed: Value, stream: Value, index: Value, given: Any) -> Value:
-        values = [x.to({"f": float64, "i": int64}.get(x.dtype.kind, uint64)) for x in given]
-        values += [machine.constant(x, float64) for x in defaults[len(given) :]]
-        kinds = tuple([value.dtype.type for value in values])
-        key = Key(seed.to(int64), stream.to(int64))
-        graph = record(Formula(guarded, (row, dtype)), kinds, dtype, False)
-        [bits] = replay(graph, machine, Inputs(index.to(int64), key, dict(enumerate(values))))
-        return bits != 0 if dtype == dtypes.bool_ else bits.view(dtype)
-
-    # A caller's fastmath must not reach the formula.
-    @overload(
-        function,
-        target="generic",
-        jit_options={"fastmath": False, "forceinline": True},
-        strict=False,
-    )
+    @overload(function, target="generic", jit_options=options, strict=False)
     def compiled(seed: Any, stream: Any, index: Any, *parameters: Any) -> Any:
-        are_real = all(
-            isinstance(x, types.Integer | types.Float | types.Boolean) for x in parameters
-        )
-        are_whole = isinstance(seed, types.Integer) and isinstance(index, types.Integer)
-        if not (are_real and are_whole and takes(len(parameters)) and is_stream(stream)):
+        if not _compiles_for(row, seed, stream, index, parameters):
             return None
         return lambda seed, stream, index, *parameters: element(
-            seed, number_of(stream), index, parameters
+            (seed, number_of(stream)), index, parameters
         )
 
     function.__name__ = function.__qualname__ = name
@@ -101,6 +121,42 @@ def _element_function(row: Distribution, dtype: DType, name: str) -> Callable[..
         f"Element `index` of the {row.kind} fill with this seed and stream, as {dtype}."
     )
     return function
+
+
+@functools.cache
+def _run_function(row: Distribution, dtype: DType) -> Callable[..., None]:
+    @entry
+    def fill_run(out: Any, seed: int, stream: Stream, start: int, *parameters: float) -> None:
+        target, block = locate(out, None, None)
+        if target.dtype != dtype:
+            raise TypeError(f"out must have dtype {dtype}, not {target.dtype}")
+        is_dense = has_layout(target.shape, target.strides, dtype.itemsize, ROW_MAJOR)
+        if block or len(target.shape) != 1 or not is_dense:
+            raise ValueError("out must be contiguous and one-dimensional")
+        with serially():
+            _write(row, target, seed, stream, as_count(start, "start"), parameters)
+
+    run = traced()(lambda *call: inlined.run(row, dtype, *call))
+    item, size, unusable = numba.from_dtype(dtype), dtype.itemsize, dtype.type(implausible(dtype))
+
+    @overload(fill_run, jit_options={"fastmath": False}, strict=False)
+    def compiled(out: Any, seed: Any, stream: Any, start: Any, *parameters: Any) -> Any:
+        is_target = isinstance(out, types.Array) and out.mutable and out.ndim == 1
+        is_known = _compiles_for(row, seed, stream, start, parameters)
+        if not (is_target and out.dtype == item and is_known):
+            return None
+
+        def body(out: Any, seed: Any, stream: Any, start: Any, *parameters: Any) -> None:
+            if out.strides[0] != size and out.size > 1:
+                for k in range(out.size):
+                    out[k] = unusable  # in `prange`, the exception could be lost
+                raise ValueError("out must be contiguous")
+            run((seed, number_of(stream)), start, parameters, (out.ctypes.data, out.size))
+
+        return body
+
+    fill_run.__doc__ = f"Fill `out` with the {row.kind} fill's elements from `start`, as {dtype}."
+    return fill_run
 
 
 _BITS = Distribution("bits", (), lambda dtype: Formula(bits), gives=Gives.REALS)

@@ -38,6 +38,11 @@ class Method:
         self.table: np.ndarray | None = None
         self.builtin, self.definition = new_method(name, _documentation(plain), self)
 
+    @property
+    def function(self) -> Callable[..., Any]:
+        """The method, past any subclass's. It takes the generator first."""
+        return self.builtin.__func__
+
     @untraced
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         kernel = self.name if self.name in _MODULES else "body"
@@ -102,4 +107,4 @@ def work_of(name: str) -> Callable[..., Any]:
     method = Method(name, tuple, too_large)
     method.compile()
     INSTALLED[name].compile()
-    return method.builtin.__func__
+    return method.function

@@ -15,10 +15,11 @@ from ..distributions.draws import Draw
 from ..distributions.parameters import Fits, Given, Parameter, Relation, Varying, check_relation
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine.recipes import Custom, Recipe
-from ..engine.sources import as_ndarray, is_array
+from ..engine.sources import as_ndarray, is_array, read_source
 from ..formulas import distributions as formulas
 from ..formulas import varying
 from ..formulas.formula import Formula, Operand, Program
+from ..tensors.tensor import wrap
 
 
 def _plain_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
@@ -61,6 +62,8 @@ def recipe_of(method: str, *given: Any) -> Recipe:
     for number, parameter in enumerate(row.parameters):
         if parameter.is_whole and type(values[number]) is not int:
             values[number] = _without_fractions(values[number])
+        elif isinstance(values[number], list | tuple):  # a tensor's default would be float32
+            values[number] = wrap(read_source(values[number], float64)[0])
     recipe = Draw(row, tuple(values))
     for parameter, value in zip(row.parameters, recipe.values, strict=True):
         is_refused = parameter.least == 0 and row.gives is not Gives.COUNTS

@@ -28,6 +28,10 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
     shapes, shape = as_ndarray(alpha).astype(float64), _shape_of(size)
     if shapes.ndim != 1:
         raise ValueError(f"alpha must be one-dimensional, but has shape {shapes.shape}")
+    if not np.isfinite(shapes).all():  # then no part is random
+        parts = np.random.Generator(np.random.PCG64(0)).dirichlet(shapes + (shapes > 0), shape)
+        numpys_key(generator)
+        return parts
     checked(shapes, DISTRIBUTIONS["gamma"].parameters[0]._replace(name="alpha"))
     work, key = work_of("dirichlet"), numpys_key(generator)
     return work(key, shapes, shape) if shapes.any() else np.zeros((*shape, shapes.size))

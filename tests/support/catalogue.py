@@ -146,6 +146,10 @@ CALLS = {
     "NumPy's integers": lambda device: _rng().integers(range(48), 99, out=_source(device, "int8")),
     "dirichlet": lambda device: _rng().dirichlet(_RISING, 20),
     "multinomial": lambda device: _rng().multinomial(999, _RISING / 24, 20),
+    "multivariate_hypergeometric": lambda device: _rng().multivariate_hypergeometric(
+        [900, 0, 30, 400, 7], 500, 20
+    ),
+    "permuted": lambda device: _rng().permuted(np.arange(960).reshape(4, 5, 48), axis=1),
     "choice": lambda device: _rng().choice(48, 20, False, _RISING / 24),
     "add_to": lambda device: F.normal(seed=7).add_to(_source(device, "bfloat16"), 9.1),
     "dropout": lambda device: F.bernoulli(0.9, seed=7).multiply_into(_source(device), 1 / 0.9),

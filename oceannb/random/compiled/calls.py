@@ -56,6 +56,7 @@ class Known(NamedTuple):
     numpy_integer: Any = np.int64
     tuple_type: Any = tuple
     list_type: Any = list
+    zero: Any = 0
     none: Any = None
     true: Any = True
     false: Any = False
@@ -75,8 +76,8 @@ class Call(NamedTuple):
 
 
 _read_known = reader(Known)
-_reserve_slots, _reserve_owned, _reserve_shape, _reserve_words, _reserve_pair = (
-    scratch(words * WORD) for words in (SLOTS, 1 + _MOST_OWNED, 2 + MAX_DIMENSIONS, FLAGS + 1, 2)
+_reserve_slots, _reserve_owned, _reserve_shape, _reserve_words, _reserve_few = (
+    scratch(words * WORD) for words in (SLOTS, 1 + _MOST_OWNED, 2 + MAX_DIMENSIONS, FLAGS + 1, 3)
 )
 _table_of = c.slots_of(Method)[sorted(Method.__slots__).index("table")]
 
@@ -162,12 +163,20 @@ def owned(call: Call, item: int) -> int:
 
 
 @register_jitable
-def called(call: Call, function: int, first: int, second: int) -> int:
-    """A function's result, owned. A null second argument is left out."""
-    pair = _reserve_pair()
-    poke(pair, 0, first)
-    poke(pair, 1, second)
-    return owned(call, c.call(function, pair, 2 if second else 1, 0))
+def called(call: Call, function: int, argument: int) -> int:
+    """A function's result, owned."""
+    arguments = _reserve_few()
+    poke(arguments, 0, argument)
+    return owned(call, c.call(function, arguments, 1, 0))
+
+
+@register_jitable
+def taken(call: Call, array: int, indices: int) -> int:
+    """`array.take(indices, 0)`, owned."""
+    arguments, known = _reserve_few(), known_of(call)
+    for k, item in enumerate((array, indices, known.zero)):
+        poke(arguments, k, item)
+    return owned(call, c.call(known.take, arguments, 3, 0))
 
 
 @register_jitable
@@ -192,7 +201,7 @@ def took_key(call: Call) -> bool:
 @register_jitable
 def read_integer(call: Call, item: int) -> tuple[bool, int]:
     """Whether it is an int64, Python's or NumPy's, and its value."""
-    known, overflow = known_of(call), _reserve_pair()
+    known, overflow = known_of(call), _reserve_few()
     if c.type_of(item) != known.integer:
         is_numpys = c.type_of(item) == known.numpy_integer
         return is_numpys, c.value_bits(item) if is_numpys else 0
@@ -244,7 +253,7 @@ def is_dense(array: int) -> bool:
 @register_jitable
 def as_array(call: Call, item: int) -> int:
     known = known_of(call)
-    return item if c.type_of(item) == known.ndarray else called(call, known.asarray, item, 0)
+    return item if c.type_of(item) == known.ndarray else called(call, known.asarray, item)
 
 
 @register_jitable
@@ -288,7 +297,7 @@ def new_result(call: Call, dtype: int) -> int:
 @register_jitable
 def new_words(call: Call, count: int) -> int:
     """An int64 array of one axis."""
-    known, shape = known_of(call), _reserve_pair()
+    known, shape = known_of(call), _reserve_few()
     poke(shape, 0, count)
     return owned(call, c.new_array(known.numpy_api, 1, shape, known.whole_dtype))
 

@@ -72,7 +72,7 @@ def choice(call: Call) -> int:
         chosen = calls.owned(call, c.new_int(peek(target, 0)))
     if not (is_done and chosen):
         return 0
-    return c.retained(calls.called(call, known.take, items, chosen) if items else chosen)
+    return c.retained(calls.taken(call, items, chosen) if items else chosen)
 
 
 @register_jitable

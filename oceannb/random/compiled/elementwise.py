@@ -79,7 +79,7 @@ def body(call: Call) -> int:
         return DECLINED
     if peek(sampler, ARGUMENT_DTYPE) == known.whole_dtype and peek(slots, 1) == known.none:
         poke(slots, 1, peek(slots, 0))
-        poke(slots, 0, calls.owned(call, c.new_int(0)))
+        poke(slots, 0, known.zero)
 
     mask = _read_parameters(call, sampler, size == known.none and not has_out, has_out)
     count = calls.product_of(call.shape + WORD, peek(call.shape, 0))

@@ -16,6 +16,7 @@ from ...backends.cpu import objects as c
 from ...backends.cpu.calls import kernel_fails
 from ...backends.cpu.compiler import compile_kernel
 from ...backends.cpu.intrinsics import WORD, on_stack, peek, poke, scratch
+from ...backends.cpu.kernels.slots import Row
 from ...backends.cpu.schedule import ran_short, read_short_walks
 from ...backends.machine import Machine, Variable, traced
 from ...backends.words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET
@@ -31,14 +32,14 @@ from ...formulas.formula import Formula, Operand, Program, Sample, record
 from ...formulas.graph import Graph, Recorder
 from ...formulas.philox import Key
 from ...formulas.replay import Inputs, read_scalars, replay
-from ...formulas.values import Value, where
+from ...formulas.values import Value, minimum, where
 from .calls import FLAGS
 
-# The words of a sampler's table. Each set of cases has a plan for each mask, and then a loop.
+# The words of a sampler's table. Each set of cases has a plan for each mask, and then two loops:
+# for one element, and for so few that most of a plan's batch would be idle.
 _LEARN, DTYPE, ARGUMENT_DTYPE, ARGUMENT_COUNT, _JUDGE, _VARIANTS = range(6)
-_MASKS, _MOST_CASES = 8, 5
-_MOST_IN_A_LOOP = 4  # elements. More are sooner done in a batch, even with most of it idle.
-_LANES = 8
+_ONE, _FEW, _FORMS = 8, 9, 10
+_MOST_CASES, _MOST_IN_A_LOOP, _LANES = 5, 32, 8
 _reserve_error = scratch(2 * WORD)
 
 
@@ -54,11 +55,13 @@ class Sampler:
         types: tuple[type, ...],
         dtype: DType,
         judge: Callable[..., Sequence[Value]] | None = None,
+        takes_arrays: bool = True,
     ) -> None:
         self._formula, self._types, self._judge = formula, types, judge
+        self._takes_arrays = takes_arrays
         learn, argument_dtype = self._learn, np.dtype(types[0] if types else np.float64)
         self._kept: list[Any] = [learn, dtype, argument_dtype]
-        self._dtype, self.table = dtype, np.zeros(_VARIANTS + (_MASKS + 1 << _MOST_CASES), np.int64)
+        self._dtype, self.table = dtype, np.zeros(_VARIANTS + (_FORMS << _MOST_CASES), np.int64)
         self.table[:_JUDGE] = *map(id, self._kept), len(types)
 
     @functools.cached_property
@@ -70,75 +73,94 @@ class Sampler:
     @entry
     def _learn(self, word: int) -> None:
         """Fill in a word of the table."""
-        cases, mask = divmod(word - _VARIANTS, _MASKS + 1)
+        cases, form = divmod(word - _VARIANTS, _FORMS)
         if word == _JUDGE:
-            return self._compile(word, _judge_all, self._flags)
+            return self._compile(word, _judge_all, self._flags, _LANES)
         count = len(self._flags.body.results) - 1 if self._judge else 0
         formula = self._formula(*[bool(cases >> k & 1) for k in range(count)])
-        if mask == _MASKS:
-            return self._compile(
-                word, _one_by_one, record(formula, self._types, self._dtype, False)
-            )
+        if form >= _ONE:
+            graph = record(formula, self._types, self._dtype, False)
+            lanes = 1 if form == _ONE else _LANES
+            return self._compile(word, _by_position, graph, lanes, self._takes_arrays)
         arguments = [
-            Operand(np.empty(4096, kind), np.dtype(kind)) if mask >> k & 1 else kind(1)
+            Operand(np.empty(4096, kind), np.dtype(kind)) if form >> k & 1 else kind(1)
             for k, kind in enumerate(self._types)
         ]
         plan = prepare(Program(formula, tuple(arguments)), np.empty(4096, self._dtype))[0]
         self._kept.append(plan)
         self.table[word] = plan.short.ctypes.data
 
-    def _compile(self, word: int, emit: Callable[..., None], graph: Graph) -> None:
-        body = traced()(lambda machine, *call: emit(machine, graph, len(self._types), *call))
+    def _compile(self, word: int, emit: Callable[..., None], *options: Any) -> None:
+        body = traced()(lambda machine, *call: emit(machine, *options, *call))
 
         def sampler(words: int, mask: int, count: int) -> None:
             body(words, mask, count)
 
-        kernel = compile_kernel(sampler, emit.__name__, graph, len(self._types), caller="kernels")
+        kernel = compile_kernel(sampler, emit.__name__, *options, caller="kernels")
         self._kept.append(kernel)
         self.table[word] = kernel.address
 
 
-def _reader(machine: Machine, arguments: int, words: Value, mask: Value, lanes: int) -> Any:
-    """A function from a graph and an element's index to its arguments."""
-    rows = []
-    for k in range(arguments):
-        word, is_array = machine.load(words + (ARGUMENTS + k) * WORD, int64), mask >> k & 1
-        repeated = on_stack(machine, lanes * WORD)
-        machine.store(repeated, machine.splat(word, lanes))
-        rows.append((where(is_array != 0, word, repeated), is_array * WORD))
-    return lambda graph, index: read_scalars(
-        graph, lambda k: machine.load(rows[k][0] + index * rows[k][1], int64, lanes)
-    )
+def _argument(machine: Machine, words: Value, mask: Value, number: int) -> Row:
+    """A scalar repeats."""
+    word, is_array = words + (ARGUMENTS + number) * WORD, mask >> number & 1
+    return Row(where(is_array != 0, machine.load(word, int64), word), is_array * WORD)
 
 
 def _judge_all(
-    machine: Machine, graph: Graph, arguments: int, words: Value, mask: Value, count: Value
+    machine: Machine, graph: Graph, most_lanes: int, words: Value, mask: Value, count: Value
 ) -> None:
     zero = machine.constant(0, int64)
     done, flags = Variable(zero), Variable(zero)
-    for lanes in (_LANES, 1):
+    numbers = [node.detail for node in graph.nodes if node.operation == "scalar"]
+
+    def widened(row: Row, lanes: int) -> Row:
+        repeated = on_stack(machine, lanes * WORD)
+        machine.store(repeated, machine.splat(machine.load(row.start, int64), lanes))
+        return Row(where(zero != row.stride, row.start, repeated), row.stride)
+
+    def judge(lanes: int) -> None:
+        rows = {k: widened(_argument(machine, words, mask, k), lanes) for k in numbers}
+        seen = Variable(machine.splat(zero, lanes))
+        with machine.while_(lambda: done.get() + lanes <= count):
+            given = read_scalars(
+                graph, lambda k: machine.load(rows[k].at(done.get()), int64, lanes)
+            )
+            inputs = Inputs(zero, Key(zero, zero), given, lanes=lanes)
+            for bit, flag in enumerate(replay(graph, machine, inputs)):
+                seen.set(where(flag, seen.get() | 1 << bit, seen.get()))
+            done.set(done.get() + lanes)
+        flags.set(functools.reduce(operator.or_, machine.unpack(seen.get()), flags.get()))
+
+    for lanes in (most_lanes, 1):
         with machine.builder.if_then((done.get() + lanes <= count).ir):
-            read = _reader(machine, arguments, words, mask, lanes)
-            seen = Variable(machine.splat(zero, lanes))
-            with machine.while_(lambda: done.get() + lanes <= count):  # noqa: B023
-                inputs = Inputs(zero, Key(zero, zero), read(graph, done.get()), lanes=lanes)
-                for bit, flag in enumerate(replay(graph, machine, inputs)):
-                    seen.set(where(flag, seen.get() | 1 << bit, seen.get()))
-                done.set(done.get() + lanes)
-            flags.set(functools.reduce(operator.or_, machine.unpack(seen.get()), flags.get()))
+            judge(lanes)
     machine.store(words + FLAGS * WORD, flags.get())
 
 
-def _one_by_one(
-    machine: Machine, graph: Graph, arguments: int, words: Value, mask: Value, count: Value
+def _by_position(
+    machine: Machine,
+    graph: Graph,
+    lanes: int,
+    takes_arrays: bool,
+    words: Value,
+    mask: Value,
+    count: Value,
 ) -> None:
+    """Spare lanes repeat the last element."""
     seed, stream, first, target = (
         machine.load(words + k * WORD, int64) for k in (SEED, STREAM, FIRST_POSITION, TARGET)
     )
-    read = _reader(machine, arguments, words, mask, 1)
-    with machine.range_(count) as index:
-        inputs = Inputs(first + index, Key(seed, stream), read(graph, index))
-        machine.store(target + index * graph.target.size, replay(graph, machine, inputs)[0])
+    with machine.range_(count, lanes) as start:
+        indices = minimum(start + machine.ramp(lanes), count - 1)
+        read = indices if takes_arrays else start
+        given = read_scalars(
+            graph, lambda k: machine.gather(_argument(machine, words, mask, k).at(read), int64)
+        )
+        [made] = replay(graph, machine, Inputs(first + indices, Key(seed, stream), given))
+        elements = machine.unpack(machine.splat(made, lanes))
+        for index, element in zip(machine.unpack(indices), elements, strict=True):
+            machine.store(target + index * graph.target.size, element)
 
 
 @register_jitable
@@ -170,7 +192,8 @@ def sampled(
     """Writes `count` elements from position `first`. The words of arrays may be moved on."""
     if flags < 0:
         return False
-    word = _VARIANTS + (flags >> 1) * (_MASKS + 1) + (mask if count > _MOST_IN_A_LOOP else _MASKS)
+    form = mask if count > _MOST_IN_A_LOOP else _FEW if count > 1 else _ONE
+    word = _VARIANTS + (flags >> 1) * _FORMS + form
     variant = peek(sampler, word) or _learnt(sampler, word)
     if not variant:
         return False

@@ -1,5 +1,6 @@
 """The kernels of `permutation`, `shuffle` and `permuted`."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,31 @@ from ...backends.cpu.intrinsics import (
     poke,
     scratch,
 )
-from ...backends.words import ARGUMENTS
+from ...backends.machine import Machine, traced
+from ...backends.words import ARGUMENTS, SEED, STREAM
 from ...core.dtypes import int64, uint8, uint32
 from ...core.view import WRITEABLE_FLAG
 from ...distributions.indices import LEAST_SIDE_BITS
 from ...formulas import indices
 from ...formulas.formula import Formula
+from ...formulas.philox import Key, counter_draws
+from ...formulas.values import Value, where
 from . import calls
 from .calls import DECLINED, Call, known_of
 from .samplers import DRAWS, Sampler, sampled
 
-ORDER = Sampler(lambda: Formula(indices.permutation), (np.int64, np.uint32, np.uint32), int64)
+ORDER = Sampler(
+    lambda: Formula(indices.permutation),
+    (np.int64, np.uint32, np.uint32),
+    int64,
+    takes_arrays=False,
+)
 _SHRUNK = RuntimeError, "the list changed its size while it was shuffled"
 
-_MOST_TABLED = 512
+_SIDE = 1 << LEAST_SIDE_BITS
 _MOST_ITEMS = 1 << 22  # Python's path streams larger ones
 _DRAWS_AT_ONCE = 1 << 14
-_reserve_table = scratch(_MOST_TABLED * WORD)
+_reserve_table = scratch(_SIDE**2)
 (_peek_byte, _poke_byte), (_peek_half, _poke_half) = accessors(uint8), accessors(uint32)
 
 
@@ -39,31 +48,65 @@ def own_constants() -> tuple[Any, ...]:
     return ORDER.table, DRAWS.table, *_SHRUNK
 
 
+@traced()
+def _write_least_network(machine: Machine, words: Value, table: Value) -> None:
+    """Where `indices.permutation` takes each of 16 × 16 places in one turn, a byte for each.
+
+    Each round's function has only 16 values, which one vector instruction can look up.
+    """
+    key = Key(*(machine.load(words + k * WORD, int64) for k in (SEED, STREAM)))
+    drawn = [machine.unpack(word) for word in counter_draws(machine.ramp(8), key, 32)]
+    keys = [drawn[k % 4][k // 4] for k in range(indices.ROUNDS + 1)]
+    rounds = [indices.scrambled(machine.ramp(_SIDE, uint32), x) >> 28 for x in keys[:-1]]
+    rounds = [values.to(uint8) for values in rounds]
+
+    def looked_up(values: Value, places: Value) -> Value:
+        found = [machine.builder.extract_element(values.ir, x.ir) for x in machine.unpack(places)]
+        return machine.pack([Value(machine, x, uint8) for x in found])
+
+    with machine.range_(machine.constant(_SIDE, int64), 4) as start:  # four chains overlap
+        rows = [machine.splat((start + j).to(uint8), _SIDE) for j in range(4)]
+        columns = [machine.ramp(_SIDE, uint8)] * 4
+        for k, j in itertools.product(range(0, indices.ROUNDS, 2), range(4)):
+            columns[j] ^= looked_up(rounds[k], rows[j])
+            rows[j] = (rows[j] + looked_up(rounds[k + 1], columns[j])) & (_SIDE - 1)
+        for j in range(4):
+            x = rows[j] << LEAST_SIDE_BITS | columns[j]
+            x = where(x < 2, x ^ (keys[-1] & 1).to(uint8), x)
+            machine.store(table + (start + j) * _SIDE, x)
+
+
 @register_jitable
 def wrote_order(sampler: int, words: int, size: int, target: int, count: int) -> bool:
     """The first `count` elements of `Filler.permutation` of `size`."""
+    if size > _SIDE**2:
+        bits = bit_length(size - 1) + 1 >> 1
+        poke(words, ARGUMENTS, size)
+        poke(words, ARGUMENTS + 1, bits)
+        poke(words, ARGUMENTS + 2, max(-(-size >> bits), _SIDE))
+        return sampled(sampler, words, 0, 0, 0, target, count)
     if size < 2:
         if count:
             poke(target, 0, 0)
         return True
-    bits = max(bit_length(size - 1) + 1 >> 1, LEAST_SIDE_BITS)
-    rows = max(-(-size >> bits), 1 << LEAST_SIDE_BITS)
-    # A small size lies in a much larger network, where each element would take many turns. So the
-    # whole network is computed once, and the turns are looked up.
-    whole, table = rows << bits if size <= _MOST_TABLED else size, _reserve_table()
-    poke(words, ARGUMENTS, whole)
-    poke(words, ARGUMENTS + 1, bits)
-    poke(words, ARGUMENTS + 2, rows)
-    if whole == size:
-        return sampled(sampler, words, 0, 0, 0, target, count)
-    if not sampled(sampler, words, 0, 0, 0, table, whole):
-        return False
+    # A small size lies in a much larger network, where each element takes many turns. So the whole
+    # network is computed once, and all elements look up their turns side by side.
+    table = _reserve_table()
+    _write_least_network(words, table)
     for k in range(count):
-        place = peek(table, k)
-        while place >= size:
-            place = peek(table, place)
-        poke(target, k, place)
-    return True
+        poke(target, k, _peek_byte(table, k))
+    for k in range(size):
+        _poke_byte(table, k, k)  # where an element stays
+    while True:
+        greatest = 0
+        for k in range(count):
+            place = peek(target, k)
+            for _ in range(4):
+                place = _peek_byte(table, place)
+            poke(target, k, place)
+            greatest = max(greatest, place)
+        if greatest < size:
+            return True
 
 
 @register_jitable
@@ -90,9 +133,7 @@ def permutation(call: Call) -> int:
     order = _new_order(call, size if is_integer else peek(c.shape_of(array), 0))
     if order <= 0:
         return order
-    return c.retained(
-        order if is_integer else calls.called(call, known_of(call).take, array, order)
-    )
+    return c.retained(order if is_integer else calls.taken(call, array, order))
 
 
 @register_jitable
@@ -116,7 +157,7 @@ def shuffle(call: Call) -> int:
         for k in range(size):
             poke(items, k, peek(places, k))
     else:
-        taken = calls.called(call, known.take, x, order)
+        taken = calls.taken(call, x, order)
         if not taken or c.set_item(x, known.everything, taken):
             return 0
     return c.retained(known.none)
@@ -152,7 +193,7 @@ def permuted(call: Call) -> int:
         axis += rank if axis < 0 else 0
         length = peek(c.shape_of(x), axis)
         inner = calls.product_of(c.shape_of(x) + (axis + 1) * WORD, rank - axis - 1)
-    result = x if out == x else calls.called(call, known.copy, x, 0)
+    result = x if out == x else calls.called(call, known.copy, x)
     draws = calls.new_words(call, min(count, _DRAWS_AT_ONCE)) if result else 0
     if not draws:
         return DECLINED
