@@ -164,3 +164,16 @@ def test_calls_while_the_interpreter_exits():
         threading.Thread(target=busy, args=rng.spawn(1), daemon=True).start()
     """
     assert processes.run(BUSY + source).split() == ["float", "50"]
+
+
+def test_a_call_waits_for_the_bit_generators_lock():
+    INSTALLED["normal"].compile()
+    rng, values = default_rng(1), []
+    expected = default_rng(1).normal()
+    thread = threading.Thread(target=lambda: values.append(rng.normal()))
+    with rng.bit_generator.lock:
+        thread.start()
+        thread.join(0.1)
+        assert values == []
+    thread.join()
+    assert values == [expected] and rng.normal() != expected

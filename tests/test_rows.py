@@ -79,3 +79,4 @@ def test_permuted_is_fisher_and_yatess_shuffle(shape, axis, dtype, is_transposed
         items, other = slices[*others], (low | high << 32) * (step + 1) >> 64
         items[[step, other]] = items[[other, step]]
     assert default_rng(1).permuted(x, axis=axis).tolist() == expected.tolist()
+    assert default_rng(1).permuted(x, axis=axis, out=x) is x and x.tolist() == expected.tolist()

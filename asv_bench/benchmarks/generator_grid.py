@@ -1,7 +1,7 @@
 """Every method of the generator, at each size, beside NumPy's.
 
 A contest is four calls with different parameters: Python's numbers and NumPy's, by position and by
-keyword.
+keyword. A long one is the last two.
 """
 
 from collections.abc import Callable
@@ -114,12 +114,14 @@ def warm(generator: Any) -> Any:
     return generator
 
 
-def contest_of(name: str, arguments: Callable[[int], Arguments]) -> Contest:
+def contest_of(name: str, arguments: Callable[[int], Arguments], is_long: bool = True) -> Contest:
     name, (a, b, c, d) = name.partition(" ")[0], map(arguments, range(4))
     first, second = tuple(a.values()), tuple(b.values())
 
     def calls(generator: Any) -> Callable[[], Any]:
         method = getattr(generator, name)
+        if is_long:
+            return lambda: (method(**c), method(**d))
         return lambda: (method(*first), method(*second), method(**c), method(**d))
 
     ours = calls(warm(feature("random.default_rng")(1)))
@@ -130,14 +132,13 @@ def cases(*sizes: int | None) -> dict[str, Callable[[], Contest]]:
     found = {}
     for size in sizes:
         label, own = size or "one", size and scaled(size)
+        make = partial(contest_of, is_long=(size or 1) > 10**4)
         for name, ranges in RANGES.items():
             for as_arrays in (False, True) if ranges else (False,):
                 arguments = partial(_elementwise, name, own, as_arrays)
-                found[f"{name}{' of arrays' * as_arrays}, {label}"] = partial(
-                    contest_of, name, arguments
-                )
+                found[f"{name}{' of arrays' * as_arrays}, {label}"] = partial(make, name, arguments)
         for name, arguments in OTHERS.items():
-            found[f"{name}, {label}"] = partial(contest_of, name, partial(arguments, own))
+            found[f"{name}, {label}"] = partial(make, name, partial(arguments, own))
     return found
 
 

@@ -121,6 +121,19 @@ SPECIALISTS = {
     "normalised image against JAX and OpenCV": _rival(1, 1.5, specialists.normalised_image),
 }
 
+GENERATOR = {
+    "whole programs with rng": Target(1.6, 3, PROGRAMS, 0.9),
+    "rng.normal, 2^24 values": single(3, 8, sampling.generator_normal, 1 << 24),
+    "rng.normal, one value": single(0.7, 1, sampling.generator_normal, None),
+    "every rng method, up to 100 values": Target(2, 4, grid.cases(None, 10, 100), 0.7),
+    "every rng method, 10^3 and 10^4 values": Target(3, 6, grid.cases(10**3, 10**4), 0.7),
+    "every rng method, 10^6 values": Target(0.7, 1, grid.cases(10**6), 0.7),
+    "rarer distributions": Target(4, 10, grid.NEW_DISTRIBUTIONS, 2),
+    "many rows from rng": Target(2, 5, grid.MANY_ROWS, 2),
+    "one choice from 10^6 weights": single(0.7, 1, grid.one_choice),
+    "Monte Carlo by fill_at against Numba's generators": single(2, 5, monte_carlo.price),
+}
+
 TARGETS = {
     "large random fills against cached ones": Target(0.75, 1, _OUT_OF_CACHE, 0.75),
     "normal float32": single(4, 8, c.random_fill, "normal", "float32"),
@@ -172,16 +185,7 @@ TARGETS = {
     "closed-form distributions": Target(6, 15, _CLOSED_FORMS, 3),
     "choice with weights": single(6, 25, sampling.weighted_choice),
     "permutation of 2^24": single(6, 20, sampling.permutation),
-    "rng.normal, 2^24 values": single(3, 8, sampling.generator_normal, 1 << 24),
-    "rng.normal, one value": single(0.7, 1, sampling.generator_normal, None),
-    "every rng method, up to 100 values": Target(2, 4, grid.cases(None, 10, 100), 0.7),
-    "every rng method, 10^3 and 10^4 values": Target(3, 6, grid.cases(10**3, 10**4), 0.7),
-    "every rng method, 10^6 values": Target(0.7, 1, grid.cases(10**6), 0.7),
-    "rarer distributions": Target(4, 10, grid.NEW_DISTRIBUTIONS, 2),
-    "many rows from rng": Target(2, 5, grid.MANY_ROWS, 2),
-    "one choice from 10^6 weights": single(0.7, 1, grid.one_choice),
-    "whole programs with rng": Target(1.6, 3, PROGRAMS, 0.9),
-    "Monte Carlo by fill_at against Numba's generators": single(2, 5, monte_carlo.price),
+    **GENERATOR,
     "building GPT-2 small, patched": single(3, 6, building.gpt2),
     "building ResNet-50, patched": single(3, 6, building.resnet),
     "10,000 patched normal_ of 16 elements": single(0.03, 1, building.small_draws, 16),

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 
 from asv_bench import table
 from asv_bench.benchmarks import startup
-from asv_bench.benchmarks.targets import SPECIALISTS, TARGETS
+from asv_bench.benchmarks.targets import GENERATOR, SPECIALISTS, TARGETS
 
 from .pages import PAGES, replace_section
 
@@ -65,8 +65,8 @@ def write_table(section: str, rows: list[Row]) -> None:
 def write_ratios(lines: list[str]) -> None:
     heading, rule, *body = without_columns(lines, 2, 3)
     rows = {row[0]: row for row in body}
-    usual = [name for name in rows if name not in (*SPECIALISTS, *AGAINST_ITSELF)]
-    sections = {"ratios": usual, "specialists": SPECIALISTS, "itself": AGAINST_ITSELF}
+    sections = {"generator": GENERATOR, "specialists": SPECIALISTS, "itself": AGAINST_ITSELF}
+    sections["ratios"] = [name for name in rows if not any(name in x for x in sections.values())]
     for section, names in sections.items():
         write_table(section, [heading, rule, *(rows[name] for name in names)])
     draw(rows)

@@ -52,3 +52,16 @@ def new_method(name: str, doc: str, own: Callable[..., Any]) -> tuple[Any, Defin
     definition = Definition(name.encode(), address, FAST_CALL | _WITH_KEYWORDS, doc.encode())
     keep_for_ever((own, definition))
     return _new_method(new_function(definition, own)), definition
+
+
+def held_offset(lock: Any) -> int:
+    """Where locks like this free one have a word that is 0 only while they are free.
+
+    If they have none, it is the offset of the count of references, which is never 0.
+    """
+    word = ctypes.sizeof(ctypes.c_int64)
+    words = (ctypes.c_int64 * (type(lock).__basicsize__ // word)).from_address(id(lock))
+    free = list(words)
+    with lock:
+        changed = [k * word for k, before in enumerate(free) if before == 0 != words[k]]
+    return changed[0] if changed else 0

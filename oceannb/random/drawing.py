@@ -74,12 +74,18 @@ def _placed(
     view, block = locate(_unmasked(target), global_shape, offset, random=True)
     if out is not None:
         _check_out(view, block, size, dtype)
-    if any(len(shape) > len(view.shape) for shape in shapes):
-        raise ValueError(f"parameters of shapes {shapes} do not broadcast to {view.shape}")
+    if not all(_fits(shape, view.shape, block) for shape in shapes):
+        raise ValueError(f"Output size {view.shape} is not a broadcast of the parameters' {shapes}")
     write(view, block)
     if block:
         gathered.write_back(target)
     return target.item() if out is None and size is None and not shapes else target
+
+
+def _fits(shape: Shape, target: Shape, block: Block | None) -> bool:
+    """The fill itself sees to a block's sizes."""
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and (bool(block) or all(x in (1, n) for x, n in pairs))
 
 
 def _check_out(view: Array, block: Block | None, size: Any, dtype: Any) -> None:

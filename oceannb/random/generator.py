@@ -41,7 +41,7 @@ class Generator(np.random.Generator):
         super().__init__(bit_generator)
         lock = bit_generator.lock
         # Compiled methods take their keys through these.
-        self._source = bit_generator.capsule, lock.acquire, lock.release, bit_generator
+        self._source = bit_generator.capsule, lock, lock.acquire, lock.release, bit_generator
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.bit_generator,)

@@ -4,6 +4,7 @@ import collections
 import functools
 import importlib
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -92,9 +93,11 @@ def _documentation(plain: Callable[..., Any]) -> str:
 
 
 def install(owner: type) -> None:
+    has_gil = "free-threading" not in sys.version  # the kernels rely on it
     for name in (*METHODS, "integers", *_MODULES):
         INSTALLED[name] = Method(name, owner, vars(owner)[name])
-        setattr(owner, name, INSTALLED[name].builtin)
+        if has_gil:
+            setattr(owner, name, INSTALLED[name].builtin)
 
 
 @functools.cache

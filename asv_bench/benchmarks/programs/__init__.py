@@ -1,4 +1,4 @@
-"""Whole programs, written for NumPy's generator. Each takes one, and does a fixed amount of work."""
+"""Whole programs, written for NumPy's generator. Each takes one, and does a fixed task."""
 
 import inspect
 from collections.abc import Callable

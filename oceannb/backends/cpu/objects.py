@@ -148,7 +148,8 @@ def new_scalar(api: int, address: int, dtype: int) -> int:
 @register_jitable
 def two_draws(capsule: int) -> tuple[int, int]:
     """Of a bit generator, whose `bitgen_t` starts with a state and its `next_uint64`."""
-    state, function = peek(_opened(capsule), 0), peek(_opened(capsule), 1)
+    fields = _opened(capsule)
+    state, function = peek(fields, 0), peek(fields, 1)
     return _next_uint64(function, state), _next_uint64(function, state)
 
 

@@ -13,6 +13,7 @@ from ...backends.cpu import objects as c
 from ...backends.cpu.compiler import Kernel, compile_kernel
 from ...backends.cpu.intrinsics import WORD, peek, peek_real, poke, reader, scratch
 from ...backends.words import ARGUMENTS, SEED, STREAM
+from ...core.builtins import held_offset
 from ...core.dtypes import float64, int64
 from ...core.shapes import MAX_DIMENSIONS
 from ...engine import pending
@@ -29,6 +30,7 @@ _PROBES = np.array([struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60]
 _DENSE = c.C_CONTIGUOUS_FLAG | c.ALIGNED_FLAG
 _DOUBLE, _HALF = np.dtype(np.float64).num, np.dtype(np.float16).num
 _MOST_OWNED = 16
+_LOCK = np.random.SFC64(0).lock
 
 
 class Known(NamedTuple):
@@ -42,6 +44,8 @@ class Known(NamedTuple):
     own: tuple[Any, ...]  # what its family needs
     pending: list[Any] = pending.spans
     source_offset: Any = np.int64(np.random.Generator.__basicsize__)  # of the first of `__slots__`
+    lock_type: Any = type(_LOCK)
+    held_offset: Any = np.int64(held_offset(_LOCK))
     probes: Any = _PROBES
     numpy_api: Any = c.NUMPY_API
     ndarray: Any = np.ndarray
@@ -182,16 +186,21 @@ def taken(call: Call, array: int, indices: int) -> int:
 @register_jitable
 def took_key(call: Call) -> bool:
     """Puts the seed and the stream in the words."""
+    known = known_of(call)
     if is_trusted(call):
         seed = c.low_bits(c.tuple_item(call.generator, 0))
         stream = c.low_bits(c.tuple_item(call.generator, 1))
     else:
         # Another thread may replace the source while this one waits for the lock.
-        source = owned(call, c.retained(peek(call.generator + known_of(call).source_offset, 0)))
-        if not owned(call, c.call(c.tuple_item(source, 1), 0, 0, 0)):
+        source = owned(call, c.retained(peek(call.generator + known.source_offset, 0)))
+        # No other thread can take a free lock while this one keeps the GIL. Taking it here would
+        # be a third of a single value's time.
+        lock = c.tuple_item(source, 1)
+        is_free = c.type_of(lock) == known.lock_type and peek(lock + known.held_offset, 0) == 0
+        if not (is_free or owned(call, c.call(c.tuple_item(source, 2), 0, 0, 0))):
             return False
         seed, stream = c.two_draws(c.tuple_item(source, 0))
-        if not owned(call, c.call(c.tuple_item(source, 2), 0, 0, 0)):
+        if not (is_free or owned(call, c.call(c.tuple_item(source, 3), 0, 0, 0))):
             return False
     poke(call.words, SEED, seed)
     poke(call.words, STREAM, stream)
