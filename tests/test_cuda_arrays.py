@@ -135,19 +135,42 @@ def test_torchs_graphs_record_seeded_fills_only():
 
 @pytest.mark.gpu
 @needs_a_card
-def test_the_patch_gives_cuda_tensors_the_cpus_values():
+def test_the_patch_gives_cuda_tensors_the_cpus_values_for_a_generator():
     def draws(device):
-        torch.manual_seed(1)
-        with onb.patch_torch(), torch.device(device):
+        x = (torch.arange(1, 1000).reshape(27, 37) / 1024).to(device)
+        own = {"generator": torch.Generator().manual_seed(1)}
+        with onb.patch_torch():
             return (
-                torch.nn.Linear(70, 99).weight,
-                torch.nn.functional.dropout(torch.ones(999), 0.5),
-                torch.randperm(99),
-                torch.poisson(torch.arange(99.0)),
+                torch.empty_like(x).uniform_(**own),
+                torch.empty(99, dtype=torch.int64, device=device).random_(9, **own),
+                torch.bernoulli(x, **own),
+                torch.poisson(x * 128, **own),
+                torch.normal(x, x, **own),
+                torch.binomial(x * 1024, x, **own),
+                torch._standard_gamma(x, **own),
+                torch._sample_dirichlet(x, **own),
+                torch.multinomial(x, 5, **own),
+                torch.multinomial(x, 5, True, **own),
             )
 
     for on_gpu, on_cpu in zip(draws("cuda"), draws("cpu"), strict=True):
         assert on_gpu.is_cuda and torch.equal(on_gpu.cpu(), on_cpu)
+
+
+@pytest.mark.gpu
+@needs_a_card
+def test_the_patch_keys_a_cuda_tensor_by_its_cards_generator():
+    def draw():
+        return torch.nn.functional.dropout(torch.randn(999, device="cuda"), 0.5)
+
+    with onb.patch_torch():
+        torch.cuda.manual_seed(1)
+        cpus, cards, first = torch.get_rng_state(), torch.cuda.get_rng_state(), draw()
+        assert not torch.equal(draw(), first) and torch.equal(torch.get_rng_state(), cpus)
+        torch.cuda.set_rng_state(cards)
+        assert torch.equal(draw(), first)
+        torch.cuda.manual_seed(2)
+        assert not torch.equal(draw(), first)
 
 
 @pytest.mark.gpu

@@ -74,6 +74,17 @@ CALLS = {
     "randn, complex": (lambda **g: torch.randn(SHAPE, dtype=torch.cfloat, **g), F.normal()),
     "randint": (lambda **g: torch.randint(3, 9, SHAPE, **g), F.uniform(3, 9)),
     "normal": (lambda **g: torch.normal(2.0, 3.0, SHAPE, **g), F.normal(2, 3)),
+    "normal, means": (lambda **g: torch.normal(RATES, 3, **g), F.normal(RATES, 3)),
+    "normal, stds": (lambda **g: torch.normal(2, RATES.half(), **g), F.normal(2, RATES.half())),
+    "normal, both": (
+        lambda **g: torch.normal(RATES[0], RATES[:, :1], out=torch.empty(0), **g),
+        F.normal(RATES[0], RATES[:, :1]),
+    ),
+    "gamma": (lambda **g: torch._standard_gamma(RATES + 0.5, **g), F.gamma(RATES + 0.5)),
+    "binomial": (
+        lambda **g: torch.binomial(torch.full(SHAPE, 300.0), RATES, **g),
+        F.binomial(300, RATES),
+    ),
     "kaiming_normal_": (lambda **g: nn.init.kaiming_normal_(new(), **g), F.kaiming_normal()),
     "xavier_uniform_": (lambda **g: nn.init.xavier_uniform_(new(), **g), F.xavier_uniform()),
 }
@@ -102,6 +113,44 @@ def test_the_values_do_not_depend_on_the_strides(shape, random, step):
         view.normal_(generator=seeded())
     assert torch.equal(view, expected(F.normal(), shape=shape))
     assert memory.isfinite().sum() == view.numel()
+
+
+NUMBERS = st.floats(-2, 2) | st.floats(-1e5, 1e5) | st.sampled_from([0.0, 1.0, 1e-40, math.nan])
+QUICK = {
+    "normal_": st.tuples(NUMBERS, NUMBERS),
+    "uniform_": st.tuples(NUMBERS, NUMBERS) | NUMBERS.map(lambda x: (x, x + abs(x) / 60 + 2e-6)),
+    "exponential_": st.tuples(NUMBERS),
+    "bernoulli_": st.tuples(NUMBERS),
+    "random_": st.tuples(st.integers(-9, 9), st.integers(-9, 2**32)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*out of bounds")
+@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("dtype", sweep(["float32", "float16", "bfloat16", "float64"], "float32"))
+@given(data=st.data())
+def test_the_short_way_gives_what_the_general_one_does(name, dtype, data):
+    dtype = (
+        {"float32": "int64", "float16": "int32"}.get(dtype, dtype) if name == "random_" else dtype
+    )
+    numbers, dense = data.draw(QUICK[name]), torch.zeros(300, dtype=getattr(torch, dtype))
+
+    def outcome(tensor):
+        try:
+            return str(getattr(tensor, name)(*numbers, generator=seeded()).tolist())
+        except (RuntimeError, ValueError) as error:
+            return str(error)
+
+    with onb.patch_torch():
+        ours = outcome(dense), outcome(dense.repeat(2)[::2])
+    assert ours[0] == ours[1] or ours[0] == outcome(dense)  # the latter if it is left to torch
+
+
+def test_a_tensor_whose_memory_was_freed_is_refused(patched):
+    tensor = torch.empty(99)
+    tensor.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="no memory"):
+        tensor.normal_()
 
 
 def test_like_keeps_channels_last(patched):
@@ -156,7 +205,22 @@ LEFT_TO_TORCH = [
     "torch.randperm(3000, dtype=torch.half)",
     "torch.ones(3, requires_grad=True).normal_()",
     "torch.ones(3).to_sparse().normal_().to_dense()",
-    "torch.multinomial(RATES, 3, replacement=True)",
+    "torch.multinomial(RATES - 0.5, 3, replacement=True)",
+    "torch.multinomial(RATES * 0, 1)",
+    "torch.multinomial(RATES / 0, 1)",
+    "torch.multinomial(RATES, 36)",
+    "torch.multinomial(RATES, 0)",
+    "torch.multinomial(RATES[None], 1)",
+    "torch.multinomial(RATES.int(), 1)",
+    "torch.multinomial(RATES, 1, out=new())",
+    "torch.multinomial(RATES[:0], 1)",
+    "torch.normal(RATES, -1.0)",
+    "torch.normal(0.0, RATES - 0.5)",
+    "torch.normal(RATES, RATES.T)",
+    "torch.normal(RATES.int(), 1.0)",
+    "torch.binomial(RATES, RATES.double())",
+    "torch._standard_gamma(RATES.int())",
+    "torch._sample_dirichlet(RATES[:0])",
 ]
 
 
@@ -180,6 +244,8 @@ def test_torch_raises_or_fills_what_oceannb_does_not(code):
     [
         ("torch.poisson(torch.tensor([1e20]))", "too large"),
         ("torch.poisson(torch.tensor([math.inf]))", "finite"),
+        ("torch.binomial(torch.tensor([1e17, math.nan]), torch.tensor(0.5))", "too large"),
+        ("torch.multinomial(torch.full([2], 1e308, dtype=torch.double), 1)", "finite sum"),
         ("torch.randperm(300, dtype=torch.bfloat16)", "cannot hold"),
         ("torch.empty(9).as_strided((4, 4), (1, 1)).normal_()", "overlaps itself"),
     ],
@@ -384,6 +450,13 @@ def test_forked_workers_are_patched_differ_and_repeat(patched):
     items = two_epochs()
     assert all(flag for _, flag in items) and len({str(values) for values, _ in items}) == 4
     assert items == two_epochs()
+
+
+def test_forked_workers_can_leave_the_patch():
+    with onb.patch_torch() as patch:
+        options = {"multiprocessing_context": "fork", "worker_init_fn": lambda _: patch.close()}
+        loader = torch.utils.data.DataLoader(Draws(), None, num_workers=2, **options)
+        assert [flag for _, flag in loader] == [False, False] and is_patched()
 
 
 def test_a_pending_fill_ends_first(patched):

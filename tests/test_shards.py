@@ -1,5 +1,6 @@
 """Sharded tensors and models, on real ranks, against one process."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -161,6 +162,14 @@ DRAWS = {
     "bernoulli_": lambda x: x.bernoulli_(0.3),
     "bernoulli": lambda x: torch.bernoulli(x.uniform_()),
     "poisson": lambda x: torch.poisson(x.uniform_(0, 50)),
+    "normal": lambda x: torch.normal(x.uniform_(), x + 1),
+    "normal, broadcast": lambda x: torch.normal(x.uniform_().sum(0) * 0, x),
+    "normal, out": lambda x: torch.normal(x + 1, 2.0, out=x),
+    "gamma": lambda x: torch._standard_gamma(x.uniform_(0, 3)),
+    "binomial": lambda x: torch.binomial(x + 200, x.uniform_()),
+    "dirichlet": lambda x: torch._sample_dirichlet(x.uniform_(0, 3)),
+    "multinomial": lambda x: torch.multinomial(x.uniform_() if x.ndim == 2 else x[0] + 1, 2),
+    "categories": lambda x: torch.multinomial(x.uniform_() if x.ndim == 2 else x[0] + 1, 9, True),
     "randn_like": lambda x: torch.randn_like(x, dtype=torch.float64),
     "randint_like": lambda x: torch.randint_like(x, 2, 9),
     "dropout": lambda x: nn.functional.dropout(x + 1, 0.5),
@@ -179,6 +188,12 @@ def assert_drawn_alike(draw, tensor, name):
     (whole, state), (sharded, sharded_state) = results
     assert torch.equal(sharded.full_tensor(), whole), (name, tensor.shape, tensor.placements)
     assert torch.equal(sharded_state, state)
+
+
+def gradient_of(law, x):
+    x.uniform_(1, 3).requires_grad_()
+    law(x, validate_args=False).rsample().square().sum().backward()
+    return x.grad
 
 
 def patched_draws(ranks):
@@ -202,6 +217,8 @@ def patched_draws(ranks):
         kept = nn.functional.dropout(sharded, 0.5)
         kept.sum().backward()
         assert torch.equal(sharded.grad.full_tensor(), 2.0 * (kept.full_tensor() != 0))
+        for law in (torch.distributions.Chi2, torch.distributions.Dirichlet):
+            assert_drawn_alike(functools.partial(gradient_of, law), zeros(7, 10, **rows), law)
         sums = DTensor.from_local(torch.ones(7, 10), line, [Partial()])
         kept = torch.native_dropout(sums, 0.5, True)[0].full_tensor()
         assert kept.unique().tolist() == [0, 2 * ranks]

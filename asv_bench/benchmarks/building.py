@@ -1,9 +1,12 @@
 """Contests of `patch_torch` against torch alone."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from .method import SMALL, Contest, feature, need
+from .method import SMALL, Contest, feature, need, scaled
+
+_CALLS = 2 if SMALL else 10_000
 
 
 def _patched_or_not(call: Callable[[], Any]) -> Contest:
@@ -33,4 +36,36 @@ def resnet() -> Contest:
 def small_draws(size: int) -> Contest:
     """Enough calls to hide the cost of opening the patch."""
     tensor = need("torch").empty(size)
-    return _patched_or_not(lambda: [tensor.normal_() for _ in range(2 if SMALL else 10_000)])
+    return _patched_or_not(lambda: [tensor.normal_(0, 1 + k / 1e4) for k in range(_CALLS)])
+
+
+def small_tensors(name: str) -> Contest:
+    torch = need("torch")
+    call = {
+        "randn(16)": lambda k: torch.randn(16),
+        "rand(1)": lambda k: torch.rand(1),
+        "randint(n, (1,))": lambda k: torch.randint(k + 2, (1,)),
+    }[name]
+    return _patched_or_not(lambda: [call(k) for k in range(_CALLS)])
+
+
+SMALL_TENSORS = {x: partial(small_tensors, x) for x in ("randn(16)", "rand(1)", "randint(n, (1,))")}
+
+
+def samples(name: str, has_batch: bool) -> Contest:
+    """One value from each of many distributions, or many from one."""
+    torch, size = need("torch"), scaled(1 << 22)
+    first, second = torch.rand(2, size if has_batch else 8, generator=torch.Generator()) * 5 + 0.2
+    parameters = [first.view(-1, 8)] if name in ("Dirichlet", "Categorical") else [first, second]
+    if name == "Categorical" and has_batch:
+        parameters = [first.view(-1, 8).repeat(8, 1)]
+    law = getattr(torch.distributions, name)(*parameters)
+    count = size // (law.batch_shape + law.event_shape).numel()
+    return _patched_or_not(lambda: law.sample([count]))
+
+
+SAMPLES = {
+    name + ", a batch" * has_batch: partial(samples, name, has_batch)
+    for name in ("Normal", "Gamma", "Beta", "Dirichlet", "Categorical")
+    for has_batch in (False, True)
+}

@@ -12,7 +12,8 @@ from ..core.arguments import Real, as_number, as_real
 from ..core.dtypes import DType, float64
 from ..core.indexing import unstretched
 from ..core.rounding import as_scalar, check_fits
-from ..core.view import View, view_of
+from ..core.view import CPU, View, view_of
+from ..engine.calls import copied
 from ..engine.sources import is_array, snapshot_of
 from ..formulas.formula import Operand
 
@@ -71,7 +72,7 @@ class Parameter(NamedTuple):
 class Varying(NamedTuple):
     """The value of a parameter that is an array."""
 
-    view: View  # of a snapshot
+    view: View  # of a snapshot, unless it is used at once
     extremes: tuple[Real, ...]  # the least and the greatest, unless it is empty
 
 
@@ -83,7 +84,9 @@ Check = Callable[[Any, str], Any]
 def checked(value: Any, parameter: Parameter) -> Given:
     name = parameter.name
     given: Given
-    if is_array(value):
+    if type(value) is Varying:
+        check_all(given := value, name, parameter.check)
+    elif is_array(value):
         snapshot = snapshot_of(value)
         if snapshot.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not {snapshot.dtype}")
@@ -100,7 +103,8 @@ def checked(value: Any, parameter: Parameter) -> Given:
 
 def own_values(view: View) -> np.ndarray:
     """With size 1 along the axes that only repeat."""
-    return unstretched(view).as_ndarray()
+    own = unstretched(view)
+    return (own if own.device == CPU else copied(own, CPU)).as_ndarray()
 
 
 def _extremes(values: np.ndarray) -> tuple[Real, ...]:

@@ -23,6 +23,7 @@ _NEEDED = {
         "library.Library._destroy",
         "library.get_kernel",
         "_ops.OpOverload.redispatch",
+        "_C._DispatchOperatorHandle.redispatch_boxed",
         "_subclasses.fake_tensor.is_fake",
         "Tensor._view_func_unsafe",
         "_C._is_alias_of",
@@ -63,7 +64,9 @@ class Kernels:
     pass calls on.
     """
 
-    def __init__(self, replacements: Mapping[str, Replacement], is_on: Callable[[], bool]) -> None:
+    def __init__(
+        self, replacements: Callable[[], Mapping[str, Replacement]], is_on: Callable[[], bool]
+    ) -> None:
         self._replacements, self._is_on = replacements, is_on
         self._library: Any = None
         self._is_replacing = False
@@ -82,7 +85,7 @@ class Kernels:
     def _register(self) -> None:
         torch = require("torch")
         self._library = torch.library.Library("aten", "IMPL")
-        for name, replacement in self._replacements.items():
+        for name, replacement in self._replacements().items():
             kernel = self._kernel(aten(name), replacement)
             self._library.impl(aten(name), kernel, _KEY, with_keyset=True)
             _retired.append(torch.library.get_kernel(aten(name), _KEY))
@@ -167,7 +170,7 @@ class DTensorHandlers:
         hide_from_compile(self._handle)
         operations = [
             x
-            for x in _aten_operations()
+            for x in aten_operations()
             if x.is_view or x._schema.is_mutable or x.__name__ in self._names
         ]
         _torchs_handlers.update(handlers)
@@ -180,7 +183,7 @@ class DTensorHandlers:
         return (self._handler if self._is_on() else unhandled)(operation, *args, **kwargs)
 
 
-def _aten_operations() -> Iterator[Any]:
+def aten_operations() -> Iterator[Any]:
     for qualified in sys.modules["torch._C"]._dispatch_get_all_op_names():
         namespace, _, name = qualified.partition("::")
         if namespace == "aten":

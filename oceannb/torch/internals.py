@@ -3,9 +3,12 @@
 import functools
 import operator
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from ..core import forks
 from ..core.view import View
@@ -164,7 +167,7 @@ def pin(storage: Any) -> object | None:
 
 def own_kernel(operation: Any, device: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call torch's own kernel for a type of device, whether or not it is replaced."""
-    return operation.redispatch(_keys_of(device), *args, **kwargs)
+    return operation._handle.redispatch_boxed(_keys_of(device), *args, **kwargs)
 
 
 @functools.cache
@@ -175,13 +178,40 @@ def _keys_of(device: str) -> Any:
     )
 
 
+class _KeyRoom(threading.local):
+    """Each thread keeps a tensor for its keys, since making one would take as long as the draw."""
+
+    def __init__(self) -> None:
+        words = np.zeros(2, np.uint64)
+        tensor = sys.modules["torch"].from_numpy(words.view(np.int64))
+        draw = aten("random_.from")._handle.redispatch_boxed
+        self.parts = functools.partial(draw, _keys_of("cpu"), tensor, -(2**63), None), words.data
+
+
+_key_room = functools.cache(_KeyRoom)
+
+
 def torchs_key(generator: Any) -> tuple[int, int]:
     """Drawn by torch's own kernel, even under `patch_torch`."""
-    torch, device = sys.modules["torch"], generator.device
-    words = torch.empty(2, dtype=torch.int64, device=device)
-    own_kernel(aten("random_.from"), device.type, words, -(2**63), None, generator=generator)
-    seed, stream = words.tolist()
-    return seed % 2**64, stream % 2**64
+    torch, (draw, words) = sys.modules["torch"], _key_room().parts
+    if generator is torch.default_generator:
+        draw()
+    elif (device := generator.device).type == "cpu":
+        draw(generator=generator)
+    else:
+        with _aside(device):
+            drawn = torch.empty(2, dtype=torch.int64, device=device)
+            own_kernel(
+                aten("random_.from"), device.type, drawn, -(2**63), None, generator=generator
+            )
+            words = drawn.cpu().numpy().view(np.uint64).data
+    return words[0], words[1]
+
+
+def _aside(device: Any) -> Any:
+    """A card's key is read on a CUDA stream of its own, so as not to wait for the queued work."""
+    cuda = sys.modules["torch"].cuda
+    return cuda.stream(cuda.Stream(device, priority=-1) if device.type == "cuda" else None)
 
 
 def is_fake(tensor: Any) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from ..core import forks
-from . import dispatch, plain, sharded
+from . import dispatch, plain, quick, sampling, sharded
 
 
 class Patch:
@@ -27,8 +27,8 @@ def patch_torch() -> Patch:
     """Run torch's random operations on oceannb, in every thread, with torch's meanings.
 
     That lasts until the `with` block ends, or the result's `close()` is called. Patches nest.
-    Each operation takes its seed and stream from its `generator=`, or else from torch's default
-    CPU generator. A `DTensor` gets its shard of the values that one process would draw.
+    Each operation takes its seed and stream from its `generator=`, or else from its device's
+    default generator. A `DTensor` gets its shard of the values that one process would draw.
     """
     patch = Patch()
     turn_on(patch)
@@ -52,7 +52,12 @@ def _is_on() -> bool:
     return _thread.was_patched or not _patches <= _thread.ignored
 
 
-_kernels = dispatch.Kernels(plain.REPLACEMENTS, _is_on)
+def _replacements() -> dict[str, dispatch.Replacement]:
+    fills = {name: quick.ahead_of(name, general) for name, general in plain.REPLACEMENTS.items()}
+    return fills | sampling.BY_ELEMENT | sampling.BY_ROW
+
+
+_kernels = dispatch.Kernels(_replacements, _is_on)
 _handlers = dispatch.DTensorHandlers(sharded.handle, sharded.REPLACEMENTS, _is_on)
 
 

@@ -3,7 +3,7 @@
 import functools
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from ..core import dtypes
@@ -12,14 +12,16 @@ from ..core.entry import entry
 from ..core.rounding import float_format, integer_limits
 from ..core.shapes import MAX_DIMENSIONS, Block
 from ..core.view import View
-from ..distributions.draws import Draw, draw_of
+from ..distributions.draws import Draw
 from ..distributions.indices import PERMUTATION, whole_numbers
+from ..distributions.parameters import Varying
 from ..distributions.table import DISTRIBUTIONS, Distribution
-from ..engine.calls import prepare, run
+from ..engine import pending
+from ..engine.calls import run
 from ..engine.recipes import Constant, Recipe
 from . import internals, views
 from .dispatch import Replacement
-from .internals import own_kernel, torchs_key
+from .internals import own_kernel
 
 REFUSALS = TypeError, ValueError, OverflowError
 
@@ -32,13 +34,40 @@ def is_on_our_devices(tensor: Any) -> bool:
     return tensor.is_cpu
 
 
+def is_dense(tensor: Any) -> bool:
+    is_special = tensor.is_nested or tensor.is_quantized or tensor.ndim > MAX_DIMENSIONS
+    return tensor.layout == sys.modules["torch"].strided and not is_special
+
+
+def generator_for(tensor: Any, given: Any) -> Any:
+    torch = sys.modules["torch"]
+    if given is not None or not tensor.is_cuda:
+        return given or torch.default_generator
+    return torch.cuda.default_generators[tensor.device.index]
+
+
+def source(tensor: Any) -> View:
+    """Autograd has seen the operation, so it may be read."""
+    view = views.view_of_tensor(tensor, for_reading=True).settled()
+    pending.begin_read(view)
+    return view
+
+
+def varying(tensor: Any) -> Varying:
+    """A parameter, which is checked where it is, and not copied."""
+    view, sizes = source(tensor), zip(tensor.shape, tensor.stride(), strict=True)
+    own = tensor.detach().as_strided(
+        [n if step else min(n, 1) for n, step in sizes], tensor.stride()
+    )
+    return Varying(view, tuple([x.item() for x in own.aminmax()]) if view.size else ())
+
+
 @entry
 def fill(
     tensor: Any,
     block: Block | None,
     generator: Any,
-    make: Callable[..., Recipe],
-    parameters: Sequence[Any],
+    make: Callable[[DType], Recipe],
     is_torchs: Callable[[], bool],
 ) -> Any:
     """Gives the tensor, or None with nothing written and no key taken.
@@ -48,26 +77,18 @@ def fill(
     if block is None and hasattr(tensor, internals.FLATTENED):
         internals.refuse_flat_shard(tensor)
     try:
-        view = views.view_of_tensor(tensor)
+        view = views.view_of_tensor(tensor).settled()  # torch has told autograd of the write
         if 0 in (block.global_shape if block else view.shape):
             return None  # torch draws nothing for it
-        recipe = make(view.dtype, *parameters)
+        recipe = make(view.dtype)
         if view.dtype.kind == "c":
             view, block = _by_parts(view, block)
-        # torch has told autograd of the write.
-        program, view = recipe.program(view.dtype, view, block), view.settled()
-        prepare(program, view, block)
+        run(recipe.program(view.dtype, view, block), view, block, generator_for(tensor, generator))
     except REFUSALS:
-        if not _is_dense(tensor) or is_torchs():
+        if not is_dense(tensor) or is_torchs():
             return None
         raise
-    run(program, view, block, torchs_key(generator or sys.modules["torch"].default_generator))
     return tensor
-
-
-def _is_dense(tensor: Any) -> bool:
-    is_special = tensor.is_nested or tensor.is_quantized or tensor.ndim > MAX_DIMENSIONS
-    return tensor.layout == sys.modules["torch"].strided and not is_special
 
 
 def _by_parts(view: View, block: Block | None) -> tuple[View, Block | None]:
@@ -81,8 +102,14 @@ def _by_parts(view: View, block: Block | None) -> tuple[View, Block | None]:
 def torch_accepts(operation: Any, *arguments: Any, **keywords: Any) -> bool:
     """Whether torch takes these dtypes and numbers. Its rules are tried, so as not to be copied."""
     torch = sys.modules["torch"]
-    outline = [x.dtype if isinstance(x, torch.Tensor) else x for x in arguments]
+    outline = [_as_on_the_cpu(x) if isinstance(x, torch.Tensor) else x for x in arguments]
     return _works_on_one_element(operation, *outline, **keywords)
+
+
+def _as_on_the_cpu(tensor: Any) -> Any:
+    """Its dtype. Some of torch's kernels take half precision on a card alone."""
+    is_half = tensor.is_cuda and tensor.is_floating_point() and tensor.itemsize == 2
+    return sys.modules["torch"].float32 if is_half else tensor.dtype
 
 
 @functools.lru_cache(maxsize=1024)
@@ -136,10 +163,6 @@ RECIPES: dict[str, Callable[..., Recipe]] = {
 """Each takes the target's dtype, and then the parameters that the operation was given."""
 
 
-def poisson(dtype: DType, rates: Any) -> Recipe:
-    return draw_of("poisson", rates)
-
-
 def in_place(
     make: Callable[..., Recipe],
     operation: Any,
@@ -152,10 +175,11 @@ def in_place(
         return None
     torch = sys.modules["torch"]
     varies = bool(parameters) and isinstance(parameters[0], torch.Tensor)
-    if varies:
-        parameters = (parameters[0].detach(),)
-        if parameters[0].ndim > tensor.ndim:
-            return None  # oceannb lets spare axes of size 1 lead, and torch raises
+    if varies and parameters[0].ndim > tensor.ndim:
+        return None  # oceannb lets spare axes of size 1 lead, and torch raises
+
+    def recipe(dtype: DType) -> Recipe:
+        return make(dtype, *map(varying, parameters) if varies else parameters)
 
     def is_torchs() -> bool:
         if not varies and _has_no_recipe(make, tensor.dtype, parameters):
@@ -167,7 +191,7 @@ def in_place(
         )
         return torch_refuses(operation, scratch, *parameters)
 
-    return fill(tensor, block, generator, make, parameters, is_torchs)
+    return fill(tensor, block, generator, recipe, is_torchs)
 
 
 def _has_no_recipe(make: Callable[..., Recipe], torch_dtype: Any, numbers: Any) -> bool:
@@ -192,13 +216,6 @@ def _native_dropout(operation: Any, tensor: Any, *parameters: Any) -> Any:
     return own_kernel(operation, "cpu", tensor, *parameters) if is_dense else None
 
 
-def _poisson(operation: Any, rates: Any, generator: Any = None) -> Any:
-    if not is_on_our_devices(rates) or not torch_accepts(operation, rates):
-        return None
-    counts, is_torchs = rates.new_empty(rates.shape), lambda: torch_refuses(operation, rates)
-    return fill(counts, None, generator, poisson, [rates.detach()], is_torchs)
-
-
 def _randperm(operation: Any, count: int, *, generator: Any, out: Any) -> Any:
     if not is_on_our_devices(out) or count < 0 or not torch_accepts(operation, 1, out=out.dtype):
         return None
@@ -206,13 +223,12 @@ def _randperm(operation: Any, count: int, *, generator: Any, out: Any) -> Any:
     def is_torchs() -> bool:
         return torch_refuses(operation, count, out=out.new_empty(0, device="cpu"))
 
-    return fill(out.resize_(count), None, generator, lambda dtype: PERMUTATION, [], is_torchs)
+    return fill(out.resize_(count), None, generator, lambda dtype: PERMUTATION, is_torchs)
 
 
 REPLACEMENTS: dict[str, Replacement] = {
     **{name: functools.partial(in_place, make) for name, make in RECIPES.items()},
     "bernoulli.out": _bernoulli_out,
     "native_dropout.default": _native_dropout,
-    "poisson.default": _poisson,
     "randperm.generator_out": _randperm,
 }

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..core.shapes import Block
 from ..engine.recipes import Recipe
-from . import dtensors, gathered, internals, plain, views
+from . import dtensors, gathered, internals, plain, sampling, views
 from .dispatch import Replacement, is_composite, unhandled
 from .internals import is_fake, local_tensor, own_kernel
-from .plain import fill, is_on_our_devices, torch_accepts, torch_refuses
+from .plain import is_on_our_devices
 
 # torch's kernels for these allocate like their input, and call an in-place operation.
 _BUILT_FROM_IN_PLACE = """
@@ -22,6 +22,7 @@ _BUILT_FROM_IN_PLACE = """
 """
 # Autograd takes these apart, except in inference mode.
 _DROPOUTS = ["dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"]
+_GRADIENTS = "_standard_gamma_grad.default", "_dirichlet_grad.default"
 
 
 def handle(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -196,17 +197,50 @@ def _dropout(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
     return own_kernel(operation, "cpu", tensor, *args, **kwargs) if _has_values(tensor) else None
 
 
-def _poisson(operation: Any, rates: Any, generator: Any = None) -> Any:
-    if not _has_values(rates):
+def _drawn_from(
+    function: Replacement,
+    is_by_row: bool,
+    operation: Any,
+    *args: Any,
+    out: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """A new tensor from tensors of parameters, placed like the first `DTensor` among them."""
+    torch, api = sys.modules["torch"], sys.modules["torch.distributed.tensor"]
+    tensors = list(filter(torch.is_tensor, args))
+    first = next(filter(dtensors.is_dtensor, [*tensors, out]))
+    if not _has_values(first):
         return None
-    rates = _summed(rates)
-    counts, own = sys.modules["torch"].empty_like(rates), _part_for(rates, rates)
-    is_torchs = functools.partial(torch_refuses, operation, own)
-    with _overwriting(counts) as (local, block):
-        is_taken = torch_accepts(operation, own)
-        if not is_taken or fill(local, block, generator, plain.poisson, [own], is_torchs) is None:
-            own_kernel(operation, "cpu", own.cpu())  # raises torch's error, unless it is empty
-    return counts
+    shape = torch.broadcast_shapes(*[x.shape for x in tensors])
+    like = internals.unrecorded(_summed(first)).expand(shape)
+    if is_by_row and (cuts := dtensors.cuts_of(like).get(like.ndim - 1)):
+        whole_rows = [api.Replicate() if k in cuts else x for k, x in enumerate(like.placements)]
+        like = like.redistribute(placements=whole_rows)
+    is_held_here = like.device_mesh.get_coordinate() is not None
+    block = dtensors.block_of_shard(like) if is_held_here and like.numel() else None
+
+    def part(x: Any) -> Any:
+        if not is_held_here:  # any row will do, to keep this rank's generator in step
+            return local_tensor(like).new_ones(shape[-1:], dtype=x.dtype)
+        if dtensors.is_dtensor(x):
+            x = internals.unrecorded(x).expand(shape).redistribute(placements=like.placements)
+            return local_tensor(x).clone()  # which also waits for a collective
+        return _cut(x.expand(shape), local_tensor(like), dtensors.block_of_shard(like))
+
+    parts = [part(x) if torch.is_tensor(x) else x for x in args]
+    functional = internals.aten(operation.__name__.replace("_out", "").replace(".out", ".default"))
+    local = function(functional, *parts, block=block, **kwargs)
+    if local is None:
+        local = own_kernel(functional, like.device.type, *parts, **kwargs)  # an error, or empty
+    outline = torch.empty((*shape[:-1], local.shape[-1]) if is_by_row else shape, device="meta")
+    place = {"shape": outline.shape, "stride": outline.stride()}
+    result = api.DTensor.from_local(local, like.device_mesh, like.placements, **place)
+    return result if out is None else out.copy_(result)
+
+
+def _gradient(operation: Any, *tensors: Any, block: Block | None) -> Any:
+    """torch has no rule for these, which work element by element."""
+    return operation(*tensors)
 
 
 REPLACEMENTS: dict[str, Replacement] = {
@@ -219,5 +253,7 @@ REPLACEMENTS: dict[str, Replacement] = {
     "__or__.Tensor": _either,
     "bernoulli.out": _bernoulli_out,
     "copy_.default": _copy,
-    "poisson.default": _poisson,
+    **{name: functools.partial(_drawn_from, f, False) for name, f in sampling.BY_ELEMENT.items()},
+    **{name: functools.partial(_drawn_from, f, True) for name, f in sampling.BY_ROW.items()},
+    **dict.fromkeys(_GRADIENTS, functools.partial(_drawn_from, _gradient, False)),
 }

@@ -1,11 +1,17 @@
 """An example of every kind of filler and every window, made from the package's own lists."""
 
+import functools
 import hashlib
 import inspect
 
 import numpy as np
 
 import oceannb as onb
+from oceannb.core.dtypes import float64
+from oceannb.distributions import rows
+from oceannb.engine.calls import run
+from oceannb.formulas import lenient
+from oceannb.formulas.formula import Formula, Operand, Program
 from oceannb.windows.kinds import KINDS, REQUIRED
 
 from .arrays import host
@@ -127,6 +133,39 @@ def _copied(device, dtype, **options):
     return onb.copy(onb.empty(SHAPE, dtype=dtype, device=device), _source(device), **options)
 
 
+def _from_rows(device, dtype, write):
+    """`write` takes a target, and parameters from 0 to 200 of its shape."""
+    target = onb.empty(SHAPE, dtype=dtype, device=device)
+    write(target._view, onb.tensor(np.outer(range(1, 21), _RISING * 10), device=device)._view)
+    return target
+
+
+def _lenient(function, option, *scalars):
+    def write(target, given):
+        run(
+            Program(Formula(function, option), (Operand(given, float64), *scalars)),
+            target,
+            None,
+            _KEY,
+        )
+
+    return write
+
+
+def _arrivals(target, weights):
+    columns = onb.arange(48, device=target.device)._view
+    rows.write_arrivals(target, rows.tree_of(weights), columns, None, _KEY)
+
+
+_KEY = 7, 3
+_TORCHS = {
+    "gamma": ("float64", _lenient(lenient.standard_gamma, (float64, True))),
+    "binomial": ("float32", _lenient(lenient.binomial, (True,), 0.6)),
+    "dirichlet": ("float32", lambda out, x: rows.write_dirichlet(out, x, True, None, _KEY)),
+    "categories": ("int64", lambda out, x: rows.write_categories(out, rows.tree_of(x), None, _KEY)),
+    "arrivals": ("int64", _arrivals),
+}
+
 # What else runs a formula. Each takes a device.
 CALLS = {
     "frame": lambda device: onb.frame(_source(device), 16, 8, window=onb.hann_window(16)),
@@ -162,6 +201,10 @@ CALLS = {
     "stochastic float8": lambda device: _copied(
         device, "float8_e4m3fn", scale=4, saturate=True, rounding="stochastic", seed=7
     ),
+}
+CALLS |= {
+    f"torch's {name}": functools.partial(_from_rows, dtype=dtype, write=write)
+    for name, (dtype, write) in _TORCHS.items()
 }
 
 # These go through NumPy's FFT or libm, and are outside the promise of equal bits.
