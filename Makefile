@@ -33,7 +33,7 @@ test-torches:
 	for version in $(TORCHES); do \
 	    $(MAKE) $(VENV)-torch/.dev VENV=$(VENV)-torch && \
 	    $(VENV)-torch/bin/python -m pip install --quiet torch==$$version && \
-	    $(VENV)-torch/bin/python -m pytest -q -m '' -k 'patch or shard or real_models' || exit 1; \
+	    $(VENV)-torch/bin/python -m pytest -q -m '' -k 'patch or shard or real_models or deferred' || exit 1; \
 	done
 
 test-slow: $(VENV)/.dev

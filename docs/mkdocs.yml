@@ -9,6 +9,7 @@ nav:
   - Examples: examples.md
   - From NumPy's generator: numpy.md
   - From torch's generator: torch.md
+  - Deferred initialisation: deferred.md
   - Many processes: scaling.md
   - Signals: signals.md
   - Windows: windows.md

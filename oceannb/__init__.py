@@ -69,6 +69,7 @@ from .tensors.constructors import (
     tensor,
 )
 from .tensors.tensor import Tensor
+from .torch.deferred import deferred_init, materialize
 from .torch.initialization import initialize
 from .torch.patch import patch_torch
 from .windows import get_window
@@ -109,6 +110,7 @@ __all__ = [
     "concatenate",
     "copy",
     "cuda",
+    "deferred_init",
     "empty",
     "empty_like",
     "eye",
@@ -135,6 +137,7 @@ __all__ = [
     "kaiser_window",
     "linspace",
     "manual_seed",
+    "materialize",
     "ones",
     "ones_like",
     "overlap_add",

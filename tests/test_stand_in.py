@@ -21,7 +21,7 @@ def run_tests(driver, *arguments, sabotage=""):
     source = f"""
         import os, pytest
         {sabotage}
-        os.chdir(os.environ["PYTHONPATH"])
+        os.chdir({str(processes.ROOT)!r})
         sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
     """
     printed = processes.run(source, *arguments, **driver, OCEANNB_TEST_EXAMPLES=8)
@@ -41,8 +41,8 @@ def test_some_gpu_tests(driver):
 @pytest.mark.parametrize(
     "name, replacement, test",
     [
-        ("streams.order", "lambda *pair: None", "in_order_on_both"),
-        ("streams.refuse_capture", "lambda *reason: None", "cannot_record and own"),
+        ("ordering.order", "lambda *pair: None", "in_order_on_both"),
+        ("ordering.refuse_capture", "lambda *reason: None", "cannot_record and own"),
         ("contexts._Active.__exit__", "lambda *exception: None", "context_is_kept"),
     ],
 )

@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from . import deferring
 from .method import SMALL, feature
 
 _BASELINE = """
@@ -74,6 +75,7 @@ def report() -> str:
     baseline = seconds_to_run(_BASELINE)
     warm, cold = seconds_to_run(_FIRST_FILL), seconds_to_run(_FIRST_FILL, cold=True)
     (small_memory, small), (memory, large) = map(extra_memory_and_time, (4096, 40960))
+    recorded, share = deferring.memory()
     rows = [
         ("one trivial cached `@njit` call", f"{baseline:.2f} s", ""),
         ("first normal fill, warm cache", f"{warm:.2f} s, {warm / baseline:.2f}× that", "1.5×"),
@@ -84,6 +86,8 @@ def report() -> str:
             "16 MiB",
         ),
         ("time at ten times the size", f"{large / small:.1f}×", "linear"),
+        ("`deferred_init` of a Llama of 7 billion", f"{recorded:.0f} MiB more", "100 MiB"),
+        ("one rank's peak in `materialize`", f"{share:.2f}× its shard", "1.25×"),
     ]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     return "\n".join(["| Start-up and memory | Measured | Limit |", "|---|---|---|", *lines])
@@ -113,3 +117,6 @@ class Memory:
 
     def track_extra_memory(self) -> float:
         return extra_memory_and_time(64 if SMALL else 8192)[0]
+
+    def track_deferred_llama(self) -> float:
+        return deferring.memory()[0]

@@ -9,6 +9,7 @@ from llvmlite.binding import get_host_cpu_features
 from . import (
     building,
     computing,
+    deferring,
     elsewhere,
     monte_carlo,
     rearranging,
@@ -192,6 +193,8 @@ TARGETS = {
     "10,000 patched normal_ of 4096": single(1.5, 3, building.small_draws, 4096),
     "patched randn(16), rand(1) and randint": Target(0.2, 0.35, building.SMALL_TENSORS, 0.2),
     "patched torch.distributions": Target(3, 8, building.SAMPLES, 3),
+    "GPT-2 medium, deferred and materialised": single(5, 10, deferring.gpt2_medium),
+    "one rank's eighth of a Llama against the whole": single(4, 8, deferring.one_rank),
     "pad": Target(1, 1.7, rearranging.PADS, 1),
     "concatenate": Target(1, 1.7, rearranging.CONCATENATIONS, 1),
     "take of rows": Target(1, 1.7, rearranging.TAKES, 1),

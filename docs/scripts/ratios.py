@@ -14,6 +14,7 @@ AGAINST_ITSELF = (
     "stochastic rounding against our cast",
     "changing scalars against fixed ones",
     "a new size against a repeated one",
+    "one rank's eighth of a Llama against the whole",
     "column shard",
     "transposed target",
     "permutations against our copy",

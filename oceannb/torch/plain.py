@@ -194,6 +194,12 @@ def in_place(
     return fill(tensor, block, generator, recipe, is_torchs)
 
 
+def takes_a_key(make: Callable[..., Recipe], operation: Any, tensor: Any, numbers: Any) -> bool:
+    """Whether `in_place` would draw for a dense tensor that has elements."""
+    is_torchs = _has_no_recipe(make, tensor.dtype, numbers)
+    return not is_torchs and torch_accepts(operation, tensor, *numbers)
+
+
 def _has_no_recipe(make: Callable[..., Recipe], torch_dtype: Any, numbers: Any) -> bool:
     """For a dtype that oceannb lacks, or numbers that are infinite or more than the dtype holds."""
     try:

@@ -11,9 +11,10 @@ ROOT = Path(__file__).parents[2]
 
 def start(source, *arguments, package=ROOT, **variables):
     prelude = "import sys, numpy as np, oceannb as onb\n"
+    paths = os.pathsep.join(filter(None, [str(package), os.environ.get("PYTHONPATH")]))
     return subprocess.Popen(
         [sys.executable, "-P", "-c", prelude + textwrap.dedent(source), *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(package)} | {k: str(v) for k, v in variables.items()},
+        env=os.environ | {"PYTHONPATH": paths} | {k: str(v) for k, v in variables.items()},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

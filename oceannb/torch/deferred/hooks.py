@@ -1,0 +1,95 @@
+"""The private names of torch that deferred initialisation needs."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+from ...core.entry import untraced
+
+without_function_modes = torch._C.DisableTorchFunction
+
+
+def is_wrapper(kind: Any) -> bool:
+    """Whether a subclass of tensors runs their operations itself."""
+    return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+class DispatchMode(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """`untraced` does that, at a tenth of the cost."""
+        return False
+
+    @untraced
+    def __torch_dispatch__(
+        self, operation: Any, kinds: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if any(map(is_wrapper, kinds)):  # it takes the call apart, and its parts come here
+            return NotImplemented
+        with without_function_modes():
+            return self.handle(operation, args, kwargs or {})
+
+    def handle(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+without_dispatch_modes = _disable_current_modes
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """Operations then do what they did where they were recorded, below autograd and autocast."""
+    with without_function_modes(), without_dispatch_modes(), torch._C._DisableAutocast():  # noqa: SIM117
+        with torch.inference_mode(False), torch.no_grad():
+            yield
+
+
+def watched(tensor: Any) -> Any:
+    """The same memory as copy-on-write, which it stays until its address is taken."""
+    return tensor._lazy_clone()
+
+
+is_still_watched = torch._C._is_cow_tensor
+
+
+def argument_names(operation: Any) -> list[str]:
+    return [argument.name for argument in operation._schema.arguments]
+
+
+def is_only_composite(operation: Any) -> bool:
+    """Autograd takes such an operation apart, so that it is met only in inference mode."""
+    has, keys = operation.has_kernel_for_dispatch_key, torch._C.DispatchKey
+    return has(keys.CompositeImplicitAutograd) and not has(keys.CPU)
+
+
+def own_tensors(module: Any) -> dict[str, Any]:
+    """Its parameters and buffers, without its submodules'."""
+    return {k: x for k, x in (module._parameters | module._buffers).items() if x is not None}
+
+
+def replace_buffer(module: Any, name: str, tensor: Any) -> None:
+    module._buffers[name] = tensor
+
+
+def writes_to(tensor: Any) -> int:
+    return tensor._version
+
+
+def become(tensor: Any, other: Any) -> None:
+    """Take another's memory and geometry, and stay the same object, so that all ties hold."""
+    other.requires_grad_(tensor.requires_grad)
+    hooks = tensor._backward_hooks, tensor._post_accumulate_grad_hooks
+    torch._C._swap_tensor_impl(tensor, other)
+    if hasattr(other, "_local_tensor"):
+        tensor._local_tensor = other._local_tensor
+    if hooks[0]:  # assigning these registers them again
+        tensor._backward_hooks = hooks[0]
+    if hooks[1]:
+        tensor._post_accumulate_grad_hooks = hooks[1]
+
+
+def with_shard(dtensor: Any, local: Any) -> Any:
+    return type(dtensor)(local, dtensor._spec, requires_grad=False)

@@ -1,0 +1,84 @@
+"""What deferred initialisation knows of torch's operations."""
+
+import enum
+import functools
+from typing import Any
+
+import torch
+
+from .. import plain
+from . import hooks
+
+
+class Kind(enum.Enum):
+    VIEW = "it touches no value"
+    ALLOCATION = "it gives memory with no values"
+    COMPOSITE = "its kernel only calls other operations, which are recorded in its place"
+    DRAW = "it overwrites its first argument from one key"
+    DEFERRABLE = "its results depend on its arguments alone"
+    READER = "it must run at once"
+    UNKNOWN = "it must run at once, and may write to any argument"
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_VIEWS = _names(
+    "set_ _unsafe_view unsafe_split unsafe_split_with_sizes is_same_size is_set_to is_pinned"
+)
+_COMPOSITES = _names("""
+    zeros ones full empty_like zeros_like ones_like full_like empty_permuted clone _to_copy
+    new_empty new_empty_strided new_zeros new_ones new_full
+    rand randn randint rand_like randn_like randint_like normal.float_float normal.float_float_out
+""")
+OVERWRITING = _names("copy_ fill_ zero_")
+_ARITHMETIC = _names("add sub rsub mul div")
+# Each of these rounds once or not at all, so vector and scalar loops agree.
+_EXACT = _ARITHMETIC | _names("""
+    neg abs clamp clamp_min clamp_max where masked_fill lt le gt ge eq ne
+    bitwise_and bitwise_or bitwise_not logical_and logical_or logical_not
+""")
+
+
+def family(operation: Any) -> str:
+    return operation.overloadpacket.__name__
+
+
+@functools.cache
+def kind_of(operation: Any) -> Kind:
+    name, tags = family(operation), operation.tags
+    # These write, or move memory, where their schemas do not say so.
+    if operation.namespace != "aten" or "batch_norm" in name or "resize" in name:
+        return Kind.UNKNOWN
+    if hooks.is_only_composite(operation) or {name, operation.__name__} & _COMPOSITES:
+        return Kind.COMPOSITE
+    if operation.is_view or torch.Tag.inplace_view in tags or name in _VIEWS:
+        return Kind.VIEW
+    if operation.__name__ in ("empty.memory_format", "empty_strided.default"):
+        return Kind.ALLOCATION
+    if operation.__name__ in plain.RECIPES:
+        return Kind.DRAW
+    unforeseeable = (
+        torch.Tag.nondeterministic_seeded,
+        torch.Tag.data_dependent_output,
+        torch.Tag.dynamic_output_shape,
+    )
+    return Kind.READER if any(tag in tags for tag in unforeseeable) else Kind.DEFERRABLE
+
+
+def is_local(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> bool:
+    """Whether it works element by element, and gives each the same bits wherever it lies."""
+    name = family(operation)
+    if name in OVERWRITING:
+        return True
+    # A third argument or a keyword of arithmetic is a factor, which may be fused, or a rounding.
+    is_plain = not kwargs and (len(args) == 2 or name.rstrip("_") not in _ARITHMETIC)
+    return name.rstrip("_") in _EXACT and is_plain and not any(x.is_complex() for x in tensors)
+
+
+def rounds_alike_on_a_card(name: str, tensors: list[Any]) -> bool:
+    """Of a local operation. A card divides by an inverse, and widens a scalar of a narrow float."""
+    name = name.partition(".")[0].rstrip("_")
+    is_narrow = any(x.is_floating_point() and x.itemsize < 4 for x in tensors)
+    return f"{name}_" in OVERWRITING or not (name == "div" or is_narrow)

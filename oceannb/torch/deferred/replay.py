@@ -1,0 +1,204 @@
+"""Computes any part of a recorded tensor, and no more than that part needs."""
+
+import collections
+import ctypes
+import mmap
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+from ...core.shapes import Block, Shape
+from .. import plain
+from ..internals import aten
+from .history import Ref, Source, Step, Version, mapped, place_of, sources_in
+from .operations import rounds_alike_on_a_card
+from .places import Place, packed, pieces, shared_by
+
+CPU = torch.device("cpu")
+_MOST_COVERS = 512
+_HUGE_PAGE = 1 << 21
+
+
+class Part(NamedTuple):
+    """A job: a region of a version, packed in a flat tensor. A `Step` is the job of its results."""
+
+    version: Version
+    region: Place
+    device: Any
+
+
+Job = Part | Step
+
+
+class _Plan(NamedTuple):
+    needs: list[Job]
+    run: Callable[[], Any]
+    steps: int
+
+
+class Replay:
+    """The values of one view. Each job is done once, and its result is freed at its last use."""
+
+    def __init__(self, ref: Ref, device: Any) -> None:
+        self._values: dict[Job, Any] = {}
+        self._uses: collections.Counter[Job] = collections.Counter()
+        self._plans: dict[Job, _Plan] = {}  # each after those that it needs
+        roots: list[Job] = []
+        self._result = self._reader(ref, device, roots)
+        waiting: list[tuple[Job, _Plan | None]] = [(roots[0], None)]
+        while waiting:
+            job, plan = waiting.pop()
+            if plan:
+                self._plans[job] = plan
+            elif job not in self._plans:
+                plan = self._plan_part(job) if isinstance(job, Part) else self._plan_step(job)
+                self._uses.update(plan.needs)
+                waiting += [(job, plan), *[(need, None) for need in plan.needs]]
+        self.jobs, self.steps = len(self._plans), sum(x.steps for x in self._plans.values())
+        self.is_local = not any(isinstance(job, Step) for job in self._plans)
+
+    def run(self) -> Any:
+        """A new tensor, with its axes in the view's order and no gaps."""
+        try:
+            for job, plan in self._plans.items():
+                self._values[job] = plan.run()
+                for need in plan.needs:
+                    self._uses[need] -= 1
+                    if not self._uses[need]:
+                        del self._values[need]
+            return self._result()
+        finally:
+            self._values.clear()  # the plans hold this object, so only a collection would free it
+
+    def _reader(self, source: Source, device: Any, needs: list[Job]) -> Callable[[], Any]:
+        if not isinstance(source, Ref):
+            return lambda: source.to(device)
+        region, place = packed(source.place)
+        needs.append(job := Part(source.version, region, device))
+        return lambda: self._values[job].as_strided(*place)
+
+    def _plan_step(self, step: Step) -> _Plan:
+        needs: list[Job] = []
+        sources = sources_in([step.args, step.kwargs])
+        readers = [self._reader(source, CPU, needs) for source in sources]
+
+        def run() -> list[Any]:
+            given = [laid_out(read(), x) for read, x in zip(readers, sources, strict=True)]
+            if step.is_in_place:
+                given[0] = laid_out(given[0], sources[0], must_copy=True)
+            return sources_in(_called(step, given))
+
+        return _Plan(needs, run, 1)
+
+    def _plan_part(self, job: Part) -> _Plan:
+        """Go back through the versions until all of the region has been overwritten."""
+        size, version = job.region.size, job.version
+        needs: list[Job] = []
+        writes: list[Callable[[Any], Any]] = []
+        covers: list[Place] = []
+        covered, start = 0, None
+        while covered < size and version.step:
+            found = [x for x in pieces(job.region, version.place) if not _is_hidden(x[1], covers)]
+            if found and version.is_read and version is not job.version:
+                needs.append(start := job._replace(version=version))  # its readers may share it
+                break
+            for corner, place in found:
+                writes.append(self._writer(version, corner, place, job.device, needs))
+                if version.overwrites and place.size == size:
+                    covered = size
+                elif version.overwrites and len(covers) < _MOST_COVERS:  # noqa: SIM102
+                    if not any(shared_by(cover, place) for cover in covers):
+                        covers.append(place)
+                        covered += place.size
+            version = version.before or Version(version.place, version.dtype)
+
+        def run() -> Any:
+            if start:
+                flat = (
+                    self._values[start] if self._uses[start] == 1 else self._values[start].clone()
+                )
+            else:
+                flat = new_tensor((size,), (1,), job.version.dtype, job.device)
+                if covered < size:
+                    flat.zero_()
+            for write in reversed(writes):
+                write(flat)
+            return flat
+
+        return _Plan(needs, run, len(writes))
+
+    def _writer(
+        self, version: Version, corner: Shape, place: Place, device: Any, needs: list[Job]
+    ) -> Callable[[Any], Any]:
+        """What puts one box of a step's result in its place."""
+        step, whole = version.step, version.place.shape
+        assert step
+        if step.key:
+            draw, block = (
+                (plain.RECIPES[step.operation], aten(step.operation)),
+                Block(whole, corner),
+            )
+            return lambda flat: plain.in_place(
+                *draw, flat.as_strided(*place), *step.args[1:], generator=step.key, block=block
+            )
+        if not step.is_local:
+            needs.append(step)
+            return lambda flat: flat.as_strided(*place).copy_(
+                part_of(self._values[step][version.result], corner, place.shape)
+            )
+        sources = sources_in(step.args[step.is_in_place :])
+        boxes = [_box(source, whole, corner, place.shape) for source in sources]
+        readers = [self._reader(box, device, needs) for box in boxes]
+
+        def write(flat: Any) -> None:
+            target = flat.as_strided(*place)
+            given = [target] * step.is_in_place + [read() for read in readers]
+            if device != CPU and not rounds_alike_on_a_card(step.operation, [target, *given]):
+                given = [x.cpu() for x in given]
+            if (result := _called(step, given)) is not target:
+                target.copy_(result)
+
+        return write
+
+
+def _is_hidden(place: Place, covers: list[Place]) -> bool:
+    return sum(shared_by(cover, place) for cover in covers) == place.size
+
+
+def _called(step: Step, tensors: list[Any]) -> Any:
+    given = iter(tensors)
+    args, kwargs = mapped(lambda source: next(given), [step.args, step.kwargs])
+    return aten(step.operation)(*args, **kwargs)
+
+
+def _box(source: Source, whole: Shape, corner: Shape, shape: Shape) -> Source:
+    """What one box of a result reads. A tensor of no axes stays so, as it promotes less."""
+    place = source.place if isinstance(source, Ref) else place_of(source)
+    box = place.broadcast(whole).part(corner, shape) if place.shape else place
+    return Ref(source.version, box) if isinstance(source, Ref) else source.as_strided(*box)
+
+
+def part_of(source: Source, corner: Shape, shape: Shape) -> Source:
+    if isinstance(source, Ref):
+        return Ref(source.version, source.place.part(corner, shape))
+    return source.as_strided(*place_of(source).part(corner, shape))
+
+
+def laid_out(values: Any, source: Source, must_copy: bool = False) -> Any:
+    """With the strides that were recorded, since a kernel's last bits may depend on them."""
+    if not isinstance(source, Ref) or (values.stride() == source.place.strides and not must_copy):
+        return values
+    own = source.place.unbroadcast()
+    copy = torch.empty_strided(own.shape, own.strides, dtype=values.dtype, device=CPU)
+    return copy.copy_(values.as_strided(own.shape, values.stride())).expand(source.place.shape)
+
+
+def new_tensor(shape: Shape, strides: Shape, dtype: Any, device: Any) -> Any:
+    """Faults on small pages would take longer than the draws, so it asks for huge ones."""
+    tensor = torch.empty_strided(shape, strides, dtype=dtype, device=device)
+    if tensor.is_cpu and tensor.nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
+        start, stop = tensor.data_ptr(), tensor.data_ptr() + tensor.nbytes
+        start += -start % mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(*map(ctypes.c_size_t, (start, stop - start)), mmap.MADV_HUGEPAGE)
+    return tensor
