@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import sys
 import threading
 
 import numpy as np
@@ -12,6 +13,8 @@ from torch import nn
 
 import oceannb as onb
 from oceannb.torch import plain
+from oceannb.torch.deferred.building import RECORDS
+from oceannb.torch.deferred.replay import CPU, Replay, part_of
 
 from .support import processes
 from .support.deferring import (
@@ -22,7 +25,7 @@ from .support.deferring import (
     patched,
     tensors_of,
 )
-from .test_patch import is_patched
+from .test_patch import is_patched, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -296,3 +299,23 @@ def test_a_card_gets_the_cpus_values():
     assert_same_values(model.cpu(), patched(build))
     with pytest.raises(ValueError, match="cuda"):
         onb.deferred_init(lambda: tied().cuda())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems must have room for it")
+def test_one_tensor_may_be_larger_than_the_machines_memory():
+    record = vars(deferred(lambda: Holder(w=torch.randn(2**20, 2**18))))[RECORDS]["w"]
+    expected = onb.Filler.normal(generator=seeded()).new(
+        (2, 3), global_shape=record.shape, offset=(9, 7)
+    )
+    assert torch.equal(
+        Replay(part_of(record.source, (9, 7), (2, 3)), CPU).run(), expected.to_torch()
+    )
+
+
+def test_drawing_again_until_all_pass_draws_each_round_once(monkeypatch):
+    keys, draw = [], plain.in_place
+    monkeypatch.setattr(
+        plain, "in_place", lambda *a, **k: keys.append(k["generator"]) or draw(*a, **k)
+    )
+    deferred(lambda: Holder(w=nn.init.trunc_normal_(torch.empty(300, 300), a=-1, b=1)))
+    assert len(keys) == len(set(keys))

@@ -82,7 +82,7 @@ def test_a_dtype_must_hold_every_index():
 @given(st.lists(st.floats(0, 1e308) | st.sampled_from([0, 1, 1e-300]), min_size=1).filter(any))
 def test_the_alias_table_holds_each_weights_mass(weights):
     weights, bits = np.array(weights, float), max((len(weights) - 1).bit_length(), 1)
-    table, full = indices._alias_table(indices._masses(weights, bits), bits), 2 ** (62 - bits)
+    table, full = indices._alias_table(weights, bits), 2 ** (62 - bits)
     masses = [0] * len(table)
     for column, entry in enumerate(table.tolist()):
         masses[column] += entry >> bits

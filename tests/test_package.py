@@ -138,7 +138,13 @@ def test_torchs_private_names_are_used_in_few_modules():
         if isinstance(node, ast.Attribute | ast.Name) and isinstance(node.ctx, ast.Store)
     }
     own |= {"_replace", "_fields", "_is_owned", "_getframe", "_register_atexit"}  # Python's
-    own |= {"_controlfp", "_ary"}  # C's and Numba's
+    own |= {
+        "_controlfp",
+        "_ary",
+        "_core",
+        "_multiarray_umath",
+        "_ARRAY_API",
+    }  # C's, Numba's, NumPy's
     foreign = {
         module
         for module, node in nodes

@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from torch import distributions as laws
 from torch import nn
 from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, init_device_mesh, zeros
@@ -168,8 +169,10 @@ DRAWS = {
     "gamma": lambda x: torch._standard_gamma(x.uniform_(0, 3)),
     "binomial": lambda x: torch.binomial(x + 200, x.uniform_()),
     "dirichlet": lambda x: torch._sample_dirichlet(x.uniform_(0, 3)),
-    "multinomial": lambda x: torch.multinomial(x.uniform_() if x.ndim == 2 else x[0] + 1, 2),
-    "categories": lambda x: torch.multinomial(x.uniform_() if x.ndim == 2 else x[0] + 1, 9, True),
+    "multinomial": lambda x: torch.multinomial(x.uniform_() if x.ndim == 2 else (x + 1).sum(0), 2),
+    "categories": lambda x: torch.multinomial(
+        x.uniform_() if x.ndim == 2 else (x + 1).sum(0), 9, True
+    ),
     "randn_like": lambda x: torch.randn_like(x, dtype=torch.float64),
     "randint_like": lambda x: torch.randint_like(x, 2, 9),
     "dropout": lambda x: nn.functional.dropout(x + 1, 0.5),
@@ -217,7 +220,7 @@ def patched_draws(ranks):
         kept = nn.functional.dropout(sharded, 0.5)
         kept.sum().backward()
         assert torch.equal(sharded.grad.full_tensor(), 2.0 * (kept.full_tensor() != 0))
-        for law in (torch.distributions.Chi2, torch.distributions.Dirichlet):
+        for law in (lambda x, **k: laws.Gamma(x, x, **k), laws.Dirichlet):
             assert_drawn_alike(functools.partial(gradient_of, law), zeros(7, 10, **rows), law)
         sums = DTensor.from_local(torch.ones(7, 10), line, [Partial()])
         kept = torch.native_dropout(sums, 0.5, True)[0].full_tensor()

@@ -57,7 +57,7 @@ def _give_values(recorder: Recorder, budget: float) -> None:
     with hooks.unobserved():
         for storage in sorted(recorder.deferred, key=lambda storage: storage.nbytes()):
             whole, budget = flat_view(storage, torch.uint8), budget - storage.nbytes()
-            if budget == float("inf") or (budget >= 0 and hooks.is_still_watched(whole)):
+            if budget == float("inf") or (budget >= 0 and hooks.is_untouched(whole)):
                 recorder.make_real(whole)
 
 

@@ -1,6 +1,8 @@
 """The private names of torch that deferred initialisation needs."""
 
 import contextlib
+import mmap
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +10,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from ...core.entry import untraced
+
+_HUGE_BYTES = 4 << 30
+_MAP_NORESERVE = 0x4000  # `mmap` names it only from Python 3.13
 
 without_function_modes = torch._C.DisableTorchFunction
 
@@ -47,12 +52,19 @@ def unobserved() -> Iterator[None]:
             yield
 
 
-def watched(tensor: Any) -> Any:
-    """The same memory as copy-on-write, which it stays until its address is taken."""
-    return tensor._lazy_clone()
+def unwritten(outline: Any) -> Any:
+    """Like a `meta` tensor, but on the CPU, in pages that nothing has touched."""
+    shape, strides, size = outline.shape, outline.stride(), outline.untyped_storage().nbytes()
+    if size >= _HUGE_BYTES and sys.platform == "linux":  # which might refuse to promise so much
+        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
+        storage = torch.frombuffer(pages, dtype=torch.uint8).untyped_storage()
+        return torch.empty(0, dtype=outline.dtype, device="cpu").set_(storage, 0, shape, strides)
+    return torch.empty_strided(shape, strides, dtype=outline.dtype, device="cpu")._lazy_clone()
 
 
-is_still_watched = torch._C._is_cow_tensor
+def is_untouched(tensor: Any) -> bool:
+    """A lazy clone is copy-on-write until its address is taken. Of a huge tensor, none can tell."""
+    return torch._C._is_cow_tensor(tensor) or tensor.untyped_storage().nbytes() >= _HUGE_BYTES
 
 
 def argument_names(operation: Any) -> list[str]:

@@ -15,7 +15,7 @@ from . import hooks
 from .history import Ref, Step, Version, mapped, mark_of, place_of, sources_in
 from .operations import OVERWRITING, Kind, family, is_local, kind_of
 from .places import Place, shared_by
-from .replay import CPU, Replay, laid_out
+from .replay import CPU, Job, Replay, laid_out
 
 _LEAST_BYTES = 4096  # a smaller tensor costs less than its record
 # A storage gets its values once its steps would cost more than it does, or are replayed too often.
@@ -27,6 +27,7 @@ class Recorder(hooks.DispatchMode):
         super().__init__()
         self.deferred: weakref.WeakKeyDictionary[Any, Version] = weakref.WeakKeyDictionary()
         self.made: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages that are the build's own
+        self._memo: dict[Job, Any] = {}
         self._replayed: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
     def handle(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -41,7 +42,7 @@ class Recorder(hooks.DispatchMode):
             is_loaded = isinstance(args[1] if args[1:] else None, torch.UntypedStorage)
             return self._own(result) if is_loaded or family(operation) == "lift_fresh" else result
         if kind is Kind.ALLOCATION:
-            return self._allocated(operation(*args, **kwargs))
+            return self._allocated(operation, args, kwargs)
         tensors = sources_in([args, kwargs])
         if not all(map(_is_ordinary, tensors)) or kwargs.get("layout") not in (None, torch.strided):
             kind = Kind.READER if kind is not Kind.UNKNOWN else kind
@@ -70,7 +71,7 @@ class Recorder(hooks.DispatchMode):
     def version_of(self, tensor: Any) -> Version | None:
         if not _has_storage(tensor) or not (version := self.deferred.get(tensor.untyped_storage())):
             return None
-        if not hooks.is_still_watched(tensor):
+        if not hooks.is_untouched(tensor):
             raise RuntimeError(
                 f"a tensor of shape {tuple(tensor.shape)} was used where deferred_init cannot see, "
                 "such as in another thread or an extension; call its data_ptr() beforehand"
@@ -96,7 +97,7 @@ class Recorder(hooks.DispatchMode):
         if not (version := self.version_of(tensor)) or not tensor.numel():
             return tensor
         storage, ref = tensor.untyped_storage(), Ref(version, place_of(tensor))
-        replay = Replay(ref, CPU)
+        replay = Replay(ref, CPU, self._memo)
         self._replayed[storage] = self._replayed.get(storage, 0) + replay.steps
         if self._replayed[storage] <= _MOST_REPLAYED and self.is_plain_view(tensor):
             with hooks.unobserved():
@@ -112,18 +113,20 @@ class Recorder(hooks.DispatchMode):
         self.made.update(x.untyped_storage() for x in sources_in(result) if _has_storage(x))
         return result
 
-    def _allocated(self, tensor: Any) -> Any:
-        if not _has_storage(tensor):
-            return tensor
-        # Some operations read int64 indices without a call to the dispatcher.
-        is_fit = tensor.dtype != torch.int64 and _is_ordinary(tensor) and not tensor.is_pinned()
-        if not is_fit or tensor.nbytes < _LEAST_BYTES:
+    def _allocated(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        is_usual = kwargs.get("layout") in (None, torch.strided) and not kwargs.get("pin_memory")
+        if is_usual and (kwargs.get("device") or CPU).type == "cpu":
+            outline = operation(*args, **kwargs | {"device": "meta"})
+            # Some operations read int64 indices without a call to the dispatcher.
+            if outline.nbytes >= _LEAST_BYTES and outline.dtype != torch.int64:
+                return self._deferred(outline, Version(place_of(outline), outline.dtype))
+        tensor = operation(*args, **kwargs)
+        if _has_storage(tensor):
             tensor.untyped_storage().fill_(0)  # so that ranks agree even on what is never written
-            return self._own(tensor)
-        return self._deferred(tensor, Version(place_of(tensor), tensor.dtype))
+        return self._own(tensor)
 
-    def _deferred(self, unwritten: Any, version: Version) -> Any:
-        tensor = self._own(hooks.watched(unwritten))
+    def _deferred(self, outline: Any, version: Version) -> Any:
+        tensor = self._own(hooks.unwritten(outline))
         self.deferred[tensor.untyped_storage()] = version
         return tensor
 
@@ -195,10 +198,7 @@ class Recorder(hooks.DispatchMode):
         mark, numbers = mark_of([step.operation, step.args, step.kwargs]), iter(range(len(results)))
 
         def result(x: Any) -> Any:
-            tensor = torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=CPU)
-            return self._deferred(
-                tensor, Version(place_of(tensor), x.dtype, step, next(numbers), mark=mark)
-            )
+            return self._deferred(x, Version(place_of(x), x.dtype, step, next(numbers), mark=mark))
 
         made = mapped(result, outline)
         return tuple(made) if isinstance(outline, tuple) else made

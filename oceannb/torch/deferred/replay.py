@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import functools
 import mmap
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -38,9 +39,14 @@ class _Plan(NamedTuple):
 
 
 class Replay:
-    """The values of one view. Each job is done once, and its result is freed at its last use."""
+    """The values of one view. Each job is done once, and its result is freed at its last use.
 
-    def __init__(self, ref: Ref, device: Any) -> None:
+    `memo` passes the last job that had several uses from one replay to the next. A loop that
+    draws again until its values pass a test, as `trunc_normal_` does, then stays linear.
+    """
+
+    def __init__(self, ref: Ref, device: Any, memo: dict[Job, Any] | None = None) -> None:
+        self._memo = memo
         self._values: dict[Job, Any] = {}
         self._uses: collections.Counter[Job] = collections.Counter()
         self._plans: dict[Job, _Plan] = {}  # each after those that it needs
@@ -51,6 +57,9 @@ class Replay:
             job, plan = waiting.pop()
             if plan:
                 self._plans[job] = plan
+            elif memo and job in memo:
+                self._plans[job] = _Plan([], functools.partial(memo.__getitem__, job), 0)
+                self._uses[job] += 1  # so that no other job takes it over
             elif job not in self._plans:
                 plan = self._plan_part(job) if isinstance(job, Part) else self._plan_step(job)
                 self._uses.update(plan.needs)
@@ -60,6 +69,8 @@ class Replay:
 
     def run(self) -> Any:
         """A new tensor, with its axes in the view's order and no gaps."""
+        shared = [job for job in self._plans if self._uses[job] > 1 and self._memo is not None]
+        self._uses.update(shared[-1:])
         try:
             for job, plan in self._plans.items():
                 self._values[job] = plan.run()
@@ -67,6 +78,9 @@ class Replay:
                     self._uses[need] -= 1
                     if not self._uses[need]:
                         del self._values[need]
+            if self._memo is not None:
+                self._memo.clear()
+                self._memo.update({job: self._values[job] for job in shared[-1:]})
             return self._result()
         finally:
             self._values.clear()  # the plans hold this object, so only a collection would free it
