@@ -192,13 +192,14 @@ _key_room = functools.cache(_KeyRoom)
 
 
 def torchs_key(generator: Any) -> tuple[int, int]:
-    """Drawn by torch's own kernel, even under `patch_torch`."""
-    torch, (draw, words) = sys.modules["torch"], _key_room().parts
-    if generator is torch.default_generator:
+    """Drawn by torch's own kernel, even under `patch_torch`. None is the CPU's default."""
+    draw, words = _key_room().parts
+    if generator is None:
         draw()
     elif (device := generator.device).type == "cpu":
         draw(generator=generator)
     else:
+        torch = sys.modules["torch"]
         with _aside(device):
             drawn = torch.empty(2, dtype=torch.int64, device=device)
             own_kernel(

@@ -49,7 +49,7 @@ _installed = contextlib.ExitStack()
 
 
 def _is_on() -> bool:
-    return _thread.was_patched or not _patches <= _thread.ignored
+    return not _patches <= _thread.ignored or _thread.was_patched
 
 
 def _replacements() -> dict[str, dispatch.Replacement]:

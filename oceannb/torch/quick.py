@@ -3,7 +3,6 @@
 It gives the bits of `plain.in_place`, which takes all else and gives every error.
 """
 
-import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -20,48 +19,56 @@ from ..formulas.formula import Formula, Program
 from .dispatch import Replacement
 from .internals import FLATTENED, torchs_key
 
+Programs = Callable[..., Program | None]
+"""Takes an operation's numbers, and gives None unless they are ordinary."""
+
 _FLOATS = "float32", "float64", "bfloat16", "float16"
 _LARGE = 3e4  # every one of those dtypes holds twice this
-_NORMAL, _EXPONENTIAL = DISTRIBUTIONS["normal"], DISTRIBUTIONS["exponential"]
-_INTEGERS = Formula(distributions.small_integer)
 
 
-@functools.cache
-def _uniform_formula(dtype: DType) -> Formula:
-    """It works out its own bounds, which would take Python longer than the whole call."""
-    return Formula(varying.uniform_floats, (dtype,), float64)
+def _normal(dtype: DType) -> Programs:
+    formula = formula_of(DISTRIBUTIONS["normal"], dtype, ())
+
+    def program(mean: float = 0.0, std: float = 1.0) -> Program | None:
+        is_ordinary = -_LARGE < mean < _LARGE and 0.0 <= std < _LARGE
+        return Program(formula, (mean, std)) if is_ordinary else None
+
+    return program
 
 
-def _normal(dtype: DType, mean: float = 0.0, std: float = 1.0) -> Program | None:
-    is_ordinary = -_LARGE < mean < _LARGE and 0 <= std < _LARGE
-    return Program(formula_of(_NORMAL, dtype, ()), (mean, std)) if is_ordinary else None
+def _uniform(dtype: DType) -> Programs:
+    # It works out its own bounds, which would take Python longer than the whole call.
+    formula = Formula(varying.uniform_floats, (dtype,), float64)
+
+    def program(low: float = 0.0, high: float = 1.0) -> Program | None:
+        holds_values = high - low > abs(low) / 64 + 1e-6  # even of the coarsest dtype
+        is_ordinary = holds_values and low > -_LARGE and high < _LARGE
+        return Program(formula, (low, high)) if is_ordinary else None
+
+    return program
 
 
-def _uniform(dtype: DType, low: float = 0.0, high: float = 1.0) -> Program | None:
-    holds_values = high - low > abs(low) / 64 + 1e-6  # even of the coarsest dtype
-    is_ordinary = holds_values and low > -_LARGE and high < _LARGE
-    return Program(_uniform_formula(dtype), (low, high)) if is_ordinary else None
+def _exponential(dtype: DType) -> Programs:
+    formula = formula_of(DISTRIBUTIONS["exponential"], dtype, ())
+    return lambda rate=1.0: Program(formula, (rate,)) if 1 / _LARGE < rate < _LARGE else None
 
 
-def _exponential(dtype: DType, rate: float = 1.0) -> Program | None:
-    return (
-        Program(formula_of(_EXPONENTIAL, dtype, ()), (rate,))
-        if 1 / _LARGE < rate < _LARGE
-        else None
-    )
+def _bernoulli(dtype: DType) -> Programs:
+    return lambda p=0.5: uniform.bernoulli_program(dtype, p) if 0 <= p <= 1 else None
 
 
-def _bernoulli(dtype: DType, p: float = 0.5) -> Program | None:
-    return uniform.bernoulli_program(dtype, p) if 0 <= p <= 1 else None
+def _random(dtype: DType) -> Programs:
+    formula = Formula(distributions.small_integer)
+
+    def program(low: int, high: int | None) -> Program | None:
+        if high is None or not -(2**31) < low < high < 2**31:
+            return None
+        return Program(formula, (low, high - low))
+
+    return program
 
 
-def _random(dtype: DType, low: int, high: int | None) -> Program | None:
-    if high is None or not -(2**31) < low < high < 2**31:
-        return None
-    return Program(_INTEGERS, (low, high - low))
-
-
-_PROGRAMS: dict[str, tuple[Callable[..., Program | None], tuple[str, ...]]] = {
+_PROGRAMS: dict[str, tuple[Callable[[DType], Programs], tuple[str, ...]]] = {
     "normal_.default": (_normal, _FLOATS),
     "uniform_.default": (_uniform, _FLOATS),
     "exponential_.default": (_exponential, _FLOATS),
@@ -73,28 +80,29 @@ _PROGRAMS: dict[str, tuple[Callable[..., Program | None], tuple[str, ...]]] = {
 def ahead_of(name: str, general: Replacement) -> Replacement:
     if name not in _PROGRAMS:
         return general
-    torch, (program_of, allowed) = sys.modules["torch"], _PROGRAMS[name]
-    known = {getattr(torch, dtype): as_dtype(dtype) for dtype in allowed}
-    strided, default_generator = torch.strided, torch.default_generator
+    torch, (programs_for, names) = sys.modules["torch"], _PROGRAMS[name]
+    known = {getattr(torch, x): (as_dtype(x), programs_for(as_dtype(x))) for x in names}
+    strided = torch.strided
 
     def replacement(operation: Any, tensor: Any, *numbers: Any, generator: Any = None) -> Any:
-        dtype = known.get(tensor.dtype)
+        found = known.get(tensor.dtype)
         if (
-            dtype is not None
+            found
             and tensor.is_cpu
             and tensor.layout is strided
             and not (tensor.is_nested or tensor.is_neg() or hasattr(tensor, FLATTENED))
             and tensor.is_contiguous()
             and is_default_mode()
-            and (program := program_of(dtype, *numbers))
+            and (program := found[1](*numbers))
         ):
-            count, size = tensor.numel(), dtype.itemsize
+            dtype, count = found[0], tensor.numel()
+            size = dtype.itemsize
             if (
                 count
                 and (tensor.storage_offset() + count) * size <= tensor.untyped_storage().nbytes()
             ):
                 view = View(tensor.data_ptr(), (count,), (size,), dtype, tensor)
-                run(program, view, None, torchs_key(generator or default_generator))
+                run(program, view, None, torchs_key(generator))
                 return tensor
         return general(operation, tensor, *numbers, generator=generator)
 
