@@ -61,7 +61,7 @@ def check_every_path(name, device):
         target.assert_holds(whole[top : top + shape[0], left : left + shape[1]])
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sweep(CASES, *list(CASES)[::3]))
 def test_pinned_bits_survive_a_pickle(name):
     filler = CASES[name]
     restored = pickle.loads(pickle.dumps(filler))

@@ -139,7 +139,7 @@ def outcome(function, call):
     return result, described([args, keywords]), rng.bit_generator.state
 
 
-@pytest.mark.parametrize("name", sweep(INSTALLED, "normal", "integers", "choice", "shuffle"))
+@pytest.mark.parametrize("name", sweep(INSTALLED, "normal", "shuffle"))
 def test_values_types_errors_and_state_are_the_python_methods(name):
     method = INSTALLED[name]
     method.compile()

@@ -49,7 +49,7 @@ def assert_leaks_nothing(call, rounds, watched):
 
 
 @pytest.mark.parametrize("rounds", sweep([20_000, 10**6], 20_000))
-@pytest.mark.parametrize("name", sweep(CALLS, "normal", "choice", "shuffle"))
+@pytest.mark.parametrize("name", sweep(CALLS, "normal", "shuffle"))
 def test_no_reference_and_no_memory_leaks(name, rounds):
     INSTALLED[name].compile()
     rng = default_rng(1)
@@ -95,6 +95,7 @@ def test_threads_share_out_the_same_draws():
     assert sorted(firsts) == sorted(alone.normal() for _ in range(1200))
 
 
+@pytest.mark.exhaustive
 def test_a_short_script_compiles_no_method_and_a_long_one_does(tmp_path):
     source = """
         from oceannb.random.methods import INSTALLED
@@ -119,6 +120,7 @@ BUSY = """
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_forks_beside_a_thread_that_draws():
     source = """

@@ -319,3 +319,14 @@ def test_drawing_again_until_all_pass_draws_each_round_once(monkeypatch):
     )
     deferred(lambda: Holder(w=nn.init.trunc_normal_(torch.empty(300, 300), a=-1, b=1)))
     assert len(keys) == len(set(keys))
+
+
+@pytest.mark.exhaustive
+def test_nothing_of_the_patch_is_left_behind():
+    source = """
+        import torch
+        for _ in range(2):
+            onb.materialize(onb.deferred_init(torch.nn.Linear, 64, 64))
+        print(torch._C._dispatch_has_kernel_for_dispatch_key("aten::uniform_", "BackendSelect"))
+    """
+    assert processes.run(source) == "False"

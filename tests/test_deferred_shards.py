@@ -33,7 +33,7 @@ def on_every_mesh(ranks):
         assert not any(x.is_meta for x in model.parameters())
 
 
-@pytest.mark.parametrize("ranks", sweep([3, 4, 6], 4))
+@pytest.mark.parametrize("ranks", sweep([3, 4, 6]))
 def test_each_rank_gets_its_shard(ranks, tmp_path):
     run_on_ranks(on_every_mesh, ranks, tmp_path)
 

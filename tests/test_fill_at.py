@@ -43,7 +43,7 @@ def test_every_distribution_has_a_run():
     assert {kind for kind, _ in RUNS} == set(DISTRIBUTIONS)
 
 
-@pytest.mark.parametrize("case", sweep(RUNS, *list(RUNS)[:2]), ids=str)
+@pytest.mark.parametrize("case", sweep(RUNS, *list(RUNS)[:1]), ids=str)
 def test_a_run_is_part_of_the_bulk_fill(case):
     (kind, dtype), f = case, fill_at(*case)
     compiled = numba.njit(fastmath=True)(lambda out, start, given: f(out, 3, 4, start, *given))
@@ -67,6 +67,7 @@ def test_a_run_is_part_of_the_bulk_fill(case):
     check()
 
 
+@pytest.mark.exhaustive
 def test_runs_in_prange_and_in_a_cached_function(tmp_path):
     (tmp_path / "own_kernels.py").write_text(
         "import numba, numpy as np, oceannb as onb\n"
@@ -122,7 +123,8 @@ _STDS = st.sampled_from([-5.0, -3.0, 0.0, 3.0, 5.0]) | st.floats(-8, 8) | st.flo
 _WIDTHS = st.sampled_from([0.25, 1e-9, math.inf, -1.0]) | st.floats(0, 12)
 
 
-@pytest.mark.parametrize("dtype", sweep(["float32", "float64"], "float32"))
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_truncated_normals_constants_are_those_of_the_filler(dtype):
     f = fill_at("truncated_normal", dtype)
     compiled = numba.njit(lambda out, given: f(out, 3, 4, 0, *given))

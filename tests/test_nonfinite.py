@@ -31,7 +31,7 @@ def outcomes(generator, name, parameters):
         return type(error)
 
 
-@pytest.mark.parametrize("name", sweep(NAMES, "normal", "gamma"))
+@pytest.mark.parametrize("name", sweep(NAMES, "normal"))
 def test_they_give_what_numpy_gives(name):
     usual = USUAL.get(name, (2, 3, 4)[: len(METHODS[name].parameters)])
     for parameters in itertools.product(*[(x, inf, -inf, nan) for x in usual]):

@@ -199,6 +199,7 @@ def test_multinomial():
     assert default_rng(1).multinomial(5, [1]).tolist() == [5]
 
 
+@pytest.mark.exhaustive
 def test_multivariate_hypergeometric():
     colors = np.array([300, 0, 5, 900, 40])
     rows = default_rng(1).multivariate_hypergeometric(colors, 700, 100_000)

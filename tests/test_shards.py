@@ -231,7 +231,7 @@ def patched_draws(ranks):
         assert_drawn_alike(DRAWS["normal_"], zeros(7, 10, **rows), "after an error")
 
 
-@pytest.mark.parametrize("ranks", sweep([3, 4], 3))
+@pytest.mark.parametrize("ranks", sweep([3, 4]))
 def test_the_patch_gives_each_rank_its_shard_of_one_processs_draw(ranks, tmp_path):
     run_on_ranks(patched_draws, ranks, tmp_path)
 

@@ -32,6 +32,7 @@ def test_the_host_path(driver):
     assert run_tests(driver, "tests/stand_in") > 40
 
 
+@pytest.mark.exhaustive
 def test_some_gpu_tests(driver):
     files = "tests/test_cuda_arrays.py", "tests/test_habits.py"
     assert run_tests(driver, *files, "-m", "gpu") > 1
@@ -52,6 +53,7 @@ def test_the_stand_in_finds_faults(driver, name, replacement, test):
         run_tests(driver, "tests/stand_in", "-x", "-k", test, sabotage=sabotage)
 
 
+@pytest.mark.exhaustive
 def test_a_second_process_compiles_nothing(driver, tmp_path):
     source = """
         from oceannb.backends.cuda.driver import cubins

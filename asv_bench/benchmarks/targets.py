@@ -135,6 +135,26 @@ GENERATOR = {
     "Monte Carlo by fill_at against Numba's generators": single(2, 5, monte_carlo.price),
 }
 
+TORCH = {
+    "building GPT-2 small, patched": single(3, 6, building.gpt2),
+    "building ResNet-50, patched": single(3, 6, building.resnet),
+    "10,000 patched normal_ of 16 elements": single(0.1, 0.35, building.small_draws, 16),
+    "10,000 patched normal_ of 4096": single(1.5, 3, building.small_draws, 4096),
+    "patched randn(16), rand(1) and randint": Target(0.2, 0.35, building.SMALL_TENSORS, 0.2),
+    "patched torch.distributions": Target(3, 8, building.SAMPLES, 3),
+    "GPT-2 medium, deferred and materialised": single(5, 10, deferring.gpt2_medium),
+    "one rank's eighth of a Llama against the whole": single(4, 8, deferring.one_rank),
+}
+
+FIXED_COSTS = {
+    "a new normal filler, 16 elements": single(0.3, 1, fixed.new_normal_filler),
+    "a new constant filler": Target(0.8, 1, fixed.CONSTANTS, 0.8),
+    "a new size against a repeated one": Target(0.5, 1, fixed.NEW_SIZES, 0.5),
+    "concatenate of 3,000 ragged arrays": Target(0.5, 1, fixed.RAGGED, 0.5),
+    "frame of a short block": Target(0.8, 2, fixed.FRAMES, 0.8),
+    "overlap_add of a short block": Target(0.8, 2, fixed.SUMS, 0.8),
+}
+
 TARGETS = {
     "large random fills against cached ones": Target(0.75, 1, _OUT_OF_CACHE, 0.75),
     "normal float32": single(4, 8, c.random_fill, "normal", "float32"),
@@ -187,14 +207,8 @@ TARGETS = {
     "choice with weights": single(6, 25, sampling.weighted_choice),
     "permutation of 2^24": single(6, 20, sampling.permutation),
     **GENERATOR,
-    "building GPT-2 small, patched": single(3, 6, building.gpt2),
-    "building ResNet-50, patched": single(3, 6, building.resnet),
-    "10,000 patched normal_ of 16 elements": single(0.1, 0.35, building.small_draws, 16),
-    "10,000 patched normal_ of 4096": single(1.5, 3, building.small_draws, 4096),
-    "patched randn(16), rand(1) and randint": Target(0.2, 0.35, building.SMALL_TENSORS, 0.2),
-    "patched torch.distributions": Target(3, 8, building.SAMPLES, 3),
-    "GPT-2 medium, deferred and materialised": single(5, 10, deferring.gpt2_medium),
-    "one rank's eighth of a Llama against the whole": single(4, 8, deferring.one_rank),
+    **TORCH,
+    **FIXED_COSTS,
     "pad": Target(1, 1.7, rearranging.PADS, 1),
     "concatenate": Target(1, 1.7, rearranging.CONCATENATIONS, 1),
     "take of rows": Target(1, 1.7, rearranging.TAKES, 1),
@@ -206,12 +220,6 @@ TARGETS = {
     "survey, one thread": Target(1.3, 2.5, survey.cases(), 0.7, threads=1),
     "awkward views, one thread": Target(0.7, 1, views.CONTESTS, 0.7, threads=1),
     "copy of 32 x 32": single(0.3, 1, views.small_copy),
-    "a new normal filler, 16 elements": single(0.3, 1, fixed.new_normal_filler),
-    "a new constant filler": Target(0.8, 1, fixed.CONSTANTS, 0.8),
-    "a new size against a repeated one": Target(0.5, 1, fixed.NEW_SIZES, 0.5),
-    "concatenate of 3,000 ragged arrays": Target(0.5, 1, fixed.RAGGED, 0.5),
-    "frame of a short block": Target(0.8, 2, fixed.FRAMES, 0.8),
-    "overlap_add of a short block": Target(0.8, 2, fixed.SUMS, 0.8),
     "int8 with scales against torch.compile": Target(1, 1.5, fixed.QUANTISED, 1),
     "fills elsewhere against the main thread's": Target(0.7, 1, elsewhere.CONTESTS, 0.7),
     **SPECIALISTS,

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 
 from asv_bench import table
 from asv_bench.benchmarks import startup
-from asv_bench.benchmarks.targets import GENERATOR, SPECIALISTS, TARGETS
+from asv_bench.benchmarks.targets import FIXED_COSTS, GENERATOR, SPECIALISTS, TARGETS, TORCH
 
 from .pages import PAGES, replace_section
 
@@ -13,8 +13,6 @@ AGAINST_ITSELF = (
     "scaled copies against plain ones",
     "stochastic rounding against our cast",
     "changing scalars against fixed ones",
-    "a new size against a repeated one",
-    "one rank's eighth of a Llama against the whole",
     "column shard",
     "transposed target",
     "permutations against our copy",
@@ -66,7 +64,8 @@ def write_table(section: str, rows: list[Row]) -> None:
 def write_ratios(lines: list[str]) -> None:
     heading, rule, *body = without_columns(lines, 2, 3)
     rows = {row[0]: row for row in body}
-    sections = {"generator": GENERATOR, "specialists": SPECIALISTS, "itself": AGAINST_ITSELF}
+    sections = {"generator": GENERATOR, "torch": TORCH, "fixed": FIXED_COSTS}
+    sections |= {"specialists": SPECIALISTS, "itself": AGAINST_ITSELF}
     sections["ratios"] = [name for name in rows if not any(name in x for x in sections.values())]
     for section, names in sections.items():
         write_table(section, [heading, rule, *(rows[name] for name in names)])

@@ -1,6 +1,7 @@
 """`materialize`: checks every `meta` tensor of a module, and then computes each."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -33,13 +34,18 @@ def fill_in(module: Any, device: Any, progress: bool) -> None:
     with hooks.unobserved():
         jobs = [_job(*found, given, default) for found in _outlines_in(module)]
         _compare_ranks([job for job in jobs if dtensors.is_dtensor(job.tensor)])
-        total = sum(job.local.nbytes for job in jobs)
-        with tqdm(total=total, unit="B", unit_scale=True, disable=not progress) as bar:
-            for job in jobs:
-                _do(job)
-                bar.update(job.local.nbytes)
+        for job in _with_a_bar(jobs) if progress else jobs:
+            _do(job)
     for part in module.modules():
         vars(part).pop(RECORDS, None)
+
+
+def _with_a_bar(jobs: list[_Job]) -> Iterator[_Job]:
+    """Even a disabled bar starts a thread, and while one lives the patch's kernels must stay."""
+    with tqdm(total=sum(job.local.nbytes for job in jobs), unit="B", unit_scale=True) as bar:
+        for job in jobs:
+            yield job
+            bar.update(job.local.nbytes)
 
 
 def _outlines_in(module: Any) -> list[tuple[str, Any, Record]]:
