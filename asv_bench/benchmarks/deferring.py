@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from .method import SMALL, Contest, feature, need
@@ -76,7 +77,7 @@ def _print_memory() -> None:
 def memory() -> tuple[float, float]:
     """The MiB that deferring a Llama of 7 billion takes, and one rank's peak over its shard."""
     feature("deferred_init")
-    source = f"import sys; sys.path[:0] = {sys.path}; import {__name__} as m; m._print_memory()"
-    printed = subprocess.run([sys.executable, "-c", source], capture_output=True, check=True).stdout
+    source = "from benchmarks import deferring; deferring._print_memory()"
+    printed = subprocess.check_output([sys.executable, "-c", source], cwd=Path(__file__).parents[1])
     recorded, share = map(float, printed.split())
     return recorded, share
