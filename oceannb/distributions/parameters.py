@@ -90,7 +90,7 @@ def checked(value: Any, parameter: Parameter) -> Given:
         snapshot = snapshot_of(value)
         if snapshot.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not {snapshot.dtype}")
-        given = Varying(snapshot, _extremes(own_values(snapshot)))
+        given = Varying(snapshot, extremes_in(snapshot))
         check_all(given, name, parameter.check)
     else:
         given = parameter.check(value, name)
@@ -110,6 +110,10 @@ def own_values(view: View) -> np.ndarray:
 def _extremes(values: np.ndarray) -> tuple[Real, ...]:
     """NaN, if there is one."""
     return (values.min().item(), values.max().item()) if values.size else ()
+
+
+def extremes_in(view: View) -> tuple[Real, ...]:
+    return _extremes(own_values(view))
 
 
 def extremes_of(given: Given) -> tuple[Real, ...]:

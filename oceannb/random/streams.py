@@ -51,12 +51,12 @@ def _number_of(stream: Any) -> Any:
 
 
 @traced(types.uint64)
-def _folded(machine: Machine, stream: Value, index: Value) -> Value:
+def fold_words(machine: Machine, stream: Value, index: Value) -> Value:
     return seeds.folded(stream.to(uint64), index.to(uint64))
 
 
 @overload(fold, target="generic", strict=False)
 def _fold(stream: Any, index: Any) -> Any:
     if is_stream(stream) and isinstance(index, types.Integer):
-        return lambda stream, index: _folded(number_of(stream), index)
+        return lambda stream, index: fold_words(number_of(stream), index)
     return None

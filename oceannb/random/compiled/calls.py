@@ -92,6 +92,11 @@ def known_of(call: Call) -> Known:
 
 
 @register_jitable
+def own_sampler(call: Call, number: int) -> int:
+    return c.data_of(c.tuple_item(known_of(call).own, number))
+
+
+@register_jitable
 def is_trusted(call: Call) -> bool:
     return c.type_of(call.generator) == known_of(call).tuple_type
 

@@ -65,19 +65,14 @@ def choice(call: Call) -> int:
         poke(call.words, ARGUMENTS, 0)
         poke(call.words, ARGUMENTS + 1, population)
         flags = 2 * (population >= 2**32 - 1)
-        is_done = sampled(_sampler(call, 1), call.words, 0, flags, 0, target, count)
+        is_done = sampled(calls.own_sampler(call, 1), call.words, 0, flags, 0, target, count)
     else:
-        is_done = wrote_order(_sampler(call, 0), call.words, population, target, count)
+        is_done = wrote_order(calls.own_sampler(call, 0), call.words, population, target, count)
     if is_done and not rank:
         chosen = calls.owned(call, c.new_int(peek(target, 0)))
     if not (is_done and chosen):
         return 0
     return c.retained(calls.taken(call, items, chosen) if items else chosen)
-
-
-@register_jitable
-def _sampler(call: Call, number: int) -> int:
-    return c.data_of(c.tuple_item(known_of(call).own, number))
 
 
 @register_jitable
@@ -111,8 +106,8 @@ def _wrote_categories(call: Call, masses: int, bits: int, target: int, count: in
         weights.write_aliases(masses, bits, masses + (WORD << bits))
         poke(call.words, ARGUMENTS, masses)
         poke(call.words, ARGUMENTS + 1, bits)
-        return sampled(_sampler(call, 3), call.words, 0, 0, 0, target, count)
-    if not sampled(_sampler(call, 2), call.words, 0, 0, 0, target, count):
+        return sampled(calls.own_sampler(call, 3), call.words, 0, 0, 0, target, count)
+    if not sampled(calls.own_sampler(call, 2), call.words, 0, 0, 0, target, count):
         return False
     for k in range(count):
         poke(target, k, weights.category_of(peek(target, k), masses, bits))

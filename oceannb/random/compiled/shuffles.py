@@ -115,7 +115,7 @@ def _new_order(call: Call, size: int) -> int:
     order = calls.new_words(call, size) if 0 <= size <= _MOST_ITEMS else 0
     if not order:
         return DECLINED
-    sampler = c.data_of(c.tuple_item(known_of(call).own, 0))
+    sampler = calls.own_sampler(call, 0)
     is_done = calls.took_key(call) and wrote_order(
         sampler, call.words, size, c.data_of(order), size
     )
@@ -199,7 +199,7 @@ def permuted(call: Call) -> int:
         return DECLINED
     if not calls.took_key(call):
         return 0
-    sampler, size = c.data_of(c.tuple_item(known.own, 1)), _itemsize(x)
+    sampler, size = calls.own_sampler(call, 1), _itemsize(x)
     for first in range(0, count, _DRAWS_AT_ONCE):
         done, stop = first, min(first + _DRAWS_AT_ONCE, count)
         if not sampled(sampler, call.words, 0, 0, first, c.data_of(draws), stop - first):

@@ -3,21 +3,18 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.extending import register_jitable
 
 from ...backends.cpu import objects as c
 from ...backends.cpu.geometry import bits_of
 from ...backends.cpu.intrinsics import WORD, bit_length, peek, peek_real, poke, poke_real, scratch
 from ...backends.cpu.weights import exact_sum
-from ...backends.machine import Machine, traced
 from ...backends.words import ARGUMENTS, STREAM
-from ...core import seeds
-from ...core.dtypes import float64, int64, uint64
+from ...core.dtypes import float64, int64
 from ...distributions.table import DISTRIBUTIONS
 from ...formulas import gamma
 from ...formulas.formula import Formula
-from ...formulas.values import Value
+from ..streams import fold_words
 from . import calls, samplers
 from .calls import DECLINED, Call, known_of
 from .samplers import Sampler, flags_of, sampled
@@ -47,11 +44,6 @@ def own_constants() -> tuple[Any, ...]:
 
 
 @register_jitable
-def _sampler(call: Call, number: int) -> int:
-    return c.data_of(c.tuple_item(known_of(call).own, number))
-
-
-@register_jitable
 def _new_rows(call: Call, width: int, dtype: int) -> int:
     """The result, which has one more axis than the call's shape had."""
     rank = peek(call.shape, 0) + 1
@@ -69,7 +61,7 @@ def dirichlet(call: Call) -> int:
         return DECLINED
     alpha, width, unit = calls.own_values(call, array, known.real_dtype), calls.count_of(array), 0.0
     poke(words, ARGUMENTS, alpha)
-    flags = flags_of(_sampler(call, 0), words, 1, width) if alpha else -1
+    flags = flags_of(calls.own_sampler(call, 0), words, 1, width) if alpha else -1
     for k in range(0 if flags & 1 else width):
         unit = min(max(unit, peek_real(alpha, k)), 1.0)
     result = _new_rows(call, width, known.real_dtype) if unit else 0
@@ -91,7 +83,7 @@ def dirichlet(call: Call) -> int:
         size, parts = min(step, count - first), c.data_of(result) + first * WORD
         poke(words, ARGUMENTS, shapes)
         poke(words, ARGUMENTS + 1, bits_of(unit, WORD))
-        if not sampled(_sampler(call, 0), words, 1, flags, first, logarithms, size):
+        if not sampled(calls.own_sampler(call, 0), words, 1, flags, first, logarithms, size):
             return 0
         for row in range(0, size, width):
             peak = peek_real(logarithms, row)
@@ -102,7 +94,7 @@ def dirichlet(call: Call) -> int:
         poke(words, ARGUMENTS, logarithms)
         poke(words, ARGUMENTS + 1, peaks)
         poke(words, ARGUMENTS + 2, bits_of(unit, WORD))
-        if not sampled(_sampler(call, 1), words, 3, 0, 0, parts, size):
+        if not sampled(calls.own_sampler(call, 1), words, 3, 0, 0, parts, size):
             return 0
         for row in range(0, size, width):
             total = 0.0
@@ -181,11 +173,6 @@ def multivariate_hypergeometric(call: Call) -> int:
     return _shared_out(call, trials, 1, colors, 1, width, 0)
 
 
-@traced(types.int64)
-def _folded(machine: Machine, stream: Value, index: Value) -> Value:
-    return seeds.folded(stream.view(uint64), index.view(uint64)).view(int64)
-
-
 @register_jitable
 def _shared_out(
     call: Call, trials: int, trial_rows: int, weights: int, weight_rows: int, width: int, lasts: int
@@ -205,7 +192,7 @@ def _shared_out(
         return DECLINED
     if not calls.took_key(call):
         return 0
-    stream, sampler = peek(words, STREAM), _sampler(call, 2 if lasts else 3)
+    stream, sampler = peek(words, STREAM), calls.own_sampler(call, 2 if lasts else 3)
     counts, pitch = c.data_of(room), 2 * leaves * WORD * (weight_rows > 1)
     firsts, seconds, shares = (
         counts + span * WORD,
@@ -237,7 +224,7 @@ def _shared_out(
                     total = first + second
                     poke_real(seconds, k, min(first, second) / total if total else 0.0)
                     poke(firsts, k, first > second)  # whether the rarer half is the second
-            poke(words, STREAM, _folded(stream, level))
+            poke(words, STREAM, fold_words(stream, level))
             poke(words, ARGUMENTS, counts if lasts else firsts)
             poke(words, ARGUMENTS + 1, seconds)
             poke(words, ARGUMENTS + 2, counts)

@@ -25,7 +25,7 @@ def is_wrapper(kind: Any) -> bool:
 class DispatchMode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """`untraced` does that, at a tenth of the cost."""
+        """`untraced` does that."""
         return False
 
     @untraced
