@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
+from oceannb.core.rounding import Single
 from oceannb.engine import calls
+from oceannb.formulas.formula import Formula, Operand, Program, Table
 
 from .support import processes
 from .support.arrays import assert_same_bits
@@ -206,3 +208,15 @@ def test_an_unsupported_array_finds_no_plan_of_a_like_one():
             onb.copy(np.zeros(4, "i8"), source)
     with pytest.raises(ValueError, match="too many"):
         onb.copy(*np.zeros((2, 4) + (1,) * 40, "i8"))
+
+
+@given(
+    st.integers(-(2**63), 2**64 - 1) | st.floats(allow_nan=False) | st.booleans(),
+    st.sampled_from([None, onb.float32, onb.float64]),
+)
+def test_the_finder_writes_the_words_that_python_does(number, precision):
+    target = np.zeros((3, 4))[1:]
+    scalars = number, Single(number), np.float64(number), np.uint64(2**64 - 2), b"12345678"
+    arguments = *scalars, target[0], Operand(target[1]), Table(target[1, 2:])
+    program = Program(Formula(print, (), precision), arguments)
+    assert calls._finder()(program, target, 7, ..., True)[2] == calls.words_of(program, target, 7)

@@ -27,7 +27,7 @@ def test_tbb_is_found_where_pip_put_it():
     source = """
         import importlib.metadata, numba
         onb.set_num_threads(2)
-        onb.randn(10**7)
+        onb.randn(10**7), onb.randn(10**7)
         print(numba.threading_layer() == "tbb", any(importlib.metadata.distributions(name="tbb")))
     """
     in_use, installed = processes.run(source, NUMBA_NUM_THREADS=2).split()
@@ -62,7 +62,7 @@ def test_settings_are_left_alone(layer):
         import multiprocessing, torch
         torch.set_num_threads(1)
         onb.set_num_threads(2)
-        onb.randn(10**6)
+        onb.randn(10**7)
         import numba
         start_method = multiprocessing.get_start_method(allow_none=True)
         print(torch.get_num_threads(), start_method, numba.get_num_threads())
@@ -112,7 +112,7 @@ OWN_PARALLEL_CODE = """
 
 
 @pytest.mark.parametrize(
-    "parent, child", [("total(9)", "onb.randn(10**6)"), ("onb.randn(10**6)", "total(9)")]
+    "parent, child", [("total(9)", "onb.randn(10**7)"), ("onb.randn(10**7)", "total(9)")]
 )
 def test_forks_beside_the_users_own_openmp(parent, child):
     source = f"""
@@ -134,7 +134,7 @@ def test_tbb_as_pip_install_target_records_it(tmp_path):
     record.mkdir()
     (record / "METADATA").write_text("Name: tbb\nVersion: 2022.0\n")
     (record / "RECORD").write_text("../../lib/libtbb.so.12,,\n")
-    source = "sys.path.insert(0, sys.argv[1]); print(onb.ones(10**7).numpy().min())"
+    source = "sys.path.insert(0, sys.argv[1]); onb.ones(1); print(onb.ones(10**7).numpy().min())"
     assert processes.run(source, tmp_path, NUMBA_NUM_THREADS=2) == "1.0"
 
 
@@ -183,6 +183,7 @@ def test_the_callers_floating_point_mode(mode, layer):
             return [zlib.crc32(tensor.numpy()) for tensor in tensors]
         def in_the_mode():
             {mode}
+            onb.ones(1), onb.ones(1)  # calls go without threads until one recurs
             before = tiny + tiny, libm.fegetround()
             return checksums(), before == (tiny + tiny, libm.fegetround())
         print(ThreadPoolExecutor().submit(in_the_mode).result() if sys.argv[1:] else in_the_mode())

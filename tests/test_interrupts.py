@@ -94,6 +94,8 @@ def test_ctrl_c_stops_a_very_slow_function():
                 x = math.sin(x)
             return 2 + x
         filler, target = onb.Filler.from_function(slow), np.zeros(3000, np.uint8)
+        for _ in range(2):
+            onb.ones(10**7)  # Python ignores a Ctrl-C that comes while LLVM compiles a helper
         def interrupt():
             while not target[0]:
                 time.sleep(0.01)

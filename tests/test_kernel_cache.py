@@ -8,7 +8,8 @@ FILL = """
     import zlib
     from numba.core import event
     with event.install_recorder("numba:compile") as compiles:
-        values = onb.Filler.normal(seed=1).new(1 << 23).numpy()
+        for _ in range(2):
+            values = onb.Filler.normal(seed=1).new(1 << 23).numpy()
     print(zlib.crc32(values), len(compiles.buffer) > 0)
 """
 
@@ -28,12 +29,86 @@ def install(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_processes_share_a_cold_cache_and_then_compile_nothing(install, checksum):
-    racers = [processes.start(FILL, package=install) for _ in range(4)]
-    assert {processes.finish(racer).split()[0] for racer in racers} == {checksum}
+def stored(folder):
+    return sorted(file.name.rpartition("_")[0] for file in folder.rglob("*.nbc*"))
+
+
+def test_processes_compile_each_kernel_once_between_them(install, checksum):
+    source = (
+        FILL + "    print(*{e.data['dispatcher'].py_func.__qualname__ for _, e in compiles.buffer})"
+    )
+    racers = [processes.start(source, package=install) for _ in range(4)]
+    printed = [processes.finish(racer).split() for racer in racers]
+    assert {words[0] for words in printed} == {checksum}
+    assert stored(install) == [
+        "claim_chunks",
+        "drive",
+        "find",
+        "lead",
+        "step",
+        "walk_tiles",
+        "watch",
+    ]
+    for file in install.rglob("*.nbc"):
+        assert sum(file.name.partition(".")[0] in words for words in printed) == 1
     assert processes.run(FILL, package=install) == f"{checksum} False"
-    names = sorted(file.name.rpartition("_")[0] for file in install.rglob("*.nbc"))
-    assert names == ["claim_chunks", "drive", "find", "lead", "step", "walk_tiles", "watch"]
+
+
+def test_calls_that_do_not_recur_compile_no_helpers(install):
+    source = """
+        import zlib
+        for _ in range(int(sys.argv[1])):
+            rng = onb.random.default_rng(1)
+            made = rng.normal(2, 3, 10**6), rng.poisson(rng.uniform(0, 9, 99)), rng.integers(-9, 9)
+        print(*map(zlib.crc32, made))
+    """
+    assert processes.run(source, 1, package=install) == processes.run(source, 3)
+    assert set(stored(install)) == {"step", "walk_tiles"}
+
+
+@pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
+def test_nobody_waits_for_ever_on_a_process_that_was_compiling(fate, tmp_path):
+    claim = """
+        from oceannb.backends import kernel_files
+        import os, signal
+        kernel_files._PATIENCE = 1 if sys.argv[1] == "SIGSTOP" else 10**6
+        with kernel_files.KernelFile("some").claimed() as code:
+            print(code, flush=True)
+            if sys.argv[2:]:
+                os.kill(os.getpid(), getattr(signal, sys.argv[1]))
+    """
+    with processes.start(claim, fate, "first", NUMBA_CACHE_DIR=tmp_path) as holder:
+        try:
+            assert holder.stdout.readline() == "None\n"
+            assert processes.run(claim, fate, NUMBA_CACHE_DIR=tmp_path) == "None"
+        finally:
+            holder.kill()
+
+
+@pytest.mark.parametrize("chosen", ["the same", "another"])
+def test_a_cache_that_cannot_be_written_is_read(chosen, install, checksum):
+    # Permissions do not stop root, so the system's answer is changed instead.
+    read_only = f"""
+    import os
+    os.access = lambda path, mode: not str(path).startswith({str(install / "oceannb")!r})
+    """
+    folder = {"NUMBA_CACHE_DIR": install / "oceannb" / "baked"} if chosen == "the same" else {}
+    processes.run(FILL, package=install, **folder)
+    places = {"XDG_CACHE_HOME": install / "home", "NUMBA_CACHE_DIR": install / "empty"} | folder
+    assert processes.run(read_only + FILL, package=install, **places) == f"{checksum} False"
+
+
+def test_ctrl_c_as_llvm_calls_back_into_python(tmp_path):
+    source = """
+        from llvmlite.binding.executionengine import ExecutionEngine
+        def interrupted(*_):
+            raise KeyboardInterrupt
+        if sys.argv[1:]:
+            sys.unraisablehook, ExecutionEngine._find_module_ptr = lambda _: None, interrupted
+        print(onb.arange(3).tolist())
+    """
+    for interrupts in (["compiling"], [], ["loading"]):
+        assert processes.run(source, *interrupts, NUMBA_CACHE_DIR=tmp_path) == "[0, 1, 2]"
 
 
 def test_damaged_files_are_replaced(install, checksum):
@@ -83,7 +158,7 @@ def test_an_upgrade_under_a_running_process_does_not_poison_the_cache(install, c
 
 
 @pytest.mark.parametrize(
-    "change", ["pass", "del numba.core.caching.NullCache", "del numba.core.serialize.dumps"]
+    "change", ["pass", "del numba.core.registry.cpu_target", "del numba.core.serialize.dumps"]
 )
 def test_an_untested_numba_gives_right_values_or_a_clear_error(change, install):
     source = f"""

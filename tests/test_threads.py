@@ -9,6 +9,7 @@ from .support.sweeps import sweep
 
 RUNS = [("default", 7), ("default", 1), ("workqueue", 1)]  # a layer, and every how-manyth filler
 MANY = """
+        onb.ones(1), onb.ones(1)  # calls go without threads until one recurs
         import json, re
         from oceannb.backends.cpu import planner, pool, schedule
         asked, allowed = [], schedule.threads_allowed

@@ -5,6 +5,7 @@ Back ends trust their input: the engine above has validated it.
 
 import functools
 import importlib
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -53,6 +54,7 @@ class Compiled(NamedTuple):
     launch: Callable[[bytes, int, Any, Sequence[Any]], None]
     short: Any = None  # on the CPU, a table by which compiled code can launch it
     schedules: Sequence[Any] = ()  # and how each of its walks is run
+    nanoseconds: float = math.inf  # a guess at one thread's time, unless the map is flat
 
 
 ALIGNMENT = 16

@@ -3,12 +3,12 @@
 import contextlib
 import importlib
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 
 NEWEST_TESTED = (0, 68)
 _WORD = ir.IntType(64)
@@ -30,56 +30,53 @@ def blaming_a_new_numba() -> Iterator[None]:
 
 
 with blaming_a_new_numba():
-    from numba.core import caching, callconv, cgutils, compiler, errors, serialize
+    from numba.core import callconv, cgutils, compiler, compiler_lock, errors, serialize
     from numba.core.registry import cpu_target
     from numba.core.runtime import rtsys
+    from numba.misc import appdirs
     from numba.np.ufunc import parallel
 
     COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError
-    _NullCache, _locate_cache = caching.NullCache, caching.CompileResultCacheImpl
     CPU_NAME: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
     """The triple, the model and the instruction sets, each marked + or -, that Numba targets."""
 
 
-class CodeStore(Protocol):
-    def read(self) -> bytes | None: ...
-    def write(self, code: bytes) -> None: ...
+def user_cache_folder() -> Path:
+    return Path(appdirs.AppDirs(appname="numba", appauthor=False).user_cache_dir)
 
 
-def cache_folder(function: Callable[..., Any]) -> Path | None:
-    """Where Numba would cache a function, or None if nowhere is writable."""
-    try:
-        return Path(_locate_cache(function).locator.get_cache_path())
-    except RuntimeError:
-        return None
+def compile_and_dump(dispatcher: Any, signature: Any, keep: bool) -> tuple[Any, bytes | None]:
+    """Numba's record of the compiled function, and what `load` takes."""
+    dispatcher.compile(signature)
+    compiled = dispatcher.overloads[signature.args]
+    library = compiled.library
+    # LLVM hands the machine code to a Python callback, which Ctrl-C may have cut short.
+    if not keep or library._compiled_object is None:
+        return compiled, None
+    module = library._final_module
+    names = {x.name for x in (*module.functions, *module.global_variables) if not x.is_declaration}
+    (_, _, (machine_code, _)), *rest = compiled._reduce()
+    return compiled, serialize.dumps((machine_code, names, rest))
 
 
-class _StoreAsCache(_NullCache):  # type: ignore[valid-type, misc]
-    def __init__(self, store: CodeStore) -> None:
-        self._store = store
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        code = self._store.read()
-        if code is None:
-            return None
+def load(code: bytes) -> Any:
+    """Numba would give LLVM the code from a Python callback, where Ctrl-C crashes the process."""
+    machine_code, names, rest = pickle.loads(code)
+    context = cpu_target.target_context
+    with compiler_lock.global_compiler_lock:
         # Stored code needs only Numba's allocator, not the registries that are slow to load.
         rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        engine = context.codegen()._engine
+        engine._ee.add_object_file(binding.ObjectFileRef.from_data(machine_code))
+        engine._defined_symbols |= names
+        empty = context.codegen().create_library("stored")._final_module.as_bitcode()
+        return compiler.CompileResult._rebuild(context, ("stored", "bitcode", empty), *rest)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        self._store.write(serialize.dumps(compiled._reduce()))
 
-
-def compile_stored(
-    dispatcher: Any, signature: Any, store: CodeStore | None, for_c: bool
-) -> tuple[Any, int]:
+def entry_points(compiled: Any, for_c: bool) -> tuple[Any, int]:
     """The function as Python calls it, and the address at which compiled code does."""
-    if store is not None:
-        dispatcher._cache = _StoreAsCache(store)
-    call = dispatcher.compile(signature)
-    compiled = dispatcher.overloads[signature.args]
     name = compiled.fndesc.llvm_cfunc_wrapper_name if for_c else compiled.fndesc.llvm_func_name
-    return call, compiled.library.get_pointer_to_function(name)
+    return compiled.entry_point, compiled.library.get_pointer_to_function(name)
 
 
 def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Sequence[Any]) -> Any:

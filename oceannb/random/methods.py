@@ -59,8 +59,10 @@ class Method:
         with forks.compiling:
             calls, module = _module("calls"), _module(_MODULES.get(self.name, "elementwise"))
             body = getattr(module, self.name if self.name in _MODULES else "body")
-            is_stored = functools.partial(on_cpu("compiler").is_stored, calls.method_of(body))
-            if self.table is not None or (only_if_stored and not is_stored(body.__name__)):
+            is_stored = on_cpu("compiler").is_stored
+            if self.table is not None or (
+                only_if_stored and not is_stored("method", body.__name__)
+            ):
                 return
             defaults = _defaults(INSTALLED[self.name].plain)
             if self.name in _MODULES:

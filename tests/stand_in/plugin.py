@@ -1,9 +1,11 @@
 """Has the stand-in driver run each kernel's own IR on the host, and reads its counts."""
 
+import contextlib
 import ctypes
 import functools
 
 from oceannb.backends.cuda.driver import cubins as products
+from oceannb.backends.kernel_files import KernelFile
 
 from ..support import cubins
 from ..support.emulation import HostKernel
@@ -44,8 +46,18 @@ def _run_kernel(name, sizes, words):
     _on_host(name).run(min(sizes[0], 3), sizes[3:5], words[: _compiled[name][1]])
 
 
+class _NoFile(KernelFile):
+    """A stored cubin would come without its IR."""
+
+    def claimed(self):
+        return contextlib.nullcontext()
+
+    def write(self, code):
+        pass
+
+
 def pytest_configure():
     products.compile_cubin = _compile
-    products.file_for = lambda *key: None  # a stored cubin would come without its IR
+    products.KernelFile = _NoFile
     for name, hook in (("count_words", _count_words), ("run_kernel", _run_kernel)):
         ctypes.c_void_p.in_dll(library, name).value = ctypes.cast(hook, ctypes.c_void_p).value

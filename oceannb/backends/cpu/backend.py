@@ -1,5 +1,6 @@
 """The CPU's side of the `Backend` protocol."""
 
+import math
 from typing import Any
 
 from ...core.shapes import Shape
@@ -17,4 +18,5 @@ def prepare(job: Map, device: Device, starts: Shape) -> Compiled:
             schedule.launch(*call)
 
     launch = schedules[0].launch if len(schedules) == 1 else launch_each
-    return Compiled(launch, short_walks(schedules), schedules)
+    cost = sum(each.tiles * each.tile_cost if each.tile_cost else math.inf for each in schedules)
+    return Compiled(launch, short_walks(schedules), schedules, cost)

@@ -1,37 +1,34 @@
 """Compiles kernels. They take int64s, so one can call another by address."""
 
-import hashlib
+import contextlib
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numba
 from numba import types
+from numba.extending import register_jitable
 
 from ...core import forks
 from .. import numba_internals
-from ..kernel_files import file_for
+from ..kernel_files import KernelFile, name_for
+
+subroutine = register_jitable(no_cfunc_wrapper=True)
+"""Marks a function that kernels call. A wrapper for C would only take time to compile."""
 
 
 class Kernel(NamedTuple):
     call: Callable[..., Any]
     address: int
-    dispatcher: Any
+    compiled: Any  # which owns the code
 
 
 def signature(arguments: int, returns: Any = types.void) -> Any:
     return returns(*[types.int64] * arguments)
 
 
-def _name(function: Any, identity: Any) -> None:
-    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
-    function.__qualname__ = f"{function.__name__}_{digest}"
-
-
-def is_stored(function: Any, *identity: Any) -> bool:
-    """Whether `compile_kernel` would find it on disk."""
-    _name(function, identity)
-    file = file_for(function)
-    return file is not None and file.read() is not None
+def is_stored(name: str, *identity: Any) -> bool:
+    """Whether `compile_kernel` would find the function of that name on disk."""
+    return KernelFile(name_for(name, identity)).read() is not None
 
 
 def compile_kernel(
@@ -48,17 +45,23 @@ def compile_kernel(
     """
     if numba.config.DISABLE_JIT:
         raise RuntimeError("oceannb's kernels must be compiled; unset NUMBA_DISABLE_JIT")
-    _name(function, identity)
-    with forks.compiling, numba_internals.blaming_a_new_numba():
-        dispatcher = numba.njit(
-            nogil=True,
-            parallel=parallel,
-            error_model="numpy",
-            fastmath=False,
-            no_cfunc_wrapper=caller != "C",
-            no_cpython_wrapper=caller != "Python",
-        )(function)
-        file = file_for(function) if keep else None
-        wanted = signature(function.__code__.co_argcount, returns)
-        call, address = numba_internals.compile_stored(dispatcher, wanted, file, caller == "C")
-        return Kernel(call, address, dispatcher)
+    function.__qualname__ = name_for(function.__name__, identity)
+    file = KernelFile(function.__qualname__)
+    claim = file.claimed() if keep else contextlib.nullcontext()
+    with forks.compiling, numba_internals.blaming_a_new_numba(), claim as code:
+        if code:
+            compiled = numba_internals.load(code)
+        else:
+            dispatcher = numba.njit(
+                nogil=True,
+                parallel=parallel,
+                error_model="numpy",
+                fastmath=False,
+                no_cfunc_wrapper=caller != "C",
+                no_cpython_wrapper=caller != "Python",
+            )(function)
+            wanted = signature(function.__code__.co_argcount, returns)
+            compiled, code = numba_internals.compile_and_dump(dispatcher, wanted, keep)
+            if code:
+                file.write(code)
+        return Kernel(*numba_internals.entry_points(compiled, caller == "C"), compiled)

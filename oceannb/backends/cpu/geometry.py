@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import register_jitable
 
 from ...core.dtypes import float32, int64, uint32
 from ...core.rounding import Single
@@ -20,7 +19,7 @@ from .. import ALIGNMENT
 from ..machine import Machine, traced
 from ..words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET
 from . import objects as c
-from .compiler import compile_kernel
+from .compiler import compile_kernel, subroutine
 from .intrinsics import WORD, free, malloc, peek, poke, reader, scratch
 from .planner import SIZE_CLASSES
 from .schedule import ran_short, read_short_walks
@@ -66,12 +65,12 @@ class Array(NamedTuple):
     axes: int  # the address of its rank, and then of each axis's size and stride
 
 
-@register_jitable
+@subroutine
 def _is_lent(known: Known, view: int) -> bool:
     return c.is_subtype(c.type_of(_owner(view)), known.lender) != 0
 
 
-@register_jitable
+@subroutine
 def read_array(known: Known, array: int, axes: int) -> Array:
     """Takes a NumPy array or a view, and room for its axes."""
     if c.type_of(array) == known.ndarray:
@@ -98,7 +97,7 @@ def read_array(known: Known, array: int, axes: int) -> Array:
     )
 
 
-@register_jitable
+@subroutine
 def extent_of(array: Array) -> tuple[int, int, int, bool]:
     """Its size, its lowest address, one past its highest, and whether it is dense and row-major."""
     size, low, high, is_dense = 1, array.address, array.address + array.itemsize, True
@@ -116,7 +115,7 @@ def bits_of(machine: Machine, number: Value, itemsize: Value) -> Value:
     return where(itemsize == 4, number.to(float32).view(uint32).to(int64), number.view(int64))
 
 
-@register_jitable
+@subroutine
 def _read_scalar(known: Known, scalar: int, precision: int) -> tuple[int, int]:
     """Its type and its word. `precision` is the bytes that Python's numbers get, or 0."""
     kind = c.type_of(scalar)
@@ -136,7 +135,7 @@ _APART = -(2**63)
 _ROW = 5 * WORD  # says what the target or an argument is. All their axes follow the last row.
 
 
-@register_jitable
+@subroutine
 def _describe(known: Known, program: int, array: int, words: int, geometry: int) -> tuple[int, int]:
     """Writes the words, and all that a plan depends on. Gives the bytes of that, and a flat length.
 
@@ -199,7 +198,7 @@ def _describe(known: Known, program: int, array: int, words: int, geometry: int)
     return (axes if is_flat else end) - geometry, length if is_flat else 0
 
 
-@register_jitable
+@subroutine
 def _launch(known: Known, short: int, words: int, length: int, given: int) -> int:
     """`short` is a `ShortWalks`, and `given` has `find`'s arguments. Null tells of an error."""
     room, target, key = _reserve_pair(), peek(given, 1), peek(given, 3)

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import register_jitable
 
 from ...core.builtins import FAST_CALL, Definition, new_function
 from ...core.dtypes import float64, int32, int64
 from ...formulas.values import Value
 from ..machine import Machine, traced
-from .compiler import Kernel
+from .compiler import Kernel, subroutine
 from .intrinsics import WORD, peek
 
 _HEADER = object.__basicsize__
@@ -128,24 +127,24 @@ NUMPY_API = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
 C_CONTIGUOUS_FLAG, ALIGNED_FLAG = 0x1, 0x100
 
 
-@register_jitable
+@subroutine
 def _opened(capsule: int) -> int:
     return _capsule_pointer(capsule, _capsule_name(capsule))
 
 
-@register_jitable
+@subroutine
 def new_array(api: int, rank: int, shape: int, dtype: int) -> int:
     """NumPy's `PyArray_Empty`."""
     return _empty(peek(_opened(api), 184), rank, shape, retained(dtype), 0)
 
 
-@register_jitable
+@subroutine
 def new_scalar(api: int, address: int, dtype: int) -> int:
     """NumPy's `PyArray_Scalar`."""
     return _scalar(peek(_opened(api), 60), address, dtype, 0)
 
 
-@register_jitable
+@subroutine
 def two_draws(capsule: int) -> tuple[int, int]:
     """Of a bit generator, whose `bitgen_t` starts with a state and its `next_uint64`."""
     fields = _opened(capsule)
@@ -153,13 +152,13 @@ def two_draws(capsule: int) -> tuple[int, int]:
     return _next_uint64(function, state), _next_uint64(function, state)
 
 
-@register_jitable
+@subroutine
 def retained(item: int) -> int:
     retain(item)
     return item
 
 
-@register_jitable
+@subroutine
 def tuple_of(a: int, b: int, c: int, d: int) -> int:
     """Takes over the references. If any is null, so is the result."""
     result = new_tuple(4) if a and b and c and d else 0
@@ -172,7 +171,7 @@ def tuple_of(a: int, b: int, c: int, d: int) -> int:
     return result
 
 
-@register_jitable
+@subroutine
 def constants_of(own: int) -> int:
     """The address of what `builtin` was given."""
     return data_of(tuple_item(own, 0))

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ...core.builtins import keep_for_ever
 from ...core.threads import own_limit
@@ -14,7 +13,7 @@ from ..numba_internals import thread_limit
 from . import objects as c
 from . import pool
 from .calls import kernel_fails
-from .compiler import Kernel
+from .compiler import Kernel, subroutine
 from .intrinsics import WORD, peek, poke, reader, scratch
 from .pool import MOST_THREADS
 from .walker import Tables, walker
@@ -147,7 +146,7 @@ def _gather(wanted: int) -> int:
     return threads
 
 
-@register_jitable
+@subroutine
 def ran_short(short: int, words: int, length: int) -> bool:
     """For code that holds the GIL, which shared work lets go. If false, Python has an error."""
     walks, room = read_short_walks(short, 0), _reserve_pair()

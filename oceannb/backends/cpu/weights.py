@@ -3,12 +3,11 @@
 import functools
 
 from numba import types
-from numba.extending import register_jitable
 
 from ...core.dtypes import float64, uint32
 from ...formulas.values import Value
 from ..machine import Machine, traced
-from .compiler import Kernel, compile_kernel
+from .compiler import Kernel, compile_kernel, subroutine
 from .intrinsics import WORD, accessors, bit_length, peek, peek_real, poke, poke_real, scratch
 
 _MASS_BITS = 62
@@ -23,7 +22,7 @@ def real_of(machine: Machine, bits: Value) -> Value:
     return bits.view(float64)
 
 
-@register_jitable
+@subroutine
 def exact_sum(numbers: int, count: int) -> float:
     """Of up to 2**31 float64s from 0 to 1, rounded once, as `math.fsum` gives it.
 
@@ -62,7 +61,7 @@ def exact_sum(numbers: int, count: int) -> float:
     return float(leading | is_inexact) * real_of(half << 52) * real_of(rest << 52)
 
 
-@register_jitable
+@subroutine
 def write_masses(weights: int, count: int, bits: int, masses: int) -> float:
     """2**bits integers that sum to 2**62. Only a weight of 0 gets none. Gives the weights' sum."""
     greatest = 0
@@ -85,7 +84,7 @@ def write_masses(weights: int, count: int, bits: int, masses: int) -> float:
     return total * unit
 
 
-@register_jitable
+@subroutine
 def write_aliases(masses: int, bits: int, columns: int) -> None:
     """Makes each mass a threshold above `bits` bits of alias. `columns` is 4 bytes for each.
 
@@ -113,7 +112,7 @@ def write_aliases(masses: int, bits: int, columns: int) -> None:
         poke(masses, _peek_index(columns, place), full << bits)
 
 
-@register_jitable
+@subroutine
 def category_of(draw: int, masses: int, bits: int) -> int:
     """What the alias table would give for one draw. That takes a tenth of the table's time."""
     size, full = 1 << bits, 1 << _MASS_BITS - bits

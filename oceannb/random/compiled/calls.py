@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import register_jitable
 
 from ...backends.cpu import objects as c
-from ...backends.cpu.compiler import Kernel, compile_kernel
+from ...backends.cpu.compiler import Kernel, compile_kernel, subroutine
 from ...backends.cpu.intrinsics import WORD, peek, peek_real, poke, reader, scratch
 from ...backends.words import ARGUMENTS, SEED, STREAM
 from ...core.builtins import held_offset
@@ -86,28 +85,24 @@ _reserve_slots, _reserve_owned, _reserve_shape, _reserve_words, _reserve_few = (
 _table_of = c.slots_of(Method)[sorted(Method.__slots__).index("table")]
 
 
-@register_jitable
+@subroutine
 def known_of(call: Call) -> Known:
     return _read_known(call.table, 0)
 
 
-@register_jitable
+@subroutine
 def own_sampler(call: Call, number: int) -> int:
     return c.data_of(c.tuple_item(known_of(call).own, number))
 
 
-@register_jitable
+@subroutine
 def is_trusted(call: Call) -> bool:
     return c.type_of(call.generator) == known_of(call).tuple_type
 
 
 @functools.cache
 def kernel_of(body: Callable[[Call], int]) -> Kernel:
-    return compile_kernel(method_of(body), body.__name__, returns=types.int64, caller="C")
-
-
-def method_of(body: Callable[[Call], int]) -> Any:
-    """What to compile. `body` finds the arguments in the slots, and gives a new reference."""
+    """`body` finds the arguments in the slots, and gives a new reference."""
 
     def method(own: int, arguments: int, count: int, keywords: int) -> int:
         table, generator = c.data_of(_table_of(own)), peek(arguments, 0) if count else own
@@ -125,10 +120,10 @@ def method_of(body: Callable[[Call], int]) -> Any:
         c.clear_error()
         return c.call(known_of(call).plain, arguments, count, keywords)
 
-    return method
+    return compile_kernel(method, body.__name__, returns=types.int64, caller="C")
 
 
-@register_jitable
+@subroutine
 def _is_ready(call: Call) -> bool:
     known = known_of(call)
     if known.generator_type == known.tuple_type:
@@ -142,7 +137,7 @@ def _is_ready(call: Call) -> bool:
     return is_default_mode and has_source and c.size_of(known.pending) == 0
 
 
-@register_jitable
+@subroutine
 def _is_bound(call: Call, arguments: int, count: int, keywords: int) -> bool:
     known = known_of(call)
     slots, named = c.data_of(known.slots), c.size_of(known.names)
@@ -162,7 +157,7 @@ def _is_bound(call: Call, arguments: int, count: int, keywords: int) -> bool:
     return True
 
 
-@register_jitable
+@subroutine
 def owned(call: Call, item: int) -> int:
     """A new reference, or null, which will be released when the call ends."""
     count = peek(call.owned, 0) + 1
@@ -171,7 +166,7 @@ def owned(call: Call, item: int) -> int:
     return item
 
 
-@register_jitable
+@subroutine
 def called(call: Call, function: int, argument: int) -> int:
     """A function's result, owned."""
     arguments = _reserve_few()
@@ -179,7 +174,7 @@ def called(call: Call, function: int, argument: int) -> int:
     return owned(call, c.call(function, arguments, 1, 0))
 
 
-@register_jitable
+@subroutine
 def taken(call: Call, array: int, indices: int) -> int:
     """`array.take(indices, 0)`, owned."""
     arguments, known = _reserve_few(), known_of(call)
@@ -188,7 +183,7 @@ def taken(call: Call, array: int, indices: int) -> int:
     return owned(call, c.call(known.take, arguments, 3, 0))
 
 
-@register_jitable
+@subroutine
 def took_key(call: Call) -> bool:
     """Puts the seed and the stream in the words."""
     known = known_of(call)
@@ -212,7 +207,7 @@ def took_key(call: Call) -> bool:
     return True
 
 
-@register_jitable
+@subroutine
 def read_integer(call: Call, item: int) -> tuple[bool, int]:
     """Whether it is an int64, Python's or NumPy's, and its value."""
     known, overflow = known_of(call), _reserve_few()
@@ -224,7 +219,7 @@ def read_integer(call: Call, item: int) -> tuple[bool, int]:
     return peek(overflow, 0) == 0, value
 
 
-@register_jitable
+@subroutine
 def read_size(call: Call, size: int) -> bool:
     """Into the call's shape. None has no axes."""
     known, kind = known_of(call), c.type_of(size)
@@ -245,7 +240,7 @@ def read_size(call: Call, size: int) -> bool:
     return True
 
 
-@register_jitable
+@subroutine
 def product_of(sizes: int, rank: int) -> int:
     """-1 if no such array could exist."""
     product, bound = 1, 1.0
@@ -254,23 +249,23 @@ def product_of(sizes: int, rank: int) -> int:
     return product if bound < 2.0**59 else -1
 
 
-@register_jitable
+@subroutine
 def count_of(array: int) -> int:
     return product_of(c.shape_of(array), c.rank_of(array))
 
 
-@register_jitable
+@subroutine
 def is_dense(array: int) -> bool:
     return c.flags_of(array) & _DENSE == _DENSE
 
 
-@register_jitable
+@subroutine
 def as_array(call: Call, item: int) -> int:
     known = known_of(call)
     return item if c.type_of(item) == known.ndarray else called(call, known.asarray, item)
 
 
-@register_jitable
+@subroutine
 def as_numbers(call: Call, item: int, dtype: int) -> int:
     """An array whose values `dtype`, float64 or int64, can take. Otherwise null."""
     array = as_array(call, item)
@@ -284,7 +279,7 @@ def as_numbers(call: Call, item: int, dtype: int) -> int:
     return array if number < _DOUBLE - 1 and (number % 2 or c.itemsize_of(own) < 8) else 0
 
 
-@register_jitable
+@subroutine
 def broadcasts(call: Call, sizes: int, rank: int, may_grow: bool) -> bool:
     """Whether these sizes broadcast to the call's shape, which they may first enlarge."""
     own = peek(call.shape, 0)
@@ -302,13 +297,13 @@ def broadcasts(call: Call, sizes: int, rank: int, may_grow: bool) -> bool:
     return rank <= own
 
 
-@register_jitable
+@subroutine
 def new_result(call: Call, dtype: int) -> int:
     api = known_of(call).numpy_api
     return owned(call, c.new_array(api, peek(call.shape, 0), call.shape + WORD, dtype))
 
 
-@register_jitable
+@subroutine
 def new_words(call: Call, count: int) -> int:
     """An int64 array of one axis."""
     known, shape = known_of(call), _reserve_few()
@@ -316,7 +311,7 @@ def new_words(call: Call, count: int) -> int:
     return owned(call, c.new_array(known.numpy_api, 1, shape, known.whole_dtype))
 
 
-@register_jitable
+@subroutine
 def dense_values(call: Call, array: int, dtype: int, sizes: int, rank: int) -> int:
     """The address of an array's values as `dtype`, broadcast to these sizes. Null for an error."""
     known = known_of(call)
@@ -327,7 +322,7 @@ def dense_values(call: Call, array: int, dtype: int, sizes: int, rank: int) -> i
     return c.data_of(copy) if copy and c.set_item(copy, known.everything, array) == 0 else 0
 
 
-@register_jitable
+@subroutine
 def own_values(call: Call, array: int, dtype: int) -> int:
     """As `dense_values`, in the array's own shape."""
     return dense_values(call, array, dtype, c.shape_of(array), c.rank_of(array))

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ...backends.cpu import objects as c
 from ...backends.cpu import weights
+from ...backends.cpu.compiler import subroutine
 from ...backends.cpu.intrinsics import WORD, bit_length, peek, poke, scratch
 from ...backends.words import ARGUMENTS
 from ...core.dtypes import int64
@@ -31,7 +31,7 @@ def own_constants() -> tuple[Any, ...]:
     return ORDER.table, samplers.of_integers(int64, False).table, DRAWS.table, _CATEGORIES.table
 
 
-@register_jitable
+@subroutine
 def choice(call: Call) -> int:
     known, slots = known_of(call), call.slots
     a, size, replace, p = peek(slots, 0), peek(slots, 1), peek(slots, 2), peek(slots, 3)
@@ -75,7 +75,7 @@ def choice(call: Call) -> int:
     return c.retained(calls.taken(call, items, chosen) if items else chosen)
 
 
-@register_jitable
+@subroutine
 def _masses_of(call: Call, p: int, population: int, bits: int, count: int) -> int:
     """Their address, or -1. Any room that their alias table needs follows them."""
     known = known_of(call)
@@ -100,7 +100,7 @@ def _masses_of(call: Call, p: int, population: int, bits: int, count: int) -> in
     return c.data_of(masses) if is_near or calls.is_trusted(call) else -1
 
 
-@register_jitable
+@subroutine
 def _wrote_categories(call: Call, masses: int, bits: int, target: int, count: int) -> bool:
     if count > _MOST_WITHOUT_A_TABLE:
         weights.write_aliases(masses, bits, masses + (WORD << bits))

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from numba.extending import register_jitable
-
 from ...backends.cpu import objects as c
+from ...backends.cpu.compiler import subroutine
 from ...backends.cpu.geometry import bits_of
 from ...backends.cpu.intrinsics import WORD, accessors, peek, peek_real, poke, scratch
 from ...backends.words import ARGUMENTS
@@ -59,7 +58,7 @@ def layout(name: str, defaults: dict[str, Any]) -> tuple[list[int], dict[int, An
     return slots, {**others, _ENDPOINT: False}, (kinds | {None: kinds[usual]},)
 
 
-@register_jitable
+@subroutine
 def body(call: Call) -> int:
     known, slots = known_of(call), call.slots
     size, out, endpoint = peek(slots, _SIZE), peek(slots, _OUT), peek(slots, _ENDPOINT)
@@ -106,7 +105,7 @@ def body(call: Call) -> int:
     )
 
 
-@register_jitable
+@subroutine
 def _is_plain_out(call: Call, out: int) -> bool:
     """If so, the call has its shape."""
     if c.type_of(out) != known_of(call).ndarray or c.rank_of(out) > MAX_DIMENSIONS:
@@ -116,7 +115,7 @@ def _is_plain_out(call: Call, out: int) -> bool:
     return is_plain and calls.broadcasts(call, c.shape_of(out), c.rank_of(out), True)
 
 
-@register_jitable
+@subroutine
 def _read_parameters(call: Call, sampler: int, may_grow: bool, has_out: bool) -> int:
     """Into the words, and into the shape. Gives their mask, or -1."""
     known, dtype = known_of(call), peek(sampler, ARGUMENT_DTYPE)

@@ -10,11 +10,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ...backends.cpu import objects as c
 from ...backends.cpu.calls import kernel_fails
-from ...backends.cpu.compiler import compile_kernel
+from ...backends.cpu.compiler import compile_kernel, subroutine
 from ...backends.cpu.intrinsics import WORD, on_stack, peek, poke, scratch
 from ...backends.cpu.kernels.slots import Row
 from ...backends.cpu.schedule import ran_short, read_short_walks
@@ -163,7 +162,7 @@ def _by_position(
             machine.store(target + index * graph.target.size, element)
 
 
-@register_jitable
+@subroutine
 def _learnt(sampler: int, word: int) -> int:
     """Null for an error."""
     if not peek(sampler, word):
@@ -175,7 +174,7 @@ def _learnt(sampler: int, word: int) -> int:
     return 0 if c.error() else peek(sampler, word)
 
 
-@register_jitable
+@subroutine
 def flags_of(sampler: int, words: int, mask: int, count: int) -> int:
     """-1 for an error."""
     judge = peek(sampler, _JUDGE) or _learnt(sampler, _JUDGE)
@@ -185,7 +184,7 @@ def flags_of(sampler: int, words: int, mask: int, count: int) -> int:
     return peek(words, FLAGS)
 
 
-@register_jitable
+@subroutine
 def sampled(
     sampler: int, words: int, mask: int, flags: int, first: int, target: int, count: int
 ) -> bool:

@@ -4,9 +4,9 @@ import itertools
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ...backends.cpu import objects as c
+from ...backends.cpu.compiler import subroutine
 from ...backends.cpu.intrinsics import (
     WORD,
     accessors,
@@ -76,7 +76,7 @@ def _write_least_network(machine: Machine, words: Value, table: Value) -> None:
             machine.store(table + (start + j) * _SIDE, x)
 
 
-@register_jitable
+@subroutine
 def wrote_order(sampler: int, words: int, size: int, target: int, count: int) -> bool:
     """The first `count` elements of `Filler.permutation` of `size`."""
     if size > _SIDE**2:
@@ -109,7 +109,7 @@ def wrote_order(sampler: int, words: int, size: int, target: int, count: int) ->
             return True
 
 
-@register_jitable
+@subroutine
 def _new_order(call: Call, size: int) -> int:
     """An owned array, `DECLINED` or null."""
     order = calls.new_words(call, size) if 0 <= size <= _MOST_ITEMS else 0
@@ -122,7 +122,7 @@ def _new_order(call: Call, size: int) -> int:
     return order if is_done else 0
 
 
-@register_jitable
+@subroutine
 def permutation(call: Call) -> int:
     x, (is_integer, size) = peek(call.slots, 0), calls.read_integer(call, peek(call.slots, 0))
     if calls.read_integer(call, peek(call.slots, 1)) != (True, 0):
@@ -136,7 +136,7 @@ def permutation(call: Call) -> int:
     return c.retained(order if is_integer else calls.taken(call, array, order))
 
 
-@register_jitable
+@subroutine
 def shuffle(call: Call) -> int:
     known, x = known_of(call), peek(call.slots, 0)
     is_list = c.type_of(x) == known.list_type
@@ -163,17 +163,17 @@ def shuffle(call: Call) -> int:
     return c.retained(known.none)
 
 
-@register_jitable
+@subroutine
 def _is_writable(array: int) -> bool:
     return c.flags_of(array) & WRITEABLE_FLAG != 0
 
 
-@register_jitable
+@subroutine
 def _itemsize(array: int) -> int:
     return c.itemsize_of(c.dtype_of(array))
 
 
-@register_jitable
+@subroutine
 def permuted(call: Call) -> int:
     known, given_axis, out = known_of(call), peek(call.slots, 1), peek(call.slots, 2)
     x = calls.as_array(call, peek(call.slots, 0))
@@ -213,7 +213,7 @@ def permuted(call: Call) -> int:
     return c.retained(result)
 
 
-@register_jitable
+@subroutine
 def _swap(items: int, stride: int, size: int, draws: int, start: int, end: int) -> None:
     """Fisher and Yates's steps from `start` to `end`."""
     for k in range(start, end):

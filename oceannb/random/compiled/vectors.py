@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ...backends.cpu import objects as c
+from ...backends.cpu.compiler import subroutine
 from ...backends.cpu.geometry import bits_of
 from ...backends.cpu.intrinsics import WORD, bit_length, peek, peek_real, poke, poke_real, scratch
 from ...backends.cpu.weights import exact_sum
@@ -43,7 +43,7 @@ def own_constants() -> tuple[Any, ...]:
     )
 
 
-@register_jitable
+@subroutine
 def _new_rows(call: Call, width: int, dtype: int) -> int:
     """The result, which has one more axis than the call's shape had."""
     rank = peek(call.shape, 0) + 1
@@ -52,7 +52,7 @@ def _new_rows(call: Call, width: int, dtype: int) -> int:
     return calls.new_result(call, dtype) if calls.product_of(call.shape + WORD, rank) >= 0 else 0
 
 
-@register_jitable
+@subroutine
 def dirichlet(call: Call) -> int:
     """Gammas over their sum. They are made as logarithms, which a tiny `alpha` cannot underflow."""
     known, words = known_of(call), call.words
@@ -107,7 +107,7 @@ def dirichlet(call: Call) -> int:
     return c.retained(result)
 
 
-@register_jitable
+@subroutine
 def multinomial(call: Call) -> int:
     known, size = known_of(call), peek(call.slots, 2)
     is_integer, number = calls.read_integer(call, peek(call.slots, 0))
@@ -150,7 +150,7 @@ def multinomial(call: Call) -> int:
     return _shared_out(call, trials, trial_rows, chances, chance_rows, width, c.data_of(lasts))
 
 
-@register_jitable
+@subroutine
 def multivariate_hypergeometric(call: Call) -> int:
     known, method = known_of(call), peek(call.slots, 3)
     array = calls.as_numbers(call, peek(call.slots, 0), known.whole_dtype)
@@ -173,7 +173,7 @@ def multivariate_hypergeometric(call: Call) -> int:
     return _shared_out(call, trials, 1, colors, 1, width, 0)
 
 
-@register_jitable
+@subroutine
 def _shared_out(
     call: Call, trials: int, trial_rows: int, weights: int, weight_rows: int, width: int, lasts: int
 ) -> int:
@@ -246,7 +246,7 @@ def _shared_out(
     return c.retained(result)
 
 
-@register_jitable
+@subroutine
 def _write_heap(heap: int, leaves: int, weights: int, width: int, last: int) -> None:
     for k in range(leaves):
         poke(heap, leaves + k, peek(weights, k) if k < width else 0)

@@ -1,7 +1,6 @@
 """Compiles kernels for a card, keeps them on disk, and loads them."""
 
 import functools
-import hashlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +14,7 @@ from numba.cuda.cudadrv.error import NvvmSupportError
 
 from ....core import forks
 from ....core.view import Device
-from ...kernel_files import file_for
+from ...kernel_files import KernelFile, name_for
 from ..launches import Launchable
 from .contexts import active, card, checked
 
@@ -46,17 +45,17 @@ def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
 @functools.cache
 def _loaded(kernel: Launchable, capability: Capability) -> Any:
     """It belongs to no context, so it serves all cards of that capability."""
-    file = None
-    if kernel.identity is not None:
-        function = kernel.dispatcher.py_func
-        digest = hashlib.sha256(repr(kernel.identity).encode()).hexdigest()[:20]
-        function.__qualname__ = f"{function.__name__}_{digest}"
-        file = file_for(function, repr((capability, numba_cuda.__version__, nvrtc.nvrtcVersion())))
-    stored = file.read() if file else None
-    if stored is None:
+    if kernel.identity is None:
         stored = compile_cubin(kernel, capability)
-        if file:
-            file.write(stored)
+    else:
+        function = kernel.dispatcher.py_func
+        function.__qualname__ = name_for(function.__name__, kernel.identity)
+        tools = repr((capability, numba_cuda.__version__, nvrtc.nvrtcVersion()))
+        file = KernelFile(function.__qualname__, tools)
+        with file.claimed() as found:
+            stored = found or compile_cubin(kernel, capability)
+            if not found:
+                file.write(stored)
     name, _, cubin = stored.partition(b"\n")
     return core.ObjectCode.from_cubin(cubin).get_kernel(name.decode())
 
