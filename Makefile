@@ -13,7 +13,7 @@ OLDEST := numba==0.61.2 numpy==2.1.0 ml_dtypes==0.5.0
 TORCHES := 2.9.1 2.16.0
 NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test test-all test-versions test-torches test-slow rehearse-gpu lint bench bench-smoke dashboard compare figures docs package
+.PHONY: demo test test-all test-versions test-torches test-slow test-cuda-installs test-platforms rehearse-gpu lint bench bench-smoke dashboard compare figures docs package
 
 demo: $(VENV)/.required
 	$(BIN)/python -m oceannb
@@ -38,6 +38,12 @@ test-torches:
 
 test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -m slow
+
+test-cuda-installs: $(VENV)/.dev
+	PYTHON=$(BIN)/python bash .ci/check-cuda-installs
+
+test-platforms: $(VENV)/.required
+	PYTHON=$(BIN)/python bash .ci/platforms
 
 rehearse-gpu: $(VENV)/.dev
 	PYTHON=$(BIN)/python $(BIN)/python -m tests.stand_in .ci/gpu

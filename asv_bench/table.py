@@ -1,10 +1,12 @@
 """Print the table of ratios: the fastest peer's time over oceannb's."""
 
 import argparse
+import re
 import statistics
+import sys
 from collections.abc import Callable, Iterator
 
-from .benchmarks import gpu, startup
+from .benchmarks import gpu, instructions, startup
 from .benchmarks.method import Call, Result, measure, seconds_per_call, threads_limited
 from .benchmarks.targets import TARGETS, Target
 
@@ -49,17 +51,24 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="list the members of each mean")
     parser.add_argument("--gpu", action="store_true", help="measure the GPU's rows instead")
     parser.add_argument("--launch", action="store_true", help="measure the host's time on a GPU")
+    parser.add_argument("--count", action="store_true", help="count the GPU's instructions")
     options = parser.parse_args()
+    if options.count:
+        return print(*instructions.lines(), sep="\n")
 
     def wanted(name: str) -> bool:
         return any(part in name for part in options.names)
 
     targets = gpu.GPU_TARGETS if options.gpu else gpu.LAUNCH_TARGETS if options.launch else TARGETS
     clock = gpu.device_seconds_per_call if options.gpu else seconds_per_call
+    lacking = []
     for line in lines({k: v for k, v in targets.items() if wanted(k)}, clock, options.details):
         print(line, flush=True)
+        lacking += [line] if re.search(r"\(short\)|\| skipped", line) else []
     if wanted("start-up and memory") and targets is TARGETS:
         print(f"\n{startup.report()}")
+    if lacking and targets is not TARGETS:
+        sys.exit(f"{len(lacking)} of these rows are short or skipped")
 
 
 if __name__ == "__main__":

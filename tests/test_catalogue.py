@@ -89,7 +89,11 @@ def test_the_examples_reach_every_formula():
             call("cpu")
     finally:
         sys.setprofile(None)
-    assert {code.co_name for code in defined - reached} == {"bits"}
+    assert {code.co_name for code in defined - reached} == {
+        "bits",
+        "extreme",
+        "surely_holds",
+    }  # for a card
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -75,6 +75,35 @@ def test_dlpack_both_ways(emulated_gpu):
     assert (back.device, back.dtype, back.data_ptr()) == ("cuda:1", onb.bfloat16, tensor.data_ptr())
 
 
+def test_dlpack_is_preferred_where_the_dtype_is_not_numpys(emulated_gpu):
+    class LikePaddles:
+        """Its interface calls bfloat16 float16, and raises for a parameter, as its DLPack does."""
+
+        def __init__(self, tensor, stop_gradient):
+            self.tensor, self.stop_gradient, self.dtype = tensor, stop_gradient, "paddle.bfloat16"
+            self.__dlpack_device__ = tensor.__dlpack_device__
+
+        def detach(self):
+            return LikePaddles(self.tensor, True)
+
+        def _exported(self):
+            if not self.stop_gradient:
+                raise RuntimeError("detach it first")
+            return self.tensor
+
+        def __dlpack__(self, **options):
+            return self._exported().__dlpack__(**options)
+
+        @property
+        def __cuda_array_interface__(self):
+            return self._exported().__cuda_array_interface__ | {"typestr": "<f2"}
+
+    for stop_gradient in (True, False):
+        tensor = onb.zeros(9, dtype="bfloat16", device="cuda")
+        NORMAL.fill(LikePaddles(tensor, stop_gradient))
+        assert_same_bits(tensor, NORMAL.new(9, "bfloat16"))
+
+
 @pytest.mark.gpu
 @needs_cuda
 @pytest.mark.skipif("OCEANNB_STAND_IN" in os.environ, reason="it lacks what Numba's arrays need")
@@ -123,6 +152,7 @@ def test_torchs_graphs_record_seeded_fills_only():
         onb.zeros(3, device="cuda"),
         torch.cuda.CUDAGraph(),
     )
+    NORMAL.fill(torch.empty_like(target)), NORMAL.fill(own)  # a capture may not load a kernel
     with torch.cuda.graph(graph):
         NORMAL.fill(target)
         for refused in (lambda: NORMAL.fill(own), lambda: onb.Filler.normal().fill(target)):

@@ -12,13 +12,14 @@ from numba import cuda, types
 from numba.extending import intrinsic
 
 import oceannb as onb
-from oceannb.backends.cuda import kernels
+from asv_bench.benchmarks import instructions
+from oceannb.backends.cuda import kernels, threads
 from oceannb.backends.cuda.launches import Launchable
 from oceannb.backends.machine import traced
 
 from .support import cubins, emulation, processes
 
-_divided = traced(types.int64)(lambda machine, *values: kernels._divided(*values))
+_divided = traced(types.int64)(threads.divided)
 divided = numba.njit(lambda index, multiplier, shift: _divided(index, multiplier, shift))
 
 SIMULATOR_RUN = """
@@ -103,7 +104,9 @@ def test_running_the_ir_finds_faults(work, pattern, replacement, emulated_gpu, m
 
 def test_aligned_rows_take_the_vector_kernel(emulated_gpu, monkeypatch):
     widths, make = [], kernels.map_kernel
-    monkeypatch.setattr(kernels, "map_kernel", lambda *key: widths.append(key[-2]) or make(*key))
+    monkeypatch.setattr(
+        kernels, "map_kernel", lambda *key: widths.append(key[-1].width) or make(*key)
+    )
     onb.Filler.normal(0.125, seed=1).fill(
         onb.empty(5, 64, device="cuda")[:, 1:63], global_shape=(9, 64), offset=(2, 1)
     )
@@ -119,7 +122,7 @@ def test_aligned_rows_take_the_vector_kernel(emulated_gpu, monkeypatch):
 @given(st.integers(1, 2**62) | st.integers(1, 99), st.integers(0, 2**62))
 def test_the_kernels_division_is_exact(size, index):
     for dividend in (index, index // size * size, max(index // size * size - 1, 0)):
-        assert divided(dividend, *kernels.axis_row(size, ())[1:]) == dividend // size
+        assert divided(dividend, *threads.axis_row(size, ())[1:]) == dividend // size
 
 
 @pytest.mark.exhaustive
@@ -141,14 +144,54 @@ def test_the_simulator_finds_a_launch_that_runs_over():
 
 
 @pytest.mark.exhaustive
-def test_kernels_compile_without_numpys_row_stack():
+def test_kernels_compile_without_numpys_row_stack_and_leave_it_out():
     source = """
         vars(np).pop("row_stack", None)
+        np.__all__ = [name for name in np.__all__ if name != "row_stack"]
         import pytest
         from tests.support import emulation
         emulation.install(pytest.MonkeyPatch())
-        print(onb.arange(3, device="cuda").tolist())
+        print(onb.arange(3, device="cuda").tolist(), hasattr(np, "row_stack"))
     """
     if onb.cuda.is_available():
         pytest.skip("a GPU is in use")
-    assert processes.run(source) == "[0, 1, 2]"
+    assert processes.run(source) == "[0, 1, 2] False"
+
+
+def test_a_failure_of_the_compiler_names_the_versions(emulated_gpu, monkeypatch):
+    monkeypatch.setattr(cuda, "compile", lambda *_, **__: np.gone)
+    with pytest.raises(RuntimeError, match=rf"numba-cuda 0\.\d+.*numpy {np.__version__}.*NVVM 1"):
+        cubins.build(Launchable(cuda.jit(fused), (2,), (1, 1), "some"))
+
+
+LISTING = """
+        /*0000*/ S2R R0, SR_TID.X ;
+        /*0010*/ @P0 EXIT ;
+.L_x_0:
+        /*0020*/ @!P0 BRA `(.L_x_1) ;
+        /*0030*/ CALL.ABS.NOINC `(slow) ;
+        /*0040*/ BRA `(.L_x_2) ;
+.L_x_1:
+        /*0050*/ FMUL R3, R4, R5 ;
+        /*0060*/ FMUL R3, R4, R5 ;
+        /*0070*/ FMUL R3, R4, R5 ;
+.L_x_2:
+        /*0080*/ @P1 BRA `(.L_x_3) ;
+        /*0090*/ STG.E.128 desc[UR4][R4.64], R24 ;
+.L_x_3:
+        /*00a0*/ @!P0 BRA `(.L_x_0) ;
+        /*00b0*/ EXIT ;
+"""
+
+
+def test_a_count_follows_the_way_that_stores_and_calls_nothing():
+    assert instructions.start_and_turn(LISTING) == (3, 7)
+
+
+@pytest.mark.exhaustive
+def test_the_counted_targets():
+    normals = [instructions.count(f"normal {dtype}") for dtype in ("float32", "bfloat16")]
+    aligned, ragged = (instructions.count(f"normal shard, rows of 4,09{k}") for k in (6, 7))
+    assert all(30 < normal.instructions < 51 for normal in normals)
+    assert ragged.instructions < 1.5 * aligned.instructions
+    assert instructions.count("transposing copy, ragged").registers <= 40

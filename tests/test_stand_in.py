@@ -64,7 +64,7 @@ def test_a_second_process_compiles_nothing(driver, tmp_path):
         print(len(compiled))
     """
     runs = [processes.run(source, **driver, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)]
-    assert runs == ["3", "0"]
+    assert runs == ["4", "0"]
 
 
 @pytest.mark.parametrize("library", ["nvvm", "nvrtc"])
@@ -84,6 +84,18 @@ def test_a_missing_compiler_is_named(driver, library):
     assert re.match(
         f"False .* {library} is missing.* cuda13", processes.run(source, library, **driver)
     )
+
+
+def test_a_linker_older_than_the_compiler_is_named(driver):
+    source = """
+        from cuda.bindings import nvjitlink
+        nvjitlink.version = lambda: (12, 3)
+        try:
+            onb.zeros(1, device="cuda")
+        except RuntimeError as error:
+            print(onb.cuda.is_available(), error)
+    """
+    assert re.match(r"False .*nvJitLink 12\.3 .* NVVM 13\.\d", processes.run(source, **driver))
 
 
 def test_a_forked_child_gets_an_error_and_frees_nothing(driver):

@@ -10,6 +10,8 @@ import numpy as np
 from .method import Call, Contest, feature, measure, need, scaled
 from .targets import Target, single
 
+_BUSY_CYCLES = 2_000_000  # about a millisecond
+
 
 def _torch() -> Any:
     if not feature("cuda.is_available")() or not need("torch").cuda.is_available():
@@ -20,6 +22,8 @@ def _torch() -> Any:
 def device_seconds_per_call(call: Call, repeats: int) -> float:
     """All three libraries use the legacy default stream here."""
     start, end = (_torch().cuda.Event(enable_timing=True) for _ in range(2))
+    # An idle card would wait for the first call's Python, and be timed as it did.
+    _torch().cuda._sleep(_BUSY_CYCLES)
     start.record()
     for _ in range(repeats):
         call()

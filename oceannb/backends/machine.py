@@ -44,6 +44,7 @@ class Machine:
         self.builder = builder
         self.on_gpu = builder.module.triple.startswith("nvptx")
         self.converts_float16 = not self.on_gpu and CPU_CONVERTS_FLOAT16
+        self.failure: Value | None = None  # on a GPU, where a user's function says that it raised
         self.open_branches = 0  # what is computed inside one does not exist after it
 
     def constant(self, number: Any, dtype: DType) -> Value:
@@ -110,6 +111,16 @@ class Machine:
         module = self.builder.module
         function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.builder.call(function, arguments)
+
+    def high_product(self, a: Value, b: Value) -> Value:
+        """The high half of the product of two unsigned scalars."""
+        builder, kind = self.builder, a.ir.type
+        if self.on_gpu:  # NVVM would multiply twice as wide, which takes more instructions
+            name = f"llvm.nvvm.mulhi.{'ui' if kind.width == 32 else 'ull'}"
+            return Value(self, self.builtin(name, kind, a.ir, b.ir), a.dtype)
+        wide = ir.IntType(2 * kind.width)
+        product = builder.mul(builder.zext(a.ir, wide), builder.zext(b.ir, wide))
+        return Value(self, builder.trunc(builder.lshr(product, wide(kind.width)), kind), a.dtype)
 
     def compare(self, relation: str, left: Value, right: Value) -> Value:
         if left.dtype.kind == "f":
@@ -220,7 +231,7 @@ class Machine:
         builder.position_at_end(body)
         yield
         again = builder.branch(test)
-        if as_written and not self.on_gpu:
+        if as_written:
             module = builder.module
             hints = [["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", _I32(1)]]
             loop = module.add_metadata([f"{builder.function.name} {test.name}"])

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import pickle
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -77,6 +78,11 @@ def entry_points(compiled: Any, for_c: bool) -> tuple[Any, int]:
     """The function as Python calls it, and the address at which compiled code does."""
     name = compiled.fndesc.llvm_cfunc_wrapper_name if for_c else compiled.fndesc.llvm_func_name
     return compiled.entry_point, compiled.library.get_pointer_to_function(name)
+
+
+def may_raise(compiled: Any) -> bool:
+    """Whether an exception, which is pickled, or an array's data is left in its optimised code."""
+    return re.search(r"\.const\.(pickle|array)", compiled.library.get_llvm_str()) is not None
 
 
 def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Sequence[Any]) -> Any:

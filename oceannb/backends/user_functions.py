@@ -11,6 +11,7 @@ from numba import types
 
 from ..core.dtypes import DType, int64
 from . import numba_internals
+from .cuda import internals
 
 
 def _numba_type(dtype: DType, rank: int) -> Any:
@@ -33,6 +34,12 @@ class UserFunction:
             raise TypeError(f"{function.__name__} must return a real number, not {returned}")
         self.result: DType = np.dtype(str(types.unliteral(returned)))
 
+    @property
+    def may_raise(self) -> bool:
+        """On a GPU, the indices of the functions that it calls are checked too."""
+        has_arrays = any(rank for _, rank in self._parameters)
+        return has_arrays or numba_internals.may_raise(self._on_cpu)
+
     def _compile(self, device: str, compile_it: Callable[[], Any]) -> Any:
         try:
             return compile_it()
@@ -44,6 +51,7 @@ class UserFunction:
 
     def _compile_for_cpu(self) -> Any:
         options = {"error_model": "numpy", "forceinline": True, "fastmath": False}
+        options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
         dispatcher = numba.njit(boundscheck=True, **options)(self._function)
         dispatcher.compile(self._arguments)
         return dispatcher.overloads[self._arguments]
@@ -54,7 +62,10 @@ class UserFunction:
 
         dispatcher = cuda.jit(device=True, forceinline=True)(self._function)
         returned = self._on_cpu.signature.return_type
-        return self._compile("GPU", lambda: dispatcher.compile_device(self._arguments, returned))
+        with internals.checking_indices():
+            return self._compile(
+                "GPU", lambda: dispatcher.compile_device(self._arguments, returned)
+            )
 
     def emit_call(self, machine: Any, words: Sequence[Any]) -> Any:
         """An array takes a word for its address, and one for the size of each axis."""
@@ -66,4 +77,9 @@ class UserFunction:
                 first = numba_internals.emit_array(*where, kind, dtype.itemsize, first, shape)
             arguments.append(first)
         compiled = self._on_gpu if machine.on_gpu else self._on_cpu
+        if machine.on_gpu and machine.failure is not None:
+            place = machine.pointer(machine.failure, machine.failure.ir.type)
+            return internals.emit_call_noting_failure(
+                machine.context, machine.builder, compiled, arguments, place
+            )
         return numba_internals.emit_call(machine.context, machine.builder, compiled, arguments)

@@ -18,7 +18,7 @@ from ..formulas.formula import Formula, Program, Table
 from ..tensors.tensor import wrap
 from . import uniform
 from .draws import draw_of
-from .parameters import Parameter, Varying, checked
+from .parameters import Parameter, Varying, checked, own_values
 
 MOST_CATEGORIES = 2**31
 LEAST_SIDE_BITS = 4  # a smaller network is measurably biased
@@ -68,7 +68,8 @@ def categorical(weights: Any) -> Recipe:
         raise ValueError("weights must hold a positive number")
     count = snapshot.view.size
     bits = max((count - 1).bit_length(), 1)
-    table = _alias_table(np.ascontiguousarray(snapshot.view.as_ndarray(), np.float64), bits)
+    values = np.broadcast_to(own_values(snapshot.view), count)
+    table = _alias_table(np.ascontiguousarray(values, np.float64), bits)
 
     def bind(dtype: DType, shape: Shape) -> Program:
         _check_holds(dtype, count, "categorical")

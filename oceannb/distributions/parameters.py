@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arguments import Real, as_number, as_real
-from ..core.dtypes import DType, float64
+from ..core.dtypes import DType, bool_, float64
 from ..core.indexing import unstretched
 from ..core.rounding import as_scalar, check_fits
 from ..core.view import CPU, View, view_of
-from ..engine.calls import copied
+from ..engine.allocation import allocate, as_device
+from ..engine.calls import copied, run
+from ..engine.extremes import extremes_among, extremes_in
 from ..engine.sources import is_array, snapshot_of
-from ..formulas.formula import Operand
+from ..formulas.formula import Formula, Operand, Program, Sample, arrays_in
+from ..formulas.values import Value, floor
 
 REQUIRED: Any = object()
 POSITIVE, LARGEST = math.ulp(0), sys.float_info.max
@@ -87,7 +90,7 @@ def checked(value: Any, parameter: Parameter) -> Given:
     if type(value) is Varying:
         check_all(given := value, name, parameter.check)
     elif is_array(value):
-        snapshot = snapshot_of(value)
+        snapshot = snapshot_of(value, None)
         if snapshot.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not {snapshot.dtype}")
         given = Varying(snapshot, extremes_in(snapshot))
@@ -95,25 +98,18 @@ def checked(value: Any, parameter: Parameter) -> Given:
     else:
         given = parameter.check(value, name)
     if parameter.is_whole:
-        check_relation(
-            Relation(lambda x: x % 1 == 0, f"{name} must be a whole number"), [name], [given]
-        )
+        check_relation(Relation(_is_whole, f"{name} must be a whole number"), [name], [given])
     return given
+
+
+def _is_whole(x: Any) -> Any:
+    return floor(x) == x if isinstance(x, Value) else x % 1 == 0
 
 
 def own_values(view: View) -> np.ndarray:
     """With size 1 along the axes that only repeat."""
     own = unstretched(view)
     return (own if own.device == CPU else copied(own, CPU)).as_ndarray()
-
-
-def _extremes(values: np.ndarray) -> tuple[Real, ...]:
-    """NaN, if there is one."""
-    return (values.min().item(), values.max().item()) if values.size else ()
-
-
-def extremes_in(view: View) -> tuple[Real, ...]:
-    return _extremes(own_values(view))
 
 
 def extremes_of(given: Given) -> tuple[Real, ...]:
@@ -129,7 +125,7 @@ def check_all(given: Given, name: str, check: Check) -> None:
         values, first = own.ravel(), 0
         while values.size > 1:
             half = values.size // 2
-            is_later = _pass(_extremes(values[:half]), check)
+            is_later = _pass(extremes_among(values[:half]), check)
             values, first = (values[half:], first + half) if is_later else (values[:half], first)
         check(as_number(values[0], name), f"{name}{index_of(first, own.shape)}")
 
@@ -171,6 +167,10 @@ def check_relation(relation: Relation, names: Sequence[str], given: Sequence[Any
     Arrays that broadcast only once they are cut down to a block are checked then.
     """
     varies = any(isinstance(x, Varying | Operand) for x in given)
+    if any(isinstance(x, tuple) and x[0].device != CPU for x in given):
+        numbers = [Operand(x[0], float64) if isinstance(x, tuple) else float(x) for x in given]
+        if holds_on_a_card(Formula(_relation_holds, (relation.holds,)), numbers):
+            return
     values = [_exact_values(x) for x in given] if varies else given
     try:
         stretched = np.broadcast_arrays(*values) if varies else ()
@@ -186,6 +186,29 @@ def check_relation(relation: Relation, names: Sequence[str], given: Sequence[Any
         values, where = [x[*index] for x in stretched], f" at index {index}"
     found = ", ".join(f"{name} = {x}" for name, x in zip(names, values, strict=True))
     raise relation.error(f"{relation.message}, but {found}{where}")
+
+
+def _relation_holds(sample: Sample, holds: Callable[..., Value], *numbers: Value) -> Value:
+    return holds(*numbers)
+
+
+def holds_on_a_card(test: Formula, arguments: Sequence[Any]) -> bool:
+    """Whether an operand is on a card, and all pass there. If not, the host must look."""
+    own = [
+        x._replace(array=unstretched(view_of(x.array))) if type(x) is Operand else x
+        for x in arguments
+    ]
+    arrays = arrays_in(own)
+    card = next((array.device for array in arrays if array.device != CPU), None)
+    try:
+        shape = np.broadcast_shapes(*[array.shape for array in arrays])
+    except ValueError:
+        return False
+    if card is None:
+        return False
+    passes = allocate(shape, bool_, device=as_device(card))
+    run(Program(test, tuple(own)), passes)
+    return all(extremes_in(passes))
 
 
 def _exact_values(given: Any) -> np.ndarray:

@@ -23,7 +23,9 @@ from .parameters import (
     check_all,
     check_all_fit,
     extremes_of,
+    holds_on_a_card,
     index_of,
+    own_values,
 )
 
 
@@ -115,8 +117,10 @@ def _check_ranges(holds_nothing: Formula, dtype: DType, *bounds: Any) -> None:
     bounds = tuple(
         x._replace(array=unstretched(view_of(x.array))) if type(x) is Operand else x for x in bounds
     )
+    if holds_on_a_card(Formula(varying.surely_holds, (holds_nothing,)), bounds):
+        return
     low, high = (
-        view_of(x.array).as_ndarray() if type(x) is Operand else np.asarray(x) for x in bounds
+        own_values(view_of(x.array)) if type(x) is Operand else np.asarray(x) for x in bounds
     )
     is_empty = np.empty(np.broadcast_shapes(low.shape, high.shape), bool)
     run(Program(holds_nothing, bounds), is_empty)

@@ -28,6 +28,12 @@ def _is_simulated(array: Any) -> bool:
 
 
 def is_cuda_array(array: Any) -> bool:
+    """Whether to read it by the interface, which alone tells CuPy's current stream.
+
+    Without a dtype of NumPy's, DLPack is safer: Paddle's interface calls bfloat16 float16.
+    """
+    if hasattr(array, "__dlpack__") and not isinstance(getattr(array, "dtype", None), np.dtype):
+        return False
     return _is_simulated(array) or hasattr(array, "__cuda_array_interface__")
 
 

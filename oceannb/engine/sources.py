@@ -13,7 +13,7 @@ from ..core import dtypes
 from ..core.arguments import Number, as_number, refuse_masked
 from ..core.dtypes import DType
 from ..core.rounding import check_fits, integer_limits, round_to
-from ..core.view import CPU, Array, View, view_of
+from ..core.view import CPU, Array, Device, View, view_of
 from . import pending
 from .arrays import find_view
 from .calls import converted, copied
@@ -59,11 +59,14 @@ def as_source(data: Any, dtype: DType | None = None) -> Array:
     return read_source(data, dtype)[0]
 
 
-def snapshot_of(data: Any) -> View:
-    """A read-only copy on the CPU, in a dtype that NumPy and Numba can compute in."""
+def snapshot_of(data: Any, device: Device | None = CPU) -> View:
+    """A read-only copy, in a dtype that NumPy and Numba can compute in.
+
+    With no device, it is on that of the data.
+    """
     source = read_source(data)[0]
     is_narrow = dtypes.is_narrow_float(dtypes.native(source.dtype))
-    snapshot = copied(source, CPU, dtypes.float32 if is_narrow else None)
+    snapshot = copied(source, device or source.device, dtypes.float32 if is_narrow else None)
     snapshot.writable = False
     return snapshot
 

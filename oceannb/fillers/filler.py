@@ -380,9 +380,10 @@ class _Broadcast:
 
 
 def _compact(value: Any) -> Any:
-    if isinstance(value, Tensor) and (own := unstretched(value._view)).shape != value.shape:
-        return _Broadcast(wrap(own), value.shape)
-    return value
+    if not isinstance(value, Tensor):
+        return value
+    own = unstretched(value._view)
+    return value.cpu() if own.shape == value.shape else _Broadcast(wrap(own), value.shape)
 
 
 def _by_bits(value: Any) -> Any:

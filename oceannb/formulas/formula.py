@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import dtypes
-from ..core.dtypes import UNSIGNED, DType, int64, uint32
+from ..core.dtypes import UNSIGNED, DType, float32, int64, uint32
 from ..core.rounding import Single, scalar_dtype
 from ..core.shapes import Shape
 from ..core.view import Array, View
@@ -184,8 +184,11 @@ def record(
                 arguments.append(read() if kind.dtype is None else number_in(read(), kind.dtype))
         else:
             arguments.append(recorder.add("scalar", scalar_dtype(kind), detail=number))
-    result = cast(formula(Sample(recorder), *arguments), target)
-    return recorder.finish(_bits(result.parts), operands)
+    result, unrounded = formula(Sample(recorder), *arguments), None
+    if result.dtype == float32 and dtypes.is_narrow_float(target):
+        single = result if isinstance(result, Value) else result.parts[0]
+        unrounded = recorder.number_of(single), target
+    return recorder.finish(_bits(cast(result, target).parts), operands, unrounded)
 
 
 def _read(recorder: Recorder, operand: int, stored: DType, *distance: Value) -> Element:

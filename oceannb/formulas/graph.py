@@ -65,6 +65,7 @@ class Graph:
     body: Region
     target: Storage
     operands: tuple[Storage, ...]
+    unrounded: tuple[int, DType] | None = None  # a float32 node, if the target is just that rounded
 
     @functools.cached_property
     def digest(self) -> str:
@@ -137,12 +138,14 @@ class Recorder:
         self.nodes.append(node)
         return Value(self, self._open[-1], dtype)
 
-    def _numbers(self, values: Sequence[Value]) -> tuple[int, ...]:
-        def as_seen(value: Value) -> Value:
-            made = Value(self, value.ir, self.nodes[value.ir].dtype)
-            return made if made.dtype == value.dtype else self.add("reinterpret", value.dtype, made)
+    def number_of(self, value: Value) -> int:
+        made = Value(self, value.ir, self.nodes[value.ir].dtype)
+        return (
+            made if made.dtype == value.dtype else self.add("reinterpret", value.dtype, made)
+        ).ir
 
-        return tuple([as_seen(value).ir for value in values])
+    def _numbers(self, values: Sequence[Value]) -> tuple[int, ...]:
+        return tuple(map(self.number_of, values))
 
     def region(self, body: Callable[..., Sequence[Value]], *parameters: DType) -> Region:
         outer, self._open = self._open, []
@@ -151,10 +154,15 @@ class Recorder:
         inner, self._open = tuple(self._open), outer
         return Region(inner[: len(given)], inner[len(given) :], results)
 
-    def finish(self, parts: Sequence[Value], operands: Sequence[Storage]) -> Graph:
-        results = self._numbers(parts)
+    def finish(
+        self,
+        parts: Sequence[Value],
+        operands: Sequence[Storage],
+        unrounded: tuple[int, DType] | None = None,
+    ) -> Graph:
+        results, target = self._numbers(parts), Storage(parts[0].dtype, len(parts))
         body = Region((), tuple(self._open), results)
-        return Graph(tuple(self.nodes), body, Storage(parts[0].dtype, len(parts)), tuple(operands))
+        return Graph(tuple(self.nodes), body, target, tuple(operands), unrounded)
 
     def constant(self, number: Any, dtype: DType) -> Value:
         return self.add("constant", dtype, detail=number)

@@ -31,6 +31,9 @@ def multiply_wide(x: Value, factor: Value | int) -> tuple[Value, Value]:
 
     That is the order in which x86 gathers them most cheaply from its 64-bit products.
     """
+    if x.lanes == 1 and _machine(x).on_gpu:
+        narrow = factor.to(uint32) if isinstance(factor, Value) else x * 0 + factor
+        return _machine(x).high_product(x, narrow), x * narrow
     if x.lanes == 1:
         product = x.to(uint64) * factor
         return (product >> 32).to(uint32), product.to(uint32)

@@ -3,10 +3,12 @@
 Each gives the bits of its scalar form in `distributions`, and does that work in the kernel.
 """
 
+from typing import cast
+
 from ..core.dtypes import DType, float32, float64, int64, is_float, uint32, uint64
 from ..core.rounding import float_format, integer_limits
 from . import distributions
-from .formula import Sample
+from .formula import Formula, Sample
 from .rounding import directed
 from .values import Value, clamp, floor, fma, maximum, minimum, round_even, where
 
@@ -64,6 +66,12 @@ def integers_through(sample: Sample, any_large: bool, first: Value, last: Value)
 
 def holds_no_integer(sample: Sample, low: Value, high: Value) -> Value:
     return (_ceiling(low) == _ceiling(high)) & (high.to(float64) - low.to(float64) < 2)
+
+
+def surely_holds(sample: Sample, holds_nothing: Formula, low: Value, high: Value) -> Value:
+    """It is false for integers that float64 cannot tell apart."""
+    is_empty = cast(Value, holds_nothing(sample, low, high))
+    return (is_empty ^ 1) & (low.to(float64) < high.to(float64))
 
 
 def holds_values(dtype: DType, low: Value, high: Value) -> Value:

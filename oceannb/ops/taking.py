@@ -6,10 +6,10 @@ from typing import Any
 from ..core.arguments import unknown_name
 from ..core.dtypes import int64, native, uint64
 from ..core.entry import entry
-from ..core.indexing import unstretched
 from ..core.shapes import as_axis
 from ..core.view import View
 from ..engine.calls import apart_from, run
+from ..engine.extremes import extremes_in
 from ..engine.sources import read_source
 from ..formulas import copies
 from ..formulas.formula import Formula, Operand, Program
@@ -63,8 +63,7 @@ def _check_indices(indices: View, count: int, mode: str) -> None:
         raise TypeError(f"indices must be integers, not {native(indices.dtype)}")
     if mode != "raise" and count:
         return
-    values = wrap(unstretched(indices)).cpu().numpy()
-    for index in (int(values.min()), int(values.max())):
+    for index in map(int, extremes_in(indices)):
         if not -count <= index < count:
             raise IndexError(f"index {index} is out of range for an axis of size {count}")
 

@@ -5,10 +5,15 @@ from typing import Any, Self
 import numpy as np
 
 from ..backends import cuda
-from ..core.view import CPU, Viewed
+from ..core.view import CPU, View, Viewed
 from ..engine import cuda_arrays, dlpack, pending
 from ..engine.allocation import as_device
 from ..engine.calls import converted
+
+
+def _note_export(view: View) -> None:
+    if view.device is not CPU:
+        cuda.runtime().note_export(view)
 
 
 class Exporter(Viewed):
@@ -20,6 +25,7 @@ class Exporter(Viewed):
     def data_ptr(self) -> int:
         """The address of the first element."""
         pending.begin_read(self._view.detached())
+        _note_export(self._view)
         return self._view.address
 
     def _detached(self) -> Self:
@@ -68,6 +74,7 @@ class Exporter(Viewed):
         pending.begin_read(view)
         if copy or device != view.device:
             view = converted(view, device=as_device(device))
+        _note_export(view)
         if view.device is not CPU and stream != -1:
             cuda.runtime().hand_over(view, stream or 1)  # 1 is the legacy default stream
         return dlpack.export(view, max_version, copied=view is not self._view)
@@ -80,4 +87,5 @@ class Exporter(Viewed):
         if self._view.device is CPU:
             raise AttributeError("a CPU tensor has no __cuda_array_interface__")
         pending.begin_read(self._view)
+        _note_export(self._view)
         return cuda_arrays.export(self._view)

@@ -15,9 +15,9 @@ from ..core.shapes import Block
 from ..core.view import View
 from ..distributions import rows
 from ..distributions.draws import draw_of, formula_of
-from ..distributions.parameters import extremes_in
 from ..distributions.table import DISTRIBUTIONS
 from ..engine.calls import run
+from ..engine.extremes import extremes_in
 from ..formulas import lenient
 from ..formulas.counts import SWITCH
 from ..formulas.formula import Formula, Operand, Program

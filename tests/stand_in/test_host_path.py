@@ -142,6 +142,62 @@ def test_dlpack_orders_the_consumers_stream_and_keeps_the_memory_for_it():
     assert_same_bits(values, EXPECTED)
 
 
+@pytest.mark.parametrize(
+    "export",
+    [
+        lambda tensor: tensor.data_ptr(),
+        lambda tensor: tensor[3:].__cuda_array_interface__,
+        lambda tensor: tensor.__dlpack__(),
+        lambda tensor: tensor.__dlpack__(stream=1),
+        lambda tensor: tensor.__dlpack__(stream=-1),
+    ],
+    ids=["data_ptr", "interface", "DLPack", "DLPack on our stream", "DLPack with no stream"],
+)
+def test_memory_outlives_any_streams_use_after_any_export(export):
+    stream, tensor, values = new_stream(), NORMAL.new(64, device="cuda"), np.empty(64, "f4")
+    exported = export(tensor)
+    onb.cuda.synchronize()
+    checked(driver.cuMemcpyDtoHAsync(values.ctypes.data, tensor._view.address, 256, stream))
+    del tensor, exported
+    onb.zeros(1, device="cuda").item()
+    checked(driver.cuStreamSynchronize(stream))
+    assert_same_bits(values, EXPECTED)
+
+
+def test_only_a_function_that_may_raise_is_waited_for():
+    target, table = Foreign(new_stream()), np.arange(63.0)
+    with counting() as change:
+        F.from_function(lambda index: index / 2).fill(target)
+    assert change.waits == 0
+    with pytest.raises(IndexError, match="out of bounds"):
+        F.from_function(lambda index, table: table[index], table).fill(target)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "F.bernoulli(chances, seed=1).fill(target)",
+        "F.uniform(-1, chances, seed=1).fill(target)",
+        "F.binomial(indices, chances, seed=1).fill(target)",
+        "onb.random.default_rng(1).uniform(chances, 2, out=target)",
+        "onb.take(chances, indices, out=target)",
+    ],
+)
+def test_arrays_on_a_card_are_checked_there(work):
+    def made(device):
+        names = {
+            "chances": F.uniform(seed=2).new(20_000, device=device),
+            "indices": F.uniform(0, 99, seed=3).new(20_000, "int64", device=device),
+            "target": onb.empty(20_000, device=device),
+        }
+        with counting() as change:
+            result = eval(work, globals(), names)
+        assert change.uploaded == 0 and change.downloaded < 2000
+        return result
+
+    assert_same_bits(made("cuda"), made("cpu"))
+
+
 def test_dlpack_copies_to_the_cpu_if_it_may():
     tensor = NORMAL.new(64, device="cuda")
     assert_same_bits(np.from_dlpack(tensor, device="cpu"), EXPECTED)
@@ -236,6 +292,7 @@ def test_a_graph_records_seeded_fills_and_copies():
         "F.normal().fill(foreign)",
         "onb.random.default_rng(1).random(out=foreign)",
         "NORMAL.fill_async(foreign)",
+        "F.from_function(lambda index: ROW[index]).fill(foreign)",
         "onb.cuda.synchronize()",
     ],
 )

@@ -1,9 +1,6 @@
 """Compiles CUDA kernels for sm_90 with no driver, as oceannb does, and inspects them."""
 
-import importlib.metadata
 import re
-import subprocess
-import tempfile
 import types
 from typing import Any, NamedTuple
 from unittest import mock
@@ -11,6 +8,7 @@ from unittest import mock
 import numba.cuda.compiler
 import numba.cuda.dispatcher
 
+from asv_bench.benchmarks.instructions import inspect_cubin
 from oceannb.backends.cuda.driver import cubins
 
 CAPABILITY = (9, 0)
@@ -40,15 +38,6 @@ def build(kernel, capability=CAPABILITY):
     return Built(libraries[-1][0], stored)
 
 
-def _tool(name, cubin, *flags):
-    files = importlib.metadata.files(f"nvidia-cuda-{name}")
-    program = next(file for file in files if file.name == name).locate()
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as stored:
-        stored.write(cubin)
-        stored.flush()
-        return subprocess.check_output([program, *flags, stored.name], text=True)
-
-
 def faults(built, store_bits=None, own_arithmetic=True):
     """What is wrong with a kernel. `store_bits` is the width that every store must have."""
     found, library, cubin = [], built.library, built.stored.partition(b"\n")[2]
@@ -56,10 +45,12 @@ def faults(built, store_bits=None, own_arithmetic=True):
         found.append("an unpinned product")
     if re.search(r"\.ftz|\.approx|div\.full", library.get_asm_str(CAPABILITY)):
         found.append("an approximate instruction")
-    if not re.search(r"STACK:0 .*LOCAL:0 ", _tool("cuobjdump", cubin, "--dump-resource-usage")):
+    if not re.search(
+        r"STACK:0 .*LOCAL:0 ", inspect_cubin("cuobjdump", cubin, "--dump-resource-usage")
+    ):
         found.append("a spill")
     if store_bits:
-        stores = re.findall(r"STG\.E(?:\.[US]?(\d+))?", _tool("nvdisasm", cubin))
+        stores = re.findall(r"STG\.E(?:\.[US]?(\d+))?", inspect_cubin("nvdisasm", cubin))
         if {int(bits or 32) for bits in stores} != {store_bits}:
             found.append("a narrow store")
     return found

@@ -7,6 +7,8 @@ import re
 import threading
 
 import llvmlite.binding as llvm
+import ml_dtypes
+import numpy as np
 
 from oceannb.backends import cuda as backend
 from oceannb.backends.cuda import simulator
@@ -29,6 +31,21 @@ _DECLARED = "".join(
 )
 
 
+def _rounder(dtype):
+    """PTX's `cvt.rn`: its first operand goes to the high half, and any NaN becomes 0x7FFF."""
+
+    @ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_float, ctypes.c_float)
+    @np.errstate(all="ignore")
+    def rounds(high, low):
+        pair = np.array([low, high], "f4")
+        return int(np.where(pair == pair, pair.astype(dtype).view("u2"), 0x7FFF).view("u4")[0])
+
+    return rounds
+
+
+_ROUNDERS = {"f16x2": _rounder(np.float16), "bf16x2": _rounder(ml_dtypes.bfloat16)}
+
+
 def _stand_in(name):
     """A host definition of one of the GPU's intrinsics."""
     if register := re.fullmatch(r"llvm\.nvvm\.read\.ptx\.sreg\.(.+)", name):
@@ -37,6 +54,18 @@ def _stand_in(name):
         return "i32", "", f"%r = load volatile i32, i32* {slot}\nret i32 %r"
     if name == "llvm.nvvm.barrier0":
         return "void", "", "%f = load void()*, void()** @on_barrier\ncall void %f()\nret void"
+    if name.startswith("llvm.nvvm.mulhi"):
+        bits = 32 if name.endswith(".ui") else 64
+        own, wide = f"i{bits}", f"i{2 * bits}"
+        body = f"""%x = zext {own} %a to {wide}\n%y = zext {own} %b to {wide}
+            %p = mul {wide} %x, %y\n%h = lshr {wide} %p, {bits}
+            %r = trunc {wide} %h to {own}\nret {own} %r"""
+        return own, f"{own} %a, {own} %b", body
+    if name.startswith("llvm.nvvm.cvt."):
+        rounds = ctypes.cast(_ROUNDERS[name.rpartition(".")[2]], ctypes.c_void_p)
+        body = f"""%f = inttoptr i64 {rounds.value} to i32(float, float)*
+            %r = call i32 %f(float %a, float %b)\nret i32 %r"""
+        return "i32", "float %a, float %b", body
     operation, size = re.fullmatch(
         r"(?:llvm\.nvvm\.|__nv_)([a-z]+)(?:\.rn\.([fd]))?", name
     ).groups()
@@ -55,6 +84,9 @@ class HostKernel:
         intrinsic = r'@"((?:llvm\.nvvm\.|__nv_)[\w.]+)"'
         module = llvm.parse_assembly("")
         for text in map(edit, library.llvm_strs):
+            text = re.sub(r'asm +"cvt\.rn\.(\w+)[^"]*", "=r,f,f"', r'@"llvm.nvvm.cvt.\1"', text)
+            for name in set(re.findall(r'@"llvm\.nvvm\.cvt\.\w+"', text)):
+                text += f"\ndeclare i32 {name}(float, float)"
             names |= set(re.findall(intrinsic, text))
             text = re.sub(r"(?m)^target .*$| addrspace\(\d\)|ptx_kernel ", "", text)
             text = re.sub(intrinsic, r'@"host.\1"', text.replace("addrspacecast", "bitcast"))
@@ -124,8 +156,8 @@ class HostKernel:
 def _checked(kernel):
     built, store_bits = cubins.build(kernel), None
     if kernel.dispatcher.__name__ == "each_element" and kernel.identity:
-        graph, *_, width, vectors = kernel.identity
-        store_bits = min(8 * graph.target.size * width, 128) if vectors[0] else None
+        graph, *_, share = kernel.identity
+        store_bits = min(8 * graph.target.size * share.width, 128) if share.vectors[0] else None
     assert cubins.faults(built, store_bits, own_arithmetic=bool(kernel.identity)) == []
     return HostKernel(built.library)
 
@@ -139,6 +171,7 @@ def install(monkeypatch, load=load):
     """Two cards, in the host's memory."""
     cubins.pretend_hopper(monkeypatch)
     calls.plans.clear()  # a plan holds the kernels that it has loaded
-    runtime = type("Emulated", (), vars(simulator) | {"load": load, "device_count": lambda: 2})
+    own = {"load": load, "device_count": lambda: 2, "capability": lambda _: cubins.CAPABILITY}
+    runtime = type("Emulated", (), vars(simulator) | own)
     monkeypatch.setattr(backend, "what_is_missing", lambda: None)
     monkeypatch.setattr(backend, "runtime", lambda: runtime)

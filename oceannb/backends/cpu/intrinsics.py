@@ -88,9 +88,7 @@ malloc, free = traced(types.int64)(on_heap), traced()(release)
 @traced(types.int64)
 def multiply_high(machine: Machine, a: Value, b: Value) -> Value:
     """The high word of an unsigned product."""
-    builder, wide = machine.builder, ir.IntType(128)
-    product = builder.mul(builder.zext(a.ir, wide), builder.zext(b.ir, wide))
-    return Value(machine, builder.trunc(builder.lshr(product, wide(64)), a.ir.type), int64)
+    return machine.high_product(a.to(int64), b.to(int64))
 
 
 @traced(types.int64)

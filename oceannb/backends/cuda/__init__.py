@@ -29,12 +29,21 @@ def what_is_missing() -> str | None:
     with forks.compiling:
         try:
             driver = importlib.import_module(f"{__name__}.driver")
-        except ImportError as error:
-            return f"the numba-cuda package cannot be imported ({error}); {_INSTALL}"
+        except (ImportError, AttributeError) as error:
+            return f"numba-cuda cannot be imported with {versions()} ({error}); {_INSTALL}"
         if missing := driver.contexts.what_is_missing():
             return missing
-        library = driver.cubins.missing_library()
-    return library and f"NVIDIA's library {library} is missing; {_INSTALL}"
+        missing = driver.cubins.what_is_missing()
+    return missing and f"{missing}; {_INSTALL}"
+
+
+def versions() -> str:
+    """Of the packages that must agree."""
+    from importlib import metadata  # slow to import
+
+    names = "numba-cuda", "numba", "numpy", "cuda-core", "cuda-bindings"
+    installed = [(name, x) for name in names for x in metadata.distributions(name=name)]
+    return ", ".join(f"{name} {package.version}" for name, package in installed)
 
 
 @functools.cache

@@ -5,7 +5,11 @@ import operator
 from collections.abc import Sequence
 from typing import Any, cast
 
+from llvmlite import ir
+
 from ...core import dtypes
+from ...core.dtypes import DType
+from ...formulas.casts import encode
 from ...formulas.graph import Draws, Graph, Storage
 from ...formulas.philox import Key, counter_draws
 from ...formulas.replay import Inputs
@@ -36,6 +40,21 @@ def store(machine: Machine, address: Value, parts: Sequence[Value], vectors: boo
         size = word.itemsize
     for k in range(0, len(parts), VECTOR_BYTES // size):
         machine.store(address + k * size, machine.pack(parts[k : k + VECTOR_BYTES // size]))
+
+
+def store_rounded(machine: Machine, address: Value, singles: Sequence[Value], dtype: DType) -> None:
+    """As one vector of float16 or bfloat16. The card rounds two at once, but loses a NaN's sign."""
+    code, word = "f16" if dtype == dtypes.float16 else "bf16", ir.IntType(32)
+    kind = ir.FunctionType(word, [ir.FloatType()] * 2)
+    convert = ir.InlineAsm(kind, f"cvt.rn.{code}x2.f32 $0, $1, $2;", "=r,f,f")
+    has_nan = functools.reduce(operator.or_, [x != x for x in singles])
+    with machine.builder.if_else(has_nan.ir, likely=False) as (rare, usual):
+        with rare:
+            store(machine, address, [encode(x, dtype)[0] for x in singles], True)
+        with usual:
+            pairs = zip(singles[::2], singles[1::2], strict=True)
+            packed = [machine.builder.call(convert, [high.ir, low.ir]) for low, high in pairs]
+            store(machine, address, [Value(machine, x, dtypes.uint32) for x in packed], True)
 
 
 def load(machine: Machine, address: Value, storage: Storage, count: int) -> list[list[Value]]:

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ...formulas.graph import Graph
+
 
 class Launchable(NamedTuple):
     dispatcher: Any  # from `@cuda.jit`
@@ -14,6 +16,13 @@ class Launchable(NamedTuple):
     def grouped(self, words: Sequence[int]) -> list[tuple[int, ...]]:
         rest = iter(words)
         return [tuple(itertools.islice(rest, size)) for size in self.groups]
+
+
+def launchable(
+    dispatcher: Any, groups: tuple[int, ...], threads: tuple[int, int], graph: Graph, *options: Any
+) -> Launchable:
+    identity = None if "call" in graph.operations else (graph, groups, *options)
+    return Launchable(dispatcher, groups, threads, identity)
 
 
 Loaded = tuple[Callable[..., None], Sequence[int]]

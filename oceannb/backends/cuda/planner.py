@@ -10,10 +10,15 @@ from ...formulas.graph import Graph
 from .. import Map, words
 from . import kernels
 from .elements import VECTOR_BYTES
-from .kernels import TILE, Call, axis_row
+from .kernels import THREADS, Share
 from .launches import Launchable
+from .threads import SIMULATED, Call, axis_row
+from .transposer import TILE, transpose_kernel
 
-_MOST_BLOCKS = 2 if kernels.SIMULATED else 1 << 16  # many waves on any card
+_MOST_BLOCKS = 2 if SIMULATED else 2**31 - 1
+_LEAST_BLOCKS = 4096  # several waves on any card, before a thread takes a second turn
+# A thread's start is shared among its turns. With draws it is long: it makes Philox's round keys.
+_TURNS, _TURNS_WITH_DRAWS = 4, 32
 _LEAST_TILED_SIDE = 8
 
 
@@ -32,6 +37,7 @@ class Plan(NamedTuple):
     nest: Nest
     call: Call
     transposed: tuple[int, int] | None  # an operand, and the axis that it is read along
+    rounds_pairs: bool  # whether the card can, for this graph
 
     def __str__(self) -> str:
         sizes = " x ".join(str(axis.size) for axis in reversed(self.nest.axes))
@@ -54,10 +60,14 @@ class Plan(NamedTuple):
     def pieces(self, phases: Shape) -> Iterator[Piece]:
         """`phases` is where each slot starts, modulo `ALIGNMENT`."""
         if self.transposed:
-            yield self._in_tiles(*self.transposed)
+            yield from self._in_tiles(*self.transposed)
             return
         starts, line = _moved(phases, 1, self.nest.offsets), self.nest.axes[self._along]
         head, body = self._aligned_part(starts)
+        unit = self.graph.per_counter
+        if not body and 1 < unit < line.size and line.strides[1] == 1:
+            yield self._in_lines(starts, phases, line.size, unit, is_ragged=True)
+            return
         for start, stop, width in (
             (0, head, 1),
             (head, head + body, self._width),
@@ -88,35 +98,62 @@ class Plan(NamedTuple):
         own, unit = others.pop(self._along), unit or min(self._width * size, VECTOR_BYTES)
         return own == size and not any(number % unit for number in (starts[slot], *others))
 
-    def _in_lines(self, starts: Shape, phases: Shape, length: int, width: int) -> Piece:
+    def _in_lines(
+        self, starts: Shape, phases: Shape, length: int, width: int, is_ragged: bool = False
+    ) -> Piece:
         graph, axes = self.graph, list(self.nest.axes)
         step = axes[self._along].strides
-        axes[self._along] = Axis(length // width, tuple(width * stride for stride in step))
+        turns = (length + 2 * (width - 1) * is_ragged) // width  # it may start and end mid-counter
+        axes[self._along] = Axis(turns, tuple(width * stride for stride in step))
         sizes = {0: graph.target.size} | {2 + k: x.size for k, x in enumerate(graph.operands)}
+        may_be_vectors = width > 1 and not is_ragged
         vectors = tuple(
-            width > 1 and slot - 2 not in graph.anchors and self._is_aligned(starts, slot, size)
+            may_be_vectors
+            and slot - 2 not in graph.anchors
+            and self._is_aligned(starts, slot, size)
             for slot, size in sizes.items()
         )
-        kernel = kernels.map_kernel(graph, self.call, len(axes), width, vectors)
+        ragged_axis = self._along if is_ragged else None
+        share = Share(width, vectors, self.rounds_pairs and vectors[0], ragged_axis)
         count = volume(axes)
-        fixed = count, *_moved(starts, -1, phases), *_rows(axes), *step
-        return Piece(kernel, min(-(-count // kernels.THREADS), _MOST_BLOCKS), fixed)
+        fixed = count, *_moved(starts, -1, phases), *_rows(axes), *step, length
+        blocks = _blocks(-(-count // THREADS), _TURNS_WITH_DRAWS if graph.draws else _TURNS)
+        return Piece(kernels.map_kernel(graph, self.call, len(axes), share), blocks, fixed)
 
-    def _in_tiles(self, operand: int, read: int) -> Piece:
+    def _in_tiles(self, operand: int, read: int) -> Iterator[Piece]:
+        """The full tiles, and then the two edges."""
         axes = self.nest.axes
-        sides, batch = (axes[0], axes[read]), axes[1:read] + axes[read + 1 :]
-        tiles = [Axis(-(-n // TILE), tuple(TILE * x for x in strides)) for n, strides in sides]
-        grid = (*tiles[::-1], *batch)
-        kernel = kernels.transpose_kernel(self.graph, self.call, len(grid), operand)
-        flat_sides = [word for size, strides in sides for word in (size, *strides)]
-        fixed = volume(grid), *self.nest.offsets, *_rows(grid), *flat_sides
-        return Piece(kernel, min(volume(grid), _MOST_BLOCKS), fixed)
+        (down, across), batch = (axes[0], axes[read]), axes[1:read] + axes[read + 1 :]
+        rows, columns = down.size // TILE * TILE, across.size // TILE * TILE
+        for top, left, bottom, right in (
+            (0, 0, rows, columns),
+            (0, columns, rows, across.size),
+            (rows, 0, down.size, across.size),
+        ):
+            if top == bottom or left == right:
+                continue
+            sides = Axis(bottom - top, down.strides), Axis(right - left, across.strides)
+            tiles = [Axis(-(-n // TILE), tuple(TILE * x for x in strides)) for n, strides in sides]
+            grid, is_full = (*tiles[::-1], *batch), not any(side.size % TILE for side in sides)
+            kernel = transpose_kernel(self.graph, self.call, len(grid), operand, is_full)
+            offsets = _moved(_moved(self.nest.offsets, top, down.strides), left, across.strides)
+            flat_sides = [word for size, strides in sides for word in (size, *strides)]
+            fixed = volume(grid), *offsets, *_rows(grid), *flat_sides
+            yield Piece(kernel, _blocks(volume(grid), 1), fixed)
 
 
-def plan(job: Map) -> Plan:
+def plan(job: Map, capability: tuple[int, int]) -> Plan:
     graph = record(job.formula, job.arguments, job.dtype, False)
-    nest, call = job.nest(graph), Call(words.ARGUMENTS + len(job.arguments), tuple(job.slot_words))
-    return Plan(graph, nest, call, next(_transposed_operands(graph, nest.axes), None))
+    functions = [node.detail for node in graph.nodes if node.operation == "call"]
+    may_raise = not SIMULATED and any(function.may_raise for function in functions)
+    call = Call(words.ARGUMENTS + len(job.arguments) + may_raise, tuple(job.slot_words), may_raise)
+    rounds_pairs = capability >= (8, 0) and bool(graph.unrounded) and job.dtype.itemsize == 2
+    nest = job.nest(graph)
+    return Plan(graph, nest, call, next(_transposed_operands(graph, nest.axes), None), rounds_pairs)
+
+
+def _blocks(at_one_turn: int, turns: int) -> int:
+    return min(at_one_turn, max(-(-at_one_turn // turns), _LEAST_BLOCKS), _MOST_BLOCKS)
 
 
 def _transposed_operands(graph: Graph, axes: tuple[Axis, ...]) -> Iterator[tuple[int, int]]:

@@ -15,6 +15,11 @@ def device_count() -> int:
     return 1
 
 
+def capability(device: Device) -> tuple[int, int]:
+    """Of a card with no instructions that the host lacks."""
+    return 0, 0
+
+
 def current_device() -> Device:
     return cuda_device(0)
 
@@ -46,6 +51,10 @@ def launch(
 ) -> None:
     for start, fixed in work:
         start(None, *words, *fixed)
+
+
+def note_export(view: View) -> None:
+    """Nothing is ever pending."""
 
 
 def hand_over(view: View, stream: int) -> None:

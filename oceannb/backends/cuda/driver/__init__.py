@@ -1,13 +1,14 @@
 """All that is asked of NVIDIA's driver, through `cuda.bindings` and `cuda.core`."""
 
-from .allocations import allocate, hand_over, synchronize
+from .allocations import allocate, hand_over, note_export, synchronize
 from .contexts import active, current_device, device_count, device_holding, refuse_capture_of
-from .cubins import load
+from .cubins import capability, load
 from .ordering import launch, move_bytes, waiter
 
 __all__ = [
     "active",
     "allocate",
+    "capability",
     "current_device",
     "device_count",
     "device_holding",
@@ -15,6 +16,7 @@ __all__ = [
     "launch",
     "load",
     "move_bytes",
+    "note_export",
     "refuse_capture_of",
     "synchronize",
     "waiter",

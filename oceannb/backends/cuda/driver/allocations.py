@@ -21,7 +21,7 @@ _RELAXED = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
 @dataclasses.dataclass
 class _Memory:
     address: int
-    is_handed_over: bool = False  # to a stream that may be gone by the time that it is freed
+    is_exported: bool = False  # so any stream may be using it, even as it is dropped
 
 
 _dropped: dict[Device, collections.deque[_Memory]] = collections.defaultdict(collections.deque)
@@ -82,9 +82,15 @@ def _free_dropped(device: Device) -> None:
             memory = _dropped[device].popleft()
         except IndexError:  # another thread took it
             return
-        if memory.is_handed_over:
+        if memory.is_exported:
             checked(driver.cuCtxSynchronize())
         checked(driver.cuMemFreeAsync(memory.address, LEGACY))
+
+
+def note_export(view: View) -> None:
+    """Another library has learned a view's address."""
+    if isinstance(view.owner, _Owner):
+        view.owner.memory.is_exported = True
 
 
 def hand_over(view: View, stream: int) -> None:
@@ -95,8 +101,6 @@ def hand_over(view: View, stream: int) -> None:
             for either in (own, stream):
                 refuse_capture(either, "an exchange between streams")
             order(own, stream)
-        if isinstance(view.owner, _Owner):
-            view.owner.memory.is_handed_over = True
 
 
 def synchronize(device: Device) -> None:

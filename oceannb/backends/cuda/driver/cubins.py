@@ -7,7 +7,7 @@ from typing import Any
 
 import numba_cuda
 from cuda import core
-from cuda.bindings import driver, nvrtc
+from cuda.bindings import driver, nvjitlink, nvrtc
 from numba import cuda, types
 from numba.cuda.cudadrv import nvvm
 from numba.cuda.cudadrv.error import NvvmSupportError
@@ -15,31 +15,60 @@ from numba.cuda.cudadrv.error import NvvmSupportError
 from ....core import forks
 from ....core.view import Device
 from ...kernel_files import KernelFile, name_for
+from .. import internals, versions
 from ..launches import Launchable
 from .contexts import active, card, checked
 
 Capability = tuple[int, int]
 
 
-def missing_library() -> str | None:
-    """Each is loaded in the way that compiling would load it."""
+def what_is_missing() -> str | None:
+    """Each library is loaded in the way that compiling would load it."""
     for name, load in (("nvvm", nvvm.NVVM), ("nvrtc", nvrtc.nvrtcVersion)):
         try:
             load()
         except (NvvmSupportError, OSError, RuntimeError):
-            return name
+            return f"NVIDIA's library {name} is missing"
+    writer, reader = internals.nvvm_release(), _linker_release()
+    if reader and reader < writer:
+        return "nvJitLink {}.{} cannot read what the newer NVVM {}.{} writes".format(
+            *reader, *writer
+        )
     return None
+
+
+def _linker_release() -> tuple[int, int] | None:
+    """Without nvJitLink, the driver links."""
+    try:
+        return nvjitlink.version()
+    except RuntimeError:
+        return None
+
+
+def compilers() -> str:
+    linker = (
+        "nvJitLink {}.{}".format(*release) if (release := _linker_release()) else "no nvJitLink"
+    )
+    return "NVVM {}.{}, {}".format(*internals.nvvm_release(), linker)
 
 
 def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
     """The entry point's name, a line feed, and the cubin."""
     signature = types.void(*(types.UniTuple(types.int64, size) for size in kernel.groups))
-    ptx, _ = cuda.compile(
-        kernel.dispatcher.py_func, signature, device=False, abi="numba", cc=capability
-    )
-    [name] = re.findall(r"\.entry\s+([\w$]+)", ptx)
     options = core.ProgramOptions(arch="sm_{}{}".format(*capability))
-    return f"{name}\n".encode() + bytes(core.Program(ptx, "ptx", options).compile("cubin").code)
+    try:
+        internals.load_compiler()
+        ptx, _ = cuda.compile(
+            kernel.dispatcher.py_func, signature, device=False, abi="numba", cc=capability
+        )
+        cubin = core.Program(ptx, "ptx", options).compile("cubin").code
+    except Exception as error:
+        if kernel.identity is None and isinstance(error, TypeError):  # the user's function
+            raise
+        tools = f"{versions()}, {compilers()}"
+        raise RuntimeError(f"a CUDA kernel did not compile with {tools}: {error}") from error
+    [name] = re.findall(r"\.entry\s+([\w$]+)", ptx)
+    return f"{name}\n".encode() + bytes(cubin)
 
 
 @functools.cache
@@ -61,7 +90,7 @@ def _loaded(kernel: Launchable, capability: Capability) -> Any:
 
 
 @functools.cache
-def _capability(device: Device) -> Capability:
+def capability(device: Device) -> Capability:
     names = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
     attributes = (getattr(driver.CUdevice_attribute, name) for name in names)
     major, minor = (checked(driver.cuDeviceGetAttribute(x, card(device))) for x in attributes)
@@ -71,6 +100,6 @@ def _capability(device: Device) -> Capability:
 def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]:
     # To compile a user's function, numba-cuda replaces the current context. So that must be ours.
     with forks.compiling, active(device):
-        loaded = _loaded(kernel, _capability(device))
+        loaded = _loaded(kernel, capability(device))
     grid = core.LaunchConfig(grid=blocks, block=kernel.threads)
     return lambda stream, *words: core.launch(stream, grid, loaded, *words)
