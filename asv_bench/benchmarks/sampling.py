@@ -39,8 +39,8 @@ def distribution(kind: str, *parameters: object) -> Contest:
     return Contest(partial(filler.fill, array), peers)
 
 
-def poisson_rates() -> Contest:
-    return distribution("poisson", np.random.default_rng(1).uniform(0, 1000, scaled(1 << 22)))
+def poisson_rates(most: int) -> Contest:
+    return distribution("poisson", np.random.default_rng(1).uniform(0, most, scaled(1 << 22)))
 
 
 def _method(name: str, *arguments: object, **keywords: object) -> Contest:

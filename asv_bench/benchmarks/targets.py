@@ -99,6 +99,9 @@ _SCALED = {case: partial(computing.scaled_copy, case) for case in computing.SCAL
 _CHANGING = {call: partial(computing.changing_scalars, call) for call in ("fill", "add_to", "copy")}
 
 _CLOSED_FORMS = {k: partial(sampling.distribution, k, *x) for k, x in sampling.CLOSED_FORMS.items()}
+_POISSON_RATES = {
+    f"0 to {most}": partial(sampling.poisson_rates, most) for most in (100, 300, 1000)
+}
 
 
 def _rival(must: float, aim: float, contest: Callable[..., Contest], *arguments: object) -> Target:
@@ -202,7 +205,7 @@ TARGETS = {
     "Poisson(10)": single(6, 30, sampling.distribution, "poisson", 10),
     "Poisson(1000)": single(6, 30, sampling.distribution, "poisson", 1000),
     "binomial(100, 0.3)": single(6, 30, sampling.distribution, "binomial", 100, 0.3),
-    "Poisson, array of rates": single(4, 15, sampling.poisson_rates),
+    "Poisson, array of rates": Target(4, 15, _POISSON_RATES, 4),
     "closed-form distributions": Target(6, 15, _CLOSED_FORMS, 3),
     "choice with weights": single(6, 25, sampling.weighted_choice),
     "permutation of 2^24": single(6, 20, sampling.permutation),

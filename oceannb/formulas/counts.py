@@ -59,10 +59,12 @@ def transformed(
     centre: Value,
     sure_height: Value,
     accepts: Callable[[Value, Value], Value],
+    is_unused: Value,
 ) -> Value:
     """Hörmann's transformed rejection (1993). It gives a whole offset, as float64.
 
     `accepts` takes that offset, and the height of a point under the hat, apart from its scale.
+    An element whose result is not used is never tried again.
     """
 
     def attempt(sample: Sample) -> Attempt:
@@ -72,12 +74,13 @@ def transformed(
         inverse = 1 / margin
         offset = floor(fma(fma(a + a, inverse, b), u, centre))
         height = v / fma(a * inverse, inverse, b)
-        return Attempt(offset, (margin >= 0.07) & (v <= sure_height), accepts(offset, height))
+        is_sure = (margin >= 0.07) & (v <= sure_height)
+        return Attempt(offset, is_sure | is_unused, accepts(offset, height))
 
     return sample.retry(attempt)
 
 
-def _large_poisson(sample: Sample, mean: Value) -> Value:
+def _large_poisson(sample: Sample, mean: Value, is_unused: Value) -> Value:
     whole, b = floor(mean), fma(sqrt(mean), 2.53, 0.931)
     fraction, scale = mean - whole, (1.1239 + 1.1328 / (b - 3.4)) * _TALLER
 
@@ -88,7 +91,7 @@ def _large_poisson(sample: Sample, mean: Value) -> Value:
         return is_possible & (log(height * height * k * (scale * scale * math.tau)) <= cost * -2)
 
     a, sure_height = fma(b, 0.02483, -0.059), (0.9277 - 3.6224 / (b - 2)) / _LOWER
-    offset = transformed(sample, a, b, fraction + 0.43, sure_height, accepts)
+    offset = transformed(sample, a, b, fraction + 0.43, sure_height, accepts, is_unused)
     return whole.to(int64) + clamp(offset, -whole, 3e10).to(int64)
 
 
@@ -110,13 +113,14 @@ def poisson(sample: Sample, any_small: bool, any_large: bool, lam: Value) -> Val
         return inverted(sample, mean, exp(-mean), lambda k: mean * (1 / (k + 1))).to(int64)
 
     def large() -> Value:
-        # Where the result is unused, a mean with few rejections saves work.
-        return _large_poisson(sample, where(lam >= SWITCH, minimum(lam, LARGEST_RATE), 2**20))
+        is_large = lam >= SWITCH
+        mean = where(is_large, minimum(lam, LARGEST_RATE), SWITCH)
+        return _large_poisson(sample, mean, is_large ^ 1)
 
     return by_size(any_small, any_large, lam < SWITCH, small, large)
 
 
-def _large_binomial(sample: Sample, n: Value, p: Value) -> Value:
+def _large_binomial(sample: Sample, n: Value, p: Value, is_unused: Value) -> Value:
     mean, error = exact_product(n, p)
     whole, spread = floor(mean), sqrt(mean * (1 - p))
     fraction, b = (mean - whole) + error, fma(spread, 2.53, 1.15)
@@ -137,7 +141,8 @@ def _large_binomial(sample: Sample, n: Value, p: Value) -> Value:
         return is_possible & (log(squared) <= (mode_cost - cost) * 2)
 
     a = fma(p, 0.01, fma(b, 0.0248, -0.0873))
-    return (whole + transformed(sample, a, b, fraction + 0.5, 0.92 - 4.2 / b, accepts)).to(int64)
+    offset = transformed(sample, a, b, fraction + 0.5, 0.92 - 4.2 / b, accepts, is_unused)
+    return (whole + where(is_unused, 0, offset)).to(int64)
 
 
 def binomial(sample: Sample, any_small: bool, any_large: bool, n: Value, p: Value) -> Value:
@@ -155,7 +160,8 @@ def binomial(sample: Sample, any_small: bool, any_large: bool, n: Value, p: Valu
         return minimum(inverted(sample, trials * chance, first, ratio), trials).to(int64)
 
     def large() -> Value:
-        return _large_binomial(sample, where(is_small, 2**20, n), where(is_small, 0.5, chance))
+        usual = where(is_small, 2**20, n), where(is_small, 0.5, chance)  # never subnormal
+        return _large_binomial(sample, *usual, is_small)
 
     count = by_size(any_small, any_large, is_small, small, large)
     return where(p > 0.5, n.to(int64) - count, count)

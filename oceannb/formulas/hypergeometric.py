@@ -38,7 +38,7 @@ def _small(sample: Sample, m: Value, n: Value, total: Value) -> Value:
     return minimum(count, minimum(m, n))
 
 
-def _large(sample: Sample, m: Value, n: Value, total: Value) -> Value:
+def _large(sample: Sample, m: Value, n: Value, total: Value, is_unused: Value) -> Value:
     mean, p, q = m * n / total, m / total, n / total
     whole, spread = floor(mean), sqrt(mean * (1 - p) * (1 - q) * (total / (total - 1)))
     fraction, b = mean - whole, fma(spread, 2.53, 1.15)
@@ -63,7 +63,8 @@ def _large(sample: Sample, m: Value, n: Value, total: Value) -> Value:
         return is_possible & (log(squared) <= (mode_cost - cost) * 2)
 
     a = fma(fma(p * q, -2, p + q), 0.01, fma(b, 0.0248, -0.0873))
-    return whole + transformed(sample, a, b, fraction + 0.5, (0.92 - 4.2 / b) / _LOWER, accepts)
+    sure_height = (0.92 - 4.2 / b) / _LOWER
+    return whole + transformed(sample, a, b, fraction + 0.5, sure_height, accepts, is_unused)
 
 
 def hypergeometric(
@@ -76,9 +77,7 @@ def hypergeometric(
         return _small(sample, where(is_small, m, 0), n, total)
 
     def large() -> Value:
-        # Where the result is unused, sizes with few rejections save work.
-        idle = zip((2**20, 2**20, 2**21), (m, n, total), strict=True)
-        return _large(sample, *[where(is_small, *pair) for pair in idle])
+        return _large(sample, m, n, total, is_small)
 
     rarer = by_size(any_small, any_large, is_small, small, large)
     among_n = where(good > bad, n - rarer, rarer)

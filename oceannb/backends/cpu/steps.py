@@ -90,6 +90,7 @@ class Steps:
         is_long = self._row(target, axes) * out.size >= 2 * LONG_ROW_BYTES
         streaming = out is target and self._streaming and is_long
         kernel = Heavy(graph, accesses_of(slots, loops[0]), streaming)
+        kernel = kernel._replace(streaming=kernel.can_stream)  # or it would be compiled twice
         self.steps.append(row_step(self.tile, kernel, slots, position, loops))
         if out is not target:
             self.copy(target, out)

@@ -45,7 +45,7 @@ class Heavy(NamedTuple):
     def __str__(self) -> str:
         positions = "neighbouring" if self._neighbouring else "strided"
         return f"map in batches of {self.batch} {positions} positions" + (
-            ", streaming" if self._can_stream else ""
+            ", streaming" if self.can_stream else ""
         )
 
     @property
@@ -70,7 +70,7 @@ class Heavy(NamedTuple):
         return self._neighbouring and "retry" in self.graph.operations
 
     @property
-    def _can_stream(self) -> bool:
+    def can_stream(self) -> bool:
         is_lines = self.batch * self.graph.target.size % CACHE_LINE == 0
         return self.streaming and is_lines and not self._retries
 
@@ -137,7 +137,7 @@ class Heavy(NamedTuple):
         if self._neighbouring and self.graph.draws:
             epoch = self._least_per_counter << 32
             left = minimum(left, epoch - (positions.start & (epoch - 1)))
-        if self._can_stream:
+        if self.can_stream:
             to_line = -target.start & (CACHE_LINE - 1)
             # Lines can be streamed only if they start where counters do.
             reachable = (to_line + skipped * size) & (per_counter * size - 1) == 0
@@ -181,7 +181,7 @@ class Heavy(NamedTuple):
     def _store(
         self, machine: Machine, out: Row, index: Value, parts: list[Value], stretch: _Stretch
     ) -> None:
-        if not self._can_stream:
+        if not self.can_stream:
             return store(machine, out, index, parts, self.batch)
         with machine.builder.if_else(stretch.streaming.ir) as (around_caches, through_caches):
             with around_caches:
