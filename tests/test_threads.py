@@ -46,7 +46,8 @@ def test_every_filler_on_sixteen_threads(case):
 def test_several_threads_really_run(layer):
     source = """
         import ctypes, math
-        this_thread = ctypes.CFUNCTYPE(ctypes.c_int64)(("pthread_self", ctypes.CDLL(None)))
+        symbol = "PyThread_get_thread_ident", ctypes.pythonapi
+        this_thread = ctypes.CFUNCTYPE(ctypes.c_ulong)(symbol)
         def whose(index):
             x = float(index)
             for _ in range(200):

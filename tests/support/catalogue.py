@@ -3,6 +3,8 @@
 import functools
 import hashlib
 import inspect
+import json
+from pathlib import Path
 
 import numpy as np
 
@@ -58,6 +60,8 @@ def _window(name):
 
 F = onb.Filler
 _RISING = np.arange(48) / 47
+# Of 1e18 and 1e9, to `_RISING`. They are stored since the last bit of a power differs by platform.
+_POWERS = np.array(json.loads((Path(__file__).parents[1] / "stored/far_vonmises.json").read_text()))
 _BOTH = ("float32", "float64")
 _NARROW = ("bfloat16", "float16", "float8_e4m3fn", "float8_e5m2")
 _UNPINNED = ("empty", "orthogonal")  # the latter's bits are LAPACK's
@@ -103,7 +107,7 @@ _cases |= {
     "rare geometric": (F.geometric(1e-18), ("int64",)),
     "mixed noncentral chisquare": (F.noncentral_chisquare(_RISING * 4 + 0.1, 3), ("float64",)),
     "mixed noncentral f": (F.noncentral_f(_RISING * 4 + 0.1, 1.5, 200), ("float64",)),
-    "far vonmises": (F.vonmises(1e18**_RISING, 1e9**_RISING), ("float64",)),
+    "far vonmises": (F.vonmises(*_POWERS), ("float64",)),
     "flat zipf": (F.zipf(1.01), ("int64",)),
     "long logseries": (F.logseries(1 - 1e-15), ("int64",)),
     "large hypergeometric": (F.hypergeometric(10**6, 10**5, 10**4), ("int64",)),
