@@ -1,20 +1,22 @@
 """`python -m oceannb`: what this machine offers, and the main job timed beside NumPy."""
 
+import argparse
 import timeit
 
 import numba
 import numpy as np
 
 import oceannb as onb
-from oceannb.backends import cuda
-from oceannb.backends.machine import cpu_features
 
+from .ahead import compile_ahead
+from .backends import cuda
 from .backends.cpu.tbb import start_tbb
+from .backends.machine import cpu_features
 
 _NOTABLE_FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "neon")
 
 
-def main() -> None:
+def report() -> None:
     pool = "Numba's TBB layer and oceannb's own pool" if start_tbb() else "oceannb's own pool"
     features = [name for name in _NOTABLE_FEATURES if f"+{name}" in cpu_features()]
     print(f"oceannb {onb.__version__}, Numba {numba.__version__}, NumPy {np.__version__}")
@@ -40,6 +42,17 @@ def main() -> None:
         f"2^24 normal float32 values: {ours * 1e3:.1f} ms; "
         f"NumPy {theirs * 1e3:.1f} ms ({theirs / ours:.1f}x)"
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m oceannb", description="Report on this machine.")
+    commands = parser.add_subparsers(dest="command")
+    commands.add_parser("compile", help="compile the usual kernels now, into the cache")
+    if parser.parse_args().command:
+        folder = compile_ahead()
+        print(f"{len(list(folder.glob('*.nbc')))} kernels are in {folder}")
+    else:
+        report()
 
 
 if __name__ == "__main__":

@@ -172,3 +172,38 @@ def test_an_untested_numba_gives_right_values_or_a_clear_error(change, install):
     """
     expected = "[0, 1, 2]" if change == "pass" else "does not work with Numba 0.99.0"
     assert expected in processes.run(source, package=install)
+
+
+@pytest.mark.exhaustive
+def test_nothing_is_compiled_after_the_compile_command(tmp_path):
+    launch = (
+        "import subprocess; subprocess.check_call([sys.executable, '-m', 'oceannb', 'compile'])"
+    )
+    assert str(tmp_path) in processes.run(launch, NUMBA_CACHE_DIR=tmp_path)
+    before = stored(tmp_path)
+    source = """
+        import torch, transformers
+        rng = onb.random.default_rng(1)
+        for size in (None, 7, 1000, 10**6, *[3] * 600):
+            rng.normal(1, 2, size), rng.gamma(0.5, 2, size), rng.poisson(rng.uniform(0, 99, size))
+            rng.integers(10, size=size), rng.binomial(9, 0.3, size), rng.random(size)
+            rng.choice(50, size), rng.permutation(size or 9), rng.exponential(2, size)
+        config = transformers.GPT2Config(n_layer=1)
+        with onb.patch_torch():
+            transformers.GPT2LMHeadModel(config)(torch.randint(99, (2, 9)))
+        onb.materialize(onb.deferred_init(transformers.GPT2LMHeadModel, config).bfloat16())
+        onb.hann_window(400), onb.get_window(("kaiser", 14), 2048, dtype="float64")
+        onb.copy(np.empty((99, 300), "float16"), np.ones((99, 300), "float32"))
+    """
+    processes.run(source, NUMBA_CACHE_DIR=tmp_path)
+    assert stored(tmp_path) == before
+
+
+def test_the_compile_command_with_nowhere_to_write():
+    source = """
+        import os, runpy
+        os.access, sys.argv[1:] = lambda *_: False, ["compile"]
+        runpy.run_module("oceannb", run_name="__main__")
+    """
+    with pytest.raises(AssertionError, match="set NUMBA_CACHE_DIR"):
+        processes.run(source)

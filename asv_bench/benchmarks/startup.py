@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from . import deferring
 from .method import SMALL, feature
@@ -23,6 +24,21 @@ _FIRST_FILL = """
 import numpy, oceannb
 oceannb.Filler.normal(seed=1).fill(numpy.empty((768, 3072), "float32"))
 """
+
+_FIVE_DRAWS = """
+import oceannb
+rng = oceannb.random.default_rng(1)
+rng.normal(size=1000), rng.gamma(2, size=1000), rng.poisson(rng.uniform(0, 99, 1000))
+rng.integers(0, 9, 1000), rng.binomial(9, 0.3, 1000)
+"""
+
+_GPT2 = """
+import contextlib, transformers
+build, config = transformers.GPT2LMHeadModel, transformers.GPT2Config()
+with contextlib.nullcontext():
+    build(config)
+"""
+_PATCHED_GPT2 = "import oceannb" + _GPT2.replace("contextlib.nullcontext", "oceannb.patch_torch")
 
 _MEMORY = """
 import re, sys, time, numpy, oceannb
@@ -46,22 +62,35 @@ print((kibibytes("VmHWM") - before) / 1024, best)
 """
 
 
-def seconds_to_run(source: str, cold: bool = False) -> float:
-    """The median time for a whole process, with Numba's cache filled or empty."""
-    times = []
+class Times(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def _times(script: Path, cache: Path, processes: int) -> Times:
+    # An installed package has its bytecode.
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
+    started, before = time.perf_counter(), sum(os.times()[2:4])
+    running = [subprocess.Popen([sys.executable, script], env=variables) for _ in range(processes)]
+    if any([process.wait() for process in running]):  # noqa: C419 (each must be waited for)
+        raise RuntimeError(f"{script} failed")
+    return Times(time.perf_counter() - started, sum(os.times()[2:4]) - before)
+
+
+def times_to_run(source: str, cold: bool = False, processes: int = 1, runs: int = 5) -> Times:
+    """Medians for whole processes that start together, with Numba's cache filled or empty."""
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "script.py")
         script.write_text(source)
-        for attempt in range(2 if SMALL else 5 if cold else 16):
-            cache = Path(folder, str(attempt if cold else 0))
-            started = time.perf_counter()
-            subprocess.run(
-                [sys.executable, script],
-                env=os.environ | {"NUMBA_CACHE_DIR": str(cache)},
-                check=True,
-            )
-            times.append(time.perf_counter() - started)
-    return statistics.median(times if cold else times[1:])
+        caches = [
+            Path(folder, str(run * cold)) for run in range((1 if SMALL else runs) + (not cold))
+        ]
+        times = [_times(script, cache, processes) for cache in caches][not cold :]
+    return Times(*map(statistics.median, zip(*times, strict=True)))
+
+
+def seconds_to_run(source: str, cold: bool = False) -> float:
+    return times_to_run(source, cold, runs=5 if cold else 15).wall
 
 
 def extra_memory_and_time(rows: int) -> tuple[float, float]:
@@ -73,13 +102,21 @@ def extra_memory_and_time(rows: int) -> tuple[float, float]:
 
 def report() -> str:
     baseline = seconds_to_run(_BASELINE)
-    warm, cold = seconds_to_run(_FIRST_FILL), seconds_to_run(_FIRST_FILL, cold=True)
+    warm, cold = seconds_to_run(_FIVE_DRAWS), times_to_run(_FIVE_DRAWS, cold=True)
+    four = times_to_run(_FIVE_DRAWS, cold=True, processes=4, runs=3)
+    numpys = seconds_to_run(_FIVE_DRAWS.replace("oceannb", "numpy"))
+    plain, patched = (times_to_run(source, runs=3).wall for source in (_GPT2, _PATCHED_GPT2))
+    patched_cold = times_to_run(_PATCHED_GPT2, cold=True, runs=3).wall
     (small_memory, small), (memory, large) = map(extra_memory_and_time, (4096, 40960))
     recorded, share = deferring.memory()
     rows = [
         ("one trivial cached `@njit` call", f"{baseline:.2f} s", ""),
-        ("first normal fill, warm cache", f"{warm:.2f} s, {warm / baseline:.2f}× that", "1.5×"),
-        ("first normal fill, cold cache", f"{cold:.2f} s, {cold / baseline:.2f}× that", "6×"),
+        ("five draws, with NumPy", f"{numpys:.2f} s", ""),
+        ("five draws, warm cache", f"{warm:.2f} s, {warm / baseline:.2f}× the trivial call", "1×"),
+        ("five draws, empty cache", f"{cold.wall:.2f} s, {cold.wall / baseline:.2f}×", "5×"),
+        ("the same in four processes at once", f"{four.cpu / cold.cpu:.2f}× one's CPU time", "2×"),
+        ("building GPT-2 small, with torch", f"{plain:.1f} s", ""),
+        ("patched, warm and empty cache", f"{patched:.1f} s and {patched_cold:.1f} s", ""),
         (
             "extra memory at 64 MiB and 640 MiB",
             f"{small_memory:.1f} and {memory:.1f} MiB",
@@ -97,7 +134,7 @@ class Startup:
     unit = "seconds"
 
     def setup(self) -> None:
-        feature("Filler.normal")
+        feature("random.default_rng")
 
     def track_import(self) -> float:
         return seconds_to_run("import oceannb")
@@ -107,6 +144,12 @@ class Startup:
 
     def track_first_fill_cold(self) -> float:
         return seconds_to_run(_FIRST_FILL, cold=True)
+
+    def track_five_draws_warm(self) -> float:
+        return seconds_to_run(_FIVE_DRAWS)
+
+    def track_five_draws_cold(self) -> float:
+        return seconds_to_run(_FIVE_DRAWS, cold=True)
 
 
 class Memory:
