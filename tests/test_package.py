@@ -17,7 +17,7 @@ STORED = Path(__file__).parent / "stored"
 PACKAGE = Path(onb.__file__).parent
 LAYERS = """
     torch.loaded core formulas backends torch.internals torch.views torch.dtensors torch.gathered
-    engine tensors distributions windows fillers ops random torch cuda __main__ __init__
+    engine tensors distributions windows fillers ops random torch cuda ahead __main__ __init__
 """.split()  # noqa: SIM905
 FILES = {".".join(f.relative_to(PACKAGE).with_suffix("").parts): f for f in PACKAGE.rglob("*.py")}
 
@@ -106,6 +106,14 @@ def test_pickles_of_every_filler_and_of_numpys_stand_in_still_open():
     assert keyed == fresh_keyed and type(rng) is onb.random.Generator
     assert_same_bits(rng.gamma(2, size=5), fresh_rng.gamma(2, size=5))
     assert_same_bits(drawing.new(5), fresh_drawing.new(5))
+
+
+def test_pickles_of_the_rarer_distributions_still_open():
+    cases, rng = pickle.loads((STORED / "format_1_rarer.pickle").read_bytes())
+    assert len(cases) > 15 and all(filler == CASES[name] for name, filler in cases.items())
+    fresh = onb.random.default_rng(5)
+    fresh.wald(1, 2)
+    assert_same_bits(rng.zipf(2, size=5), fresh.zipf(2, size=5))
 
 
 def test_a_pickle_from_a_newer_release_is_refused():

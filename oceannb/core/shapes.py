@@ -81,3 +81,8 @@ def as_block(shape: Shape, global_shape: Any, offset: Any) -> Block:
             f"a block of shape {shape} at offset {start} lies outside global_shape {whole}"
         )
     return Block(whole, start)
+
+
+def broadcasts_to(shape: Sequence[int], target: Sequence[int]) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)

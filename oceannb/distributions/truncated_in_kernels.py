@@ -21,10 +21,10 @@ def variants(dtype: DType, *given: Value | None) -> list[Variant]:
     assert mean is not None and std is not None
     lower, upper = mean - std * 2 if low is None else low, mean + std * 2 if high is None else high
     endless = mean.machine.constant(math.inf, float64)
-    inner, outer = _floats_between(
+    inner, outer = _floats_within(
         dtype, -endless if low is None else low, endless if high is None else high
     )
-    least, most = _floats_between(dtype, lower, upper)
+    least, most = _floats_within(dtype, lower, upper)
     nearest = clamp(mean.to(dtype).to(float64), inner, outer)
     bounds = [where(least <= most, x, nearest).to(dtype) for x in (least, most)]
 
@@ -56,7 +56,8 @@ def variants(dtype: DType, *given: Value | None) -> list[Variant]:
     return [*found, Variant(is_central, Formula(formulas.central), lambda: central(float64))]
 
 
-def _floats_between(dtype: DType, low: Value, high: Value) -> tuple[Value, Value]:
+def _floats_within(dtype: DType, low: Value, high: Value) -> tuple[Value, Value]:
+    """The least and greatest finite values of `dtype` in [low, high], which may be infinite."""
     largest = float_format(dtype)[2]
     least = directed(clamp(low, -largest, largest), dtype, up=True)
     most = directed(clamp(high, -largest, largest), dtype, up=False)

@@ -9,7 +9,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.dtypes import DType, as_dtype
 from ..core.entry import entry
-from ..core.shapes import Block, Shape, as_shape
+from ..core.shapes import Block, Shape, as_shape, broadcasts_to
 from ..core.view import Array
 from ..distributions.table import Gives
 from ..engine.arrays import locate
@@ -84,8 +84,7 @@ def _placed(
 
 def _fits(shape: Shape, target: Shape, block: Block | None) -> bool:
     """The fill itself sees to a block's sizes."""
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    return len(shape) <= len(target) and (bool(block) or all(x in (1, n) for x, n in pairs))
+    return len(shape) <= len(target) if block else broadcasts_to(shape, target)
 
 
 def _check_out(view: Array, block: Block | None, size: Any, dtype: Any) -> None:

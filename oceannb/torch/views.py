@@ -95,12 +95,17 @@ def view_of_tensor(tensor: Any, for_reading: bool = False) -> View:
     return view_of_plain(tensor)
 
 
+def is_wrapper(kind: Any) -> bool:
+    """Whether a subclass of tensors runs their operations itself."""
+    return kind.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
+
+
 @functools.lru_cache(maxsize=64)
 def _check_kind(kind: Any) -> None:
     torch = sys.modules["torch"]
     if issubclass(kind, torch.nn.parameter.UninitializedTensorMixin):
         raise ValueError("a lazy parameter has no memory until the module's first forward pass")
-    if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+    if is_wrapper(kind):
         raise TypeError(f"a {kind.__name__} has no memory of its own to read or write")
 
 

@@ -23,7 +23,7 @@ def real_of(machine: Machine, bits: Value) -> Value:
 
 
 @subroutine
-def exact_sum(numbers: int, count: int) -> float:
+def fsum(numbers: int, count: int) -> float:
     """Of up to 2**31 float64s from 0 to 1, rounded once, as `math.fsum` gives it.
 
     They are added as one long integer, in which the least subnormal is 2**64.
@@ -70,7 +70,7 @@ def write_masses(weights: int, count: int, bits: int, masses: int) -> float:
     unit = real_of(greatest)
     for k in range(count):
         poke_real(masses, k, peek_real(weights, k) / unit)
-    total, given, heaviest = exact_sum(masses, count), 0, 0
+    total, given, heaviest = fsum(masses, count), 0, 0
     for k in range(count):
         mass = max(int(peek_real(masses, k) / total * 2.0**_MASS_BITS), int(peek(weights, k) > 0))
         poke(masses, k, mass)

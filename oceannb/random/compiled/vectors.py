@@ -8,7 +8,7 @@ from ...backends.cpu import objects as c
 from ...backends.cpu.compiler import subroutine
 from ...backends.cpu.geometry import bits_of
 from ...backends.cpu.intrinsics import WORD, bit_length, peek, peek_real, poke, poke_real, scratch
-from ...backends.cpu.weights import exact_sum
+from ...backends.cpu.weights import fsum
 from ...backends.words import ARGUMENTS, STREAM
 from ...core.dtypes import float64, int64
 from ...distributions.table import DISTRIBUTIONS
@@ -142,7 +142,7 @@ def multinomial(call: Call) -> int:
     for k in range(chance_rows * width):
         is_valid &= (peek_real(chances, k) >= 0) & (peek_real(chances, k) <= 1)
     for row in range(chance_rows if is_valid else 0):
-        others = exact_sum(chances + row * width * WORD, width - 1)
+        others = fsum(chances + row * width * WORD, width - 1)
         poke_real(c.data_of(lasts), row, max(1 - others, 0.0))
         is_valid &= others <= 1 + 1e-12
     if not is_valid:

@@ -10,16 +10,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from ...core.entry import untraced
+from ..views import is_wrapper
 
 _HUGE_BYTES = 4 << 30
 _MAP_NORESERVE = 0x4000  # `mmap` names it only from Python 3.13
 
 without_function_modes = torch._C.DisableTorchFunction
-
-
-def is_wrapper(kind: Any) -> bool:
-    """Whether a subclass of tensors runs their operations itself."""
-    return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
 class DispatchMode(TorchDispatchMode):

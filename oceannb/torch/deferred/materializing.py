@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 
 from ...core.entry import entry
 from .. import dtensors, internals
+from ..views import is_wrapper
 from . import hooks
 from .building import RECORD, RECORDS, SHARED
 from .history import Record, Ref, Source, mark_of, place_of
@@ -89,7 +90,7 @@ def _job(name: str, tensor: Any, record: Record, given: Any, default: Any) -> _J
         corner, device = dtensors.block_of_shard(tensor).offset, given or own
         if device.type != own.type:
             raise ValueError(f"{name} has a mesh on {own}, so it cannot be put on {device}")
-    if hooks.is_wrapper(type(local)):
+    if is_wrapper(type(local)):
         raise TypeError(f"{name} has become a {type(local).__name__}, which cannot be materialized")
     if device.type not in ("cpu", "cuda"):
         raise ValueError(f"materialize needs the CPU or a CUDA device for {name}, not {device}")

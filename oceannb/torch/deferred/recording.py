@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .. import internals, plain
+from ...core.shapes import broadcasts_to
+from .. import internals, plain, views
 from . import hooks
 from .history import Ref, Step, Version, mapped, mark_of, place_of, sources_in
 from .operations import OVERWRITING, Kind, family, is_local, kind_of
@@ -174,22 +175,7 @@ class Recorder(hooks.DispatchMode):
         """Record an operation that gives new tensors, and give those. None if it must run now."""
         outline = _on_meta(operation, args, kwargs)
         results = sources_in(outline)
-        if not all(map(plain.is_dense, results)):
-            return None
-        size = sum(x.nbytes for x in results)
-        # Otherwise torch's default dtype may have chosen the result's, and may change.
-        is_typed = not tensors or any(x.is_floating_point() or x.is_complex() for x in tensors)
-        if not all(
-            x.dtype != torch.int64 and (is_typed or not x.is_floating_point()) for x in results
-        ):
-            return None
-        if size < max(_LEAST_BYTES, 2 * self._bytes_to_copy(tensors)):
-            return None
-        if not all(map(self.is_plain_view, tensors)) or not all(
-            place_of(x).is_nested for x in results
-        ):
-            return None
-        if not all(x.numel() for x in (*tensors, *results)):
+        if not self._is_worth_recording(tensors, results):
             return None
         if not tensors and "dtype" in hooks.argument_names(operation):
             kwargs = kwargs | {"dtype": results[0].dtype}
@@ -202,6 +188,20 @@ class Recorder(hooks.DispatchMode):
 
         made = mapped(result, outline)
         return tuple(made) if isinstance(outline, tuple) else made
+
+    def _is_worth_recording(self, tensors: list[Any], results: list[Any]) -> bool:
+        if not all(plain.is_dense(x) and x.dtype != torch.int64 for x in results):
+            return False
+        # Otherwise torch's default dtype may have chosen the result's, and may change.
+        is_typed = not tensors or any(x.is_floating_point() or x.is_complex() for x in tensors)
+        return (
+            (is_typed or not any(x.is_floating_point() for x in results))
+            and sum(x.nbytes for x in results)
+            >= max(_LEAST_BYTES, 2 * self._bytes_to_copy(tensors))
+            and all(map(self.is_plain_view, tensors))
+            and all(place_of(x).is_nested for x in results)
+            and all(x.numel() for x in (*tensors, *results))
+        )
 
     def _bytes_to_copy(self, tensors: list[Any]) -> int:
         real = [(place_of(x), x.itemsize) for x in tensors if not self.version_of(x)]
@@ -229,7 +229,7 @@ def flat_view(storage: Any, dtype: Any) -> Any:
 
 
 def _has_storage(tensor: Any) -> bool:
-    return tensor.is_cpu and tensor.layout == torch.strided and not hooks.is_wrapper(type(tensor))
+    return tensor.is_cpu and tensor.layout == torch.strided and not views.is_wrapper(type(tensor))
 
 
 def _is_ordinary(tensor: Any) -> bool:
@@ -249,10 +249,8 @@ def _is_valid(
     operation: Any, args: Any, kwargs: Any, target: Any, elements: list[Any] | None
 ) -> bool:
     """Whether torch would take this write as it is. `elements` must broadcast to the target."""
-    for tensor in elements or ():
-        sizes = zip(reversed(tensor.shape), reversed(target.shape), strict=False)
-        if tensor.ndim > target.ndim or not all(size in (1, wanted) for size, wanted in sizes):
-            return False
+    if not all(broadcasts_to(tensor.shape, target.shape) for tensor in elements or ()):
+        return False
     if family(operation) in OVERWRITING:
         return True
     outline = _on_meta(operation, args, kwargs)
