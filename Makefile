@@ -70,6 +70,7 @@ compare: $(VENV)/.asv-machine
 # Measures again, and rewrites the tables and pictures in docs/.
 figures: $(VENV)/.rivals
 	$(BIN)/python -m docs.scripts.ratios
+	$(BIN)/python -m docs.scripts.sizes
 	$(BIN)/python -m docs.scripts.windows
 
 docs: $(VENV)/.dev

@@ -5,12 +5,15 @@ theme:
   name: readthedocs
   highlightjs: false
 nav:
-  - Guide: index.md
-  - Examples: examples.md
+  - Overview: index.md
   - From NumPy's generator: numpy.md
   - From torch's generator: torch.md
   - Deferred initialisation: deferred.md
+  - Fillers: fillers.md
+  - Tensors and copies: tensors.md
+  - Examples: examples.md
   - Many processes: scaling.md
+  - Start-up, threads and platforms: running.md
   - Signals: signals.md
   - Windows: windows.md
   - CUDA: cuda.md
@@ -19,6 +22,7 @@ nav:
   - Random streams: streams.md
   - Performance: performance.md
   - Architecture: architecture.md
+  - Development: development.md
 validation:
   links:
     anchors: warn
