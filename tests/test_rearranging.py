@@ -246,3 +246,13 @@ def test_a_border_that_the_dtype_cannot_hold_is_refused(dtype, value):
     with pytest.raises(ValueError, match=dtype):
         onb.pad(np.ones(2, dtype), 1, constant_values=value, out=out)
     assert not out.any()
+
+
+@pytest.mark.parametrize("spread", [0, 5000])
+def test_a_join_that_outgrows_the_caches(spread):
+    lengths = 100_003 + np.arange(70) * 7919 % (spread + 1)
+    members = [np.arange(n, dtype="f4") + k for k, n in enumerate(lengths)]
+    for dtype in ("float32", "float64"):
+        assert_same_bits(
+            onb.concatenate(members, dtype=dtype), np.concatenate(members, dtype=dtype)
+        )

@@ -22,6 +22,7 @@ from ..tensors.tensor import Tensor, wrap
 
 _NEW_AXIS = -1
 _FEWEST_TOGETHER = 4
+_LEAST_STREAMED = 16 << 10  # bytes of a member
 _LONG_MEMBER = 100_000  # nanoseconds. Such a copy is worth threads of its own.
 
 
@@ -162,10 +163,11 @@ def _copy_together(part: View, group: _Group, step: int, own_axis: int, is_dense
         return True
     else:
         inner = source.size // (1 if own_axis == _NEW_AXIS else shape[own_axis])
-    # Only the geometry matters, and these addresses cannot overlap.
-    outline = View(-(2**62), source.shape, source.strides, source.dtype, None)
-    plan, _, length, _ = prepare(Program(COPY, (outline,)), part)
-    [each] = plan.compiled.schedules
+    each, length = _schedule_for(part, source)
+    if length * part.dtype.itemsize >= _LEAST_STREAMED:
+        # A flat plan is right at any length. That of the whole knows if it outgrows the caches.
+        whole = (count * rows * length,)
+        each, _ = _schedule_for(*(x.restrided(whole, (x.dtype.itemsize,)) for x in (part, source)))
     members = on_cpu("members")
     cost = rows * members.cost_of(each, length)
     if cost > _LONG_MEMBER:
@@ -183,3 +185,12 @@ def _copy_together(part: View, group: _Group, step: int, own_axis: int, is_dense
         target_pitch=pitch,
     )
     return True
+
+
+def _schedule_for(part: View, source: View) -> tuple[Any, int]:
+    """With the length of a flat call, or else 0."""
+    # Only the geometry matters, and these addresses cannot overlap.
+    outline = View(-(2**62), source.shape, source.strides, source.dtype, None)
+    plan, _, length, _ = prepare(Program(COPY, (outline,)), part)
+    [schedule] = plan.compiled.schedules
+    return schedule, length

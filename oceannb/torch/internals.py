@@ -28,6 +28,8 @@ def refuse_tracing() -> None:
 
 def is_recorded(tensor: Any) -> bool:
     """Whether autograd is recording this tensor: it is neither a leaf nor a view of one."""
+    if not tensor.requires_grad:  # the quickest to ask
+        return False
     base = tensor if tensor._base is None else tensor._base
     # The tensor is asked last: a part from `chunk` raises at this once another has been written.
     return not base.is_leaf and sys.modules["torch"].is_grad_enabled() and not tensor.is_leaf

@@ -25,7 +25,7 @@ class TorchLender(Lender):
         self.storage = storage  # outlives `tensor.data = other`
 
     def note_write(self, overwritten: View | None) -> None:
-        if overwritten and self.is_recorded():
+        if overwritten and internals.is_recorded(self.array[-1]):
             internals.record_overwrite(self.array, overwritten)
         internals.count_write(self.array)
 

@@ -20,10 +20,11 @@ from .steps import LONG_ROW_BYTES, Steps, copy_graph
 from .transposing import is_gathered
 from .walks import ENDLESS, Cut, Plan, Slot, Step, Tile, Walk, order_of
 
-# From this many bytes, a target would only push itself out of the caches. With nothing large to
-# read beside it, half as much again still fits.
+# From this many bytes, a target would only push itself out of the caches. That is less beside a
+# wider source, and more with nothing large to read.
 STREAMING_BYTES = 24 << 20
-SIZE_CLASSES = LONG_ROW_BYTES, 2 * LONG_ROW_BYTES, STREAMING_BYTES, STREAMING_BYTES * 3 // 2
+_BESIDE_WIDER, _ALONE = STREAMING_BYTES // 2, STREAMING_BYTES * 3 // 2
+SIZE_CLASSES = LONG_ROW_BYTES, 2 * LONG_ROW_BYTES, _BESIDE_WIDER, STREAMING_BYTES, _ALONE
 """The bytes at which a flat map may get another kernel. Any of them is right at any length."""
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
@@ -99,7 +100,9 @@ def _walk(
     # Ctrl-C is seen only between tiles, and a user's function may be very slow.
     elements = min(count // 4096 + 1, 16) if is_foreign else None
     is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count, 0) for x in large)
-    outgrows_caches = count * target.size >= STREAMING_BYTES * (1 if large else 1.5)
+    is_narrowed = any(operand.size > target.size for operand in large)
+    least_streamed = _BESIDE_WIDER if is_narrowed else STREAMING_BYTES if large else _ALONE
+    outgrows_caches = count * target.size >= least_streamed
     streaming = outgrows_caches and shift is None and not is_foreign
     tile = choose_tile(sizes, orders, elements, is_staged, streaming)
     if is_flat:  # the kernel is chosen for this length, but must take its length from the walker
