@@ -13,13 +13,13 @@ from numba.extending import intrinsic
 
 import oceannb as onb
 from asv_bench.benchmarks import instructions
-from oceannb.backends.cuda import kernels, threads
+from oceannb.backends.cuda import grid, kernels
 from oceannb.backends.cuda.launches import Launchable
 from oceannb.backends.machine import traced
 
 from .support import cubins, emulation, processes
 
-_divided = traced(types.int64)(threads.divided)
+_divided = traced(types.int64)(grid.divided)
 divided = numba.njit(lambda index, multiplier, shift: _divided(index, multiplier, shift))
 
 SIMULATOR_RUN = """
@@ -122,7 +122,7 @@ def test_aligned_rows_take_the_vector_kernel(emulated_gpu, monkeypatch):
 @given(st.integers(1, 2**62) | st.integers(1, 99), st.integers(0, 2**62))
 def test_the_kernels_division_is_exact(size, index):
     for dividend in (index, index // size * size, max(index // size * size - 1, 0)):
-        assert divided(dividend, *threads.axis_row(size, ())[1:]) == dividend // size
+        assert divided(dividend, *grid.axis_row(size, ())[1:]) == dividend // size
 
 
 @pytest.mark.exhaustive

@@ -1,4 +1,4 @@
-"""The CUDA kernel that works along lines of elements. `threads` describes its arguments."""
+"""The CUDA kernel that works along lines of elements. `grid` describes its arguments."""
 
 import dataclasses
 import functools
@@ -15,8 +15,7 @@ from ...formulas.replay import Inputs, replay
 from ...formulas.values import Value, clamp, minimum
 from ..machine import Machine, Variable
 from .elements import Neighbour, load, read, store, store_rounded
-from .launches import Launchable, launchable
-from .threads import (
+from .grid import (
     SIMULATED,
     Call,
     Values,
@@ -27,6 +26,7 @@ from .threads import (
     stepped,
     tuple_type,
 )
+from .launches import Launchable, launchable
 
 THREADS = 2 if SIMULATED else 256  # the simulator runs each as one of Python's
 

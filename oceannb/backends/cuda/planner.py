@@ -10,9 +10,9 @@ from ...formulas.graph import Graph
 from .. import Map, words
 from . import kernels
 from .elements import VECTOR_BYTES
+from .grid import SIMULATED, Call, axis_row
 from .kernels import THREADS, Share
 from .launches import Launchable
-from .threads import SIMULATED, Call, axis_row
 from .transposer import TILE, transpose_kernel
 
 _MOST_BLOCKS = 2 if SIMULATED else 2**31 - 1

@@ -1,4 +1,4 @@
-"""The CUDA kernel for a transposed operand. `threads` describes its arguments."""
+"""The CUDA kernel for a transposed operand. `grid` describes its arguments."""
 
 import functools
 from typing import Any
@@ -12,8 +12,7 @@ from ...formulas.replay import Inputs, replay
 from ...formulas.values import Value, minimum
 from ..machine import Machine
 from .elements import read, store
-from .launches import Launchable, launchable
-from .threads import (
+from .grid import (
     SIMULATED,
     Call,
     Values,
@@ -24,6 +23,7 @@ from .threads import (
     stepped,
     tuple_type,
 )
+from .launches import Launchable, launchable
 
 TILE = 64
 _PADDED = TILE + 1  # puts the items of a column in different banks of shared memory
