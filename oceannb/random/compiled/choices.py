@@ -23,7 +23,8 @@ _CATEGORIES = Sampler(lambda: Formula(indices.categorical), (np.int64, np.uint64
 _MOST_WITHOUT_A_TABLE = 4
 # A little under the Python method's, which sums in another order.
 _TOLERANCE, _SINGLE_TOLERANCE = (0.99 * math.sqrt(np.finfo(x).eps) for x in ("f8", "f4"))
-_TWO = int(np.float64(2).view(np.int64))
+_TWO = int(np.float64(2).view(np.int64))  # as integers, floats from 0 up keep their order
+_OF_ORDER, _OF_INTEGERS, _OF_DRAWS, _OF_CATEGORIES = range(4)  # the samplers in `own_constants`
 _reserve_word = scratch(WORD)
 
 
@@ -65,9 +66,13 @@ def choice(call: Call) -> int:
         poke(call.words, ARGUMENTS, 0)
         poke(call.words, ARGUMENTS + 1, population)
         flags = 2 * (population >= 2**32 - 1)
-        is_done = sampled(calls.own_sampler(call, 1), call.words, 0, flags, 0, target, count)
+        is_done = sampled(
+            calls.own_sampler(call, _OF_INTEGERS), call.words, 0, flags, 0, target, count
+        )
     else:
-        is_done = wrote_order(calls.own_sampler(call, 0), call.words, population, target, count)
+        is_done = wrote_order(
+            calls.own_sampler(call, _OF_ORDER), call.words, population, target, count
+        )
     if is_done and not rank:
         chosen = calls.owned(call, c.new_int(peek(target, 0)))
     if not (is_done and chosen):
@@ -106,8 +111,8 @@ def _wrote_categories(call: Call, masses: int, bits: int, target: int, count: in
         weights.write_aliases(masses, bits, masses + (WORD << bits))
         poke(call.words, ARGUMENTS, masses)
         poke(call.words, ARGUMENTS + 1, bits)
-        return sampled(calls.own_sampler(call, 3), call.words, 0, 0, 0, target, count)
-    if not sampled(calls.own_sampler(call, 2), call.words, 0, 0, 0, target, count):
+        return sampled(calls.own_sampler(call, _OF_CATEGORIES), call.words, 0, 0, 0, target, count)
+    if not sampled(calls.own_sampler(call, _OF_DRAWS), call.words, 0, 0, 0, target, count):
         return False
     for k in range(count):
         poke(target, k, weights.category_of(peek(target, k), masses, bits))

@@ -39,7 +39,7 @@ from .calls import FLAGS
 _LEARN, DTYPE, ARGUMENT_DTYPE, ARGUMENT_COUNT, _JUDGE, _VARIANTS = range(6)
 _ONE, _FEW, _FORMS = 8, 9, 10
 _MOST_CASES, _MOST_IN_A_LOOP, _LANES = 5, 32, 8
-_reserve_error = scratch(2 * WORD)
+_reserve_pair = scratch(2 * WORD)
 
 
 class Sampler:
@@ -166,7 +166,7 @@ def _by_position(
 def _learnt(sampler: int, word: int) -> int:
     """Null for an error."""
     if not peek(sampler, word):
-        argument = _reserve_error()
+        argument = _reserve_pair()
         poke(argument, 0, c.new_int(word))
         if peek(argument, 0):
             c.release(c.call(peek(sampler, _LEARN), argument, 1, 0))
@@ -180,7 +180,7 @@ def flags_of(sampler: int, words: int, mask: int, count: int) -> int:
     judge = peek(sampler, _JUDGE) or _learnt(sampler, _JUDGE)
     if not judge:
         return -1
-    kernel_fails(judge, _reserve_error(), words, mask, count if mask else 1)
+    kernel_fails(judge, _reserve_pair(), words, mask, count if mask else 1)
     return peek(words, FLAGS)
 
 
@@ -199,7 +199,7 @@ def sampled(
     poke(words, FIRST_POSITION, first)
     poke(words, TARGET, target)
     if count <= _MOST_IN_A_LOOP:
-        return not kernel_fails(variant, _reserve_error(), words, mask, count)
+        return not kernel_fails(variant, _reserve_pair(), words, mask, count)
     most = max(read_short_walks(variant, 0).limit & -1024, 1024)
     for done in range(0, count, most):
         poke(words, FIRST_POSITION, first + done)

@@ -35,6 +35,7 @@ ORDER = Sampler(
     int64,
     takes_arrays=False,
 )
+_OF_ORDER, _OF_DRAWS, _ERROR, _MESSAGE = range(4)  # the items of `own_constants`
 _SHRUNK = RuntimeError, "the list changed its size while it was shuffled"
 
 _SIDE = 1 << LEAST_SIDE_BITS
@@ -115,7 +116,7 @@ def _new_order(call: Call, size: int) -> int:
     order = calls.new_words(call, size) if 0 <= size <= _MOST_ITEMS else 0
     if not order:
         return DECLINED
-    sampler = calls.own_sampler(call, 0)
+    sampler = calls.own_sampler(call, _OF_ORDER)
     is_done = calls.took_key(call) and wrote_order(
         sampler, call.words, size, c.data_of(order), size
     )
@@ -148,7 +149,7 @@ def shuffle(call: Call) -> int:
     if order <= 0:
         return order
     if is_list and c.size_of(x) != size:  # other threads may have run
-        c.set_error(c.tuple_item(known.own, 2), c.tuple_item(known.own, 3))
+        c.set_error(c.tuple_item(known.own, _ERROR), c.tuple_item(known.own, _MESSAGE))
         return 0
     if is_list or (calls.is_dense(x) and calls.count_of(x) == size and _itemsize(x) == WORD):
         items, places = c.items_of(x) if is_list else c.data_of(x), c.data_of(order)
@@ -199,7 +200,7 @@ def permuted(call: Call) -> int:
         return DECLINED
     if not calls.took_key(call):
         return 0
-    sampler, size = calls.own_sampler(call, 1), _itemsize(x)
+    sampler, size = calls.own_sampler(call, _OF_DRAWS), _itemsize(x)
     for first in range(0, count, _DRAWS_AT_ONCE):
         done, stop = first, min(first + _DRAWS_AT_ONCE, count)
         if not sampled(sampler, call.words, 0, 0, first, c.data_of(draws), stop - first):

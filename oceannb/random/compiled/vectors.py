@@ -29,6 +29,9 @@ _WEIGHTS = Sampler(lambda: Formula(gamma.dirichlet_weight), (np.float64,) * 3, f
 _AT_ONCE = 1 << 14  # elements, which keeps the temporaries in a cache
 _reserve_word = scratch(WORD)
 
+# The items of `own_constants`.
+_OF_LOGARITHMS, _OF_PARTS, _OF_BINOMIALS, _OF_URNS, _FIRST_METHOD, _SECOND_METHOD = range(6)
+
 
 def own_constants() -> tuple[Any, ...]:
     splits = (
@@ -61,7 +64,7 @@ def dirichlet(call: Call) -> int:
         return DECLINED
     alpha, width, unit = calls.own_values(call, array, known.real_dtype), calls.count_of(array), 0.0
     poke(words, ARGUMENTS, alpha)
-    flags = flags_of(calls.own_sampler(call, 0), words, 1, width) if alpha else -1
+    flags = flags_of(calls.own_sampler(call, _OF_LOGARITHMS), words, 1, width) if alpha else -1
     for k in range(0 if flags & 1 else width):
         unit = min(max(unit, peek_real(alpha, k)), 1.0)
     result = _new_rows(call, width, known.real_dtype) if unit else 0
@@ -83,7 +86,9 @@ def dirichlet(call: Call) -> int:
         size, parts = min(step, count - first), c.data_of(result) + first * WORD
         poke(words, ARGUMENTS, shapes)
         poke(words, ARGUMENTS + 1, bits_of(unit, WORD))
-        if not sampled(calls.own_sampler(call, 0), words, 1, flags, first, logarithms, size):
+        if not sampled(
+            calls.own_sampler(call, _OF_LOGARITHMS), words, 1, flags, first, logarithms, size
+        ):
             return 0
         for row in range(0, size, width):
             peak = peek_real(logarithms, row)
@@ -94,7 +99,7 @@ def dirichlet(call: Call) -> int:
         poke(words, ARGUMENTS, logarithms)
         poke(words, ARGUMENTS + 1, peaks)
         poke(words, ARGUMENTS + 2, bits_of(unit, WORD))
-        if not sampled(calls.own_sampler(call, 1), words, 3, 0, 0, parts, size):
+        if not sampled(calls.own_sampler(call, _OF_PARTS), words, 3, 0, 0, parts, size):
             return 0
         for row in range(0, size, width):
             total = 0.0
@@ -155,7 +160,9 @@ def multivariate_hypergeometric(call: Call) -> int:
     known, method = known_of(call), peek(call.slots, 3)
     array = calls.as_numbers(call, peek(call.slots, 0), known.whole_dtype)
     is_integer, drawn = calls.read_integer(call, peek(call.slots, 1))
-    if method != c.tuple_item(known.own, 4) and method != c.tuple_item(known.own, 5):
+    if method != c.tuple_item(known.own, _FIRST_METHOD) and method != c.tuple_item(
+        known.own, _SECOND_METHOD
+    ):
         return DECLINED
     if not (array and c.rank_of(array) == 1 and calls.read_size(call, peek(call.slots, 2))):
         return DECLINED
@@ -192,7 +199,10 @@ def _shared_out(
         return DECLINED
     if not calls.took_key(call):
         return 0
-    stream, sampler = peek(words, STREAM), calls.own_sampler(call, 2 if lasts else 3)
+    stream, sampler = (
+        peek(words, STREAM),
+        calls.own_sampler(call, _OF_BINOMIALS if lasts else _OF_URNS),
+    )
     counts, pitch = c.data_of(room), 2 * leaves * WORD * (weight_rows > 1)
     firsts, seconds, shares = (
         counts + span * WORD,
