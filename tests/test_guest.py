@@ -22,6 +22,16 @@ def test_importing_loads_nothing_heavy():
     )
 
 
+def test_a_patched_float32_model_needs_no_narrow_dtypes():
+    source = """
+        import torch
+        with onb.patch_torch():
+            torch.nn.TransformerEncoderLayer(8, 2, 8)
+        print("ml_dtypes" in sys.modules)
+    """
+    assert processes.run(source) == "False"
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("numba.np.ufunc.tbbpool"), reason="no TBB build")
 def test_tbb_is_found_where_pip_put_it():
     source = """

@@ -77,20 +77,25 @@ def _times(script: Path, cache: Path, processes: int) -> Times:
     return Times(time.perf_counter() - started, sum(os.times()[2:4]) - before)
 
 
-def times_to_run(source: str, cold: bool = False, processes: int = 1, runs: int = 5) -> Times:
-    """Medians for whole processes that start together, with Numba's cache filled or empty."""
+def times_to_run(
+    *sources: str, cold: bool = False, processes: int = 1, runs: int = 5
+) -> list[Times]:
+    """Medians for whole processes, with Numba's cache filled or empty. The scripts take turns."""
     with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder, "script.py")
-        script.write_text(source)
-        caches = [
-            Path(folder, str(run * cold)) for run in range((1 if SMALL else runs) + (not cold))
-        ]
-        times = [_times(script, cache, processes) for cache in caches][not cold :]
-    return Times(*map(statistics.median, zip(*times, strict=True)))
+        scripts = [Path(folder, f"script_{number}.py") for number in range(len(sources))]
+        for script, source in zip(scripts, sources, strict=True):
+            script.write_text(source)
+        caches = [Path(folder, str(run) if cold else "warm") for run in range(1 if SMALL else runs)]
+        for script in [] if cold else scripts:
+            _times(script, caches[0], 1)
+        rounds = [[_times(script, cache, processes) for script in scripts] for cache in caches]
+    return [
+        Times(*map(statistics.median, zip(*own, strict=True))) for own in zip(*rounds, strict=True)
+    ]
 
 
 def seconds_to_run(source: str, cold: bool = False) -> float:
-    return times_to_run(source, cold, runs=5 if cold else 15).wall
+    return times_to_run(source, cold=cold, runs=5 if cold else 15)[0].wall
 
 
 def extra_memory_and_time(rows: int) -> tuple[float, float]:
@@ -101,12 +106,11 @@ def extra_memory_and_time(rows: int) -> tuple[float, float]:
 
 
 def report() -> str:
-    baseline = seconds_to_run(_BASELINE)
-    warm, cold = seconds_to_run(_FIVE_DRAWS), times_to_run(_FIVE_DRAWS, cold=True)
-    four = times_to_run(_FIVE_DRAWS, cold=True, processes=4, runs=3)
-    numpys = seconds_to_run(_FIVE_DRAWS.replace("oceannb", "numpy"))
-    plain, patched = (times_to_run(source, runs=3).wall for source in (_GPT2, _PATCHED_GPT2))
-    patched_cold = times_to_run(_PATCHED_GPT2, cold=True, runs=3).wall
+    scripts = _BASELINE, _FIVE_DRAWS, _FIVE_DRAWS.replace("oceannb", "numpy")
+    baseline, warm, numpys = (times.wall for times in times_to_run(*scripts, runs=9))
+    [cold], [four] = (times_to_run(_FIVE_DRAWS, cold=True, processes=n, runs=3) for n in (1, 4))
+    plain, patched = (times.wall for times in times_to_run(_GPT2, _PATCHED_GPT2))
+    patched_cold = times_to_run(_PATCHED_GPT2, cold=True, runs=3)[0].wall
     (small_memory, small), (memory, large) = map(extra_memory_and_time, (4096, 40960))
     recorded, share = deferring.memory()
     rows = [

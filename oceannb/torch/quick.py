@@ -3,6 +3,7 @@
 It gives the bits of `plain.in_place`, which takes all else and gives every error.
 """
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -81,11 +82,15 @@ def ahead_of(name: str, general: Replacement) -> Replacement:
     if name not in _PROGRAMS:
         return general
     torch, (programs_for, names) = sys.modules["torch"], _PROGRAMS[name]
-    known = {getattr(torch, x): (as_dtype(x), programs_for(as_dtype(x))) for x in names}
-    strided = torch.strided
+    usual, strided = {getattr(torch, x) for x in names}, torch.strided
+
+    @functools.cache
+    def known(dtype: Any) -> tuple[DType, Programs] | None:
+        """Not ahead of time: bfloat16 needs ml_dtypes, which is slow to import."""
+        return (as_dtype(dtype), programs_for(as_dtype(dtype))) if dtype in usual else None
 
     def replacement(operation: Any, tensor: Any, *numbers: Any, generator: Any = None) -> Any:
-        found = known.get(tensor.dtype)
+        found = known(tensor.dtype)
         if (
             found
             and tensor.is_cpu
