@@ -21,8 +21,8 @@ demo: $(VENV)/.required
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n 2
 
-test-all: $(VENV)/.dev
-	$(BIN)/python -m pytest -q -n 2 -m 'not slow'
+test-all: test
+	$(BIN)/python -m pytest -q -n 2 -m 'exhaustive and not slow'
 
 test-versions:
 	$(MAKE) test VENV=$(VENV)-oldest PINS="$(OLDEST)"

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from .support import processes
+from .support.sweeps import sweep
 
 FILL = """
     import zlib
@@ -85,7 +86,7 @@ def test_nobody_waits_for_ever_on_a_process_that_was_compiling(fate, tmp_path):
             holder.kill()
 
 
-@pytest.mark.parametrize("chosen", ["the same", "another"])
+@pytest.mark.parametrize("chosen", sweep(["the same", "another"], "another"))
 def test_a_cache_that_cannot_be_written_is_read(chosen, install, checksum):
     # Permissions do not stop root, so the system's answer is changed instead.
     read_only = f"""
@@ -122,6 +123,7 @@ def test_damaged_files_are_replaced(install, checksum):
     assert processes.run(FILL, package=install) == f"{checksum} False"
 
 
+@pytest.mark.exhaustive
 def test_an_edited_formula_is_never_served_stale(install, checksum):
     processes.run(FILL, package=install)
     formula = install / "oceannb" / "formulas" / "philox.py"
@@ -138,6 +140,7 @@ def test_an_editors_lock_is_no_source(install):
     assert processes.run(source, package=install) == before
 
 
+@pytest.mark.exhaustive
 def test_an_install_with_nowhere_to_write(install, checksum):
     # Permissions do not stop root, but files where the folders should be stop everyone.
     blocked = install / "oceannb" / "backends" / "cpu" / "__pycache__"
@@ -147,6 +150,7 @@ def test_an_install_with_nowhere_to_write(install, checksum):
     assert printed == f"{checksum} True" and not list(install.rglob("*.nbc"))
 
 
+@pytest.mark.exhaustive
 def test_an_upgrade_under_a_running_process_does_not_poison_the_cache(install, checksum):
     upgrade = f"""
     import pathlib, oceannb.formulas.philox
