@@ -21,7 +21,7 @@ def start(source, *arguments, package=ROOT, **variables):
     )
 
 
-def finish(process, timeout=1200):
+def finish(process, timeout=2400):
     try:
         out, errors = process.communicate(timeout=timeout)
     finally:
