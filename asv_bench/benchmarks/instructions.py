@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from unittest import mock
 
-from .method import feature, need
+from .method import SMALL, feature, need
 
 HOPPER = 9, 0
 _CUBINS = "backends.cuda.driver.cubins"
@@ -161,7 +161,7 @@ def lines() -> Iterator[str]:
 
 
 class Instructions:
-    params = [list(WORK)]
+    params = [["normal float32", "transposing copy", "hann window"] if SMALL else list(WORK)]
     param_names = ["work"]
 
     def setup(self, work: str) -> None:
