@@ -118,6 +118,7 @@ def _window(name: str) -> None:
 
 def _patched(dtype: str) -> None:
     import torch
+    from torch.distributions import Dirichlet, Gamma
 
     with onb.patch_torch():
         for length in (1, _MANY, _lengths(dtype)[-1]):
@@ -128,7 +129,7 @@ def _patched(dtype: str) -> None:
             torch.empty(length, dtype=torch.bool).bernoulli_(0.5)
         for low, high in ((0.1, 0.9), (2, 9), (99, 999), (0.1, 999)) * (dtype in _FLOATS[:2]):
             x = torch.linspace(low, high, 64 * 64, dtype=getattr(torch, dtype)).view(64, 64)
-            torch.poisson(x), torch._standard_gamma(x), torch._sample_dirichlet(x)
+            torch.poisson(x), Gamma(x, 1).sample(), Dirichlet(x).sample()
             torch.bernoulli(x / 1000), torch.binomial(x.ceil(), x / 1000), torch.normal(x, x)
             torch.multinomial(x, 1), torch.multinomial(x, 9), torch.multinomial(x, 9, True)
 

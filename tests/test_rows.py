@@ -19,7 +19,7 @@ F = onb.Filler
 SEED, STREAM = np.random.PCG64(1).random_raw(2).tolist()
 WEIGHTS = st.lists(st.floats(0, 1) | st.sampled_from([0.0, 0.5, 1.0]), min_size=1, max_size=40)
 
-exact_sum = numba.njit(lambda x: weights.exact_sum(np.int64(x.ctypes.data), x.size))
+exact_sum = numba.njit(lambda x: weights.fsum(np.int64(x.ctypes.data), x.size))
 
 
 @given(WEIGHTS)
