@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import oceannb as onb
 from oceannb.torch.deferred.building import RECORDS
 from oceannb.torch.deferred.history import Ref
-from oceannb.torch.deferred.places import Place, packed, pieces
 from oceannb.torch.deferred.replay import CPU, Replay, part_of
+from oceannb.torch.places import Place, packed, pieces
 
 from .support.architectures import ARCHITECTURES, MORE_ARCHITECTURES
 from .support.deferring import Holder, assert_deferred_alike, assert_same_values, deferred, patched

@@ -16,8 +16,9 @@ from .support.catalogue import CASES
 STORED = Path(__file__).parent / "stored"
 PACKAGE = Path(onb.__file__).parent
 LAYERS = """
-    torch.loaded core formulas backends torch.internals torch.views torch.dtensors torch.gathered
-    engine tensors distributions windows fillers ops random torch cuda ahead __main__ __init__
+    torch.loaded core formulas backends torch.internals torch.views torch.dtensors torch.places
+    torch.gathered engine tensors distributions windows fillers ops random torch cuda ahead
+    __main__ __init__
 """.split()  # noqa: SIM905
 FILES = {".".join(f.relative_to(PACKAGE).with_suffix("").parts): f for f in PACKAGE.rglob("*.py")}
 

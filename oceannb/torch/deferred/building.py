@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 from ..patch import patch_torch
+from ..places import place_of
 from . import hooks
-from .history import Record, Ref, Source, place_of
+from .history import Record, Ref, Source
 from .recording import MemoryGuard, Recorder, flat_view
 
 RECORDS = "_oceannb_records"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .places import Place
+from ..places import Place
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -57,10 +57,6 @@ class Record:
 
     def __deepcopy__(self, memo: Any) -> "Record":
         return self
-
-
-def place_of(tensor: Any) -> Place:
-    return Place(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
 
 
 def mapped(function: Callable[[Any], Any], given: Any) -> Any:

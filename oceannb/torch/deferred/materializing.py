@@ -9,10 +9,11 @@ from tqdm.auto import tqdm
 
 from ...core.entry import entry
 from .. import dtensors, internals
+from ..places import place_of
 from ..views import is_wrapper
 from . import hooks
 from .building import RECORD, RECORDS, SHARED
-from .history import Record, Ref, Source, mark_of, place_of
+from .history import Record, Ref, Source, mark_of
 from .recording import flat_view
 from .replay import Replay, new_tensor, part_of
 

@@ -12,10 +12,10 @@ from torch.overrides import TorchFunctionMode
 
 from ...core.shapes import broadcasts_to
 from .. import internals, plain, views
+from ..places import Place, place_of, shared_by
 from . import hooks
-from .history import Ref, Step, Version, mapped, mark_of, place_of, sources_in
+from .history import Ref, Step, Version, mapped, mark_of, sources_in
 from .operations import OVERWRITING, Kind, family, is_local, kind_of
-from .places import Place, shared_by
 from .replay import CPU, Job, Replay, laid_out
 
 _LEAST_BYTES = 4096  # a smaller tensor costs less than its record

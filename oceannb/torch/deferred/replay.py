@@ -12,9 +12,9 @@ import torch
 from ...core.shapes import Block, Shape
 from .. import plain
 from ..internals import aten
-from .history import Ref, Source, Step, Version, mapped, place_of, sources_in
+from ..places import Place, packed, pieces, place_of, shared_by
+from .history import Ref, Source, Step, Version, mapped, sources_in
 from .operations import rounds_alike_on_a_card
-from .places import Place, packed, pieces, shared_by
 
 CPU = torch.device("cpu")
 _MOST_COVERS = 512

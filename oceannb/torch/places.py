@@ -3,10 +3,10 @@
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ...core.layouts import dense_strides
-from ...core.shapes import Shape
+from ..core.layouts import dense_strides
+from ..core.shapes import Shape
 
 
 class Place(NamedTuple):
@@ -47,6 +47,10 @@ class Place(NamedTuple):
     def unbroadcast(self) -> "Place":
         sizes = zip(self.shape, self.strides, strict=True)
         return self._replace(shape=tuple([size if stride else 1 for size, stride in sizes]))
+
+
+def place_of(tensor: Any) -> Place:
+    return Place(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
 
 
 def _dot(first: Sequence[int], second: Sequence[int]) -> int:
