@@ -133,6 +133,7 @@ def views(ranks):
                     assert_written_alike(code, *place)
                 for code in BY_ROWS:
                     assert_written_alike(code, *rows)
+        shards_in_other_strides(line)
         row = w[5]
         with Allocations() as allocations:
             row.zero_()
@@ -146,6 +147,15 @@ def views(ranks):
         threads_decline_apart(line)
     with pytest.raises(RuntimeError, match="mixed"):
         w.copy_(START)
+
+
+def shards_in_other_strides(line):
+    rows = START[:8].chunk(line.size())[line.get_local_rank()]
+    for local in (rows.t().contiguous().t(), rows.repeat_interleave(2, 1)[:, ::2]):
+        whole = {"shape": (8, 16), "stride": (16, 1)}
+        w, expected = DTensor.from_local(local, line, [Shard(0)], **whole), START[:8].clone()
+        w[1:7, 3::4].neg_(), expected[1:7, 3::4].neg_()
+        assert torch.equal(w.full_tensor(), expected)
 
 
 def draws_and_errors(line):

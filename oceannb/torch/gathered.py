@@ -9,10 +9,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from . import dtensors, internals
 from .internals import local_tensor
+from .places import Place, pieces, place_of
 
 
 class Origin(NamedTuple):
@@ -111,53 +110,28 @@ def _on_any_rank(flag: bool, tensor: Any) -> bool:
 
 
 def _pairs(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
-    """Pieces of this rank's shard of the base, each with the piece of the copy that stands for it.
-
-    The view is halved until each piece is wholly in the shard or wholly out of it.
-    """
+    """Pieces of this rank's shard of the base, each with the piece of the copy that mirrors it."""
     torch, base = sys.modules["torch"], origin.base
     # These two have no memory. The outline's strides say where the view lies in the dense whole.
     whole = torch.empty_like(torch.empty_strided(base.shape, base.stride(), device="meta"))
     outline = origin.view(whole.to(base.dtype))
     if (outline.shape, outline.dtype) != (tensor.shape, base.dtype):
         raise ValueError("cannot write to a gathered view of a DTensor as another dtype or shape")
-    shard, low = local_tensor(base), np.array(dtensors.block_of_shard(base).offset)
-    high, strides = low + shard.shape, np.array(outline.stride(), np.int64)
-    steps = np.array([_index_at(stride, whole) for stride in strides]).reshape(-1, base.ndim)
-
-    def halved(piece: Any, offset: int) -> Iterator[tuple[Any, Any]]:
-        moves, first = np.array(piece.shape, np.int64) - 1, _index_at(offset, whole)
-        last = first + moves @ steps
-        crosses = last >= whole.shape  # as a flattened view does, from one row to the next
-        if not crosses.any():
-            if ((last < low) | (first >= high)).any():
-                return
-            crosses = (first < low) | (last >= high)
-        if crosses.any():
-            axis = int(np.argmax(strides * (moves > 0) * steps[:, crosses].any(axis=1)))
-            front, back = piece.chunk(2, axis)
-            yield from halved(front, offset)
-            yield from halved(back, offset + front.shape[axis] * strides[axis])
-        else:
-            start = shard.storage_offset() + int((first - low) @ shard.stride())
-            yield shard.as_strided(piece.shape, [*map(int, steps @ shard.stride())], start), piece
-
-    values, start = local_tensor(tensor).detach(), outline.storage_offset()
+    shard, values, view = local_tensor(base), local_tensor(tensor).detach(), place_of(outline)
     if _cuts(tensor, outline) <= _cuts(base, whole):
-        start += np.array(dtensors.block_of_shard(tensor).offset, np.int64) @ strides
+        view = view.part(dtensors.block_of_shard(tensor).offset, tuple(values.shape))
     else:  # torch has cut the copy along another axis, so other ranks hold what this one needs
         values = internals.unrecorded(tensor).full_tensor()
-    return halved(values, start) if values.numel() else iter(())
+    if not values.numel() or not shard.numel():
+        return
+    held = place_of(whole).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))
+    axes = sorted((k for k in range(base.ndim) if held.shape[k] > 1), key=whole.stride)[::-1]
+    region = Place(tuple(map(shard.size, axes)), tuple(map(whole.stride, axes)), held.offset)
+    for corner, place in pieces(region, view, tuple(map(shard.stride, axes))):
+        own = shard.as_strided(place.shape, place.strides, shard.storage_offset() + place.offset)
+        yield own, values.as_strided(*place_of(values).part(corner, place.shape))
 
 
 def _cuts(tensor: Any, outline: Any) -> set[tuple[int, ...]]:
     cuts = dtensors.cuts_of(tensor).items()
     return {(outline.shape[axis], outline.stride(axis), *mesh_axes) for axis, mesh_axes in cuts}
-
-
-def _index_at(offset: int, dense: Any) -> np.ndarray:
-    index = np.zeros(dense.ndim, np.int64)
-    for axis in sorted(range(dense.ndim), key=dense.stride, reverse=True):
-        if dense.shape[axis] > 1:
-            index[axis], offset = divmod(offset, dense.stride(axis))
-    return index

@@ -79,16 +79,18 @@ def packed(place: Place) -> tuple[Place, Place]:
     return region, Place(place.shape, tuple(strides), 0)
 
 
-def pieces(region: Place, view: Place) -> Iterator[tuple[Shape, Place]]:
-    """The boxes of a view that lie in a region: each one's corner, and its packed place there.
+def pieces(region: Place, view: Place, steps: Shape = ()) -> Iterator[tuple[Shape, Place]]:
+    """The boxes of a view that lie in a region: each one's corner, and its place in a copy of it.
 
-    The view is cut until each box is wholly in the region or wholly out of it.
+    The copy is packed, unless `steps` are its strides. The view is cut until each box is wholly in
+    the region or wholly out of it.
     """
     if not region.may_meet(view):
         return
-    if region.strides[-1] > 1:  # so that every offset has an index
-        region = Place((*region.shape, 1), (*region.strides, 1), region.offset)
-    rank, dense = len(region.shape), dense_strides(region.shape, 1)
+    steps = steps or dense_strides(region.shape, 1)
+    if region.strides[-1:] != (1,):  # so that every offset has an index
+        region, steps = Place((*region.shape, 1), (*region.strides, 1), region.offset), (*steps, 1)
+    rank = len(region.shape)
     # The measures of `_measures` must lie from 0 to these.
     limits = [region.end - region.offset, *region.strides, *region.shape]
     slopes = list(zip(*[_measures(stride, region) for stride in view.strides], strict=True))
@@ -111,8 +113,8 @@ def pieces(region: Place, view: Place) -> Iterator[tuple[Shape, Place]]:
                 boxes.append((corner, _with(shape, axis, cut)))
                 break
         else:
-            strides = tuple([_dot(step, dense) for step in zip(*slopes[-rank:], strict=True)])
-            yield corner, Place(shape, strides, _dot(starts[-rank:], dense))
+            strides = tuple([_dot(slope, steps) for slope in zip(*slopes[-rank:], strict=True)])
+            yield corner, Place(shape, strides, _dot(starts[-rank:], steps))
 
 
 def _measures(offset: int, region: Place) -> list[int]:
