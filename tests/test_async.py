@@ -99,6 +99,7 @@ def test_a_callback_may_read_the_tensor(stalled):
     assert finished.wait(60) and seen == [2]
 
 
+@pytest.mark.exhaustive
 def test_a_first_fill_may_outlast_the_main_thread(tmp_path):
     source = 'onb.Filler(7).fill_async(np.memmap(sys.argv[1], "int32", "w+", shape=5_000_000))'
     processes.run(source, tmp_path / "out", NUMBA_CACHE_DIR=tmp_path)

@@ -101,6 +101,7 @@ def test_every_narrow_value_and_boundary(name, every_device):
         check_rounding(name, wide, every_device)
 
 
+@pytest.mark.exhaustive
 def test_float16_on_a_cpu_that_cannot_convert_it():
     source = """
         from tests.test_casts import check_rounding, check_widening

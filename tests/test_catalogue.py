@@ -115,6 +115,7 @@ def test_a_cpu_without_vectors_or_fma_gives_the_same_bits():
     assert json.loads(printed) == PINNED
 
 
+@pytest.mark.exhaustive
 def test_the_batches_of_other_cpus_give_the_same_bits(tmp_path):
     source = """
         import json

@@ -75,6 +75,7 @@ def two_ranks(ranks):
     assert model[0].weight.is_meta
 
 
+@pytest.mark.exhaustive
 def test_training_pipeline_stages_and_ranks_seeded_apart(tmp_path):
     run_on_ranks(two_ranks, 2, tmp_path)
 

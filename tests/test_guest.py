@@ -148,6 +148,7 @@ def test_tbb_as_pip_install_target_records_it(tmp_path):
     assert processes.run(source, tmp_path, NUMBA_NUM_THREADS=2) == "1.0"
 
 
+@pytest.mark.exhaustive
 def test_spawned_loader_workers_differ_and_repeat(tmp_path):
     script = tmp_path / "loader.py"
     source = """
@@ -234,6 +235,7 @@ def test_the_demo_runs():
 
 
 @pytest.mark.parametrize("call", ["onb.Filler(2).fill(y)", "onb.Filler(2).add_to(y)"])
+@pytest.mark.exhaustive
 def test_a_first_call_inside_the_compiler_of_a_torch_imported_later(call):
     source = f"""
         assert "torch" not in sys.modules

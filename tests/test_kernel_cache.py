@@ -34,6 +34,7 @@ def stored(folder):
     return sorted(file.name.rpartition("_")[0] for file in folder.rglob("*.nbc*"))
 
 
+@pytest.mark.exhaustive
 def test_processes_compile_each_kernel_once_between_them(install, checksum):
     source = (
         FILL + "    print(*{e.data['dispatcher'].py_func.__qualname__ for _, e in compiles.buffer})"
@@ -55,6 +56,7 @@ def test_processes_compile_each_kernel_once_between_them(install, checksum):
     assert processes.run(FILL, package=install) == f"{checksum} False"
 
 
+@pytest.mark.exhaustive
 def test_calls_that_do_not_recur_compile_no_helpers(install):
     source = """
         import zlib
@@ -112,6 +114,7 @@ def test_ctrl_c_as_llvm_calls_back_into_python(tmp_path):
         assert processes.run(source, *interrupts, NUMBA_CACHE_DIR=tmp_path) == "[0, 1, 2]"
 
 
+@pytest.mark.exhaustive
 def test_damaged_files_are_replaced(install, checksum):
     processes.run(FILL, package=install)
     emptied, cut, flipped, *_ = install.rglob("*.nbc")

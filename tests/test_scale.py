@@ -74,6 +74,7 @@ def test_memory_is_flat_over_many_different_calls():
     assert float(processes.run(MEMORY + source)) < 5
 
 
+@pytest.mark.exhaustive
 def test_mixed_calls_from_threads_with_forks_between():
     source = """
         import os, zlib

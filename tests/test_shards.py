@@ -259,5 +259,6 @@ def flat_shards(ranks):
             assert_same_shards(model, whole)
 
 
+@pytest.mark.exhaustive
 def test_flat_shards_are_refused_until_they_are_gathered(tmp_path):
     run_on_ranks(flat_shards, 2, tmp_path)

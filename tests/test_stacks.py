@@ -20,6 +20,7 @@ DRAWS = """
 """
 
 
+@pytest.mark.exhaustive
 def test_array_parameters_in_a_small_thread():
     """The first run fills the cache, if need be: LLVM's code generator does not fit in 64 KiB."""
     source = "        print(in_a_thread(int(sys.argv[1]), draws))"
