@@ -3,14 +3,15 @@
 from . import processes
 
 _RANK = """
-    import importlib, torch.distributed as dist
+    import importlib, os, torch.distributed as dist
 
     module, function, store, rank, ranks = sys.argv[1:]
     dist.init_process_group("gloo", f"file://{store}", rank=int(rank), world_size=int(ranks))
     getattr(importlib.import_module(module), function)(int(ranks))
     dist.barrier()
     dist.destroy_process_group()
-    print("passed")
+    print("passed", flush=True)
+    os._exit(0)  # torch aborts if one of gloo's threads drops a tensor while Python shuts down
 """
 
 
