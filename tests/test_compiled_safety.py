@@ -60,7 +60,6 @@ def test_no_reference_and_no_memory_leaks(name, rounds):
     assert_leaks_nothing(lambda: [method(*call) for call in CALLS[name]], each, watched)
 
 
-@pytest.mark.exhaustive
 def test_nor_does_a_call_that_is_declined():
     INSTALLED["normal"].compile()
     rng, negative = default_rng(1), [1.0, -1.0]

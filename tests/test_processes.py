@@ -3,14 +3,11 @@
 import textwrap
 import zlib
 
-import pytest
-
 import oceannb as onb
 
 from .support import processes
 
 
-@pytest.mark.exhaustive
 def test_spawned_workers_fill_their_shards_and_share_a_cold_cache(tmp_path):
     source = """
         import multiprocessing, zlib, numpy as np, oceannb as onb
