@@ -2,8 +2,8 @@
 
 import copy
 import io
+import operator
 import pickle
-import sys
 import threading
 
 import numpy as np
@@ -13,8 +13,7 @@ from torch import nn
 
 import oceannb as onb
 from oceannb.torch import plain
-from oceannb.torch.deferred.building import RECORDS
-from oceannb.torch.deferred.replay import CPU, Replay, part_of
+from oceannb.torch.deferred import searching
 
 from .support import processes
 from .support.deferring import (
@@ -22,6 +21,7 @@ from .support.deferring import (
     assert_deferred_alike,
     assert_same_values,
     deferred,
+    described,
     patched,
     tensors_of,
 )
@@ -69,6 +69,12 @@ def with_another_default_dtype(x):
         torch.set_default_dtype(torch.float32)
 
 
+def after_an_error(fail, x):
+    with pytest.raises((RuntimeError, IndexError)):
+        fail()
+    return x
+
+
 def running_means(x):
     norm = nn.BatchNorm1d(2048)
     norm(x.view(2, 2048))
@@ -105,10 +111,30 @@ def running_means(x):
         "with_another_default_dtype(x)",
         "running_means(x)",
         "onb.materialize(onb.deferred_init(nn.Linear, 64, 64)).weight + x",
+        "torch.tensor([x[0, 0], x[63, 63]])",
+        "torch.as_tensor([x[0, 0] > 0, x[63, 63] > 0])",
+        "x.new_tensor([[x[0, 0]], [x[63, 63]]])",
+        "torch.Tensor([x[0, 0], x[63, 63]])",
+        "x.div_(torch.linalg.matrix_norm(x, 2))",
+        "torch.linalg.svdvals(x[:9, :9].clone())",
+        "torch.linalg.eigvalsh(x)",
+        "torch.norm(x, 'nuc')",
+        "torch.linalg.svd(x).Vh.reshape(-1).normal_()",
+        "torch.fft.rfftn(x.view(16, 16, 16)).real.sum(0)",
+        "x[9:].as_strided_scatter(torch.ones(2, 2), (2, 2), (64, 1))",
+        "torch.quasirandom.SobolEngine(2).draw(1024)",
+        "torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize()",
+        "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(64, 64)))(x)",
+        "after_an_error(lambda: x.half().fill_(-1e9), x)",
+        "after_an_error(lambda: x.half().masked_fill_(x > 0, -1e9), x)",
+        "after_an_error(lambda: x.int() // x.int(), x)",
+        "after_an_error(lambda: torch.linalg.cholesky(x), x)",
+        "after_an_error(lambda: x.index_fill_(0, torch.tensor([64]), 1), x)",
+        "after_an_error(lambda: x @ x.double(), x)",
     ],
 )
 def test_whatever_a_constructor_does(code):
-    assert_deferred_alike(lambda: Holder(w=eval(code, globals(), {"x": torch.randn(64, 64)})))
+    assert_deferred_alike(lambda: Holder(w=eval(code, globals() | {"x": torch.randn(64, 64)})))
 
 
 @pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu")])
@@ -212,8 +238,13 @@ def test_only_the_draws_that_last_are_made(monkeypatch):
     "spoil, message",
     [
         (lambda m: m.append(nn.Linear(2, 2, device="meta")), "3.weight is on meta"),
-        (lambda m: setattr(m[2], "bias", nn.Parameter(m[2].bias[:5])), r"2.bias has shape \(5,\)"),
-        (lambda m: nn.init.zeros_(m[2].bias), "2.bias was written to"),
+        (lambda m: m[1].weight.data.add_(torch.ones(64, device="meta")), "1.weight.*no values"),
+        (lambda m: m[2].bias.data[:2].copy_(torch.ones(2, device="meta")), "2.bias.*no values"),
+        (
+            lambda m: setattr(m[1], "mask", m[1].mask * torch.ones(1).to("meta")),
+            "1.mask is on meta",
+        ),
+        (lambda m: setattr(m[2].bias, "data", torch.ones(99).to("meta")), "2.bias is on meta"),
     ],
 )
 def test_what_has_no_record_raises_before_anything_is_allocated(spoil, message):
@@ -240,13 +271,13 @@ def test_other_bad_calls():
 @pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
 def test_a_build_that_raises_leaves_torch_as_it_was(error):
     def build():
-        kept.append(torch.full((64, 64), 3.0))
+        kept.append(torch.full((70_000_000,), 3.0))
         raise error
 
     kept = []
     with pytest.raises(error):
         onb.deferred_init(build)
-    assert not is_patched() and (kept[0] == 3).all()
+    assert not is_patched() and kept[0].is_cpu and (kept[0][-99:] == 3).all()
     assert torch._C._len_torch_dispatch_stack() == torch._C._len_torch_function_stack() == 0
 
 
@@ -269,8 +300,18 @@ def test_other_threads_are_not_recorded():
     theirs = []
     assert_deferred_alike(build)
     assert theirs[0] == theirs[1] > 0
-    with pytest.raises(RuntimeError, match="another thread"):
-        onb.deferred_init(shares_its_work)
+    assert_deferred_alike(shares_its_work)
+
+
+def test_another_thread_reads_the_right_values():
+    def build():
+        table = torch.linspace(1, 2, 2000)
+        in_a_thread(lambda: seen.append((table.sum().item(), table.numpy()[-1])))
+        return Holder(w=table)
+
+    seen = []
+    assert_deferred_alike(build)
+    assert seen[0] == seen[1]
 
 
 @pytest.mark.exhaustive
@@ -301,15 +342,37 @@ def test_a_card_gets_the_cpus_values():
         onb.deferred_init(lambda: tied().cuda())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems must have room for it")
 def test_one_tensor_may_be_larger_than_the_machines_memory():
-    record = vars(deferred(lambda: Holder(w=torch.randn(2**20, 2**18))))[RECORDS]["w"]
+    model = deferred(lambda: Holder(w=torch.randn(2**20, 2**18)))
     expected = onb.Filler.normal(generator=seeded()).new(
-        (2, 3), global_shape=record.shape, offset=(9, 7)
+        (2, 3), global_shape=model.w.shape, offset=(9, 7)
     )
-    assert torch.equal(
-        Replay(part_of(record.source, (9, 7), (2, 3)), CPU).run(), expected.to_torch()
-    )
+    assert model.w[9:11, 7:10].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("bound", [0.9, 3, 4.5, 100])
+def test_a_truncated_normal_is_searched_in_pieces(bound, dtype, monkeypatch):
+    def build():
+        weight = torch.empty(211, 300, dtype=dtype).T
+        return Holder(w=nn.init.trunc_normal_(weight, 0.1, a=-bound, b=bound))
+
+    monkeypatch.setattr(searching, "_PIECE", 5000)
+    assert_deferred_alike(build)
+    sizes, draw = [0], plain.in_place
+    monkeypatch.setattr(plain, "in_place", lambda *a, **k: sizes.append(draw(*a, **k).numel()))
+    deferred(build)
+    assert max(sizes) <= (5000 if bound < 100 else 0)
+
+
+def test_any_mask_is_searched_in_pieces(monkeypatch):
+    def build():
+        x = torch.rand(100, 100)
+        return Holder(w=torch.tensor([(x > 1 - 0.1**k).any() for k in range(8)]))
+
+    monkeypatch.setattr(searching, "_PIECE", 700)
+    model, _ = assert_deferred_alike(build)
+    assert model.w.any() and not model.w.all()
 
 
 def test_drawing_again_until_all_pass_draws_each_round_once(monkeypatch):
@@ -328,5 +391,180 @@ def test_nothing_of_the_patch_is_left_behind():
         for _ in range(2):
             onb.materialize(onb.deferred_init(torch.nn.Linear, 64, 64))
         print(torch._C._dispatch_has_kernel_for_dispatch_key("aten::uniform_", "BackendSelect"))
+        owners = torch.Tensor, torch.nn.Parameter, torch.nn.Module, torch.distributed.tensor.DTensor
+        print([name for x in owners for name, value in vars(x).items() if is_ours(value)])
     """
-    assert processes.run(source) == "False"
+    is_ours = """
+        def is_ours(value):
+            value = getattr(value, "fset", None) or getattr(value, "fget", None) or value
+            code = getattr(getattr(value, "__func__", value), "__code__", None)
+            return "oceannb" in (code.co_filename if code else type(value).__module__)
+    """
+    assert processes.run(is_ours + source).split() == ["False", "[]"]
+
+
+class Tagged(nn.Parameter):
+    def __new__(cls, data, requires_grad=True, tag="copied"):
+        return super().__new__(cls, data, requires_grad)
+
+    def __init__(self, data, requires_grad=True, tag="copied"):
+        self.tag = tag
+
+
+class Packed(nn.Parameter):
+    def __new__(cls, data, requires_grad=False):
+        return torch.Tensor._make_subclass(cls, data, requires_grad)
+
+
+@pytest.mark.parametrize("size", [4, 64])
+def test_subclasses_of_parameter_are_kept(size):
+    def build():
+        model = nn.Module()
+        model.a, model.b = Tagged(torch.randn(size, size), tag="a"), Packed(torch.rand(size, size))
+        return model
+
+    model, _ = assert_deferred_alike(build)
+    assert model.a.tag == "a"
+    model = deferred(build)
+    assert isinstance(model.a, Tagged) and not isinstance(model.a.detach(), nn.Parameter)
+    assert type(type(model.a)(torch.ones(3))) is Tagged
+    for change in (copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))):
+        ours, expected = onb.materialize(change(model)), patched(build)
+        assert (type(ours.a), type(ours.b)) == (Tagged, Packed)
+        assert_same_values(ours, expected)
+
+
+@pytest.mark.parametrize("size", [4, 64])
+def test_attributes_that_view_a_weight_stay_views_of_it(size):
+    def build():
+        model = nn.Linear(size, size)
+        model.head, model.part = model.weight.T, model.weight.data[:3]
+        model.weight.grad = torch.rand(size, size)
+        model.normed = nn.utils.spectral_norm(nn.Linear(size, size))
+        return model
+
+    models = assert_deferred_alike(build)
+    for model in models:
+        model.weight.data.mul_(2), model.normed.weight_orig.data.mul_(2)
+        (model.head * torch.arange(size)).sum().backward()
+    for name in ("head", "part", "weight.grad", "normed.weight"):
+        ours, expected = map(operator.attrgetter(name), models)
+        assert type(ours) is torch.Tensor and torch.equal(ours, expected)
+
+
+def test_a_gradient_that_cannot_reach_its_parameter_raises():
+    model = deferred(tied)
+    loss = model[1].weight.sum()
+    onb.materialize(model)
+    with pytest.raises(RuntimeError, match="run the computation again"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("size", [4, 64])
+def test_a_copy_shares_nothing_with_its_model(size):
+    def build():
+        whole = torch.randn(2, size, size)
+        return Holder(a=whole[0], b=whole[1])
+
+    twin = copy.deepcopy(model := deferred(build))
+    onb.materialize(model).a.data.zero_()
+    assert_same_values(onb.materialize(twin), patched(build))
+
+
+@pytest.mark.parametrize(
+    "compiled", [torch.jit.script, lambda x: torch.jit.trace(x, torch.ones(64))], ids=["s", "t"]
+)
+def test_torchscript_modules(compiled):
+    def build():
+        layer = nn.Linear(64, 64)
+        layer.register_buffer("table", torch.rand(64, 64))
+        return nn.Sequential(compiled(layer))
+
+    model, expected = assert_deferred_alike(build)
+    assert torch.equal(model(torch.ones(64)), expected(torch.ones(64)))
+
+
+@pytest.mark.parametrize(
+    "change, usual, other",
+    [
+        (torch.set_default_dtype, torch.float32, torch.float64),
+        (torch.set_num_threads, torch.get_num_threads(), 3),
+        (torch.set_float32_matmul_precision, "highest", "medium"),
+        (torch.set_flush_denormal, False, True),
+        (torch.use_deterministic_algorithms, False, True),
+    ],
+)
+def test_settings_that_change_in_the_build_or_after_it(change, usual, other):
+    def tensors():
+        x = torch.randn(40000, 32)
+        return x.sum(0).repeat(40), x.T @ x, x.sigmoid(), x[:99] * 1e-39, x.int() * 0.1
+
+    def build():
+        change(usual)
+        before = tensors()
+        change(other)
+        return Holder(**{f"w{k}": x for k, x in enumerate([*before, *tensors()])})
+
+    try:
+        expected, models = patched(build), [deferred(build), deferred(build)]
+        onb.materialize(models[0])
+    finally:
+        change(usual)
+    for model in models:
+        assert_same_values(onb.materialize(model), expected)
+
+
+def test_deterministic_algorithms_fill_no_memory():
+    def build():
+        return Holder(w=torch.empty(2**20, 2**18), small=torch.empty(3))
+
+    torch.use_deterministic_algorithms(True)
+    try:
+        model = deferred(build)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert model.w[5, :9].isnan().all() and model.small.isnan().all()
+
+
+def test_a_long_history_is_pickled():
+    def build():
+        weight = torch.zeros(1000, 300)
+        for k in range(900):
+            weight[k].normal_()
+        return Holder(w=weight)
+
+    stored = pickle.dumps(deferred(build))
+    assert len(stored) < 300_000
+    assert_same_values(onb.materialize(pickle.loads(stored)), patched(build))
+
+
+def test_a_model_that_was_pickled_in_format_1_opens():
+    def build():
+        model = nn.Sequential(nn.Embedding(40, 32, 3), nn.Linear(32, 40), nn.Linear(40, 40))
+        model[1].weight = model[0].weight
+        model[2].weight.data[:5].sin_().mul_(2)
+        model[2].register_buffer("mask", torch.ones(40, 40).tril())
+        return model
+
+    model = pickle.loads((processes.ROOT / "tests/stored/format_1_deferred.pickle").read_bytes())
+    expected = patched(build)
+    expected[2].bfloat16()
+    for each in (model, expected):
+        each[0].weight.data[7].zero_()
+    assert all(x.is_meta for x in tensors_of(model).values())
+    assert described(onb.materialize(model)) == described(expected)
+    assert_same_values(model, expected)
+
+
+def test_a_chain_of_layers_draws_its_first_once(monkeypatch):
+    def build():
+        layers = [nn.Linear(512, 512, bias=False)]
+        for _ in range(40):
+            layers.append(copy.deepcopy(layers[-1]))
+            layers[-1].weight.data.mul_(1.01)
+        return nn.Sequential(*reversed(layers))
+
+    model, expected, drawn, draw = deferred(build), patched(build), [], plain.in_place
+    monkeypatch.setattr(plain, "in_place", lambda *a, **k: drawn.append(draw(*a, **k)))
+    assert_same_values(onb.materialize(model), expected)
+    assert len(drawn) == 1

@@ -9,13 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.torch.deferred.building import RECORDS
-from oceannb.torch.deferred.history import Ref
-from oceannb.torch.deferred.replay import CPU, Replay, part_of
+from oceannb.torch.deferred.replay import part_of
 from oceannb.torch.places import Place, packed, pieces
 
 from .support.architectures import ARCHITECTURES, MORE_ARCHITECTURES
-from .support.deferring import Holder, assert_deferred_alike, assert_same_values, deferred, patched
+from .support.deferring import (
+    Holder,
+    assert_deferred_alike,
+    assert_same_values,
+    bytes_held,
+    deferred,
+    patched,
+)
 from .support.sweeps import sweep
 
 MODELS = ARCHITECTURES | MORE_ARCHITECTURES
@@ -26,9 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def test_a_model_is_its_patched_constructors(name):
     _, expected = assert_deferred_alike(MODELS[name])
     model = deferred(MODELS[name])
-    records = [x for part in model.modules() for x in vars(part).get(RECORDS, {}).values()]
-    kept = sum(x.source.nbytes for x in records if not isinstance(x.source, Ref))
-    assert kept < 0.6 * sum(x.nbytes for x in expected.state_dict().values())
+    assert bytes_held(model) < 0.6 * sum(x.nbytes for x in expected.state_dict().values())
     assert_same_values(onb.materialize(copy.deepcopy(model).half()), expected.half())
 
 
@@ -71,9 +74,9 @@ def test_any_program_of_writes_views_and_copies(steps, dtype, data):
     assert errors[: len(errors) // 2] == errors[len(errors) // 2 :]
     corner = data.draw(st.tuples(st.integers(0, 35), st.integers(0, 35)))
     shape = tuple(data.draw(st.integers(1, 36 - start)) for start in corner)
-    for name, record in vars(deferred(build))[RECORDS].items():
-        part, whole = part_of(record.source, corner, shape), getattr(expected, name).detach()
-        values = Replay(part, CPU).run() if isinstance(part, Ref) else part
+    for name, tensor in deferred(build).named_parameters():
+        values = part_of(tensor.detach(), corner, shape).clone().cpu()
+        whole = getattr(expected, name).detach()
         torch.testing.assert_close(
             values, part_of(whole, corner, shape), rtol=0, atol=0, equal_nan=True
         )

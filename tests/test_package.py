@@ -161,5 +161,5 @@ def test_torchs_private_names_are_used_in_few_modules():
     }
     foreign |= files_matching(r"torch(\.\w+)*\._[a-zA-Z]")
     confined = {"torch.loaded", "torch.internals", "torch.dispatch", "backends.numba_internals"}
-    confined |= {"torch.deferred.hooks"}
+    confined |= {"torch.deferred.hooks", "torch.deferred.callers"}
     assert foreign == confined

@@ -112,7 +112,7 @@ def report() -> str:
     plain, patched = (times.wall for times in times_to_run(_GPT2, _PATCHED_GPT2))
     patched_cold = times_to_run(_PATCHED_GPT2, cold=True, runs=3)[0].wall
     (small_memory, small), (memory, large) = map(extra_memory_and_time, (4096, 40960))
-    recorded, share = deferring.memory()
+    deferred, (many, chained) = deferring.memory(), deferring.growth()
     rows = [
         ("one trivial cached `@njit` call", f"{baseline:.2f} s", ""),
         ("five draws, with NumPy", f"{numpys:.2f} s", ""),
@@ -127,8 +127,12 @@ def report() -> str:
             "16 MiB",
         ),
         ("time at ten times the size", f"{large / small:.1f}×", "linear"),
-        ("`deferred_init` of a Llama of 7 billion", f"{recorded:.0f} MiB more", "100 MiB"),
-        ("one rank's peak in `materialize`", f"{share:.2f}× its shard", "1.25×"),
+        ("`deferred_init` of a Llama of 7 billion", f"{deferred.llama:.0f} MiB more", "100 MiB"),
+        ("the same of `trunc_normal_` at ±3σ", f"{deferred.truncated:.0f} MiB more", "64 MiB"),
+        ("one rank's peak in `materialize`", f"{deferred.drawing:.2f}× its shard", "1.25×"),
+        ("its private peak, loading a checkpoint", f"{deferred.loading:.2f}× its shard", "1.25×"),
+        ("deferring 10⁵ parameters, against 10⁴", f"{many:.1f}× the time", "linear"),
+        ("500 layers, each from the last, against 50", f"{chained:.1f}× the time", "linear"),
     ]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     return "\n".join(["| Start-up and memory | Measured | Limit |", "|---|---|---|", *lines])
@@ -166,4 +170,4 @@ class Memory:
         return extra_memory_and_time(64 if SMALL else 8192)[0]
 
     def track_deferred_llama(self) -> float:
-        return deferring.memory()[0]
+        return deferring.memory().llama

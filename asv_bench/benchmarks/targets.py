@@ -147,6 +147,9 @@ TORCH = {
     "patched torch.distributions": Target(3, 8, building.SAMPLES, 3),
     "GPT-2 medium, deferred and materialised": single(5, 10, deferring.gpt2_medium),
     "one rank's eighth of a Llama against the whole": single(4, 8, deferring.one_rank),
+    "one rank loads its eighth of a checkpoint": single(0.8, 1.5, deferring.checkpoint),
+    "deferring trunc_normal_ at 3 sigmas": single(2, 5, deferring.truncated),
+    "trunc_normal_ with bounds out of reach": single(0.8, 1, deferring.truncated_out_of_reach),
 }
 
 FIXED_COSTS = {

@@ -157,6 +157,9 @@ class _Key:
 class DTensorHandlers:
     """Has `handler` called for the named operations, and for all that write or give a view."""
 
+    first: Callable[..., Any] | None = None
+    """Sees each such call before that, even while no patch is on. It gives None to pass it on."""
+
     def __init__(
         self, handler: Callable[..., Any], names: Container[str], is_on: Callable[[], bool]
     ) -> None:
@@ -175,11 +178,16 @@ class DTensorHandlers:
         ]
         _torchs_handlers.update(handlers)
         for operation in operations:
-            key = operation if operation in handlers else _Key(operation, self._is_on)
+            key = operation if operation in handlers else _Key(operation, self._is_wanted)
             handlers[key] = self._handle
 
+    def _is_wanted(self) -> bool:
+        return self.first is not None or self._is_on()
+
     def _handle(self, operation: Any, args: Any, kwargs: Any) -> Any:
-        _turn.found = None
+        _turn.found, first = None, self.first
+        if first and (result := first(operation, *args, **kwargs)) is not None:
+            return result
         return (self._handler if self._is_on() else unhandled)(operation, *args, **kwargs)
 
 

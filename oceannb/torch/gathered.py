@@ -46,7 +46,8 @@ def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
         _noted()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
     elif _is_copy(result, tensor):
         _noted()[result] = Origin(internals.unrecorded(tensor), view)
-    elif not _may_be_copy(tensor):
+    elif internals.is_part_of_its_storage(result) and not _may_be_copy(tensor):
+        # A whole needs no note, and a cast could not swap a parameter that has a weak reference.
         _noted()[result] = None
 
 

@@ -102,7 +102,11 @@ def has_lost_its_base(dtensor: Any) -> bool:
     storage = dtensor.untyped_storage()
     users = sys.modules["torch._C"]._storage_Use_Count(storage._cdata)
     # This tensor is one user, and the storage's Python object is another.
-    return users > 2 and dtensor.numel() * dtensor.itemsize < storage.nbytes()
+    return users > 2 and is_part_of_its_storage(dtensor)
+
+
+def is_part_of_its_storage(dtensor: Any) -> bool:
+    return dtensor.numel() * dtensor.itemsize < dtensor.untyped_storage().nbytes()
 
 
 def pieces_before(placement: Any) -> int | None:

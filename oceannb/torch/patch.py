@@ -58,7 +58,7 @@ def _replacements() -> dict[str, dispatch.Replacement]:
 
 
 _kernels = dispatch.Kernels(_replacements, _is_on)
-_handlers = dispatch.DTensorHandlers(sharded.handle, sharded.REPLACEMENTS, _is_on)
+dtensor_handlers = dispatch.DTensorHandlers(sharded.handle, sharded.REPLACEMENTS, _is_on)
 
 
 def turn_on(patch: object) -> None:
@@ -81,7 +81,7 @@ def _acquire(user: object) -> None:
             stack.enter_context(_kernels.replacing())
             stack.enter_context(dispatch.recomputations_wrapped(_saved, _as_saved))
             if has_dtensors:
-                _handlers.install()
+                dtensor_handlers.install()
                 stack.enter_context(dispatch.dtensor_factories_replaced(_is_on))
             _installed.enter_context(stack.pop_all())
         _users.add(user)
@@ -100,15 +100,20 @@ class _Recomputation:
     def __init__(self, function: Callable[..., Any], was_patched: bool) -> None:
         self._function, self._was_patched = function, was_patched
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         user, outer = object(), (_thread.was_patched, _thread.ignored)
         try:
             _acquire(user)
             _thread.was_patched, _thread.ignored = self._was_patched, frozenset(_patches)
-            return self._function(*args)
+            return self._function(*args, **kwargs)
         finally:
             _thread.was_patched, _thread.ignored = outer
             _release(user)
+
+
+def as_if_patched(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, run under a patch that holds for its own thread alone."""
+    return _Recomputation(function, True)
 
 
 def _saved(function: Callable[..., Any]) -> _Recomputation:

@@ -70,7 +70,7 @@ def _without_partial(tensor: Any) -> list[Any]:
 
 
 @contextlib.contextmanager
-def _overwriting(tensor: Any) -> Iterator[tuple[Any, Block]]:
+def overwriting(tensor: Any) -> Iterator[tuple[Any, Block]]:
     """The local shard, and where it lies. Of ranks whose shards are summed, the first keeps it."""
     kind, local = sys.modules["torch.distributed.tensor"].Partial, local_tensor(tensor)
     partials = {axis: p for axis, p in enumerate(tensor.placements) if p.is_partial()}
@@ -90,7 +90,7 @@ def _in_place(
         return None
     torch = sys.modules["torch"]
     parts = [_part_for(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
-    with _overwriting(tensor) as (local, block):
+    with overwriting(tensor) as (local, block):
         target = local
         if not views.is_plain(type(local)):  # a wrapper, which has no memory of its own
             target = torch.empty(local.shape, dtype=local.dtype, device=local.device)
@@ -114,7 +114,7 @@ def _refuse(operation: Any, tensor: Any, parameters: list[Any]) -> None:
         )
 
 
-def _cut(whole: Any, local: Any, block: Block) -> Any:
+def cut(whole: Any, local: Any, block: Block) -> Any:
     if not local.numel():  # which, off the mesh, has another number of axes
         return local
     spans = zip(block.offset, local.shape, strict=True)
@@ -135,8 +135,8 @@ def _copy(operation: Any, tensor: Any, source: Any, *args: Any) -> Any:
     if source.requires_grad and sys.modules["torch"].is_grad_enabled():
         return None  # its gradient would be a DTensor, so torch's error stands
     whole = source.expand(tensor.shape)
-    with _overwriting(tensor) as (local, block):
-        operation(local, _cut(whole, local, block), *args)
+    with overwriting(tensor) as (local, block):
+        operation(local, cut(whole, local, block), *args)
     return tensor
 
 
@@ -146,7 +146,7 @@ def _eye(operation: Any, *sizes: int, out: Any) -> Any:
         return None
     if out.shape != (sizes[0], sizes[-1]):
         raise ValueError(f"a DTensor of shape {tuple(out.shape)} cannot be resized for eye{sizes}")
-    with _overwriting(out) as (local, block):
+    with overwriting(out) as (local, block):
         if local.numel():
             local.zero_().diagonal(block.offset[0] - block.offset[1]).fill_(1)
     return out
@@ -225,7 +225,7 @@ def _drawn_from(
         if dtensors.is_dtensor(x):
             x = internals.unrecorded(x).expand(shape).redistribute(placements=like.placements)
             return local_tensor(x).clone()  # which also waits for a collective
-        return _cut(x.expand(shape), local_tensor(like), dtensors.block_of_shard(like))
+        return cut(x.expand(shape), local_tensor(like), dtensors.block_of_shard(like))
 
     parts = [part(x) if torch.is_tensor(x) else x for x in args]
     functional = internals.aten(operation.__name__.replace("_out", "").replace(".out", ".default"))

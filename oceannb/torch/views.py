@@ -105,7 +105,7 @@ def _check_kind(kind: Any) -> None:
     torch = sys.modules["torch"]
     if issubclass(kind, torch.nn.parameter.UninitializedTensorMixin):
         raise ValueError("a lazy parameter has no memory until the module's first forward pass")
-    if is_wrapper(kind):
+    if is_wrapper(kind) and not hasattr(kind, "gets_memory_on_demand"):
         raise TypeError(f"a {kind.__name__} has no memory of its own to read or write")
 
 

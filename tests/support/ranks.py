@@ -16,12 +16,15 @@ _RANK = """
 
 
 def run_on_ranks(function, ranks, folder):
-    """Each calls `function(ranks)`."""
+    """Each calls `function(ranks)`, and finds the folder in the variable `FOLDER`."""
     job = function.__module__, function.__name__, folder / "store"
-    started = [
-        processes.start(_RANK, *job, rank, ranks, GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS=1)
-        for rank in range(ranks)
-    ]
+    variables = {
+        "FOLDER": folder,
+        "GLOO_SOCKET_IFNAME": "lo",
+        "OMP_NUM_THREADS": 1,
+        "MALLOC_PERTURB_": 85,
+    }
+    started = [processes.start(_RANK, *job, rank, ranks, **variables) for rank in range(ranks)]
     try:
         for process in started:
             assert processes.finish(process, 300).endswith("passed")

@@ -18,7 +18,8 @@ def deferred_init(build: Callable[..., Module], /, *args: Any, **kwargs: Any) ->
 
     Its parameters and buffers come back on the `meta` device, and `materialize` gives them the
     values that they would have had under `patch_torch`. torch's generators end where they would
-    have. Any other tensor that outlives the call has its real values.
+    have. Whatever is done to the model meanwhile, such as loading a checkpoint, is recorded too.
+    `build` may take a deferred model, and extend it.
     """
     from .building import built
 
@@ -29,16 +30,17 @@ def deferred_init(build: Callable[..., Module], /, *args: Any, **kwargs: Any) ->
 def materialize(module: Module, device: Any = None, *, progress: bool = False) -> Module:
     """Give memory and values to what `deferred_init` left on `meta`, and return the module.
 
-    It may be any part of the model, and may have been sharded, wrapped, cast or copied. A rank
+    It may be any part of the model, and may have been written to, sharded or cast. A rank
     computes only what it holds, and every rank of a mesh must make the call. What already has
-    memory is left alone. A `meta` tensor with no record raises before anything is allocated.
+    memory is left alone. If any values cannot be known, it raises before anything is allocated.
 
     Args:
         module: A `torch.nn.Module`.
-        device: By default a `DTensor`'s mesh's, or else torch's default device.
+        device: By default a `DTensor`'s mesh's, or else torch's default device. The shards of
+            a CUDA mesh may be put on the CPU.
         progress: Show a tqdm bar, in bytes.
     """
     from .materializing import fill_in
 
-    fill_in(module, device, as_flag(progress, "progress"))
+    fill_in(module, device, progress=as_flag(progress, "progress"))
     return module

@@ -1,107 +1,102 @@
-"""`deferred_init`: runs a build under the recorder, and leaves its records on the modules."""
+"""`deferred_init`: runs a build under the recorder, and puts its model's tensors on `meta`."""
 
-import collections
 import contextlib
 import gc
-import weakref
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import nn
 
 from ..patch import patch_torch
-from ..places import place_of
-from . import hooks
-from .history import Record, Ref, Source
-from .recording import MemoryGuard, Recorder, flat_view
-
-RECORDS = "_oceannb_records"
-"""A module's attribute, with a record for each local name. Sharding replaces the tensors, and
-wrappers change the full names."""
-RECORD = "_oceannb_record"
-"""A tensor's own, which goes first, with its count of writes. It follows a later tie."""
-
-SHARED: weakref.WeakKeyDictionary[Any, Record] = weakref.WeakKeyDictionary()
-"""Each `meta` storage that several tensors view, with the record of all of it."""
-
-_MOST_SALVAGED_BYTES = 1 << 28
+from . import hooks, leases, overrides  # noqa: F401 (they register themselves)
+from .functions import FunctionMode
+from .history import mark_of
+from .materializing import give_memory, named_tensors
+from .recording import Build
+from .replay import CPU
+from .storages import Contents, contents_of, is_on_meta, new_storage
+from .tensors import DeferredTensor, deferred_class, is_deferred, local_part, thread, wrapped
 
 
 def built(build: Callable[[], Any]) -> Any:
-    recorder, is_elsewhere = Recorder(), torch.get_default_device().type != "cpu"
-    on_the_cpu = torch.device("cpu") if is_elsewhere else contextlib.nullcontext()
+    recorder, outer, lease = Build(), thread.build, leases.take()
+    is_elsewhere = torch.get_default_device().type != "cpu"
+    on_the_cpu = CPU if is_elsewhere else contextlib.nullcontext()
     try:
-        with (
-            hooks.without_dispatch_modes(),
-            patch_torch(),
-            on_the_cpu,
-            MemoryGuard(recorder),
-            recorder,
-        ):
+        thread.build = recorder
+        with hooks.without_dispatch_modes(), patch_torch(), on_the_cpu, FunctionMode(), recorder:
             model = build()
-        if not isinstance(model, torch.nn.Module):
-            raise TypeError(f"build must return a torch.nn.Module, not {type(model).__name__}")
-        with hooks.unobserved():
-            _move_to_meta(model, recorder)
-    except BaseException:
-        # The traceback holds the half-built model, for which there may be no room.
-        _give_values(recorder, _MOST_SALVAGED_BYTES)
-        raise
-    if recorder.deferred:
-        gc.collect()  # some may be garbage
-    _give_values(recorder, float("inf"))
+    finally:
+        thread.build = outer
+        del lease  # a traceback would keep it
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"build must return a torch.nn.Module, not {type(model).__name__}")
+    with hooks.unobserved():
+        _put_on_meta(model, recorder)
+        _give_memory_to_the_rest(recorder)
     return model
 
 
-def _give_values(recorder: Recorder, budget: float) -> None:
-    """To the deferred storages that are still alive, from the smallest."""
-    with hooks.unobserved():
-        for storage in sorted(recorder.deferred, key=lambda storage: storage.nbytes()):
-            whole, budget = flat_view(storage, torch.uint8), budget - storage.nbytes()
-            if budget == float("inf") or (budget >= 0 and hooks.is_untouched(whole)):
-                recorder.make_real(whole)
+def _put_on_meta(model: Any, recorder: Build) -> None:
+    small: dict[Any, Contents] = {}  # by the storages of plain tensors
+    buffers: dict[int, Any] = {}
+    # Parameters come first, as each takes all the views of its storage to meta with it.
+    found = sorted(named_tensors(model), key=lambda x: not isinstance(x[-1], nn.Parameter))
+    for full_name, owner, name, tensor in found:
+        local = local_part(tensor)
+        if is_deferred(local):
+            contents = contents_of(local)
+        elif recorder.has_made(tensor):
+            memory = tensor.untyped_storage()
+            contents = small.setdefault(memory, Contents(memory.nbytes(), None, memory))
+        else:
+            continue
+        if not contents.name and local is tensor:  # a shard's history differs from rank to rank
+            contents.build_mark = _mark(contents)
+        contents.name = contents.name or full_name
+
+        if isinstance(tensor, nn.Parameter) or local is not tensor:
+            _put_parameter_on_meta(local, contents)
+            hooks.set_own_tensor(owner, name, tensor)  # for TorchScript, whose C++ holds its own
+        elif type(tensor) is torch.Tensor or (is_deferred(tensor) and not is_on_meta(tensor)):
+            # A buffer may also be held elsewhere, as in a cache, and there it stays on the CPU.
+            if id(tensor) not in buffers:
+                buffers[id(tensor)] = _view_on_meta(tensor, contents, DeferredTensor)
+                vars(buffers[id(tensor)]).update(vars(tensor))
+            hooks.set_own_tensor(owner, name, buffers[id(tensor)])
 
 
-def _move_to_meta(model: Any, recorder: Recorder) -> None:
-    owners = [(x, *item) for x in model.modules() for item in hooks.own_tensors(x).items()]
-    owners = [owner for owner in owners if recorder.has_made(owner[2])]
-    by_storage: dict[Any, dict[int, Any]] = collections.defaultdict(dict)
-    for _, _, tensor in owners:
-        by_storage[tensor.untyped_storage()][id(tensor)] = tensor
-    outlines: dict[int, Any] = {}
-    for storage, tensors in by_storage.items():
-        outlines |= _outlines(storage, list(tensors.values()), recorder)
-    for module, name, tensor in owners:
-        outline = outlines[id(tensor)]
-        vars(module)[RECORDS] = {**vars(module).get(RECORDS, {}), name: vars(outline)[RECORD][0]}
-        if outline is not tensor:
-            hooks.replace_buffer(module, name, outline)
+def _put_parameter_on_meta(parameter: Any, contents: Contents) -> None:
+    gradient = parameter.grad if parameter.is_leaf else None
+    if not is_deferred(parameter):  # it was a lazy module's, or was given a small tensor's data
+        kind = deferred_class(type(parameter))
+        hooks.become(parameter, _view_on_meta(parameter, contents, kind), kind)
+        parameter.grad = gradient
+    for tensor in filter(is_deferred, (parameter, gradient)):
+        hooks.storage_of(tensor).is_on_meta = True
 
 
-def _outlines(storage: Any, tensors: list[Any], recorder: Recorder) -> dict[int, Any]:
-    """What takes the place of each tensor of a storage, by its `id`."""
-    if not all(map(recorder.is_plain_view, tensors)):
-        recorder.make_real(tensors[0])
+def _view_on_meta(tensor: Any, contents: Contents, kind: type) -> Any:
+    view = hooks.view_like(tensor, new_storage(contents, is_on_meta=True))
+    return wrapped(view, kind, tensor.requires_grad)
 
-    def source_of(tensor: Any) -> Source:
-        version = recorder.version_of(tensor)
-        return Ref(version, place_of(tensor)) if version else tensor.detach()
 
-    shared, outlines = torch.UntypedStorage(storage.nbytes(), device="meta"), {}
-    if len(tensors) > 1:
-        whole = flat_view(storage, tensors[0].dtype)
-        SHARED[shared] = Record(tuple(whole.shape), source_of(whole))
-    for tensor in tensors:
-        record, (shape, strides, offset) = (
-            Record(tuple(tensor.shape), source_of(tensor)),
-            place_of(tensor),
-        )
-        outline = flat_view(shared, tensor.dtype).set_(shared, offset, shape, strides)
-        if isinstance(tensor, torch.nn.Parameter):
-            hooks.become(tensor, outline)
-            outline = tensor
-        else:  # a buffer may also be held elsewhere, as in a cache, and there it keeps its values
-            vars(outline.requires_grad_(tensor.requires_grad)).update(vars(tensor))
-        vars(outline)[RECORD] = record, hooks.writes_to(outline)
-        outlines[id(tensor)] = outline
-    return outlines
+def _mark(contents: Contents) -> int:
+    if contents.version:
+        return contents.version.mark
+    return mark_of(torch.empty(0, dtype=torch.uint8, device=CPU).set_(contents.memory))
+
+
+def _give_memory_to_the_rest(recorder: Build) -> None:
+    """To the tensors that outlive the build, and share no storage with a parameter."""
+
+    def rest() -> list[Any]:
+        alive = map(hooks.keep_alive, recorder.tensors.values())
+        return [x for x in alive if is_deferred(x) and not is_on_meta(x)]
+
+    if any(contents_of(x).version for x in rest()):
+        gc.collect()  # some may be garbage
+    for tensor in rest():
+        if is_deferred(tensor):
+            give_memory(tensor, CPU)

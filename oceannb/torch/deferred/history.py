@@ -1,18 +1,20 @@
 """What is recorded: each write to a storage makes a new version of it."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 
 from ..places import Place
+from .loans import Loan
+from .settings import Settings
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@dataclass(eq=False, repr=False)
 class Step:
-    """A call of one of torch's operations. Each tensor is a `Ref`, or else a private copy."""
+    """A call of one of torch's operations. Each tensor is a `Ref`, a private copy or a loan."""
 
     operation: str
     args: list[Any]
@@ -20,21 +22,39 @@ class Step:
     is_in_place: bool  # then it writes its first argument
     is_local: bool  # whether any box of its result can be computed alone, to the same bits
     key: tuple[int, int] | None = None  # of a draw
+    settings: Settings | None = None
+    loan: Loan | None = None
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@dataclass(eq=False, repr=False)
 class Version:
     """A storage's values, with a step's result put in `place`. With no step, it is blank."""
 
     place: Place
     dtype: Any
     step: Step | None = None
-    result: int = 0  # which of the step's
+    result: int = 0  # which of the step's results
     before: "Version | None" = None
     overwrites: bool = True  # or else the step changes what was there
-    cost: int = 0  # the bytes that this and the earlier ones keep, roughly
-    mark: int = 0  # the same on two ranks if their values are
+    fault: str | None = None  # why the values cannot be known
     is_read: bool = False  # by another step
+    mark: int = 0  # a checksum of the history, which is the same on two ranks if their values are
+    depth: int = 0  # greater than that of each version that this one needs
+    may_fail: bool = False  # whether there is a fault or a loan in the history
+
+    def __post_init__(self) -> None:
+        step, needs = self.step, self.needs()
+        self.depth = 1 + max((x.depth for x in needs), default=0)
+        self.may_fail = bool(self.fault or (step and step.loan)) or any(x.may_fail for x in needs)
+        if step:
+            given = step.loan.mark if step.loan else [step.args, step.kwargs]
+            earlier = self.before and self.before.mark
+            self.mark = mark_of([step.operation, given, step.key, self.result, self.place, earlier])
+
+    def needs(self) -> list["Version"]:
+        sources = sources_in([self.step.args, self.step.kwargs]) if self.step else []
+        versions = [source.version for source in sources if isinstance(source, Ref)]
+        return [self.before, *versions] if self.before else versions
 
 
 class Ref(NamedTuple):
@@ -48,42 +68,71 @@ Source = Any
 """A `Ref`, or a tensor that has its values."""
 
 
-@dataclass(eq=False, slots=True, repr=False)
-class Record:
-    """The values of a parameter or a buffer. Copies of a model share it."""
-
-    shape: tuple[int, ...]
-    source: Source
-
-    def __deepcopy__(self, memo: Any) -> "Record":
-        return self
+_NESTED = Ref, torch.Tensor, list, tuple, dict
 
 
 def mapped(function: Callable[[Any], Any], given: Any) -> Any:
-    """For each `Ref` and tensor in an operation's arguments or results."""
+    """Apply `function` to each `Ref` and tensor in an operation's arguments or results."""
     if isinstance(given, Ref | torch.Tensor):
         return function(given)
+    if isinstance(given, Place):
+        return given
     if isinstance(given, dict):
         return {name: mapped(function, x) for name, x in given.items()}
-    return [mapped(function, x) for x in given] if isinstance(given, list | tuple) else given
+    if isinstance(given, list | tuple) and any(isinstance(x, _NESTED) for x in given):
+        return type(given)([mapped(function, x) for x in given])
+    return given
 
 
 def sources_in(given: Any) -> list[Source]:
+    if isinstance(given, Ref | torch.Tensor):
+        return [given]
     found: list[Source] = []
-    mapped(found.append, given)
+    for item in given.values() if isinstance(given, dict) else given:
+        if isinstance(item, Ref | torch.Tensor):
+            found.append(item)
+        elif isinstance(item, list | tuple | dict):
+            found += sources_in(item)
     return found
+
+
+def ancestry(version: Version, is_wanted: Callable[[Version], bool]) -> Iterator[Version]:
+    """A version and those that it needs, each once. The walk ends at any that is not wanted."""
+    waiting, seen = [version], {version}
+    while waiting:
+        version = waiting.pop()
+        if is_wanted(version):
+            yield version
+            unseen = set(version.needs()) - seen
+            waiting += unseen
+            seen |= unseen
+
+
+def verify(version: Version, verified: set[Version]) -> None:
+    """Raise unless its values can be computed. `verified` passes work from call to call."""
+    for earlier in ancestry(version, lambda x: x.may_fail and x not in verified):
+        if earlier.fault:
+            raise ValueError(earlier.fault)
+        if earlier.step and earlier.step.loan:
+            earlier.step.loan.verify()
+        verified.add(earlier)
 
 
 def mark_of(given: Any) -> int:
     def mark(source: Source) -> Any:
         if isinstance(source, Ref):
             return source.version.mark, source.place
-        items = (
-            source.resolve_conj()
-            .resolve_neg()
-            .flatten()
-            .clone(memory_format=torch.contiguous_format)
-        )
-        return zlib.crc32(items.view(torch.uint8).numpy())
+        items = source.resolve_conj().resolve_neg().flatten()
+        packed = items.clone(memory_format=torch.contiguous_format)
+        return zlib.crc32(packed.view(torch.uint8).numpy())
 
     return zlib.crc32(repr(mapped(mark, given)).encode())
+
+
+def __getattr__(name: str) -> Any:
+    """Pickles of format 1 look for their `Record` here."""
+    if name == "Record":
+        from .format_1 import Record
+
+        return Record
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

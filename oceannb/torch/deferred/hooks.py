@@ -1,7 +1,6 @@
 """The private names of torch that deferred initialisation needs."""
 
 import contextlib
-import mmap
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -10,12 +9,19 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from ...core.entry import untraced
-from ..views import is_wrapper
-
-_HUGE_BYTES = 4 << 30
-_MAP_NORESERVE = 0x4000  # `mmap` names it only from Python 3.13
+from ..places import Place, place_of
 
 without_function_modes = torch._C.DisableTorchFunction
+without_subclass_functions = torch._C.DisableTorchFunctionSubclass
+without_dispatch_modes = _disable_current_modes
+without_python_dispatch = torch._C._DisableTorchDispatch
+
+NativeTensor = torch._C.TensorBase
+"""Has a tensor's methods as torch wrote them in C++, whatever has been overridden since."""
+
+MAKE_SUBCLASS = "_make_subclass"
+make_subclass = NativeTensor._make_subclass
+METHODS_ON_STORAGES = "storage", "untyped_storage", "_typed_storage"
 
 
 class DispatchMode(TorchDispatchMode):
@@ -28,16 +34,11 @@ class DispatchMode(TorchDispatchMode):
     def __torch_dispatch__(
         self, operation: Any, kinds: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if any(map(is_wrapper, kinds)):  # it takes the call apart, and its parts come here
-            return NotImplemented
         with without_function_modes():
-            return self.handle(operation, args, kwargs or {})
+            return self.handle(operation, kinds, args, kwargs or {})
 
-    def handle(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def handle(self, operation: Any, kinds: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
-
-
-without_dispatch_modes = _disable_current_modes
 
 
 @contextlib.contextmanager
@@ -48,19 +49,39 @@ def unobserved() -> Iterator[None]:
             yield
 
 
-def unwritten(outline: Any) -> Any:
-    """Like a `meta` tensor, but on the CPU, in pages that nothing has touched."""
-    shape, strides, size = outline.shape, outline.stride(), outline.untyped_storage().nbytes()
-    if size >= _HUGE_BYTES and sys.platform == "linux":  # which might refuse to promise so much
-        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
-        storage = torch.frombuffer(pages, dtype=torch.uint8).untyped_storage()
-        return torch.empty(0, dtype=outline.dtype, device="cpu").set_(storage, 0, shape, strides)
-    return torch.empty_strided(shape, strides, dtype=outline.dtype, device="cpu")._lazy_clone()
+def view_on(
+    storage: Any, dtype: Any, place: Place, is_conj: bool = False, is_neg: bool = False
+) -> Any:
+    """A plain tensor on a storage. No mode sees it being made."""
+    with without_python_dispatch(), without_function_modes():
+        tensor = torch.empty(0, dtype=dtype, device=storage.device)
+        tensor.set_(storage, place.offset, place.shape, place.strides)
+    torch._C._set_conj(tensor, is_conj)
+    torch._C._set_neg(tensor, is_neg)
+    return tensor
 
 
-def is_untouched(tensor: Any) -> bool:
-    """A lazy clone is copy-on-write until its address is taken. Of a huge tensor, none can tell."""
-    return torch._C._is_cow_tensor(tensor) or tensor.untyped_storage().nbytes() >= _HUGE_BYTES
+def view_like(tensor: Any, storage: Any) -> Any:
+    """A plain tensor that views `storage` just as `tensor` views its own."""
+    with without_function_modes():
+        return view_on(storage, tensor.dtype, place_of(tensor), tensor.is_conj(), tensor.is_neg())
+
+
+def storage_without_memory(nbytes: int) -> Any:
+    """A CPU storage that raises when its address is asked for, as by an extension."""
+    storage = torch._C._construct_storage_from_data_pointer(0, torch.device("cpu"), nbytes)
+    torch._C._set_throw_on_mutable_data_ptr(view_on(storage, torch.uint8, Place((0,), (1,), 0)))
+    return storage
+
+
+def storage_of(tensor: Any) -> Any:
+    with without_function_modes():
+        return NativeTensor.untyped_storage(tensor)
+
+
+def tensors_on(storage: Any) -> int:
+    """How many tensors view it. Its Python object is its one other user."""
+    return torch._C._storage_Use_Count(storage._cdata) - 1
 
 
 def argument_names(operation: Any) -> list[str]:
@@ -73,31 +94,78 @@ def is_only_composite(operation: Any) -> bool:
     return has(keys.CompositeImplicitAutograd) and not has(keys.CPU)
 
 
+def parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+    """The device, the dtype and the memory format in a call of `to`. Each may be None."""
+    kwargs.pop("copy", None)
+    args = args[:1] + tuple(x for x in args[1:] if not isinstance(x, bool))
+    with without_function_modes():
+        device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **kwargs)
+    return device, dtype, memory_format
+
+
 def own_tensors(module: Any) -> dict[str, Any]:
     """Its parameters and buffers, without its submodules'."""
-    return {k: x for k, x in (module._parameters | module._buffers).items() if x is not None}
+    named = [*module._parameters.items(), *module._buffers.items()]
+    return {name: tensor for name, tensor in named if tensor is not None}
 
 
-def replace_buffer(module: Any, name: str, tensor: Any) -> None:
-    module._buffers[name] = tensor
+def set_own_tensor(module: Any, name: str, tensor: Any) -> None:
+    table = module._buffers if name in module._buffers else module._parameters
+    table[name] = tensor
 
 
 def writes_to(tensor: Any) -> int:
-    return tensor._version
+    """An inference tensor keeps no count."""
+    return 0 if tensor.is_inference() else tensor._version
 
 
-def become(tensor: Any, other: Any) -> None:
-    """Take another's memory and geometry, and stay the same object, so that all ties hold."""
-    other.requires_grad_(tensor.requires_grad)
+def base_of(tensor: Any) -> Any:
+    """What autograd holds this to be a view of, or None."""
+    return tensor._base
+
+
+def keep_alive(tensor: Any) -> Any:
+    """For a tensor that was found through a weak reference, which older torches must be told of."""
+    tensor._fix_weakref()
+    return tensor
+
+
+def become(tensor: Any, other: Any, kind: type) -> None:
+    """Take another's memory, geometry and graph, and stay the same object, so that ties hold."""
     hooks = tensor._backward_hooks, tensor._post_accumulate_grad_hooks
+    other.__class__, tensor.__class__ = type(tensor), kind
     torch._C._swap_tensor_impl(tensor, other)
-    if hasattr(other, "_local_tensor"):
-        tensor._local_tensor = other._local_tensor
     if hooks[0]:  # assigning these registers them again
         tensor._backward_hooks = hooks[0]
     if hooks[1]:
         tensor._post_accumulate_grad_hooks = hooks[1]
+    if other.requires_grad and other.is_leaf and other._use_count() > 1:
+        other.register_hook(_refuse_gradient)
+
+
+def _refuse_gradient(gradient: Any) -> None:
+    raise RuntimeError(
+        f"a deferred parameter of shape {tuple(gradient.shape)} got its memory after this graph "
+        "was made, so the gradient cannot reach it; run the computation again"
+    )
 
 
 def with_shard(dtensor: Any, local: Any) -> Any:
-    return type(dtensor)(local, dtensor._spec, requires_grad=False)
+    return type(dtensor)(local, dtensor._spec, requires_grad=dtensor.requires_grad)
+
+
+def reset_fsdp(module: Any, changed: set[int]) -> None:
+    """Have FSDP2 pad, pin and note the shards whose `id`s are given, as `to_empty` has it do."""
+    fsdp = sys.modules.get("torch.distributed.fsdp")
+    if not fsdp or not isinstance(module, fsdp.FSDPModule):
+        return
+    state = module._get_fsdp_state()
+    has_several = hasattr(state, "_fsdp_param_groups")  # older torches have one at most
+    for group in state._fsdp_param_groups if has_several else [state._fsdp_param_group]:
+        for parameter in group.fsdp_params if group else ():
+            if id(parameter.sharded_param) in changed:
+                parameter.reset_sharded_param()
+
+
+def apply_to_tensors(module: Any, function: Any, recurse: bool) -> Any:
+    return module._apply(function, recurse=recurse)

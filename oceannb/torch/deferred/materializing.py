@@ -1,6 +1,5 @@
 """`materialize`: checks every `meta` tensor of a module, and then computes each."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,38 +7,64 @@ import torch
 from tqdm.auto import tqdm
 
 from ...core.entry import entry
-from .. import dtensors, internals
-from ..places import place_of
-from ..views import is_wrapper
-from . import hooks
-from .building import RECORD, RECORDS, SHARED
-from .history import Record, Ref, Source, mark_of
-from .recording import flat_view
-from .replay import Replay, new_tensor, part_of
+from .. import dtensors
+from ..places import Place, packed, place_of
+from . import hooks, ranks
+from .history import Ref, Version, verify
+from .predicting import meta_like
+from .replay import CPU, Computed, computed, origin_of
+from .storages import contents_of, is_on_meta, is_replayable
+from .tensors import become_plain, is_deferred, local_part
 
-_AT_ONCE = 1 << 21  # elements, where the values need temporaries
+_LEAST_BYTES_TO_CUT = 1 << 20
 
 
 class _Job(NamedTuple):
+    name: str
     tensor: Any
-    record: Record
     local: Any  # the tensor, or its shard
-    corner: tuple[int, ...]  # of that
     device: Any
 
 
+def named_tensors(module: Any, recurse: bool = True) -> Iterator[tuple[str, Any, str, Any]]:
+    """Each parameter's and buffer's full name, its module, its name there, and the tensor."""
+    for prefix, owner in module.named_modules() if recurse else [("", module)]:
+        for name, tensor in hooks.own_tensors(owner).items():
+            yield f"{prefix}.{name}".lstrip("."), owner, name, tensor
+
+
 @entry
-def fill_in(module: Any, device: Any, progress: bool) -> None:
+def fill_in(
+    module: Any,
+    device: Any,
+    *,
+    progress: bool = False,
+    recurse: bool = True,
+    compares_ranks: bool = True,
+) -> None:
     if not isinstance(module, torch.nn.Module):
         raise TypeError(f"materialize takes a torch.nn.Module, not {type(module).__name__}")
     given, default = None if device is None else torch.device(device), torch.get_default_device()
     with hooks.unobserved():
-        jobs = [_job(*found, given, default) for found in _outlines_in(module)]
-        _compare_ranks([job for job in jobs if dtensors.is_dtensor(job.tensor)])
+        found = list(named_tensors(module, recurse))
+        jobs = _checked_jobs(found, given, default)
+        if compares_ranks:
+            ranks.compare_builds([(x.name, x.tensor) for x in jobs if x.tensor is not x.local])
+        # A tensor that was computed from another comes after it, and starts from its values.
+        jobs.sort(key=lambda job: getattr(contents_of(job.local).version, "depth", 0))
+        known: Computed = {}
         for job in _with_a_bar(jobs) if progress else jobs:
-            _do(job)
-    for part in module.modules():
-        vars(part).pop(RECORDS, None)
+            if is_deferred(job.local):  # or else it got memory with another view of its storage
+                give_memory(job.local, job.device, known)
+            if job.tensor is not job.local and job.device != CPU:
+                moved = hooks.with_shard(job.tensor, job.local)
+                hooks.become(job.tensor, moved, type(job.tensor))
+        changed = {id(job.tensor) for job in jobs}
+        for _, owner, name, tensor in found:
+            if id(tensor) in changed and isinstance(owner, torch.jit.ScriptModule):
+                hooks.set_own_tensor(owner, name, tensor)  # its C++ holds what the tensor was
+        for owner in module.modules():
+            hooks.reset_fsdp(owner, changed)
 
 
 def _with_a_bar(jobs: list[_Job]) -> Iterator[_Job]:
@@ -50,114 +75,106 @@ def _with_a_bar(jobs: list[_Job]) -> Iterator[_Job]:
             bar.update(job.local.nbytes)
 
 
-def _outlines_in(module: Any) -> list[tuple[str, Any, Record]]:
-    """Each `meta` tensor once, with its first name and its record."""
-    found: dict[int, tuple[str, Any, set[Record]]] = {}
-    for prefix, owner in module.named_modules():
-        for name, tensor in hooks.own_tensors(owner).items():
-            if tensor.is_meta:
-                full, record = (
-                    f"{prefix}.{name}".lstrip("."),
-                    vars(owner).get(RECORDS, {}).get(name),
-                )
-                found.setdefault(id(tensor), (full, tensor, set()))[2].update(
-                    [record] if record else []
-                )
-    return [(name, tensor, _record_of(name, tensor, x)) for name, tensor, x in found.values()]
+def _checked_jobs(found: list[tuple[str, Any, str, Any]], given: Any, default: Any) -> list[_Job]:
+    jobs: dict[int, _Job] = {}
+    verified: set[Version] = set()
+    for name, _, _, tensor in found:
+        local = local_part(tensor)
+        if is_deferred(local) and id(tensor) not in jobs:
+            try:
+                if version := contents_of(local).version:
+                    verify(version, verified)
+            except ValueError as error:
+                raise ValueError(f"cannot materialize {name}: {error}") from None
+            jobs[id(tensor)] = _Job(name, tensor, local, _device_for(name, tensor, given, default))
+        elif not is_deferred(local):
+            _refuse_without_values(name, local)
+    return list(jobs.values())
 
 
-def _record_of(name: str, tensor: Any, by_name: set[Record]) -> Record:
-    if RECORD in vars(tensor):
-        record, writes = vars(tensor)[RECORD]
-        if hooks.writes_to(tensor) > writes:
-            raise ValueError(
-                f"{name} was written to on meta, where that is lost; materialize first"
-            )
-    elif len(by_name) == 1:
-        [record] = by_name
-    elif by_name:
-        raise ValueError(f"{name} was tied to another tensor after deferred_init; tie it in build")
-    else:
+def _refuse_without_values(name: str, tensor: Any) -> None:
+    if tensor.is_meta:
         raise ValueError(f"{name} is on meta, and deferred_init has no record of its values")
-    if tuple(tensor.shape) != record.shape:
-        raise ValueError(f"{name} has shape {tuple(tensor.shape)}, but was built as {record.shape}")
-    return record
+    if hasattr(tensor, "__tensor_flatten__"):
+        inner = [getattr(tensor, x) for x in tensor.__tensor_flatten__()[0]]
+        if any(map(is_deferred, inner)):
+            kind = type(tensor).__name__
+            raise TypeError(f"{name} has become a {kind}, which cannot be materialized")
 
 
-def _job(name: str, tensor: Any, record: Record, given: Any, default: Any) -> _Job:
-    local, corner, device = tensor, (0,) * tensor.ndim, given or default
+def _device_for(name: str, tensor: Any, given: Any, default: Any) -> Any:
+    device = given or default
     if dtensors.is_dtensor(tensor):
-        local, own = internals.local_tensor(tensor), torch.device(tensor.device_mesh.device_type)
-        corner, device = dtensors.block_of_shard(tensor).offset, given or own
-        if device.type != own.type:
+        own = torch.device(tensor.device_mesh.device_type)
+        device = given or own
+        if device.type not in (own.type, "cpu"):  # FSDP2 can keep a card's shards on the CPU
             raise ValueError(f"{name} has a mesh on {own}, so it cannot be put on {device}")
-    if is_wrapper(type(local)):
-        raise TypeError(f"{name} has become a {type(local).__name__}, which cannot be materialized")
     if device.type not in ("cpu", "cuda"):
         raise ValueError(f"materialize needs the CPU or a CUDA device for {name}, not {device}")
-    return _Job(
-        tensor, record, local, corner, torch.device(device if device.type == "cuda" else "cpu")
-    )
+    if device.type == "cpu":
+        return CPU
+    return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
 
 
-def _compare_ranks(jobs: list[_Job]) -> None:
-    marks: dict[Any, list[int]] = {}
-    for job in jobs:
-        if job.tensor.device_mesh.get_coordinate() is not None:
-            marks.setdefault(job.tensor.device_mesh, []).append(mark_of(job.record.source))
-    differ = False
-    for mesh, own in marks.items():
-        mark = mark_of(own)
-        greatest = torch.tensor([mark, -mark, differ], device=mesh.device_type)
-        for group in mesh.get_all_groups():
-            torch.distributed.all_reduce(greatest, torch.distributed.ReduceOp.MAX, group)
-        differ = greatest.tolist() != [mark, -mark, 0]
-    if differ:
-        raise ValueError(
-            "the ranks of a mesh were seeded differently, so their shards would not be of one "
-            "model; seed them alike before deferred_init"
-        )
+def give_memory(tensor: Any, device: Any, known: Computed | None = None) -> None:
+    """Make a deferred tensor plain, and with it the other views of its storage but parameters."""
+    with hooks.unobserved():
+        contents, place = contents_of(tensor), place_of(tensor)
+        version = contents.version
+        if version and _is_a_small_part(tensor):
+            verify(version, set())
+            strides = torch.empty_like(meta_like(tensor)).stride()
+            become_plain(tensor, computed(Ref(version, place), strides, device, known))
+            return
+        memory = contents.give_memory(device, known)
+        if memory.device != device:
+            memory = contents.memory = _flat(memory).to(device).untyped_storage()
+        views = [hooks.keep_alive(x) for x in contents.views.values() if x is not tensor]
+        views = [x for x in views if is_deferred(x) and contents_of(x) is contents]
+        _make_plain([tensor, *[x for x in views if is_on_meta(x) == is_on_meta(tensor)]], memory)
+        if known is not None and version and version.dtype == tensor.dtype:
+            _note(known, version, place, memory)
 
 
-def _do(job: _Job) -> None:
-    tensor, local = job.tensor, job.local
-    if local is tensor and (record := SHARED.get(tensor.untyped_storage())):
-        made = _view_of_shared(tensor, record, job.device)
-    else:
-        source = (
-            part_of(job.record.source, job.corner, tuple(local.shape)) if local.numel() else None
-        )
-        made = _values(source, torch.empty_like(local), job.device)
-    hooks.become(tensor, made if local is tensor else hooks.with_shard(tensor, made))
-    vars(tensor).pop(RECORD, None)
+def _make_plain(views: list[Any], memory: Any) -> None:
+    """A view that gradients flow through is taken again from its base, once that is plain."""
+    bases = [None if x.is_leaf else hooks.base_of(x) for x in views]
+    for view, base in zip(views, bases, strict=True):
+        if base is None:
+            _give_view(view, memory)
+    for view, base in zip(views, bases, strict=True):
+        if base is not None and is_deferred(base) and contents_of(base) is contents_of(view):
+            _give_view(base, memory)
+        if base is None or not is_deferred(view):
+            continue
+        if base.dtype == view.dtype and is_replayable(view) and hooks.storage_of(base) is memory:
+            with torch.enable_grad():
+                hooks.become(view, base.as_strided(*place_of(view)), view.plain)
+        else:
+            _give_view(view, memory)
 
 
-def _view_of_shared(tensor: Any, record: Record, device: Any) -> Any:
-    """The first view makes the whole storage, and the record keeps it for the others."""
-    source = record.source
-    if isinstance(source, Ref):
-        source = Replay(source, device).run()
-    record.source, (shape, strides, offset) = source.to(device), place_of(tensor)
-    storage = record.source.untyped_storage()
-    return flat_view(storage, tensor.dtype).set_(storage, offset, shape, strides)
+def _give_view(tensor: Any, memory: Any) -> None:
+    if is_deferred(tensor):
+        become_plain(tensor, hooks.view_like(tensor, memory))
 
 
-def _values(source: Source, outline: Any, device: Any) -> Any:
-    """With the outline's strides and dtype."""
-    shape, strides = tuple(outline.shape), outline.stride()
-    if not isinstance(source, Ref):
-        result = new_tensor(shape, strides, outline.dtype, device)
-        return result if source is None else result.copy_(source)
-    replay = Replay(source, device)
-    is_alike = source.version.dtype == outline.dtype
-    if not replay.is_local or (replay.jobs == 1 and is_alike) or not shape:
-        values = replay.run()
-        if is_alike and values.stride() == strides:
-            return values.data  # which autograd does not take for a view
-        return new_tensor(shape, strides, outline.dtype, device).copy_(values)
-    result = new_tensor(shape, strides, outline.dtype, device)
-    rows, origin = max(_AT_ONCE // math.prod(shape[1:]), 1), (0,) * (len(shape) - 1)
-    for first in range(0, shape[0], rows):
-        part = result[first : first + rows]
-        part.copy_(Replay(part_of(source, (first, *origin), tuple(part.shape)), device).run())
-    return result
+def _is_a_small_part(tensor: Any) -> bool:
+    """Whether most of its storage is out of every tensor's sight, and need not be computed."""
+    contents = contents_of(tensor)
+    if contents.nbytes < max(2 * tensor.nbytes, _LEAST_BYTES_TO_CUT):
+        return False
+    is_alone = sum(map(hooks.tensors_on, contents.storages)) == 1
+    return is_alone and is_replayable(tensor) and place_of(tensor).is_nested
+
+
+def _flat(memory: Any, dtype: Any = torch.uint8) -> Any:
+    return hooks.view_on(memory, dtype, Place((memory.nbytes() // dtype.itemsize,), (1,), 0))
+
+
+def _note(known: Computed, version: Version, place: Place, memory: Any) -> None:
+    region, _ = packed(place)
+    if place.size and region.strides == (1,):
+        flat = _flat(memory, version.dtype)[region.offset : region.end]
+        version, region = origin_of(version, region)
+        known[version] = region, flat

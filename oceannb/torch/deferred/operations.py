@@ -15,9 +15,10 @@ class Kind(enum.Enum):
     ALLOCATION = "it gives memory with no values"
     COMPOSITE = "its kernel only calls other operations, which are recorded in its place"
     DRAW = "it overwrites its first argument from one key"
-    DEFERRABLE = "its results depend on its arguments alone"
-    READER = "it must run at once"
-    UNKNOWN = "it must run at once, and may write to any argument"
+    POINTWISE = "it works element by element, so a miniature shows its strides and its errors"
+    STRUCTURED = "its meta kernel gives the CPU's strides, and no value can make it fail"
+    IMMEDIATE = "it must run at once"
+    UNKNOWN = "it must run at once, and may write to or keep the storage of any argument"
 
 
 def _names(text: str) -> frozenset[str]:
@@ -29,9 +30,15 @@ _VIEWS = _names(
 )
 _COMPOSITES = _names("""
     zeros ones full empty_like zeros_like ones_like full_like empty_permuted clone _to_copy
-    new_empty new_empty_strided new_zeros new_ones new_full
+    new_empty new_empty_strided new_zeros new_ones new_full constant_pad_nd
     rand randn randint rand_like randn_like randint_like normal.float_float normal.float_float_out
 """)
+_STRUCTURED = _names("""
+    arange linspace logspace eye cat stack repeat tril triu tril_ triu_ mm bmm addmm cumsum
+    sum mean linalg_vector_norm linalg_qr
+""")
+# These write, or reach past a view into its storage, where their schemas do not say so.
+_UNDECLARED = "batch_norm", "resize", "_scatter", "as_strided_copy", "sparse", "nested"
 OVERWRITING = _names("copy_ fill_ zero_")
 _ARITHMETIC = _names("add sub rsub mul div")
 # Each of these rounds once or not at all, so vector and scalar loops agree.
@@ -39,6 +46,7 @@ _EXACT = _ARITHMETIC | _names("""
     neg abs clamp clamp_min clamp_max where masked_fill lt le gt ge eq ne
     bitwise_and bitwise_or bitwise_not logical_and logical_or logical_not
 """)
+_DIVISIONS = _names("div floor_divide remainder fmod")
 
 
 def family(operation: Any) -> str:
@@ -48,8 +56,7 @@ def family(operation: Any) -> str:
 @functools.cache
 def kind_of(operation: Any) -> Kind:
     name, tags = family(operation), operation.tags
-    # These write, or move memory, where their schemas do not say so.
-    if operation.namespace != "aten" or "batch_norm" in name or "resize" in name:
+    if operation.namespace != "aten" or name == "copy" or any(x in name for x in _UNDECLARED):
         return Kind.UNKNOWN
     if hooks.is_only_composite(operation) or {name, operation.__name__} & _COMPOSITES:
         return Kind.COMPOSITE
@@ -59,12 +66,21 @@ def kind_of(operation: Any) -> Kind:
         return Kind.ALLOCATION
     if operation.__name__ in plain.RECIPES:
         return Kind.DRAW
-    unforeseeable = (
-        torch.Tag.nondeterministic_seeded,
-        torch.Tag.data_dependent_output,
-        torch.Tag.dynamic_output_shape,
-    )
-    return Kind.READER if any(tag in tags for tag in unforeseeable) else Kind.DEFERRABLE
+    if is_random(operation) or torch.Tag.data_dependent_output in tags:
+        return Kind.IMMEDIATE
+    if torch.Tag.pointwise in tags or name in OVERWRITING or name.rstrip("_") in _EXACT:
+        return Kind.POINTWISE
+    return Kind.STRUCTURED if name in _STRUCTURED else Kind.IMMEDIATE
+
+
+def is_random(operation: Any) -> bool:
+    return torch.Tag.nondeterministic_seeded in operation.tags
+
+
+def may_divide_by_zero(operation: Any, tensors: list[Any]) -> bool:
+    """Dividing integers raises at a zero, and that error must come at once."""
+    is_division = family(operation).rstrip("_") in _DIVISIONS
+    return is_division and not any(x.is_floating_point() or x.is_complex() for x in tensors)
 
 
 def is_local(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> bool:

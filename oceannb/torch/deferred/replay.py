@@ -3,6 +3,7 @@
 import collections
 import ctypes
 import functools
+import math
 import mmap
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,12 +14,14 @@ from ...core.shapes import Block, Shape
 from .. import plain
 from ..internals import aten
 from ..places import Place, packed, pieces, place_of, shared_by
+from . import settings
 from .history import Ref, Source, Step, Version, mapped, sources_in
 from .operations import rounds_alike_on_a_card
 
 CPU = torch.device("cpu")
 _MOST_COVERS = 512
-_HUGE_PAGE = 1 << 21
+_CACHE_LINE, _HUGE_PAGE = 64, 1 << 21
+_AT_ONCE = 1 << 20  # elements, where the values need temporaries
 
 
 class Part(NamedTuple):
@@ -38,15 +41,15 @@ class _Plan(NamedTuple):
     steps: int
 
 
+Computed = dict[Version, tuple[Place, Any]]
+"""Regions that one `materialize` has finished, each with its packed values."""
+
+
 class Replay:
-    """The values of one view. Each job is done once, and its result is freed at its last use.
+    """The values of one view. Each job is done once, and its result is freed at its last use."""
 
-    `memo` passes the last job that had several uses from one replay to the next. A loop that
-    draws again until its values pass a test, as `trunc_normal_` does, then stays linear.
-    """
-
-    def __init__(self, ref: Ref, device: Any, memo: dict[Job, Any] | None = None) -> None:
-        self._memo = memo
+    def __init__(self, ref: Ref, device: Any, known: Computed | None = None) -> None:
+        self._known = known or {}
         self._values: dict[Job, Any] = {}
         self._uses: collections.Counter[Job] = collections.Counter()
         self._plans: dict[Job, _Plan] = {}  # each after those that it needs
@@ -57,11 +60,8 @@ class Replay:
             job, plan = waiting.pop()
             if plan:
                 self._plans[job] = plan
-            elif memo and job in memo:
-                self._plans[job] = _Plan([], functools.partial(memo.__getitem__, job), 0)
-                self._uses[job] += 1  # so that no other job takes it over
             elif job not in self._plans:
-                plan = self._plan_part(job) if isinstance(job, Part) else self._plan_step(job)
+                plan = self._plan(job)
                 self._uses.update(plan.needs)
                 waiting += [(job, plan), *[(need, None) for need in plan.needs]]
         self.jobs, self.steps = len(self._plans), sum(x.steps for x in self._plans.values())
@@ -69,8 +69,6 @@ class Replay:
 
     def run(self) -> Any:
         """A new tensor, with its axes in the view's order and no gaps."""
-        shared = [job for job in self._plans if self._uses[job] > 1 and self._memo is not None]
-        self._uses.update(shared[-1:])
         try:
             for job, plan in self._plans.items():
                 self._values[job] = plan.run()
@@ -78,18 +76,23 @@ class Replay:
                     self._uses[need] -= 1
                     if not self._uses[need]:
                         del self._values[need]
-            if self._memo is not None:
-                self._memo.clear()
-                self._memo.update({job: self._values[job] for job in shared[-1:]})
             return self._result()
         finally:
             self._values.clear()  # the plans hold this object, so only a collection would free it
+
+    def _plan(self, job: Job) -> _Plan:
+        if isinstance(job, Step):
+            return self._plan_step(job)
+        region, flat = self._known.get(job.version, (None, None))
+        if region and shared_by(region, job.region) == job.region.size:
+            return _Plan([], functools.partial(_taken_from, flat, region, job), 0)
+        return self._plan_part(job)
 
     def _reader(self, source: Source, device: Any, needs: list[Job]) -> Callable[[], Any]:
         if not isinstance(source, Ref):
             return lambda: source.to(device)
         region, place = packed(source.place)
-        needs.append(job := Part(source.version, region, device))
+        needs.append(job := Part(*origin_of(source.version, region), device))
         return lambda: self._values[job].as_strided(*place)
 
     def _plan_step(self, step: Step) -> _Plan:
@@ -176,6 +179,32 @@ class Replay:
         return write
 
 
+def origin_of(version: Version, region: Place) -> tuple[Version, Place]:
+    """Where a region was copied from, if it was as it stands. A shard then needs no temporary."""
+    while (step := version.step) and step.operation == "copy_.default":
+        source = step.args[1]
+        if not isinstance(source, Ref) or source.version.dtype != version.dtype:
+            break
+        corner, place = next(pieces(region, version.place), ((), None))
+        if place is None or place.size != region.size or not source.place.shape:
+            break
+        box = _box(source, version.place.shape, corner, place.shape)
+        other_region, other_place = packed(box.place)
+        axes = zip(place.shape, place.strides, other_place.strides, strict=True)
+        if any(size > 1 and stride != other for size, stride, other in axes):
+            break
+        version, region = source.version, other_region
+    return version, region
+
+
+def _taken_from(flat: Any, region: Place, job: Part) -> Any:
+    values = torch.empty(job.region.shape, dtype=flat.dtype, device=job.device)
+    for corner, place in pieces(region, job.region):
+        box = flat.as_strided(place.shape, place.strides, flat.storage_offset() + place.offset)
+        part_of(values, corner, place.shape).copy_(box)
+    return values.view(-1)
+
+
 def _is_hidden(place: Place, covers: list[Place]) -> bool:
     return sum(shared_by(cover, place) for cover in covers) == place.size
 
@@ -183,7 +212,8 @@ def _is_hidden(place: Place, covers: list[Place]) -> bool:
 def _called(step: Step, tensors: list[Any]) -> Any:
     given = iter(tensors)
     args, kwargs = mapped(lambda source: next(given), [step.args, step.kwargs])
-    return aten(step.operation)(*args, **kwargs)
+    with settings.restored(step.settings):
+        return aten(step.operation)(*args, **kwargs)
 
 
 def _box(source: Source, whole: Shape, corner: Shape, shape: Shape) -> Source:
@@ -199,13 +229,47 @@ def part_of(source: Source, corner: Shape, shape: Shape) -> Source:
     return source.as_strided(*place_of(source).part(corner, shape))
 
 
+def computed(ref: Ref, strides: Shape, device: Any, known: Computed | None = None) -> Any:
+    """A view's values, with these dense strides. Where it can, it takes a few rows at a time."""
+    shape, dtype = ref.place.shape, ref.version.dtype
+    if not ref.place.size:
+        return new_tensor(shape, strides, dtype, device)
+    replay = Replay(ref, device, known)
+    if not replay.is_local or replay.jobs == 1 or ref.place.size <= _AT_ONCE:
+        values = replay.run()
+        axes = zip(shape, strides, values.stride(), strict=True)
+        if all(size == 1 or wanted == stride for size, wanted, stride in axes):
+            return values.as_strided(shape, strides).data  # autograd takes that for no view
+        return new_tensor(shape, strides, dtype, device).copy_(values)
+    result = new_tensor(shape, strides, dtype, device)
+    rows, zeros = max(_AT_ONCE // math.prod(shape[1:]), 1), (0,) * (len(shape) - 1)
+    for first in range(0, shape[0], rows):
+        part = result[first : first + rows]
+        part.copy_(Replay(part_of(ref, (first, *zeros), tuple(part.shape)), device, known).run())
+    return result
+
+
 def laid_out(values: Any, source: Source, must_copy: bool = False) -> Any:
-    """With the strides that were recorded, since a kernel's last bits may depend on them."""
-    if not isinstance(source, Ref) or (values.stride() == source.place.strides and not must_copy):
+    """With the strides and alignment that were recorded: a kernel's last bits may follow them."""
+    if not isinstance(source, Ref):
+        return values
+    is_aligned = source.place.offset * values.itemsize % _CACHE_LINE == 0
+    if values.stride() == source.place.strides and is_aligned and not must_copy:
         return values
     own = source.place.unbroadcast()
-    copy = torch.empty_strided(own.shape, own.strides, dtype=values.dtype, device=CPU)
-    return copy.copy_(values.as_strided(own.shape, values.stride())).expand(source.place.shape)
+    copy = copy_with_layout(values.as_strided(own.shape, values.stride()), own)
+    return copy.expand(source.place.shape)
+
+
+def copy_with_layout(values: Any, place: Place) -> Any:
+    """A copy with a place's strides, which starts where the place does in a cache line."""
+    place = place._replace(offset=place.offset % (_CACHE_LINE // values.itemsize))
+    memory = torch.empty(place.end, dtype=values.dtype, device=CPU)
+    target = memory.as_strided(*place)
+    if place.is_nested:
+        return target.copy_(values)
+    memory[place.offset :] = values.as_strided((place.end - place.offset,), (1,))
+    return target
 
 
 def new_tensor(shape: Shape, strides: Shape, dtype: Any, device: Any) -> Any:

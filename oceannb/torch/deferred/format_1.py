@@ -1,0 +1,66 @@
+"""Opens deferred models that were pickled in format 1.
+
+There each tensor was a plain `meta` one, and its record was an attribute of it and of its module.
+Only a module is told when it has been unpickled, so that is where they become deferred tensors.
+"""
+
+import functools
+from typing import Any
+
+from torch import nn
+
+from .. import dtensors
+from ..places import place_of
+from . import hooks, leases, overrides  # noqa: F401 (they register themselves)
+from .history import Ref, Source
+from .storages import Contents, new_storage
+from .tensors import deferred_class, is_deferred, local_part, on_own_memory, wrapped
+
+_BY_NAME, _OWN = "_oceannb_records", "_oceannb_record"
+
+
+class Record:
+    shape: tuple[int, ...]
+    source: Source
+
+    def __new__(cls) -> "Record":
+        record = super().__new__(cls)
+        vars(record)["lease"] = leases.take()
+        return record
+
+
+@leases.override(nn.Module, "__setstate__")
+def _set_state(original: Any) -> Any:
+    @functools.wraps(original)
+    def set_state(module: Any, state: Any) -> None:
+        original(module, state)
+        if records := vars(module).pop(_BY_NAME, None):
+            with hooks.unobserved():
+                _upgrade(module, records)
+
+    return set_state
+
+
+def _upgrade(module: Any, records: dict[str, Record]) -> None:
+    for name, tensor in hooks.own_tensors(module).items():
+        local = local_part(tensor)
+        record, _ = vars(tensor).pop(_OWN, (records.get(name), 0))
+        if is_deferred(local) or not local.is_meta or not record or record.shape != tensor.shape:
+            continue
+        whole = _deferred(record.source)
+        if local is not tensor and local.numel():
+            corner = dtensors.block_of_shard(tensor).offset
+            whole = whole.as_strided(*place_of(whole).part(corner, tuple(local.shape)))
+        values = whole.new_empty_strided(local.shape, local.stride(), dtype=local.dtype)
+        if local.numel():
+            values.copy_(whole)
+        kind = deferred_class(type(local))
+        hooks.become(local, values.requires_grad_(local.requires_grad), kind)
+
+
+def _deferred(source: Source) -> Any:
+    if not isinstance(source, Ref):
+        return wrapped(on_own_memory(source, is_on_meta=True))
+    version = source.version
+    contents = Contents(source.place.end * version.dtype.itemsize, version)
+    return wrapped(hooks.view_on(new_storage(contents, True), version.dtype, source.place))

@@ -1,0 +1,96 @@
+"""The calls that must be seen before torch takes them apart into operations."""
+
+import functools
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ..views import is_plain
+from . import hooks
+from .history import sources_in
+from .materializing import give_memory
+from .recording import AfterBuild, Recorder
+from .replay import CPU
+from .storages import is_on_meta
+from .tensors import is_deferred, is_late, thread
+
+# Under a mode or for a subclass, torch computes these in another way, with other last bits, or
+# they reach their tensors' memory without the dispatcher.
+_UNSEEN_PREFIXES = "linalg_", "_sobol_", "fbgemm_", "choose_qparams"
+_UNSEEN_NAMES = {"norm", "nuclear_norm", "cov", "corrcoef"}
+_RECORDED_NAMES = {"linalg_qr", "linalg_diagonal", "linalg_matmul", "linalg_vector_norm"}
+
+
+def recorder_for(tensors: list[Any]) -> Recorder:
+    if thread.build:
+        return thread.build
+    return AfterBuild() if any(is_deferred(x) and is_on_meta(x) for x in tensors) else Recorder()
+
+
+class FunctionMode(TorchFunctionMode):
+    """In a build, small tensors are plain, so only a mode sees their calls."""
+
+    def __torch_function__(
+        self, function: Any, kinds: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if _must_run_unseen(function):
+            return call(function, args, kwargs or {})
+        return function(*args, **kwargs or {})
+
+
+def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    with hooks.without_subclass_functions():
+        if _must_run_unseen(function):
+            return _run_unseen(function, args, kwargs)
+        if kwargs.get("device") is not None and any(map(is_late, sources_in(args))):
+            return _on_named_device(function, args, kwargs)
+        return function(*args, **kwargs)
+
+
+@functools.lru_cache(maxsize=4096)
+def _must_run_unseen(function: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    is_listed = name in _UNSEEN_NAMES or name.startswith(_UNSEEN_PREFIXES)
+    return is_listed and name not in _RECORDED_NAMES
+
+
+def _run_unseen(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """On plain tensors, and under no mode. For autograd, torch takes the same way for all."""
+    tensors = sources_in([args, kwargs])
+    with hooks.without_function_modes():
+        needs_graph = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+        is_ordinary = all(is_deferred(x) or (is_plain(type(x)) and x.is_cpu) for x in tensors)
+    if needs_graph or not is_ordinary:
+        return function(*args, **kwargs)
+    written = sources_in([kwargs.get("out")])
+    with hooks.without_dispatch_modes(), hooks.without_function_modes():
+        return recorder_for(tensors).run_on_values(function, args, kwargs, written)
+
+
+def _on_named_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """`meta` was taken from a deferred tensor, and means one more. Any other device has memory."""
+    device = torch.device(kwargs["device"])
+    if device.type == "meta":
+        return function(*args, **kwargs | {"device": CPU})
+    result = function(*args, **kwargs)
+    for tensor in filter(is_deferred, sources_in([result])):
+        give_memory(tensor, CPU)
+    return result
+
+
+def to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    """`Tensor.to`. To the CPU it gives the tensor itself, as it does for a real one."""
+    is_like_deferred = any(map(is_deferred, sources_in([args, kwargs])))
+    device, dtype, memory_format = hooks.parse_to(*args, **kwargs)
+    if device is None or is_like_deferred or not is_late(tensor):
+        with hooks.without_subclass_functions():
+            return hooks.NativeTensor.to(tensor, *args, **kwargs)
+    options = {"dtype": dtype, "memory_format": memory_format, "copy": kwargs.get("copy", False)}
+    cast = hooks.NativeTensor.to(tensor, **{k: x for k, x in options.items() if x is not None})
+    if device.type == "cpu":
+        give_memory(cast, CPU)
+    if device.type in ("cpu", "meta"):
+        return cast
+    with hooks.without_subclass_functions():
+        return hooks.NativeTensor.to(cast, device)

@@ -1,0 +1,55 @@
+"""Keeps overrides on torch's classes while any deferred tensor lives, and no longer."""
+
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+_overrides: dict[tuple[Any, str], Callable[[Any], Any]] = {}
+_replaced: dict[tuple[Any, str], Any] = {}  # what each owner had of its own, or None
+_lock = threading.RLock()
+
+
+class Lease:
+    """Each deferred storage holds the one that is alive. The overrides go when it does."""
+
+
+_alive: weakref.WeakSet[Lease] = weakref.WeakSet()
+
+
+def override(owner: Any, *names: str) -> Callable[[Callable[[Any], Any]], Any]:
+    """Decorates a function that takes the original attribute, and gives its replacement."""
+
+    def register(replace: Callable[[Any], Any]) -> Any:
+        _overrides.update({(owner, name): replace for name in names})
+        return replace
+
+    return register
+
+
+def take() -> Lease:
+    with _lock:
+        lease = next(iter(_alive), None)
+        if lease is None:
+            _alive.add(lease := Lease())
+            weakref.finalize(lease, _remove).atexit = False
+        if len(_replaced) < len(_overrides):
+            _install()
+        return lease
+
+
+def _install() -> None:
+    for (owner, name), replace in _overrides.items():
+        if (owner, name) not in _replaced:
+            _replaced[owner, name] = vars(owner).get(name)
+            setattr(owner, name, replace(getattr(owner, name)))
+
+
+def _remove() -> None:
+    with _lock:
+        while _replaced and not any(_alive):  # another thread may have taken a new lease
+            (owner, name), original = _replaced.popitem()
+            if original is None:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, original)

@@ -1,0 +1,182 @@
+"""The methods of `DeferredTensor`. They are apart from the class, which the recorder needs."""
+
+import copy
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import nn
+
+from ...core.entry import untraced
+from ..views import is_plain
+from . import functions, hooks, pickling
+from .callers import hears_meta
+from .history import mapped, sources_in
+from .predicting import meta_like
+from .recording import has_storage
+from .replay import CPU
+from .storages import contents_of, in_memory, is_on_meta, new_storage
+from .tensors import (
+    DeferredParameter,
+    DeferredTensor,
+    become_plain,
+    is_deferred,
+    is_late,
+    noted,
+    on_own_memory,
+    thread,
+    values_of,
+    wrapped,
+)
+
+# torch calls these with its dispatch to Python turned off, as in `torch.tensor([x[0], x[1]])`.
+_READING = "tolist __float__ __int__ __index__ __bool__ __complex__"
+_ON_MEMORY = """
+    numpy data_ptr const_data_ptr share_memory_ apply_ map_ map2_ as_subclass __array__ __dlpack__
+"""
+
+ON_META = {"device": torch.device("meta"), "is_meta": True, "is_cpu": False}
+"""The attributes that tell where a tensor is."""
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    setattr(DeferredTensor, function.__name__, function)
+    return function
+
+
+def _class_method(function: Callable[..., Any]) -> Callable[..., Any]:
+    setattr(DeferredTensor, function.__name__, classmethod(untraced(function)))
+    return function
+
+
+@_class_method
+def __torch_dispatch__(cls: Any, operation: Any, kinds: Any, args: Any, kwargs: Any = None) -> Any:
+    recorder = functions.recorder_for(sources_in([args, kwargs]))
+    with hooks.without_function_modes():
+        return recorder.handle(operation, kinds, args, kwargs or {})
+
+
+@_class_method
+def __torch_function__(cls: Any, function: Any, kinds: Any, args: Any, kwargs: Any = None) -> Any:
+    if not all(issubclass(kind, DeferredTensor) or is_plain(kind) for kind in kinds):
+        return NotImplemented
+    return functions.call(function, args, kwargs or {})
+
+
+@_method
+def to(self: Any, *args: Any, **kwargs: Any) -> Any:
+    return functions.to(self, *args, **kwargs)
+
+
+@_method
+def cpu(self: Any, memory_format: Any = torch.preserve_format) -> Any:
+    return functions.to(self, CPU, memory_format=memory_format)
+
+
+@_method
+def __repr__(self: Any) -> str:
+    with hooks.unobserved():
+        shown = meta_like(self) if is_late(self) else values_of(self)
+        is_parameter = isinstance(self, nn.Parameter)
+        text = repr(shown.requires_grad_(self.requires_grad))
+    return f"Parameter containing:\n{text}" if is_parameter else text
+
+
+@_method
+def __format__(self: Any, spec: str) -> str:
+    return object.__format__(self, spec) if self.ndim else format(self.item(), spec)
+
+
+@_method
+def __copy__(self: Any) -> Any:
+    view = hooks.view_like(self, hooks.storage_of(self))
+    alias = wrapped(view, type(self), self.requires_grad)
+    vars(alias).update(vars(self))
+    return alias
+
+
+@_method
+def __deepcopy__(self: Any, memo: dict[Any, Any]) -> Any:
+    """As torch does it: a parameter is cloned, and other tensors keep sharing their storages."""
+    if isinstance(self, DeferredParameter):
+        return nn.Parameter.__deepcopy__(self, memo)
+    if not self.is_leaf:
+        return torch.Tensor.__deepcopy__(self, memo)  # which words the error
+    if not thread.build and not is_on_meta(self):
+        return copy.deepcopy(_plain_alias(self), memo)
+    key = contents_of(self), "storage"
+    if key not in memo:
+        memo[key] = new_storage(contents_of(self).copy(), is_late(self))
+    result = wrapped(hooks.view_like(self, memo[key]), type(self), self.requires_grad)
+    result.grad = copy.deepcopy(self.grad, memo)
+    vars(result).update(copy.deepcopy(vars(self), memo))
+    return result
+
+
+@_method
+def __reduce_ex__(self: Any, protocol: int) -> Any:
+    return pickling.reduced(self) if is_late(self) else _plain_alias(self).__reduce_ex__(protocol)
+
+
+def _plain_alias(tensor: Any) -> Any:
+    contents_of(tensor).is_exposed = True
+    with hooks.without_function_modes():
+        alias = hooks.make_subclass(tensor.plain, in_memory(tensor), tensor.requires_grad)
+    vars(alias).update(vars(tensor))
+    return alias
+
+
+def _set_data(tensor: Any, values: Any) -> None:
+    if not isinstance(values, torch.Tensor):
+        raise TypeError(f"a tensor's data must be a tensor, not {type(values).__name__}")
+    with hooks.without_function_modes():
+        is_the_builds = thread.build and thread.build.has_made(values)
+        must_keep_graph = not tensor.is_leaf and not is_deferred(values) and has_storage(values)
+        if is_the_builds or must_keep_graph:
+            values = wrapped(on_own_memory(values, is_on_meta(tensor)))
+        if is_deferred(values):
+            hooks.NativeTensor.data.__set__(tensor, values)
+            noted(tensor)
+        else:
+            become_plain(tensor, values)
+
+
+def _reading(name: str) -> Callable[..., Any]:
+    def read(tensor: Any) -> Any:
+        with hooks.unobserved():
+            return getattr(values_of(tensor), name)()
+
+    return read
+
+
+def _on_memory(name: str) -> Callable[..., Any]:
+    def use(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        alias, *args = mapped(lambda x: _plain_alias(x) if is_deferred(x) else x, (tensor, *args))
+        result = getattr(torch.Tensor, name)(alias, *args, **kwargs)
+        return tensor if result is alias else result
+
+    return use
+
+
+def whereabouts(name: str) -> property:
+    """For a deferred tensor or a `DTensor`. It may have memory once the caller has been seen."""
+    on_meta = ON_META[name]
+
+    def ask(tensor: Any) -> Any:
+        if hears_meta(tensor, sys._getframe().f_back):
+            return on_meta
+        with hooks.without_function_modes():
+            return getattr(hooks.NativeTensor, name).__get__(tensor)
+
+    return property(ask)
+
+
+DeferredTensor.data = property(hooks.NativeTensor.data.__get__, _set_data)
+for _name in _READING.split():
+    setattr(DeferredTensor, _name, _reading(_name))
+for _name in (*_ON_MEMORY.split(), *hooks.METHODS_ON_STORAGES):
+    if hasattr(torch.Tensor, _name):
+        setattr(DeferredTensor, _name, _on_memory(_name))
+for _name in ON_META:
+    setattr(DeferredTensor, _name, whereabouts(_name))

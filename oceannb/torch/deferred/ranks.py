@@ -1,0 +1,53 @@
+"""What the ranks of a mesh compare, so that their shards are those of one model."""
+
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from . import hooks
+from .history import mark_of
+from .storages import contents_of, source_of
+from .tensors import is_deferred, local_part
+
+_SEEDED_APART = (
+    "the ranks of a mesh were seeded differently, so their shards would not be of one model; "
+    "seed them alike before deferred_init"
+)
+_ABOVE_ALL_MARKS = 1 << 32
+
+
+def hold_the_same(tensors: list[Any], mesh: Any, axis: int) -> bool:
+    """Whether the ranks along an axis have equal values for these. If not, torch sends them."""
+    with hooks.unobserved():
+        mark = mark_of([source_of(x) if is_deferred(x) else x for x in tensors])
+        extremes = torch.tensor([mark, -mark], device=mesh.device_type)
+        dist.all_reduce(extremes, dist.ReduceOp.MAX, mesh.get_group(axis))
+    is_same = extremes.tolist() == [mark, -mark]
+    if not is_same and mesh.device_type != "cpu":  # whose backend cannot send from the CPU
+        raise ValueError(_SEEDED_APART)
+    return is_same
+
+
+def compare_builds(named: list[tuple[str, Any]]) -> None:
+    """Raise on all ranks if their builds gave a `DTensor` other values.
+
+    A shard that has been overwritten since, as by a checkpoint, has no mark and agrees with any.
+    """
+    by_mesh: dict[Any, dict[str, int]] = {}
+    for name, tensor in named:
+        if tensor.device_mesh.get_coordinate() is not None:
+            mark = contents_of(local_part(tensor)).build_mark
+            by_mesh.setdefault(tensor.device_mesh, {})[name] = mark
+    differing: list[str] = []
+    for mesh, marks in by_mesh.items():
+        rows = [(mark, -(mark or _ABOVE_ALL_MARKS)) for mark in marks.values()]
+        # The last row tells the ranks of this mesh what was found on an earlier one.
+        extremes = torch.tensor([*rows, (bool(differing), 0)], device=mesh.device_type)
+        for group in mesh.get_all_groups():
+            dist.all_reduce(extremes, dist.ReduceOp.MAX, group)
+        names = [*marks, "a tensor of another mesh"]
+        found = zip(names, extremes.tolist(), strict=True)
+        differing += [name for name, (most, negated_least) in found if most > -negated_least]
+    if differing:
+        raise ValueError(f"cannot materialize {differing[0]}: {_SEEDED_APART}")

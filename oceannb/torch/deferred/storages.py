@@ -1,0 +1,114 @@
+"""Deferred storages. The record is kept on the storage, so all views of it see each write."""
+
+import threading
+import weakref
+from typing import Any
+
+import torch
+
+from ...core.entry import entry
+from ..places import Place, place_of
+from . import hooks, leases
+from .history import Ref, Source, Version, verify
+from .replay import CPU, Computed, Replay, computed, laid_out
+
+_MOST_REPLAYED = 64  # steps, after which reading a storage again costs more than keeping it
+
+lock = threading.RLock()
+"""Held while any contents change."""
+
+
+class Contents:
+    """What a deferred storage holds: a `version` to compute, or else `memory` with the values."""
+
+    def __init__(self, nbytes: int, version: Version | None, memory: Any = None) -> None:
+        self.nbytes, self.version, self.memory = nbytes, version, memory
+        self.name = ""  # of the parameter or buffer that it is, or comes from
+        self.build_mark = 0  # the history's checksum when the build ended, or 0
+        self.cost = 0  # the bytes that the history keeps, roughly
+        self.is_exposed = False  # whether the memory's address has been given out
+        self.token: Any = None  # a real storage, which stands for this one in pickles
+        self.storages: weakref.WeakSet[Any] = weakref.WeakSet()
+        # Parameters are left out, as torch refuses to swap a tensor that has a weak reference.
+        self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._replayed = 0
+
+    def copy(self) -> "Contents":
+        with lock, hooks.unobserved():
+            if self.version:
+                self.version.is_read = True
+            memory = None if self.version else self.memory.clone()
+            copy = Contents(self.nbytes, self.version, memory)
+        copy.name, copy.build_mark = self.name, self.build_mark
+        return copy
+
+    @entry
+    def give_memory(self, device: Any = CPU, known: Computed | None = None) -> Any:
+        """Compute the values, and record no further. With `known`, the history is verified."""
+        with lock, hooks.unobserved():
+            if version := self.version:
+                if known is None:
+                    verify(version, set())
+                count = self.nbytes // version.dtype.itemsize
+                whole = version.place if version.place.size == count else Place((count,), (1,), 0)
+                values = computed(Ref(version, whole), whole.strides, device, known)
+                self.memory, self.version = values.untyped_storage(), None
+            return self.memory
+
+    def may_drop_memory(self) -> bool:
+        """Whether nothing but deferred tensors can reach it."""
+        memory = self.memory
+        is_private = memory.device == CPU and memory.resizable() and not self.is_exposed
+        return is_private and not hooks.tensors_on(memory)
+
+    @entry
+    def read(self, tensor: Any) -> Any:
+        """A plain tensor with a view's values. It is a temporary one, where that saves memory."""
+        with lock, hooks.unobserved():
+            if self.version and tensor.numel() and is_replayable(tensor):
+                verify(self.version, set())
+                ref = Ref(self.version, place_of(tensor))
+                replay = Replay(ref, CPU)
+                self._replayed += replay.steps
+                if self._replayed <= _MOST_REPLAYED:
+                    return laid_out(replay.run(), ref)
+            elif not tensor.numel():
+                return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
+        return hooks.view_like(tensor, self.give_memory())
+
+
+def new_storage(contents: Contents, is_on_meta: bool) -> Any:
+    """A storage with no memory, which carries `contents`."""
+    storage = hooks.storage_without_memory(contents.nbytes)
+    storage.contents, storage.is_on_meta, storage.lease = contents, is_on_meta, leases.take()
+    contents.storages.add(storage)
+    return storage
+
+
+def contents_of(tensor: Any) -> Contents:
+    return hooks.storage_of(tensor).contents
+
+
+def is_on_meta(tensor: Any) -> bool:
+    return hooks.storage_of(tensor).is_on_meta
+
+
+def label_of(tensor: Any) -> str:
+    return contents_of(tensor).name or f"a deferred tensor of shape {tuple(tensor.shape)}"
+
+
+def is_replayable(tensor: Any) -> bool:
+    """Whether it views its storage's elements as they are: not as another dtype, or negated."""
+    version = contents_of(tensor).version
+    is_flagged = tensor.is_conj() or tensor.is_neg()
+    return not is_flagged and (version is None or version.dtype == tensor.dtype)
+
+
+def in_memory(tensor: Any) -> Any:
+    """A plain tensor on the same memory, which the storage is given if it has none."""
+    return hooks.view_like(tensor, contents_of(tensor).give_memory())
+
+
+def source_of(tensor: Any) -> Source:
+    version = contents_of(tensor).version
+    return Ref(version, place_of(tensor)) if version else in_memory(tensor)

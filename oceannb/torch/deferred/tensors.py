@@ -1,0 +1,126 @@
+"""`DeferredTensor`, the subclass that brings all that is done to a tensor to the recorder.
+
+To torch's C++ it is a CPU tensor, so each operation takes the way that it takes on the real
+model. Only Python is told that it is on `meta`, once its build has ended.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import nn
+
+from .. import dtensors, internals
+from . import hooks
+from .storages import Contents, contents_of, in_memory, is_on_meta, new_storage
+
+
+class _Thread(threading.local):
+    build: Any = None  # the recorder of the `deferred_init` that this thread is in
+
+
+thread = _Thread()
+
+
+class DeferredTensor(torch.Tensor):
+    """`methods.py` gives it its behaviour, which needs the modules that make such tensors."""
+
+    plain: Any = torch.Tensor  # the class that it will have once it has memory
+    gets_memory_on_demand = True
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """Libraries make a new parameter by calling an old one's class."""
+        made = cls.plain.__new__(cls.plain, *args, **kwargs)
+        if not isinstance(made, cls):  # or else Python calls this itself
+            made.__init__(*args, **kwargs)
+        return made
+
+
+class DeferredParameter(DeferredTensor, nn.Parameter):
+    plain = nn.Parameter
+
+
+_classes: dict[type, Any] = {torch.Tensor: DeferredTensor, nn.Parameter: DeferredParameter}
+
+
+def deferred_class(plain: Any) -> Any:
+    """A subclass of `Parameter` keeps its own methods, and its `super()` leads to ours."""
+    if plain not in _classes:
+        names = {"plain": plain, "__new__": vars(DeferredTensor)["__new__"]}
+        _classes[plain] = type(plain)(plain.__name__, (plain, DeferredParameter), names)
+    return _classes[plain]
+
+
+def is_deferred(tensor: Any) -> bool:
+    return isinstance(tensor, DeferredTensor)
+
+
+def local_part(tensor: Any) -> Any:
+    """A `DTensor`'s shard. Any other tensor is whole."""
+    return internals.local_tensor(tensor) if dtensors.is_dtensor(tensor) else tensor
+
+
+def is_late(tensor: Any) -> bool:
+    """Whether it belongs to a finished build, and this thread is in no other."""
+    local = local_part(tensor)
+    return is_deferred(local) and is_on_meta(local) and not thread.build
+
+
+def wrapped(view: Any, kind: Any = DeferredTensor, requires_grad: bool = False) -> Any:
+    """Make a deferred tensor of a plain one that views a deferred storage."""
+    with hooks.without_function_modes():
+        return noted(hooks.make_subclass(kind, view, requires_grad))
+
+
+def noted(tensor: Any) -> Any:
+    """Keep track of a deferred tensor, so that it gets memory together with its storage."""
+    if not isinstance(tensor, DeferredParameter):
+        contents_of(tensor).views[id(tensor)] = tensor
+    if thread.build:
+        thread.build.tensors[id(tensor)] = tensor
+    return tensor
+
+
+def on_own_memory(tensor: Any, is_on_meta: bool) -> Any:
+    """A view like this plain tensor, of a new deferred storage that keeps its memory."""
+    memory = hooks.storage_of(tensor)
+    contents = Contents(memory.nbytes(), None, memory)
+    return hooks.view_like(tensor, new_storage(contents, is_on_meta))
+
+
+def values_of(tensor: Any) -> Any:
+    """A plain tensor to read, and not to keep."""
+    return contents_of(tensor).read(tensor) if is_deferred(tensor) else tensor
+
+
+def become_plain(tensor: Any, values: Any) -> None:
+    """Turn a deferred tensor into one on the memory of `values`, and keep its place in autograd."""
+    with hooks.unobserved():
+        gradient = tensor.grad if tensor.is_leaf else None
+        other = _in_the_graph(tensor, values.data)
+        hooks.become(tensor, other, tensor.plain)
+        if is_deferred(gradient):
+            become_plain(gradient, in_memory(gradient).to(tensor.device))
+        if gradient is not None and gradient.shape == tensor.shape:
+            tensor.grad = gradient.to(tensor)
+
+
+def _in_the_graph(tensor: Any, values: Any) -> Any:
+    if tensor.is_leaf:
+        return values.requires_grad_(tensor.requires_grad)
+    with torch.enable_grad():
+        return _Alias.apply(tensor, lambda: values)
+
+
+class _Alias(torch.autograd.Function):
+    """Gives other memory to a result of autograd's. The values come through a function, since
+    autograd would make a view of an argument that is returned."""
+
+    @staticmethod
+    def forward(context: Any, tensor: Any, values: Callable[[], Any]) -> Any:
+        return values()
+
+    @staticmethod
+    def backward(context: Any, gradient: Any) -> Any:
+        return gradient.cpu(), None
