@@ -68,30 +68,31 @@ Source = Any
 """A `Ref`, or a tensor that has its values."""
 
 
-_NESTED = Ref, torch.Tensor, list, tuple, dict
+_SOURCES, _CONTAINERS = (Ref, torch.Tensor), (list, tuple, dict)
+_LEAVES = frozenset([int, float, bool, str, type(None), torch.dtype, Place])  # the quick way out
 
 
 def mapped(function: Callable[[Any], Any], given: Any) -> Any:
     """Apply `function` to each `Ref` and tensor in an operation's arguments or results."""
-    if isinstance(given, Ref | torch.Tensor):
-        return function(given)
-    if isinstance(given, Place):
+    if type(given) in _LEAVES:
         return given
+    if isinstance(given, _SOURCES):
+        return function(given)
     if isinstance(given, dict):
         return {name: mapped(function, x) for name, x in given.items()}
-    if isinstance(given, list | tuple) and any(isinstance(x, _NESTED) for x in given):
+    if isinstance(given, list | tuple):
         return type(given)([mapped(function, x) for x in given])
     return given
 
 
 def sources_in(given: Any) -> list[Source]:
-    if isinstance(given, Ref | torch.Tensor):
-        return [given]
     found: list[Source] = []
-    for item in given.values() if isinstance(given, dict) else given:
-        if isinstance(item, Ref | torch.Tensor):
+    for item in given.values() if type(given) is dict else given:
+        if type(item) in _LEAVES:
+            continue
+        if isinstance(item, _SOURCES):
             found.append(item)
-        elif isinstance(item, list | tuple | dict):
+        elif isinstance(item, _CONTAINERS):
             found += sources_in(item)
     return found
 

@@ -104,7 +104,7 @@ class Replay:
             given = [laid_out(read(), x) for read, x in zip(readers, sources, strict=True)]
             if step.is_in_place:
                 given[0] = laid_out(given[0], sources[0], must_copy=True)
-            return sources_in(_called(step, given))
+            return sources_in([_called(step, given)])
 
         return _Plan(needs, run, 1)
 

@@ -12,6 +12,7 @@ where the last one stopped, and looks at a later draw only where the earlier one
 import weakref
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from ...core.entry import entry
@@ -155,10 +156,15 @@ def _search_draws(mask: Ref, test: _Test) -> bool | None:
 def _outside(draw: Ref, test: _Test, start: int, among: Any) -> Any:
     """The indices at which a draw is out of bounds: in a whole piece, or among those given."""
     if among is None:
-        values = _piece(draw, start, start + _piece_size(draw.place))
-    else:
-        row = _row_size(draw.place)
-        first, stop = int(among[0]) // row * row, (int(among[-1]) // row + 1) * row
-        values = _piece(draw, first, stop)[among - first]
-    found = ((values < test.low) | (values > test.high)).nonzero().view(-1)
-    return found + start if among is None else among[found]
+        return start + _indices_outside(_piece(draw, start, start + _piece_size(draw.place)), test)
+    row = _row_size(draw.place)
+    first, stop = int(among[0]) // row * row, (int(among[-1]) // row + 1) * row
+    return among[_indices_outside(_piece(draw, first, stop)[among - first], test)]
+
+
+def _indices_outside(values: Any, test: _Test) -> Any:
+    """NumPy compares several times faster. As torch does, this first rounds the bounds."""
+    bounds = torch.tensor([test.low, test.high], dtype=torch.float64).to(values.dtype)
+    wide = torch.float64 if values.dtype == torch.float64 else torch.float32
+    numbers, (low, high) = values.to(wide).numpy(), bounds.to(wide).numpy()
+    return np.flatnonzero((numbers < low) | (numbers > high))
