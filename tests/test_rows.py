@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.backends.cpu import weights
+from oceannb.backends.cpu.kernels import weights
 from oceannb.random import default_rng, fold
 from oceannb.random.methods import INSTALLED
 

@@ -63,7 +63,7 @@ Call = tuple[Plan, bytes, int, tuple[Any, ...]]
 
 @functools.cache
 def _finder() -> Callable[..., Any]:
-    return on_cpu("geometry").finder(plans, pending.spans, next_key, pending.begin_write)
+    return on_cpu("kernels.geometry").finder(plans, pending.spans, next_key, pending.begin_write)
 
 
 def _find_at_first(program: Program, target: Array, first: int, key: Any, overwrites: bool) -> Any:

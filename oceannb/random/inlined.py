@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..backends.cpu.intrinsics import WORD, on_stack
 from ..backends.cpu.kernels.heavy import Heavy
+from ..backends.cpu.kernels.intrinsics import WORD, on_stack
 from ..backends.cpu.kernels.slots import Access
 from ..backends.machine import Machine, Variable
 from ..core.dtypes import UNSIGNED, DType, bool_, float64, int64, uint64

@@ -59,7 +59,7 @@ class Method:
         with forks.compiling:
             calls, module = _module("calls"), _module(_MODULES.get(self.name, "elementwise"))
             body = getattr(module, self.name if self.name in _MODULES else "body")
-            is_stored = on_cpu("compiler").is_stored
+            is_stored = on_cpu("kernels.compiler").is_stored
             if self.table is not None or (
                 only_if_stored and not is_stored("method", body.__name__)
             ):
@@ -73,7 +73,7 @@ class Method:
             given = tuple(defaults), np.array(slots), tuple(map(values.get, range(calls.SLOTS)))
             known = calls.Known(self.plain, self.owner, *given, own)
             self.kept = known, calls.kernel_of(body)
-            self.table = on_cpu("objects").table_of(known)
+            self.table = on_cpu("kernels.objects").table_of(known)
             self.definition.address = self.kept[1].address
 
 

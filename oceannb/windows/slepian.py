@@ -11,8 +11,8 @@ import math
 import numpy as np
 from numba import types
 
-from ..backends.cpu.compiler import Kernel, compile_kernel
-from ..backends.cpu.intrinsics import WORD
+from ..backends.cpu.kernels.compiler import Kernel, compile_kernel
+from ..backends.cpu.kernels.intrinsics import WORD
 from ..backends.machine import Machine, traced
 from ..core.dtypes import float64
 from ..core.view import address_of

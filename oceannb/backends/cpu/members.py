@@ -9,11 +9,11 @@ from numba import types
 
 from ...core.view import address_of
 from ..words import ARGUMENTS, TARGET
-from . import objects as c
-from .calls import call_walker
-from .compiler import Kernel, compile_kernel
-from .geometry import AXES_BYTES, Known, extent_of, read_array, read_known
-from .intrinsics import WORD, peek, poke, reader, scratch
+from .kernels import objects as c
+from .kernels.calls import call_walker
+from .kernels.compiler import Kernel, compile_kernel
+from .kernels.geometry import AXES_BYTES, Known, extent_of, read_array, read_known
+from .kernels.intrinsics import WORD, peek, poke, reader, scratch
 from .schedule import Schedule
 
 _reserve_axes, _reserve_words = scratch(AXES_BYTES), scratch((ARGUMENTS + 1) * WORD)

@@ -19,9 +19,9 @@ from ...core.builtins import keep_for_ever
 from ...core.threads import cores
 from ...core.view import address_of
 from ..machine import CACHE_LINE
-from .calls import call_driver, call_worker, kernel_fails, raise_kept
-from .compiler import Kernel, compile_kernel
-from .intrinsics import (
+from .kernels.calls import call_driver, call_worker, kernel_fails, raise_kept
+from .kernels.compiler import Kernel, compile_kernel
+from .kernels.intrinsics import (
     WORD,
     fetch_add,
     lines_on_stack,

@@ -10,11 +10,11 @@ import numpy as np
 from ...core.builtins import keep_for_ever
 from ...core.threads import own_limit
 from ..numba_internals import thread_limit
-from . import objects as c
 from . import pool
-from .calls import kernel_fails
-from .compiler import Kernel, subroutine
-from .intrinsics import WORD, peek, poke, reader, scratch
+from .kernels import objects as c
+from .kernels.calls import kernel_fails
+from .kernels.compiler import Kernel, subroutine
+from .kernels.intrinsics import WORD, peek, poke, reader, scratch
 from .pool import MOST_THREADS
 from .walker import Tables, walker
 from .walks import ENDLESS, Walk

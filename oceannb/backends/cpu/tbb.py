@@ -16,8 +16,8 @@ from ...core.dtypes import int32, int64
 from ...formulas.values import Value
 from .. import numba_internals
 from ..machine import Machine, traced
-from .calls import call_worker
-from .compiler import Kernel, compile_kernel
+from .kernels.calls import call_worker
+from .kernels.compiler import Kernel, compile_kernel
 
 
 def driver_here() -> Kernel | None:

@@ -14,9 +14,9 @@ from ...core.shapes import MAX_DIMENSIONS
 from ...core.view import address_of
 from ..machine import CACHE_LINE
 from . import kernels
-from .calls import call_step
-from .compiler import Kernel, compile_kernel
-from .intrinsics import WORD, fence, free, malloc, peek, poke, reader, scratch
+from .kernels.calls import call_step
+from .kernels.compiler import Kernel, compile_kernel
+from .kernels.intrinsics import WORD, fence, free, malloc, peek, poke, reader, scratch
 from .walks import Step, Walk
 
 BUFFER = -1

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from ...backends.cpu import objects as c
-from ...backends.cpu.compiler import Kernel, compile_kernel, subroutine
-from ...backends.cpu.intrinsics import WORD, peek, peek_real, poke, reader, scratch
+from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels.compiler import Kernel, compile_kernel, subroutine
+from ...backends.cpu.kernels.intrinsics import WORD, peek, peek_real, poke, reader, scratch
 from ...backends.words import ARGUMENTS, SEED, STREAM
 from ...core.builtins import held_offset
 from ...core.dtypes import float64, int64

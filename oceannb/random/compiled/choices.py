@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.cpu import objects as c
-from ...backends.cpu import weights
-from ...backends.cpu.compiler import subroutine
-from ...backends.cpu.intrinsics import WORD, bit_length, peek, poke, scratch
+from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels import weights
+from ...backends.cpu.kernels.compiler import subroutine
+from ...backends.cpu.kernels.intrinsics import WORD, bit_length, peek, poke, scratch
 from ...backends.words import ARGUMENTS
 from ...core.dtypes import int64
 from ...distributions.indices import MOST_CATEGORIES

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ...backends.cpu import objects as c
-from ...backends.cpu.compiler import subroutine
-from ...backends.cpu.geometry import bits_of
-from ...backends.cpu.intrinsics import WORD, accessors, peek, peek_real, poke, scratch
+from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels.compiler import subroutine
+from ...backends.cpu.kernels.geometry import bits_of
+from ...backends.cpu.kernels.intrinsics import WORD, accessors, peek, peek_real, poke, scratch
 from ...backends.words import ARGUMENTS
 from ...core import dtypes
 from ...core.dtypes import DType, float32, float64, int64

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.cpu import objects as c
-from ...backends.cpu.calls import kernel_fails
-from ...backends.cpu.compiler import compile_kernel, subroutine
-from ...backends.cpu.intrinsics import WORD, on_stack, peek, poke, scratch
+from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels.calls import kernel_fails
+from ...backends.cpu.kernels.compiler import compile_kernel, subroutine
+from ...backends.cpu.kernels.intrinsics import WORD, on_stack, peek, poke, scratch
 from ...backends.cpu.kernels.slots import Row
 from ...backends.cpu.schedule import ran_short, read_short_walks
 from ...backends.machine import Machine, Variable, traced

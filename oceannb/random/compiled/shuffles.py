@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.cpu import objects as c
-from ...backends.cpu.compiler import subroutine
-from ...backends.cpu.intrinsics import (
+from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels.compiler import subroutine
+from ...backends.cpu.kernels.intrinsics import (
     WORD,
     accessors,
     bit_length,

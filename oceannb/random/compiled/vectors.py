@@ -4,11 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.cpu import objects as c
-from ...backends.cpu.compiler import subroutine
-from ...backends.cpu.geometry import bits_of
-from ...backends.cpu.intrinsics import WORD, bit_length, peek, peek_real, poke, poke_real, scratch
-from ...backends.cpu.weights import fsum
+from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels.compiler import subroutine
+from ...backends.cpu.kernels.geometry import bits_of
+from ...backends.cpu.kernels.intrinsics import (
+    WORD,
+    bit_length,
+    peek,
+    peek_real,
+    poke,
+    poke_real,
+    scratch,
+)
+from ...backends.cpu.kernels.weights import fsum
 from ...backends.words import ARGUMENTS, STREAM
 from ...core.dtypes import float64, int64
 from ...distributions.table import DISTRIBUTIONS

@@ -3,7 +3,7 @@
 import functools
 
 from ...machine import traced
-from ..compiler import Kernel, compile_kernel
+from .compiler import Kernel, compile_kernel
 from .heavy import Heavy
 from .light import Light, Memmove
 from .transposers import Join, Split, Squares

@@ -15,7 +15,7 @@ from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ... import numba_internals
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
-from ..intrinsics import copy_bytes, on_stack, prefetch
+from .intrinsics import copy_bytes, on_stack, prefetch
 from .retries import Retries, room_for
 from .shuffles import end_to_end, zip_groups
 from .slots import Access, Call, Row, load, store

@@ -15,7 +15,7 @@ from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
 from ...machine import CACHE_LINE, Machine, Variable, cpu_features
-from ..intrinsics import WORD, copy_bytes, prefetch, set_bytes
+from .intrinsics import WORD, copy_bytes, prefetch, set_bytes
 from .slots import ROWS_AHEAD, Access, Call, Row, fetch, load, store
 
 # Reading a long row in several parts at once keeps more reads in flight. That gains on Zen 3 and on

@@ -19,7 +19,7 @@ from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, OneAttempt, replay
 from ....formulas.values import Value, minimum, where
 from ...machine import CACHE_LINE, Machine, Variable
-from ..intrinsics import on_heap, on_stack, release
+from .intrinsics import on_heap, on_stack, release
 from .slots import Call, Row, load, store
 
 _LONG_STRETCH = 4096  # its room is more than a small thread's stack can spare

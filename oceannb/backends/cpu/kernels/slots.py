@@ -16,7 +16,7 @@ from ....formulas.replay import read_scalars
 from ....formulas.values import Value
 from ... import words
 from ...machine import CACHE_LINE, Machine
-from ..intrinsics import WORD, prefetch
+from .intrinsics import WORD, prefetch
 from .shuffles import interleave
 
 ROWS_AHEAD = 4

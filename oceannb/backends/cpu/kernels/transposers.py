@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ....core.dtypes import UNSIGNED, int64
 from ....formulas.values import Value, minimum
 from ...machine import CACHE_LINE, Machine
-from ..intrinsics import WORD, prefetch
+from .intrinsics import WORD, prefetch
 from .shuffles import GROUP_BYTES, end_to_end, interleave, zip_groups
 
 # In each channel. The hardware stops reading ahead while the next step empties the buffer.

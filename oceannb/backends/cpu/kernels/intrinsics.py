@@ -6,10 +6,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from ...core.dtypes import DType, float64, int64
-from ...formulas.values import Value
-from .. import numba_internals
-from ..machine import CACHE_LINE, Machine, llvm_type, traced
+from ....core.dtypes import DType, float64, int64
+from ....formulas.values import Value
+from ... import numba_internals
+from ...machine import CACHE_LINE, Machine, llvm_type, traced
 
 WORD = 8
 

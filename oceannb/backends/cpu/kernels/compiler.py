@@ -8,9 +8,9 @@ import numba
 from numba import types
 from numba.extending import register_jitable
 
-from ...core import forks
-from .. import numba_internals
-from ..kernel_files import KernelFile, name_for
+from ....core import forks
+from ... import numba_internals
+from ...kernel_files import KernelFile, name_for
 
 subroutine = register_jitable(no_cfunc_wrapper=True)
 """Marks a function that kernels call. A wrapper for C would only take time to compile."""

@@ -4,9 +4,9 @@ import functools
 
 from numba import types
 
-from ...core.dtypes import float64, uint32
-from ...formulas.values import Value
-from ..machine import Machine, traced
+from ....core.dtypes import float64, uint32
+from ....formulas.values import Value
+from ...machine import Machine, traced
 from .compiler import Kernel, compile_kernel, subroutine
 from .intrinsics import WORD, accessors, bit_length, peek, peek_real, poke, poke_real, scratch
 

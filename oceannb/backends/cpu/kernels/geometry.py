@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from ...core.dtypes import float32, int64, uint32
-from ...core.rounding import Single
-from ...core.shapes import MAX_DIMENSIONS
-from ...core.view import CPU, WRITEABLE_FLAG, Lender, View
-from ...formulas.formula import Operand, Program, Table
-from ...formulas.values import Value, where
-from .. import ALIGNMENT
-from ..machine import Machine, traced
-from ..words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET
+from ....core.dtypes import float32, int64, uint32
+from ....core.rounding import Single
+from ....core.shapes import MAX_DIMENSIONS
+from ....core.view import CPU, WRITEABLE_FLAG, Lender, View
+from ....formulas.formula import Operand, Program, Table
+from ....formulas.values import Value, where
+from ... import ALIGNMENT
+from ...machine import Machine, traced
+from ...words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET
+from ..planner import SIZE_CLASSES
+from ..schedule import ran_short, read_short_walks
 from . import objects as c
 from .compiler import compile_kernel, subroutine
 from .intrinsics import WORD, free, malloc, peek, poke, reader, scratch
-from .planner import SIZE_CLASSES
-from .schedule import ran_short, read_short_walks
 
 
 class Known(NamedTuple):

@@ -11,10 +11,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from ...core.builtins import FAST_CALL, Definition, new_function
-from ...core.dtypes import float64, int32, int64
-from ...formulas.values import Value
-from ..machine import Machine, traced
+from ....core.builtins import FAST_CALL, Definition, new_function
+from ....core.dtypes import float64, int32, int64
+from ....formulas.values import Value
+from ...machine import Machine, traced
 from .compiler import Kernel, subroutine
 from .intrinsics import WORD, peek
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from numba import types
 
-from ...core.dtypes import bool_, int64
-from ...formulas.values import Value
-from .. import numba_internals
-from ..machine import Machine, traced
+from ....core.dtypes import bool_, int64
+from ....formulas.values import Value
+from ... import numba_internals
+from ...machine import Machine, traced
 from .compiler import signature
 
 
