@@ -13,18 +13,23 @@ OLDEST := numba==0.61.2 numpy==2.1.0 ml_dtypes==0.5.0
 TORCHES := 2.9.1 2.16.0
 NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test test-all test-versions test-torches test-slow test-cuda-installs test-platforms rehearse-gpu lint bench bench-smoke dashboard compare figures docs package
+.PHONY: demo wheel test test-all test-versions test-torches test-slow test-cuda-installs test-platforms rehearse-gpu lint bench bench-smoke dashboard compare figures docs package
 
-demo: $(VENV)/.required
+demo: $(VENV)/.kernels
 	$(BIN)/python -m oceannb
 
-test: $(VENV)/.dev
+# With all the kernels. It is built in the development environment, which has torch.
+wheel: $(VENV)/.dev
+	OCEANNB_KERNELS=all $(BIN)/python -m build --wheel --no-isolation
+
+test: $(VENV)/.dev $(VENV)/.kernels
 	$(BIN)/python -m pytest -q -n 2
 
 test-all: test
 	$(BIN)/python -m pytest -q -n 2 -m 'exhaustive and not slow'
 
-test-versions:
+# The oldest Numba's tests run on kernels that the newest has built.
+test-versions: $(VENV)/.kernels
 	$(MAKE) test VENV=$(VENV)-oldest PINS="$(OLDEST)"
 	$(MAKE) test VENV=$(VENV)-newest PYTHON=$(NEWEST_PYTHON)
 
@@ -53,7 +58,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.rivals
+bench: $(VENV)/.rivals $(VENV)/.kernels
 	$(BIN)/python -m asv_bench.table
 
 bench-smoke: $(VENV)/.dev $(VENV)/.asv-machine
@@ -68,7 +73,7 @@ compare: $(VENV)/.asv-machine
 	$(ASV) continuous --factor 1.25 --show-stderr $(ASV_ARGS) $(BASE) HEAD
 
 # Measures again, and rewrites the tables and pictures in docs/.
-figures: $(VENV)/.rivals
+figures: $(VENV)/.rivals $(VENV)/.kernels
 	$(BIN)/python -m docs.scripts.ratios
 	$(BIN)/python -m docs.scripts.sizes
 	$(BIN)/python -m docs.scripts.windows
@@ -81,15 +86,20 @@ package: $(VENV)/.dev
 
 $(VENV)/.required: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable . $(PINS)
+	OCEANNB_KERNELS=none $(BIN)/python -m pip install --quiet --editable . $(PINS)
+	touch $@
+
+# The checkout's own kernels, which an edit to any source outdates.
+$(VENV)/.kernels: $(VENV)/.required $(shell find oceannb -name '*.py')
+	$(BIN)/python -m oceannb.ahead usual
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.required
-	$(BIN)/python -m pip install --quiet --editable '.[dev]' $(PINS)
+	OCEANNB_KERNELS=none $(BIN)/python -m pip install --quiet --editable '.[dev]' $(PINS)
 	touch $@
 
 $(VENV)/.rivals: $(VENV)/.dev
-	$(BIN)/python -m pip install --quiet --editable '.[dev,rivals]' $(PINS)
+	OCEANNB_KERNELS=none $(BIN)/python -m pip install --quiet --editable '.[dev,rivals]' $(PINS)
 	touch $@
 
 # asv without the other development packages, which include CUDA's.

@@ -6,7 +6,7 @@ import statistics
 import sys
 from collections.abc import Callable, Iterator
 
-from .benchmarks import gpu, instructions, startup
+from .benchmarks import gpu, instructions, memory, processes
 from .benchmarks.method import Call, Result, measure, seconds_per_call, threads_limited
 from .benchmarks.targets import TARGETS, Target
 
@@ -65,8 +65,10 @@ def main() -> None:
     for line in lines({k: v for k, v in targets.items() if wanted(k)}, clock, options.details):
         print(line, flush=True)
         lacking += [line] if re.search(r"\(short\)|\| skipped", line) else []
-    if wanted("start-up and memory") and targets is TARGETS:
-        print(f"\n{startup.report()}")
+    if wanted("first runs") and targets is TARGETS:
+        print("", *processes.lines(), sep="\n")
+    if wanted("memory and growth") and targets is TARGETS:
+        print(f"\n{memory.report()}")
     if lacking and targets is not TARGETS:
         sys.exit(f"{len(lacking)} of these rows are short or skipped")
 

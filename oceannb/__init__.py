@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import cuda, windows
+from . import backends as _backends  # noqa: F401 (it notes the sources as they are imported)
 from .core import dtypes as _dtypes
 from .core.dtypes import bool_ as bool
 from .core.dtypes import (
@@ -21,65 +21,69 @@ from .core.dtypes import (
     uint32,
     uint64,
 )
-from .core.layouts import Layout
 from .core.threads import get_num_threads, set_num_threads
-from .engine.generator import Generator, initial_seed, manual_seed
-from .fillers.filler import Filler
-from .fillers.kinds import FillerType
-from .ops.copying import copy
-from .ops.creation import (
-    arange,
-    empty,
-    empty_like,
-    eye,
-    full,
-    full_like,
-    linspace,
-    ones,
-    ones_like,
-    rand,
-    rand_like,
-    randint,
-    randint_like,
-    randn,
-    randn_like,
-    randperm,
-    zeros,
-    zeros_like,
-)
-from .ops.framing import frame
-from .ops.joining import concatenate, stack
-from .ops.overlapping import overlap_add
-from .ops.padding import pad
-from .ops.taking import take
-from .tensors.constructors import (
-    BFloat16Tensor,
-    BoolTensor,
-    ByteTensor,
-    CharTensor,
-    DoubleTensor,
-    FloatTensor,
-    HalfTensor,
-    IntTensor,
-    LongTensor,
-    ShortTensor,
-    as_tensor,
-    from_dlpack,
-    from_numpy,
-    tensor,
-)
-from .tensors.tensor import Tensor
-from .torch.deferred import deferred_init, materialize
-from .torch.initialization import initialize
-from .torch.patch import patch_torch
-from .windows import get_window
-from .windows.functions import (
-    bartlett_window,
-    blackman_window,
-    hamming_window,
-    hann_window,
-    kaiser_window,
-)
+
+if _typing.TYPE_CHECKING:
+    from . import cuda, windows
+    from . import random as random
+    from .core.layouts import Layout
+    from .engine.generator import Generator, initial_seed, manual_seed
+    from .fillers.filler import Filler
+    from .fillers.kinds import FillerType
+    from .ops.copying import copy
+    from .ops.creation import (
+        arange,
+        empty,
+        empty_like,
+        eye,
+        full,
+        full_like,
+        linspace,
+        ones,
+        ones_like,
+        rand,
+        rand_like,
+        randint,
+        randint_like,
+        randn,
+        randn_like,
+        randperm,
+        zeros,
+        zeros_like,
+    )
+    from .ops.framing import frame
+    from .ops.joining import concatenate, stack
+    from .ops.overlapping import overlap_add
+    from .ops.padding import pad
+    from .ops.taking import take
+    from .tensors.constructors import (
+        BFloat16Tensor,
+        BoolTensor,
+        ByteTensor,
+        CharTensor,
+        DoubleTensor,
+        FloatTensor,
+        HalfTensor,
+        IntTensor,
+        LongTensor,
+        ShortTensor,
+        as_tensor,
+        from_dlpack,
+        from_numpy,
+        tensor,
+    )
+    from .tensors.tensor import Tensor
+    from .torch.deferred import deferred_init, materialize
+    from .torch.initialization import initialize
+    from .torch.patch import patch_torch
+    from .windows import get_window
+    from .windows.functions import (
+        bartlett_window,
+        blackman_window,
+        hamming_window,
+        hann_window,
+        kaiser_window,
+    )
 
 __version__ = "0.2.0"
 
@@ -172,10 +176,39 @@ def __dir__() -> list[str]:
     return [*__all__, "random"]
 
 
+# The names above that are imported when they are first used, so that a short script starts sooner.
+_MODULES = {
+    "core.layouts": "Layout",
+    "engine.generator": "Generator initial_seed manual_seed",
+    "fillers.filler": "Filler",
+    "fillers.kinds": "FillerType",
+    "ops.copying": "copy",
+    "ops.creation": "arange empty empty_like eye full full_like linspace ones ones_like "
+    "rand rand_like randint randint_like randn randn_like randperm zeros zeros_like",
+    "ops.framing": "frame",
+    "ops.joining": "concatenate stack",
+    "ops.overlapping": "overlap_add",
+    "ops.padding": "pad",
+    "ops.taking": "take",
+    "tensors.constructors": "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor "
+    "FloatTensor HalfTensor IntTensor LongTensor ShortTensor as_tensor from_dlpack from_numpy "
+    "tensor",
+    "tensors.tensor": "Tensor",
+    "torch.deferred": "deferred_init materialize",
+    "torch.initialization": "initialize",
+    "torch.patch": "patch_torch",
+    "windows": "get_window",
+    "windows.functions": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
+}
+
+
 def __getattr__(name: str) -> _typing.Any:
-    # These need ml_dtypes or Numba, which are slow to import.
-    if name in _dtypes.ML_NAMES:
+    if name in _dtypes.ML_NAMES:  # ml_dtypes is slow to import too
         return _dtypes.named(name)
-    if name == "random":
-        return _importlib.import_module(f"{__name__}.random")
+    if name in ("cuda", "random", "windows"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    for module, names in _MODULES.items():
+        if name in names.split():
+            found = getattr(_importlib.import_module(f"{__name__}.{module}"), name)
+            return globals().setdefault(name, found)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,27 +1,25 @@
 """`python -m oceannb`: what this machine offers, and the main job timed beside NumPy."""
 
 import argparse
+import importlib.metadata
+import importlib.util
 import timeit
 
-import numba
 import numpy as np
 
 import oceannb as onb
 
-from .ahead import compile_ahead
-from .backends import cuda
-from .backends.cpu.tbb import start_tbb
-from .backends.machine import cpu_features
-
-_NOTABLE_FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "neon")
+from .ahead import calls, compile_ahead
+from .backends import cuda, kernel_files, levels, stamp
 
 
 def report() -> None:
-    pool = "Numba's TBB layer and oceannb's own pool" if start_tbb() else "oceannb's own pool"
-    features = [name for name in _NOTABLE_FEATURES if f"+{name}" in cpu_features()]
-    print(f"oceannb {onb.__version__}, Numba {numba.__version__}, NumPy {np.__version__}")
-    print(f"CPU features: {' '.join(features) or 'none of note'}")
-    print(f"Threads: {onb.get_num_threads()}, on {pool}")
+    numba = importlib.metadata.version("numba")
+    built_in = stamp.PACKAGE / kernel_files.BUILT_IN / kernel_files.VERSION
+    count = len(list(built_in.iterdir())) if built_in.is_dir() else 0
+    print(f"oceannb {onb.__version__}, Numba {numba}, NumPy {np.__version__}")
+    print(f"CPU: {levels.host().name}, {onb.get_num_threads()} threads")
+    print(f"Kernels that came with the package: {count}")
     print(f"CUDA: {cuda.what_is_missing() or f'{onb.cuda.device_count()} device(s)'}")
 
     filler = onb.Filler.normal(0, 0.02, seed=1, stream="mlp.weight")
@@ -44,13 +42,27 @@ def report() -> None:
     )
 
 
+def compile_groups(groups: list[str]) -> None:
+    has_torch = importlib.util.find_spec("torch") is not None
+    if unknown := set(groups) - set(calls.GROUPS):
+        raise SystemExit(f"there is no group {min(unknown)!r}, only {', '.join(calls.GROUPS)}")
+    if "torch" in groups and not has_torch:
+        raise SystemExit("the group 'torch' needs torch, which is not installed")
+    if not (folder := kernel_files.cache().writable):
+        raise SystemExit("no folder for kernels can be written; set NUMBA_CACHE_DIR to one")
+    compile_ahead(calls.jobs_of(groups or [x for x in calls.GROUPS if has_torch or x != "torch"]))
+    print(f"{len(list(folder.glob(f'*{kernel_files.SUFFIX}')))} kernels are in {folder}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m oceannb", description="Report on this machine.")
     commands = parser.add_subparsers(dest="command")
-    commands.add_parser("compile", help="compile the usual kernels now, into the cache")
-    if parser.parse_args().command:
-        folder = compile_ahead()
-        print(f"{len(list(folder.glob('*.nbc')))} kernels are in {folder}")
+    command = commands.add_parser("compile", help="compile kernels now, into the cache")
+    choices = ", ".join(calls.GROUPS)
+    command.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {choices}; by default all")
+    options = parser.parse_args()
+    if options.command:
+        compile_groups(options.groups)
     else:
         report()
 

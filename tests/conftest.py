@@ -56,12 +56,6 @@ def every_device(request):
     return _device(request)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _past_the_first_calls():
-    """So that any test's calls keep their plans and use threads, whichever test comes first."""
-    onb.ones(1), onb.ones(1)
-
-
 @pytest.fixture(autouse=True)
 def _same_start():
     onb.manual_seed(0)

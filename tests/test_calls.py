@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.core.rounding import Single
+from oceannb.core.rounding import Single, scalar_dtype
 from oceannb.engine import calls
 from oceannb.formulas.formula import Formula, Operand, Program, Table
 
@@ -210,6 +210,17 @@ def test_an_unsupported_array_finds_no_plan_of_a_like_one():
         onb.copy(*np.zeros((2, 4) + (1,) * 40, "i8"))
 
 
+@np.errstate(all="ignore")
+def word_of(scalar, kind=int):
+    """`kind` is the type that the formula gets it as."""
+    if kind is bytes:
+        return scalar
+    if kind is int:
+        return (scalar % 2**64).to_bytes(8, "little")
+    number = float(scalar) if isinstance(scalar, int) else scalar
+    return np.array(number).astype(scalar_dtype(kind)).tobytes().ljust(8, b"\0")
+
+
 @given(
     st.integers(-(2**63), 2**64 - 1) | st.floats(allow_nan=False) | st.booleans(),
     st.sampled_from([None, onb.float32, onb.float64]),
@@ -219,4 +230,7 @@ def test_the_finder_writes_the_words_that_python_does(number, precision):
     scalars = number, Single(number), np.float64(number), np.uint64(2**64 - 2), b"12345678"
     arguments = *scalars, target[0], Operand(target[1]), Table(target[1, 2:])
     program = Program(Formula(print, (), precision), arguments)
-    assert calls._finder()(program, target, 7, ..., True)[2] == calls.words_of(program, target, 7)
+    words = [word_of(7), word_of(target.ctypes.data)]
+    words += [word_of(x, program.formula.type_of(x)) for x in scalars]
+    words += [word_of(x.ctypes.data) for x in (target[0], target[1], target[1, 2:])]
+    assert calls._finder()(program, target, 7, ..., True)[2] == b"".join(words)

@@ -116,17 +116,14 @@ def test_a_cpu_without_vectors_or_fma_gives_the_same_bits():
 
 
 @pytest.mark.exhaustive
-def test_the_batches_of_other_cpus_give_the_same_bits(tmp_path):
+def test_the_batches_of_a_cpu_with_avx2_give_the_same_bits():
     source = """
         import json
-        from oceannb.backends.cpu.kernels import heavy
         from tests.support.catalogue import CASES, SHAPE, checksum
-        usual = heavy.Heavy._counters.fget
-        heavy.Heavy._counters = property(lambda kernel: 48 - usual(kernel))
         print(json.dumps({name: checksum(CASES[name].new(SHAPE)) for name in sys.argv[1:]}))
     """
     names = ["normal, float32", "normal, float64", "uniform, float32", "large integers, uint64"]
-    printed = processes.run(source, *names, NUMBA_CACHE_DIR=tmp_path)
+    printed = processes.run(source, *names, NUMBA_CPU_NAME="x86-64-v3")
     assert json.loads(printed) == {name: PINNED[name] for name in names}
 
 

@@ -95,20 +95,6 @@ def test_threads_share_out_the_same_draws():
     assert sorted(firsts) == sorted(alone.normal() for _ in range(1200))
 
 
-@pytest.mark.exhaustive
-def test_a_short_script_compiles_no_method_and_a_long_one_does(tmp_path):
-    source = """
-        from oceannb.random.methods import INSTALLED
-        rng, plain = (onb.random.default_rng(1) for _ in range(2))
-        method = INSTALLED["random"]
-        for count in (100, 500):
-            assert all(rng.random() == method.plain(plain) for _ in range(count))
-            print(method.table is not None)
-    """
-    runs = [processes.run(source, NUMBA_CACHE_DIR=tmp_path).split() for _ in range(2)]
-    assert runs == [["False", "True"], ["True", "True"]]
-
-
 BUSY = """
         import os, signal, threading
         from oceannb.random.methods import INSTALLED

@@ -194,7 +194,6 @@ def test_the_callers_floating_point_mode(mode, layer):
             return [zlib.crc32(tensor.numpy()) for tensor in tensors]
         def in_the_mode():
             {mode}
-            onb.ones(1), onb.ones(1)  # calls go without threads until one recurs
             before = tiny + tiny, libm.fegetround()
             return checksums(), before == (tiny + tiny, libm.fegetround())
         print(ThreadPoolExecutor().submit(in_the_mode).result() if sys.argv[1:] else in_the_mode())

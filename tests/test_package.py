@@ -127,7 +127,10 @@ def files_matching(pattern):
 
 
 def test_numbas_internals_are_used_in_one_module():
-    assert files_matching(r"numba\.(core|np)\b") == {"backends.numba_internals"}
+    assert files_matching(r"numba\.(core|np)\b") == {
+        "backends.numba_internals",
+        "backends.loaded_numba",
+    }
 
 
 def test_pythons_c_functions_are_named_in_few_modules():
@@ -161,5 +164,5 @@ def test_torchs_private_names_are_used_in_few_modules():
     }
     foreign |= files_matching(r"torch(\.\w+)*\._[a-zA-Z]")
     confined = {"torch.loaded", "torch.internals", "torch.dispatch", "backends.numba_internals"}
-    confined |= {"torch.deferred.hooks", "torch.deferred.callers"}
+    confined |= {"backends.loaded_numba", "torch.deferred.hooks", "torch.deferred.callers"}
     assert foreign == confined

@@ -12,7 +12,7 @@ def test_spawned_workers_fill_their_shards_and_share_a_cold_cache(tmp_path):
     source = """
         import multiprocessing, zlib, numpy as np, oceannb as onb
         def shard(filler, top):
-            return filler.new((100, 999), global_shape=(300, 999), offset=(top, 0))
+            return filler.new((100, 999), "float16", global_shape=(300, 999), offset=(top, 0))
         if __name__ == "__main__":
             filler = onb.Filler.normal(seed=1)
             with multiprocessing.get_context("spawn").Pool(2) as pool:
@@ -22,8 +22,8 @@ def test_spawned_workers_fill_their_shards_and_share_a_cold_cache(tmp_path):
     (tmp_path / "workers.py").write_text(textwrap.dedent(source))
     launch = "import subprocess; sys.exit(subprocess.call([sys.executable, sys.argv[1]]))"
     printed = processes.run(launch, tmp_path / "workers.py", NUMBA_CACHE_DIR=tmp_path / "cache")
-    assert int(printed) == zlib.crc32(onb.Filler.normal(seed=1).new((300, 999)).numpy())
-    assert {file.suffix for file in (tmp_path / "cache").glob("*/*")} == {".nbc"}
+    assert int(printed) == zlib.crc32(onb.Filler.normal(seed=1).new((300, 999), "float16").numpy())
+    assert {file.suffix for file in (tmp_path / "cache").glob("*/*")} == {".kernel"}
 
 
 def test_an_asynchronous_fill_ends_before_the_process_does(tmp_path):

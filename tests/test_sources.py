@@ -7,7 +7,6 @@ import tracemalloc
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
-import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +20,7 @@ from .support.arrays import assert_same_bits
 from .test_async import stalled  # noqa: F401 (a fixture)
 
 F = onb.Filler
+dask_array = pytest.importorskip("dask.array")
 
 
 class Convertible:
@@ -58,14 +58,14 @@ VALUES = np.array([1.0, 50, 900])
 
 @pytest.mark.parametrize("use", USES)
 def test_any_librarys_array_is_its_numpy_array(use):
-    for kind in (pd.Series, xarray.DataArray, dask.array.from_array, deque, Convertible):
+    for kind in (pd.Series, xarray.DataArray, dask_array.from_array, deque, Convertible):
         assert_same_bits(USES[use](kind(VALUES)), USES[use](VALUES))
 
 
 def test_tables_and_lazy_numbers_as_parameters():
     table = np.array([[1.0, 2], [3, 4]])
     assert_same_bits(default_rng(1).poisson(pd.DataFrame(table)), default_rng(1).poisson(table))
-    for number in (dask.array.ones(3).sum(), xarray.DataArray(3.0), Convertible(np.array(3.0))):
+    for number in (dask_array.ones(3).sum(), xarray.DataArray(3.0), Convertible(np.array(3.0))):
         assert default_rng(1).normal(number) == default_rng(1).normal(3)
 
 

@@ -36,8 +36,8 @@ def test_fills_and_copies_at_any_address(dtype, misalignment):
 def test_only_whole_aligned_lines_are_streamed(tmp_path):
     source = """
         target = np.empty(10 << 20, "float32")
-        onb.Filler.uniform(seed=1).fill(target)
-        onb.copy(target, target.astype("float64"))
+        onb.Filler.exponential(seed=1).fill(target)
+        onb.copy(target, target.astype("int64"))
     """
     printed = processes.run(source, NUMBA_CACHE_DIR=tmp_path, NUMBA_DUMP_LLVM=1)
     stores = re.findall(r"store <(\d+) x i32>.*align (\d+), !nontemporal", printed)
@@ -48,8 +48,9 @@ def test_only_whole_aligned_lines_are_streamed(tmp_path):
 @pytest.mark.exhaustive
 def test_the_other_way_to_read_long_rows(tmp_path):
     source = """
-        from oceannb.backends.cpu.kernels import light
-        light._PARTS = 5 - light._PARTS
+        from oceannb.backends.cpu import steps
+        other = 256 * 1024 if steps.least_split_bytes() == 2**62 else 2**62
+        steps.least_split_bytes = lambda: other
         values = np.arange(7_000_003)
         print((onb.copy(np.empty(values.size + 1, "float32")[1:], values) == values).all())
     """

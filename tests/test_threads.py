@@ -9,7 +9,6 @@ from .support.sweeps import sweep
 
 RUNS = [("default", 7), ("default", 1), ("workqueue", 1)]  # a layer, and every how-manyth filler
 MANY = """
-        onb.ones(1), onb.ones(1)  # calls go without threads until one recurs
         import json, re
         from oceannb.backends.cpu import planner, pool, schedule
         asked, allowed = [], schedule.threads_allowed
@@ -100,7 +99,7 @@ def test_callers_that_meet_at_the_helpers_each_get_their_own_work_done():
             return bool((array == 300 * k).all())
         with ThreadPoolExecutor(5) as callers:
             print(all(callers.map(counts, range(1, 21))), min(asked) > 1)
-        while not pool._board[pool._BELLS // 8 :][1 : max(asked)].all():  # the helpers go to sleep
+        while not pool._board[pool.BELLS // 8 :][1 : max(asked)].all():  # the helpers go to sleep
             time.sleep(0.01)
     """
     assert processes.run(MANY + source, NUMBA_NUM_THREADS=4) == "True True"

@@ -107,13 +107,6 @@ OTHERS: dict[str, Callable[[Any, int], Arguments]] = {
 }  # fmt: skip
 
 
-def warm(generator: Any) -> Any:
-    """A long program's state: its methods have been called often enough to be compiled."""
-    for _ in range(0 if SMALL else 600):
-        generator.random(), generator.choice(2), generator.permutation(2), generator.shuffle([])
-    return generator
-
-
 def contest_of(name: str, arguments: Callable[[int], Arguments], is_long: bool = True) -> Contest:
     name, (a, b, c, d) = name.partition(" ")[0], map(arguments, range(4))
     first, second = tuple(a.values()), tuple(b.values())
@@ -124,7 +117,7 @@ def contest_of(name: str, arguments: Callable[[int], Arguments], is_long: bool =
             return lambda: (method(**c), method(**d))
         return lambda: (method(*first), method(*second), method(**c), method(**d))
 
-    ours = calls(warm(feature("random.default_rng")(1)))
+    ours = calls(feature("random.default_rng")(1))
     for _ in range(0 if is_long else 8):  # this method's own kernels, before any clock starts
         ours()
     return Contest(ours, {peer: calls(generator) for peer, generator in generators().items()})

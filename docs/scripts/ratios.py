@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 
 from asv_bench import table
-from asv_bench.benchmarks import startup
+from asv_bench.benchmarks import memory, processes
 from asv_bench.benchmarks.targets import FIXED_COSTS, GENERATOR, SPECIALISTS, TARGETS, TORCH
 
 from .pages import PAGES, replace_section
@@ -78,4 +78,5 @@ if __name__ == "__main__":
         print(line, flush=True)
         lines.append(line)
     write_ratios(lines)
-    write_table("startup", without_columns(startup.report().splitlines(), 2))
+    write_table("processes", without_columns(list(processes.lines()), 2))
+    write_table("memory", without_columns(memory.report().splitlines(), 2))

@@ -5,7 +5,6 @@ Back ends trust their input: the engine above has validated it.
 
 import functools
 import importlib
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -54,7 +53,6 @@ class Compiled(NamedTuple):
     launch: Callable[[bytes, int, Any, Sequence[Any]], None]
     short: Any = None  # on the CPU, a table by which compiled code can launch it
     schedules: Sequence[Any] = ()  # and how each of its walks is run
-    nanoseconds: float = math.inf  # a guess at one thread's time, unless the map is flat
 
 
 ALIGNMENT = 16
@@ -74,6 +72,6 @@ def backend_for(device: Device) -> Backend:
 
 @functools.cache
 def on_cpu(module: str) -> Any:
-    """A module of the CPU's back end. Importing one imports Numba, which is slow."""
+    """A module of the CPU's back end. Importing one imports llvmlite, which takes a moment."""
     with forks.compiling:
         return importlib.import_module(f"{__name__}.cpu.{module}")

@@ -1,4 +1,4 @@
-"""Keeps compiled kernels on disk.
+"""Compiled kernels on disk: those that came with the package, and the cache of all others.
 
 Numba's own cache will not do. Its key misses edits to other files, it trusts damaged files, it
 ignores a folder that cannot be written, and processes that start together each compile everything.
@@ -8,34 +8,50 @@ import contextlib
 import functools
 import hashlib
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import NamedTuple
 
-import llvmlite
-import numba
+from . import stamp
+from .file_locks import held_if_possible
 
-from . import numba_internals, stamp
+BUILT_IN = "built-in"
+"""The package's folder of kernels."""
+SUFFIX = ".kernel"
 
-_TOOLS = repr((numba.__version__, llvmlite.__version__, numba_internals.CPU_NAME, sys.version))
-_PATIENCE = 20  # seconds. A process that has died holds no lock, but one that is suspended does.
+# Kernels know the layouts of Python's objects, which a minor version or a kind of build may change.
+_PYTHON = sys.implementation.cache_tag, object.__basicsize__, sys.platform, platform.machine()
+SOURCES = f"oceannb-{stamp.IMPORTED.hex()[:16]}"
+VERSION = f"{SOURCES}-{hashlib.sha256(repr(_PYTHON).encode()).hexdigest()[:8]}"
+"""The name of each folder that holds kernels for these sources and this Python."""
+_CHECKSUM_BYTES = 32
 
 
-class Folders(NamedTuple):
+class Cache(NamedTuple):
     writable: Path | None
     readable: list[Path]
 
 
 @functools.cache
-def folders() -> Folders:
+def cache() -> Cache:
     """The first of Numba's places that can be written, and all those that cannot."""
-    name, chosen = f"oceannb-{stamp.IMPORTED.hex()[:12]}", numba.config.CACHE_DIR
-    places = [Path(chosen, name).absolute()] if chosen else []
-    places += [Path(__file__).parent / "__pycache__", numba_internals.user_cache_folder() / name]
+    chosen = [Path(x).absolute() for x in [os.environ.get("NUMBA_CACHE_DIR")] if x]
+    roots = [*chosen, Path(__file__).parent / "__pycache__", _users_cache() / "numba"]
+    places = [root / VERSION for root in roots]
     writable = next((place for place in places if _can_write(place)), None)
-    return Folders(writable, [x for x in places if x == writable or not os.access(x, os.W_OK)])
+    return Cache(writable, [x for x in places if x == writable or not os.access(x, os.W_OK)])
+
+
+def _users_cache() -> Path:
+    variable, usual = {
+        "win32": ("LOCALAPPDATA", "~/AppData/Local"),
+        "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
+    }.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
+    return Path(os.environ.get(variable) or os.path.expanduser(usual))
 
 
 def _can_write(folder: Path) -> bool:
@@ -45,51 +61,46 @@ def _can_write(folder: Path) -> bool:
 
 
 class KernelFile:
-    """Holds a checksum of the sources and the code, then the code."""
+    """Holds a checksum and then the code. The checksum covers the version and the name too."""
 
-    def __init__(self, name: str, other_tools: str = "") -> None:
-        tools = hashlib.sha256((_TOOLS + other_tools).encode())
-        self._name = f"{name}.{tools.hexdigest()[:8]}.nbc"
+    def __init__(self, name: str, variant: str) -> None:
+        """`variant` names the CPU's level, or whatever else the code is particular to."""
+        self._name = f"{name}.{variant}{SUFFIX}"
 
     def read(self) -> bytes | None:
-        for folder in folders().readable:
-            with contextlib.suppress(OSError):
-                stored = (folder / self._name).read_bytes()
-                if stored[:32] == _checksum(stored[32:]):
-                    return stored[32:]
+        # The cache is not looked for, or made, by a process that needs only what came with it.
+        built_in = self._read_from(stamp.PACKAGE / BUILT_IN / VERSION)
+        return built_in or next(filter(None, map(self._read_from, cache().readable)), None)
+
+    def _read_from(self, folder: Traversable) -> bytes | None:
+        with contextlib.suppress(OSError):
+            stored = (folder / self._name).read_bytes()
+            checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if checksum == self._checksum(code):
+                return code
         return None
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[bytes | None]:
         """Gives the code, or else None and this process's turn to compile it."""
-        code, folder = self.read(), folders().writable
-        if code or not folder:
+        if (code := self.read()) or not (folder := cache().writable):
             yield code
             return
-        from filelock import FileLock  # slow to import
-
-        path = folder / f"{self._name}.lock"
-        with contextlib.ExitStack() as held:
-            # Without the lock, the worst is that two processes do the same work.
-            with contextlib.suppress(OSError, NotImplementedError):
-                held.enter_context(FileLock(path, timeout=_PATIENCE))
+        with held_if_possible(folder / f"{self._name}.lock"):
             yield self.read()
-        with contextlib.suppress(OSError):
-            path.unlink()
 
     def write(self, code: bytes) -> None:
-        folder = folders().writable
+        folder = cache().writable
         # After an upgrade, this process may be running a mixture of old and new modules.
         if not folder or stamp.digest() != stamp.IMPORTED:
             return
         with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as scratch:
             draft = Path(scratch, "kernel")
-            draft.write_bytes(_checksum(code) + code)
+            draft.write_bytes(self._checksum(code) + code)
             draft.replace(folder / self._name)
 
-
-def _checksum(code: bytes) -> bytes:
-    return hashlib.sha256(stamp.IMPORTED + code).digest()
+    def _checksum(self, code: bytes) -> bytes:
+        return hashlib.sha256(f"{VERSION}/{self._name}".encode() + code).digest()
 
 
 def name_for(kind: str, identity: object) -> str:

@@ -1,6 +1,7 @@
 """Turns a formula's operations into LLVM instructions, inside a function that Numba compiles."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
@@ -11,21 +12,11 @@ from numba.extending import intrinsic
 
 from ..core.dtypes import DType, bool_, int64
 from ..formulas.values import Value
-from .numba_internals import CPU_NAME
-
-CACHE_LINE = 64
+from . import levels
+from .words import CACHE_LINE
 
 _FLOAT_TYPES = {2: ir.HalfType(), 4: ir.FloatType(), 8: ir.DoubleType()}
 _I32 = ir.IntType(32)
-
-
-def cpu_features() -> list[str]:
-    """The instruction sets that Numba compiles for, each marked + or -."""
-    return CPU_NAME[2].split(",")
-
-
-# Elsewhere LLVM would call a library function that Numba does not link.
-CPU_CONVERTS_FLOAT16 = "+f16c" in cpu_features()
 
 
 def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
@@ -36,6 +27,17 @@ def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
     return scalar if lanes == 1 else ir.VectorType(scalar, lanes)
 
 
+class _Zeros(ir.Constant):
+    def get_reference(self) -> str:
+        return "zeroinitializer"
+
+
+@functools.lru_cache(maxsize=1024)
+def _mask(lanes: tuple[int, ...]) -> ir.Constant:
+    """Making the text of long masks, and parsing it, would be a fifth of a compile."""
+    return (ir.Constant if any(lanes) else _Zeros)(ir.VectorType(_I32, len(lanes)), list(lanes))
+
+
 class Machine:
     """Emits into one function, for the CPU or the GPU."""
 
@@ -43,7 +45,7 @@ class Machine:
         self.context = context
         self.builder = builder
         self.on_gpu = builder.module.triple.startswith("nvptx")
-        self.converts_float16 = not self.on_gpu and CPU_CONVERTS_FLOAT16
+        self.converts_float16 = not self.on_gpu and levels.target().converts_float16
         self.failure: Value | None = None  # on a GPU, where a user's function says that it raised
         self.open_branches = 0  # what is computed inside one does not exist after it
 
@@ -85,9 +87,8 @@ class Machine:
         """Pick lanes of `value`; those of `second` are numbered on from its last."""
         if len(lanes) == 1 and second is None:
             return self.unpack(value)[lanes[0]]
-        mask = ir.Constant(ir.VectorType(_I32, len(lanes)), list(lanes))
         other = value if second is None else second
-        picked = self.builder.shuffle_vector(value.ir, other.ir, mask)
+        picked = self.builder.shuffle_vector(value.ir, other.ir, _mask(tuple(lanes)))
         return Value(self, picked, value.dtype, len(lanes))
 
     def apply(self, operation: str, *operands: Value) -> Value:

@@ -1,15 +1,14 @@
 """All that the package uses of Numba beyond its public API. A new Numba is checked here alone."""
 
 import contextlib
+import functools
 import importlib
-import pickle
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import ir
 
 NEWEST_TESTED = (0, 68)
 _WORD = ir.IntType(64)
@@ -31,53 +30,118 @@ def blaming_a_new_numba() -> Iterator[None]:
 
 
 with blaming_a_new_numba():
-    from numba.core import callconv, cgutils, compiler, compiler_lock, errors, serialize
+    from numba.core import callconv, cgutils, codegen, compiler, compiler_lock, cpu, errors
     from numba.core.registry import cpu_target
     from numba.core.runtime import rtsys
-    from numba.misc import appdirs
     from numba.np.ufunc import parallel
 
     COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError
-    CPU_NAME: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
-    """The triple, the model and the instruction sets, each marked + or -, that Numba targets."""
+
+    class _StoredLibrary(codegen.AOTCodeLibrary):
+        """Numba optimises a function three times, and each of its callees too. Once will do."""
+
+        entry: str | None = None  # a subroutine has none
+
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._codegen._data_layout
+
+        def _optimize_final_module(self) -> None:
+            if not self.entry:
+                return
+            module = self._final_module
+            for symbol in (*module.functions, *module.global_variables):
+                if not symbol.is_declaration and symbol.name != self.entry:
+                    symbol.linkage = "internal"
+            passes = self._codegen._module_pass_manager()
+            manager, *builder = passes if isinstance(passes, tuple) else [passes]  # before 0.62
+            manager.run(module, *builder)
+
+    class _StoredCodegen(codegen.AOTCPUCodegen):
+        """Makes the kind of object file that Numba's JIT does, for any named CPU."""
+
+        _library_class = _StoredLibrary
+
+        def _customize_tm_options(self, options: dict[str, Any]) -> None:
+            codegen.JITCPUCodegen._customize_tm_options(self, options)
+
+        def _get_host_cpu_name(self) -> str:
+            return self._cpu_name
 
 
-def user_cache_folder() -> Path:
-    return Path(appdirs.AppDirs(appname="numba", appauthor=False).user_cache_dir)
+_codegen_for = functools.cache(functools.partial(_StoredCodegen, "oceannb"))
 
 
-def compile_and_dump(dispatcher: Any, signature: Any, keep: bool) -> tuple[Any, bytes | None]:
-    """Numba's record of the compiled function, and what `load` takes."""
-    dispatcher.compile(signature)
-    compiled = dispatcher.overloads[signature.args]
-    library = compiled.library
-    # LLVM hands the machine code to a Python callback, which Ctrl-C may have cut short.
-    if not keep or library._compiled_object is None:
-        return compiled, None
-    module = library._final_module
-    names = {x.name for x in (*module.functions, *module.global_variables) if not x.is_declaration}
-    (_, _, (machine_code, _)), *rest = compiled._reduce()
-    return compiled, serialize.dumps((machine_code, names, rest))
-
-
-def load(code: bytes) -> Any:
-    """Numba would give LLVM the code from a Python callback, where Ctrl-C crashes the process."""
-    machine_code, names, rest = pickle.loads(code)
-    context = cpu_target.target_context
+def new_stored_library(cpu_name: str, entry: str | None) -> Any:
     with compiler_lock.global_compiler_lock:
-        # Stored code needs only Numba's allocator, not the registries that are slow to load.
+        library = _codegen_for(cpu_name).create_library("oceannb")
+    library.entry = entry
+    return library
+
+
+def new_linked_library(name: str) -> Any:
+    return cpu_target.target_context.codegen().create_library(name)
+
+
+def compile_into(library: Any, function: Any, arguments: Sequence[Any], is_parallel: bool) -> Any:
+    """Run Numba's pipeline up to LLVM's IR, and give its record of the function."""
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model, flags.auto_parallel = "numpy", cpu.ParallelOptions(is_parallel)
+    flags.nrt = not isinstance(library, _StoredLibrary)  # a user's function may allocate
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    with compiler_lock.global_compiler_lock:
+        return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+
+
+@contextlib.contextmanager
+def without_the_library_of_functions() -> Iterator[None]:
+    """Numba first loads all of Python and NumPy that it can compile, which takes half a second.
+
+    A kernel that only calls an intrinsic needs none of it, and a later compile still loads it.
+    """
+    context = cpu_target.target_context
+
+    def read_again() -> None:
+        for registry in list(context._registries):  # a new intrinsic goes into one of them
+            context.install_registry(registry)
+
+    with compiler_lock.global_compiler_lock:
         rtsys.initialize(context)
-        engine = context.codegen()._engine
-        engine._ee.add_object_file(binding.ObjectFileRef.from_data(machine_code))
-        engine._defined_symbols |= names
-        empty = context.codegen().create_library("stored")._final_module.as_bitcode()
-        return compiler.CompileResult._rebuild(context, ("stored", "bitcode", empty), *rest)
+        context.load_additional_registries = read_again
+        try:
+            yield
+        finally:
+            del context.load_additional_registries
 
 
-def entry_points(compiled: Any, for_c: bool) -> tuple[Any, int]:
-    """The function as Python calls it, and the address at which compiled code does."""
-    name = compiled.fndesc.llvm_cfunc_wrapper_name if for_c else compiled.fndesc.llvm_func_name
-    return compiled.entry_point, compiled.library.get_pointer_to_function(name)
+def add_entry(compiled: Any, name: str) -> None:
+    """Finish a kernel's library with a function in C's convention.
+
+    That gives the kernel's own result. For a kernel that has none, it gives a status: 0, or the
+    address of an exception's details, or else Numba's own negative code.
+    """
+    context, signature = cpu_target.target_context, compiled.signature
+    module = context.create_module(name)
+    entry = ir.Function(module, ir.FunctionType(_WORD, [_WORD] * len(signature.args)), name)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    kernel = context.declare_function(module, compiled.fndesc)
+    status, result = context.call_conv.call_function(
+        builder, kernel, signature.return_type, signature.args, entry.args
+    )
+    if signature.return_type == numba.types.none:
+        details, code = builder.ptrtoint(status.excinfoptr, _WORD), builder.sext(status.code, _WORD)
+        result, failure = _WORD(0), builder.select(status.is_user_exc, details, code)
+    else:
+        failure = _WORD(0)
+    builder.ret(builder.select(status.is_error, failure, result))
+    with compiler_lock.global_compiler_lock:
+        compiled.library.add_ir_module(module)
+        compiled.library.finalize()
+
+
+def emit_object(library: Any) -> bytes:
+    with compiler_lock.global_compiler_lock:
+        return library.emit_native_object()
 
 
 def may_raise(compiled: Any) -> bool:
@@ -105,28 +169,9 @@ def emit_array(
     return array._getvalue()
 
 
-def emit_call_by_address(
-    context: Any, builder: ir.IRBuilder, address: ir.Value, signature: Any, arguments: Sequence[Any]
-) -> Any:
-    """Call a function that returns nothing. The result is its status."""
-    convention, returns = context.call_conv, signature.return_type
-    kind = convention.get_function_type(returns, signature.args)
-    function = builder.inttoptr(address, kind.as_pointer())
-    return convention.call_function(builder, function, returns, signature.args, arguments)[0]
-
-
 def tune_for(builder: ir.IRBuilder, cpu: str) -> None:
     """Order one function's instructions as for another CPU. llvmlite's own `add` would refuse."""
     set.add(builder.function.attributes, f'"tune-cpu"="{cpu}"')
-
-
-def emit_raise_if_failed(context: Any, builder: ir.IRBuilder, status: Any) -> None:
-    with builder.if_then(status.is_error, likely=False):
-        context.call_conv.return_status_propagate(builder, status)
-
-
-def emit_failed(status: Any) -> ir.Value:
-    return status.is_error
 
 
 def emit_memmove(builder: ir.IRBuilder, dst: ir.Value, src: ir.Value, count: ir.Value) -> None:
@@ -137,29 +182,25 @@ def emit_memset(builder: ir.IRBuilder, dst: ir.Value, byte: ir.Value, count: ir.
     cgutils.memset(builder, dst, count, byte)
 
 
-def emit_keep_failure(builder: ir.IRBuilder, status: Any, record: ir.Value) -> None:
-    """Write an exception into the two words at an address, for another thread to raise."""
-    words = builder.inttoptr(record, _WORD.as_pointer())
-    builder.store(builder.sext(status.code, _WORD), words)
-    builder.store(builder.ptrtoint(status.excinfoptr, _WORD), builder.gep(words, [_WORD(1)]))
-
-
-def emit_raise_kept(context: Any, builder: ir.IRBuilder, code: ir.Value, details: ir.Value) -> None:
-    kept = (
-        builder.trunc(code, callconv.errcode_t),
-        builder.inttoptr(details, callconv.excinfo_ptr_t),
-    )
-    emit_raise_if_failed(context, builder, context.call_conv._get_return_status(builder, *kept))
+def emit_raise(context: Any, builder: ir.IRBuilder, status: ir.Value) -> None:
+    """Raise the exception that a status from `add_entry` stands for."""
+    has_details = builder.icmp_signed(">", status, _WORD(0))
+    code = builder.trunc(status, callconv.errcode_t)
+    code = builder.select(has_details, callconv.RETCODE_USEREXC, code)
+    details = builder.inttoptr(status, callconv.excinfo_ptr_t)
+    numbas = context.call_conv._get_return_status(builder, code, details)
+    with builder.if_then(numbas.is_error):
+        context.call_conv.return_status_propagate(builder, numbas)
 
 
 THREAD_COUNT_SYMBOLS = "get_num_threads", "set_num_threads"
 """In C. Numba's wrappers would compile this process's limit into code that is cached."""
 
 
-def thread_limit() -> int:
-    """`numba.get_num_threads`, which would start Numba's threads."""
-    started = parallel._is_initialized
-    return parallel._get_num_threads() if started else numba.config.NUMBA_NUM_THREADS
+def publish_runtime() -> None:
+    """Tell LLVM the addresses of Numba's C functions, and of those of its threading layer."""
+    numba.get_num_threads()  # which starts the layer
+    cpu_target.target_context  # noqa: B018 (making it does the rest)
 
 
 def would_start_tbb() -> bool:

@@ -1,20 +1,35 @@
-"""Which version of the sources a kernel was compiled from."""
+"""Which version of the package a kernel was compiled from."""
 
 import hashlib
-import os
-from pathlib import Path
+import importlib.resources
+from collections.abc import Iterator
+from importlib.resources.abc import Traversable
+
+PACKAGE = importlib.resources.files(__name__.partition(".")[0])
+"""Its folder, on disk or in a zip."""
 
 
 def digest() -> bytes:
-    """Of the sources that are on disk now."""
-    package, total = Path(__file__).parents[1], hashlib.sha256()
-    # Unlike a glob, this passes over a cache's scratch folder that has just gone.
-    for folder, _, names in sorted(os.walk(package)):
-        for path in (Path(folder, name) for name in sorted(names) if name.endswith(".py")):
-            # Only what can be imported: an editor's lock, `.#x.py`, is a link to nowhere.
-            if path.stem.isidentifier() and path.is_file():
-                total.update(path.read_bytes())
+    """Of the modules that are there now."""
+    total = hashlib.sha256()
+    for module in _modules_in(PACKAGE):
+        total.update(module.read_bytes())
     return total.digest()
+
+
+def _modules_in(folder: Traversable) -> Iterator[Traversable]:
+    """Each module's source, or its bytecode where an install has no sources."""
+    entries = {entry.name: entry for entry in folder.iterdir()}
+    for name, entry in sorted(entries.items()):
+        stem, _, suffix = name.partition(".")
+        # An editor's lock, such as `.#x.py`, cannot be imported. Nor can the folders of kernels.
+        if not stem.isidentifier() or stem == "__pycache__":
+            continue
+        if suffix == "py" or (suffix == "pyc" and f"{stem}.py" not in entries):
+            if entry.is_file():
+                yield entry
+        elif not suffix and entry.is_dir():
+            yield from _modules_in(entry)
 
 
 IMPORTED = digest()

@@ -4,9 +4,15 @@ import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 
 FAST_CALL, _WITH_KEYWORDS = 0x80, 0x02
+BYTES_FIELD = bytes.__basicsize__ - 1
+"""Where a bytes object keeps its contents."""
+NUMPY_API = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
+"""The capsule of NumPy's C functions, in which each keeps its number."""
 
 
 class Definition(ctypes.Structure):

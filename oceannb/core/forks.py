@@ -5,6 +5,7 @@ So the hooks that must not be missed are built-in methods, and the rest follows 
 """
 
 import functools
+import logging  # noqa: F401 (see the hooks)
 import os
 from collections.abc import Callable
 from typing import Any
@@ -44,7 +45,8 @@ def on_fork(**hooks: Callable[[], Any]) -> None:
         os.register_at_fork(**hooks)
 
 
-# Hooks run before a fork from last to first, and after it from first to last.
+# Hooks run before a fork from last to first, and after it from first to last. So ours come after
+# those of `logging`, which would otherwise take its lock first, and block a thread that compiles.
 on_fork(before=_settle)
 on_fork(before=_settle)  # a signal that is already due raises before the first one's `try`
 on_fork(

@@ -37,18 +37,25 @@ def get_num_threads() -> int:
 
 @functools.cache
 def _default() -> int:
-    import numba
+    return most_threads() if "NUMBA_NUM_THREADS" in os.environ else cores()
 
-    allowed = numba.config.NUMBA_NUM_THREADS
-    return allowed if "NUMBA_NUM_THREADS" in os.environ else min(allowed, cores())
+
+@functools.cache
+def most_threads() -> int:
+    """As many as Numba would allow, which is worked out here so as not to import it."""
+    setting = os.environ.get("NUMBA_NUM_THREADS", "").strip()
+    return int(setting) if setting.isdecimal() and int(setting) else _affinity()
 
 
 @functools.cache
 def cores() -> int:
     """How many threads can really run at once."""
-    import numba
+    return min(_affinity(), quota() or sys.maxsize)
 
-    return min(numba.config.NUMBA_DEFAULT_NUM_THREADS, quota() or sys.maxsize)
+
+def _affinity() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
 
 
 def quota(process: Path = Path("/proc/self")) -> int | None:

@@ -80,6 +80,6 @@ def categorical(weights: Any) -> Recipe:
 
 def _alias_table(weights: np.ndarray, bits: int) -> np.ndarray:
     table, room = np.empty(1 << bits, np.int64), np.empty(1 << bits, np.uint32)
-    build = on_cpu("kernels.weights").table_builder().call
+    build = on_cpu("loading").load("weights.build_alias_table").call
     build(address_of(weights), weights.size, bits, address_of(table), address_of(room))
     return table

@@ -4,7 +4,6 @@ Plans are kept by formula and geometry. Scalars, addresses and the key come with
 does the length of a flat call, whose arrays are all dense and alike.
 """
 
-import contextlib
 import functools
 import operator
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends import Compiled, Map, backend_for, on_cpu
-from ..backends.words import pack_key, pack_scalar
+from ..backends.words import pack_key
 from ..core import forks
 from ..core.dtypes import DType, check_cast, native
 from ..core.entry import entry
@@ -22,13 +21,11 @@ from ..core.indexing import block_of, unstretched
 from ..core.layouts import ROW_MAJOR, Layout, dense_strides, has_layout
 from ..core.overlap import check_aligned, check_target, share_bytes, shift_between
 from ..core.shapes import Block, Shape
-from ..core.threads import serially
 from ..core.view import Array, Device, Lender, View, view_of
 from ..formulas.formula import (
     ARRAY_TYPES,
     COPY,
     ArgumentType,
-    Formula,
     Operand,
     OperandType,
     Program,
@@ -45,7 +42,6 @@ from .transfers import transfer
 
 NO_KEY = 0, 0
 _MOST_PLANS = 1024
-_BRIEF = 10_000_000  # nanoseconds
 
 
 class Plan(NamedTuple):
@@ -63,39 +59,7 @@ Call = tuple[Plan, bytes, int, tuple[Any, ...]]
 
 @functools.cache
 def _finder() -> Callable[..., Any]:
-    return on_cpu("kernels.geometry").finder(plans, pending.spans, next_key, pending.begin_write)
-
-
-def _find_at_first(program: Program, target: Array, first: int, key: Any, overwrites: bool) -> Any:
-    """Stands in for the finder until a formula is met again, and keeps no plan.
-
-    The finder and the kernels that share work take seconds to compile, which a short script may
-    never repay.
-    """
-    global _find
-    if program.formula in _met:
-        _find = _finder()
-        return _find(program, target, first, key, overwrites)
-    _met.add(program.formula)
-    call = _made_ready(program, target, first, None, None, words_of(program, target, first), 0)
-    with serially() if call[0].compiled.nanoseconds < _BRIEF else contextlib.nullcontext():
-        _launch(call, program, target, None, key, overwrites)
-    return None
-
-
-_find: Callable[..., Any] = _find_at_first
-_met: set[Formula] = set()
-
-
-def words_of(program: Program, target: Array, first: int) -> bytes:
-    """Those after the key, as the finder writes them."""
-    packed = [pack_scalar(first, int), pack_scalar(view_of(target).address, int)]
-    for argument in program.arguments:
-        if type(argument) in ARRAY_TYPES:
-            packed.append(pack_scalar(view_of(array_in(argument)).address, int))
-        else:
-            packed.append(pack_scalar(argument, program.formula.type_of(argument)))
-    return b"".join(packed)
+    return on_cpu("finder").finder(plans, pending.spans, next_key, pending.begin_write)
 
 
 def run(
@@ -108,7 +72,7 @@ def run(
     """`key` is a seed and a stream, or else what `next_key` takes them from once all is checked."""
     if block:
         _launch(prepare(program, target, block), program, target, block, key, overwrites)
-    elif found := _find(program, target, 0, key, overwrites):  # else it is done
+    elif found := _finder()(program, target, 0, key, overwrites):  # else it is done
         _launch(_made_ready(program, target, 0, *found), program, target, None, key, overwrites)
 
 
@@ -146,8 +110,7 @@ def _made_ready(
         plan = _new_plan(program, view_of(target), first, length)
         if len(plans) >= _MOST_PLANS:
             plans.clear()
-        if name:
-            plans[name] = plan
+        plans[name] = plan
     if plan.is_lent or pending.spans:
         for argument in program.arguments:
             if type(argument) in ARRAY_TYPES:

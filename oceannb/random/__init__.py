@@ -6,9 +6,15 @@ uses them gives the same result on any number of threads. In compiled code, a st
 be a literal; `stream_id` gives the number of any other.
 """
 
-from .elements import at, bits_at, fill_at, normal64_at, normal_at, uniform64_at, uniform_at
+import importlib as _importlib
+import typing as _typing
+
 from .generator import Generator, default_rng
-from .streams import fold, stream_id
+from .stream_ids import stream_id
+
+if _typing.TYPE_CHECKING:
+    from .elements import at, bits_at, fill_at, normal64_at, normal_at, uniform64_at, uniform_at
+    from .streams import fold
 
 __all__ = [
     "Generator",
@@ -23,3 +29,15 @@ __all__ = [
     "uniform64_at",
     "uniform_at",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def __getattr__(name: str) -> _typing.Any:
+    # These work in users' own kernels, so they need Numba, which is slow to import.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = _importlib.import_module(f"{__name__}.{'streams' if name == 'fold' else 'elements'}")
+    return globals().setdefault(name, getattr(module, name))

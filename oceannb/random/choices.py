@@ -11,14 +11,14 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..core.entry import entry
 from ..core.overlap import check_target
-from ..core.shapes import Shape, as_shape
+from ..core.shapes import Shape, as_block, as_shape
 from ..core.view import CPU
-from ..distributions.indices import check_count
+from ..distributions.indices import PERMUTATION, check_count
 from ..engine.arrays import find_view
 from ..engine.calls import converted, copy_view
 from ..engine.keys import numpys_key
+from ..engine.recipes import fill
 from ..engine.sources import as_ndarray
-from ..fillers.filler import Filler
 from .drawing import draw
 from .methods import INSTALLED, work_of
 
@@ -26,7 +26,8 @@ from .methods import INSTALLED, work_of
 def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
     """A permutation of `range(count)`, or its first elements."""
     indices = np.empty(count if first is None else first, np.int64)
-    return Filler.permutation(generator=generator).fill(indices, global_shape=count, offset=0)
+    fill(PERMUTATION, indices, as_block(indices.shape, count, 0), generator)
+    return indices
 
 
 def permutation(generator: Any, x: Any, axis: Any) -> Any:

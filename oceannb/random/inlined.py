@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..backends.cpu.kernels.heavy import Heavy
-from ..backends.cpu.kernels.intrinsics import WORD, on_stack
-from ..backends.cpu.kernels.slots import Access
+from ..backends.cpu.kernels.heavy import HeavyEmitter
+from ..backends.cpu.kernels.intrinsics import on_stack
+from ..backends.cpu.step_kinds import Access
 from ..backends.machine import Machine, Variable
+from ..backends.words import WORD
 from ..core.dtypes import UNSIGNED, DType, bool_, float64, int64, uint64
 from ..distributions.guarded import implausible, variants
 from ..distributions.table import Distribution
@@ -44,9 +45,9 @@ def run(
     zero, is_done = length & 0, Variable(machine.constant(0, bool_))
     with machine.builder.if_then(is_in_range.ir):
         for graph, arguments in _branches(row, dtype, machine, given):
-            table, starts = _words(machine, [zero] * 6), _words(machine, [address, first])
+            table, starts = _words(machine, [zero] * 7), _words(machine, [address, first])
             words = _words(machine, [*(x.to(int64) for x in key), first, address, *arguments])
-            kernel = Heavy(graph, (Access.CONTIGUOUS,) * 2, streaming=False)
+            kernel = HeavyEmitter(graph, (Access.CONTIGUOUS,) * 2, streaming=False)
             kernel.emit(machine, table, starts, words, length, zero + 1)
             is_done.set(is_in_range)
     with machine.builder.if_then((is_done.get() ^ 1).ir), machine.range_(length) as index:

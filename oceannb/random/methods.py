@@ -1,8 +1,6 @@
-"""Gives the generator's methods compiled code, once they are called often."""
+"""Gives the generator's methods compiled code at their first call."""
 
-import collections
 import functools
-import importlib
 import inspect
 import sys
 from collections.abc import Callable
@@ -22,9 +20,6 @@ _MODULES = {
     **dict.fromkeys(("dirichlet", "multinomial", "multivariate_hypergeometric"), "vectors"),
     "choice": "choices",
 }
-# A short script should wait neither for a kernel to load, nor for one to compile.
-_CALLS_TO_LOAD, _CALLS_TO_COMPILE = 16, 512
-_calls_by_kernel: collections.Counter[str] = collections.Counter()
 
 INSTALLED: dict[str, "Method"] = {}
 
@@ -32,10 +27,10 @@ INSTALLED: dict[str, "Method"] = {}
 class Method:
     """What a built-in method calls at first. Later, its kernel finds its constants here."""
 
-    __slots__ = ("builtin", "calls", "definition", "kept", "name", "owner", "plain", "table")
+    __slots__ = ("builtin", "definition", "kept", "name", "owner", "plain", "table")
 
     def __init__(self, name: str, owner: type, plain: Callable[..., Any]) -> None:
-        self.name, self.owner, self.plain, self.calls = name, owner, plain, 0
+        self.name, self.owner, self.plain = name, owner, plain
         self.table: np.ndarray | None = None
         self.builtin, self.definition = new_method(name, _documentation(plain), self)
 
@@ -46,39 +41,24 @@ class Method:
 
     @untraced
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        kernel = self.name if self.name in _MODULES else "body"
-        self.calls += 1
-        _calls_by_kernel[kernel] += 1
-        is_busy = _calls_by_kernel[kernel] >= _CALLS_TO_COMPILE
-        if self.calls == _CALLS_TO_LOAD or (self.calls > _CALLS_TO_LOAD and is_busy):
-            self.compile(only_if_stored=not is_busy)
-        return self.plain(*args, **kwargs)
+        self.compile()
+        return self.function(*args, **kwargs)
 
     @entry
-    def compile(self, only_if_stored: bool = False) -> None:
+    def compile(self) -> None:
         with forks.compiling:
-            calls, module = _module("calls"), _module(_MODULES.get(self.name, "elementwise"))
-            body = getattr(module, self.name if self.name in _MODULES else "body")
-            is_stored = on_cpu("kernels.compiler").is_stored
-            if self.table is not None or (
-                only_if_stored and not is_stored("method", body.__name__)
-            ):
+            if self.table is not None:
                 return
+            from .constants import known_for  # which imports llvmlite
+            from .samplers import COMPILED
+
+            loading, module = on_cpu("loading"), _MODULES.get(self.name, "elementwise")
+            body = self.name if self.name in _MODULES else module
+            kernel = loading.load("calls.method", module, body, package=COMPILED)
             defaults = _defaults(INSTALLED[self.name].plain)
-            if self.name in _MODULES:
-                slots, values, own = list(range(len(defaults))), {}, module.own_constants()
-            else:
-                slots, values, own = module.layout(self.name, defaults)
-            values |= dict(zip(slots, defaults.values(), strict=True))
-            given = tuple(defaults), np.array(slots), tuple(map(values.get, range(calls.SLOTS)))
-            known = calls.Known(self.plain, self.owner, *given, own)
-            self.kept = known, calls.kernel_of(body)
-            self.table = on_cpu("kernels.objects").table_of(known)
-            self.definition.address = self.kept[1].address
-
-
-def _module(name: str) -> Any:
-    return importlib.import_module(f"{__package__}.compiled.{name}")
+            self.kept = known_for(self.name, self.plain, self.owner, defaults)
+            self.table = loading.table_of(self.kept)
+            self.definition.address = kernel.address
 
 
 def _defaults(plain: Callable[..., Any]) -> dict[str, Any]:
@@ -111,5 +91,4 @@ def work_of(name: str) -> Callable[..., Any]:
 
     method = Method(name, tuple, too_large)
     method.compile()
-    INSTALLED[name].compile()
     return method.function

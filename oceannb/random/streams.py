@@ -1,4 +1,4 @@
-"""The numbers of streams, for Python and for compiled code."""
+"""Streams and sub-streams in compiled code."""
 
 from typing import Any
 
@@ -11,26 +11,16 @@ from ..core import seeds
 from ..core.dtypes import uint64
 from ..core.seeds import Stream, as_seed
 from ..formulas.values import Value
-
-
-class _StreamId(int):
-    """Numba takes a plain int for an int64 once it has met one, but types this by its value."""
-
-    __slots__ = ()
-
-
-def stream_id(stream: Stream) -> int:
-    """The 64-bit number of a stream: a name's BLAKE2b digest, or the integer itself."""
-    return _StreamId(seeds.stream_id(stream))
+from .stream_ids import StreamId
 
 
 def fold(stream: Stream, index: int) -> int:
     """The number of a stream's sub-stream. It works in Python, `@njit` and `@cuda.jit` code.
 
-    >>> fold(fold("dropout", 7), 2) == stream_id(("dropout", 7, 2))
+    >>> fold(fold("dropout", 7), 2) == seeds.stream_id(("dropout", 7, 2))
     True
     """
-    return _StreamId(seeds.folded(seeds.stream_id(stream), as_seed(index, "index")))
+    return StreamId(seeds.folded(seeds.stream_id(stream), as_seed(index, "index")))
 
 
 def number_of(stream: Any) -> Any:

@@ -69,7 +69,7 @@ def _random(dtype: DType) -> Programs:
     return program
 
 
-_PROGRAMS: dict[str, tuple[Callable[[DType], Programs], tuple[str, ...]]] = {
+PROGRAMS: dict[str, tuple[Callable[[DType], Programs], tuple[str, ...]]] = {
     "normal_.default": (_normal, _FLOATS),
     "uniform_.default": (_uniform, _FLOATS),
     "exponential_.default": (_exponential, _FLOATS),
@@ -79,9 +79,9 @@ _PROGRAMS: dict[str, tuple[Callable[[DType], Programs], tuple[str, ...]]] = {
 
 
 def ahead_of(name: str, general: Replacement) -> Replacement:
-    if name not in _PROGRAMS:
+    if name not in PROGRAMS:
         return general
-    torch, (programs_for, names) = sys.modules["torch"], _PROGRAMS[name]
+    torch, (programs_for, names) = sys.modules["torch"], PROGRAMS[name]
     usual, strided = {getattr(torch, x) for x in names}, torch.strided
 
     @functools.cache

@@ -6,13 +6,12 @@ from functools import partial
 from typing import Any
 
 from ..contests import generators
-from ..generator_grid import warm
 from ..method import Contest, feature
 from . import inference, learning, libraries, simulations
 
 
 def contest_of(program: Callable[[Any], Any]) -> Contest:
-    ours = partial(program, warm(feature("random.default_rng")(1)))
+    ours = partial(program, feature("random.default_rng")(1))
     ours()  # a program whose library is missing is skipped here
     return Contest(ours, {name: partial(program, rng) for name, rng in generators().items()})
 

@@ -1,5 +1,5 @@
 """The CPU back end.
 
-`planner`, `steps` and `transposing` are plain Python, `kernels` is trace-time code that emits LLVM,
-and `walker` and `pool` are code that Numba compiles.
+The modules here plan and launch, in plain Python. The kernels' own sources are in `kernels`, which
+imports Numba, and so is imported only when `loading` finds no stored code.
 """

@@ -1,6 +1,5 @@
 """The CPU's side of the `Backend` protocol."""
 
-import math
 from typing import Any
 
 from ...core.shapes import Shape
@@ -18,5 +17,4 @@ def prepare(job: Map, device: Device, starts: Shape) -> Compiled:
             schedule.launch(*call)
 
     launch = schedules[0].launch if len(schedules) == 1 else launch_each
-    cost = sum(each.tiles * each.tile_cost if each.tile_cost else math.inf for each in schedules)
-    return Compiled(launch, short_walks(schedules), schedules, cost)
+    return Compiled(launch, short_walks(schedules), schedules)

@@ -11,11 +11,8 @@ from ...core.layouts import Axis, Nest, volume
 from ...core.shapes import Shape
 from ...formulas.formula import record
 from ...formulas.graph import Graph
-from .. import Map, words
-from ..machine import CPU_CONVERTS_FLOAT16
-from .kernels.light import Light
-from .kernels.slots import Access
-from .kernels.transposers import Squares
+from .. import Map, levels, words
+from .step_kinds import Access, Light, Squares
 from .steps import LONG_ROW_BYTES, Steps, copy_graph
 from .transposing import is_gathered
 from .walks import ENDLESS, Cut, Plan, Slot, Step, Tile, Walk, order_of
@@ -33,7 +30,7 @@ _NANOSECONDS_PER_ROW, _NANOSECONDS_PER_STRIDE = 1, 0.4
 
 
 def plan(job: Map) -> Plan:
-    graph = record(job.formula, job.arguments, job.dtype, CPU_CONVERTS_FLOAT16)
+    graph = record(job.formula, job.arguments, job.dtype, levels.host().converts_float16)
     nest, bases = job.nest(graph), job.slot_words
     if job.mirror and nest.axes == (Axis(job.shape[-1], (graph.target.size, 1)),):
         return _mirrored(graph, nest.axes[0].size, job.mirror, bases)

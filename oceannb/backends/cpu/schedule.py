@@ -7,16 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.builtins import keep_for_ever
-from ...core.threads import own_limit
-from ..numba_internals import thread_limit
+from ...core.builtins import BYTES_FIELD, keep_for_ever
+from ...core.threads import most_threads, own_limit
+from .. import loaded_numba
 from . import pool
-from .kernels import objects as c
-from .kernels.calls import kernel_fails
-from .kernels.compiler import Kernel, subroutine
-from .kernels.intrinsics import WORD, peek, poke, reader, scratch
+from .loading import Kernel, load
 from .pool import MOST_THREADS
-from .walker import Tables, walker
+from .tables import Tables
 from .walks import ENDLESS, Walk
 
 # In nanoseconds of one thread's work.
@@ -35,7 +32,7 @@ def _power_of_two(units: float) -> int:
 
 def threads_allowed(wanted: int) -> int:
     limit = own_limit()
-    return 1 if limit == 1 else min(wanted, limit, thread_limit())
+    return 1 if limit == 1 else min(wanted, limit, loaded_numba.thread_limit() or most_threads())
 
 
 class Schedule:
@@ -61,16 +58,17 @@ class Schedule:
     @classmethod
     def of(cls, walk: Walk) -> "Schedule":
         tables, tiles = Tables(walk), 0 if walk.tile == (ENDLESS,) else walk.tiles
-        return cls(walker(), tables.address, tiles, walk.tile_cost, walk.in_order, tables)
+        walker = load("walker.walk_tiles")
+        return cls(walker, tables.address, tiles, walk.tile_cost, walk.in_order, tables)
 
     def launch(self, words: bytes, length: int, target: Any, arguments: Any) -> None:
         tiles = self.tiles or length
         if tiles < self.fewest_shared:
-            self._call(self.address, id(words) + c.BYTES_FIELD, 0, tiles)
+            self._call(self.address, id(words) + BYTES_FIELD, 0, tiles)
         elif self.tile_cost and tiles * self.tile_cost <= _SLICE:
-            self._one_slice(id(words) + c.BYTES_FIELD, 0, tiles, self.tile_cost)
+            self._one_slice(id(words) + BYTES_FIELD, 0, tiles, self.tile_cost)
         else:
-            self._in_slices(id(words) + c.BYTES_FIELD, tiles)
+            self._in_slices(id(words) + BYTES_FIELD, tiles)
 
     def _one_slice(self, words: int, first: int, stop: int, tile_cost: float) -> int:
         """Gives the number of threads."""
@@ -115,9 +113,6 @@ class ShortWalks(NamedTuple):
     board: int
 
 
-read_short_walks, _reserve_pair = reader(ShortWalks), scratch(2 * WORD)
-
-
 def short_walks(schedules: Sequence[Schedule]) -> np.ndarray | None:
     *heads, last = schedules
     if not last.tile_cost or any(head.tiles != 1 for head in heads):
@@ -144,32 +139,3 @@ def _gather(wanted: int) -> int:
     if threads > 1:
         pool.start_helpers(threads)
     return threads
-
-
-@subroutine
-def ran_short(short: int, words: int, length: int) -> bool:
-    """For code that holds the GIL, which shared work lets go. If false, Python has an error."""
-    walks, room = read_short_walks(short, 0), _reserve_pair()
-    tiles, threads = walks.tiles or length, 1
-    failed = walks.head != 0 and kernel_fails(walks.walker, room, walks.head, words, 0, 1)
-    if tiles < walks.fewest_shared:
-        failed |= kernel_fails(walks.walker, room, walks.walk, words, 0, tiles)
-    else:
-        wanted = c.new_int(min(max(tiles // walks.for_each_thread, 2), tiles, MOST_THREADS))
-        poke(room, 0, wanted)
-        allowed = c.call(walks.gather, room, 1, 0) if wanted else 0
-        c.release(wanted)
-        if not allowed:
-            return False
-        threads = c.low_bits(allowed)
-        c.release(allowed)
-        lead, claim = peek(walks.board + pool.KERNELS, 0), peek(walks.board + pool.KERNELS, 1)
-        job, state = (walks.walker, walks.walk, words, 0, tiles), c.drop_gil()
-        if threads > 1 and lead:
-            failed |= kernel_fails(lead, room, *job, walks.chunk, threads, claim, walks.board, 0)
-        else:
-            failed |= kernel_fails(walks.walker, room, walks.walk, words, 0, tiles)
-        c.take_gil(state)
-    if failed:
-        c.no_memory()
-    return not failed

@@ -7,12 +7,9 @@ from collections.abc import Sequence
 from ...core.dtypes import RAW
 from ...formulas.formula import COPY, OperandType, record
 from ...formulas.graph import Graph
-from .. import words
-from ..machine import CACHE_LINE
-from .kernels import StepKernel
-from .kernels.heavy import Heavy
-from .kernels.light import Light, Memmove
-from .kernels.slots import Access
+from .. import levels, words
+from ..words import CACHE_LINE
+from .step_kinds import Access, Heavy, Light, Memmove, StepKernel
 from .transposing import direct_step, transposing_step
 from .walks import Buffers, Cut, Loop, Slot, Step, Tile, elements_of, facing, loops_over, order_of
 
@@ -164,6 +161,16 @@ _LEAST_SPECIALISED = 4096  # elements
 _NEAR_BYTES = 2 << 20  # so much stays near the core, where prefetching only costs
 _PREFETCHED_BYTES = 1024
 _FORESEEN_GAP = 256  # between rows, by the hardware's own prefetching
+_PREFETCHED = slice(-3, -1)  # of a step's table
+
+
+@functools.cache
+def least_split_bytes() -> int:
+    """Reading a long row in several parts at once keeps more reads in flight.
+
+    That gains on Zen 3 and on Intel's CPUs, and loses up to half on Zen 5. Only AMD's have SSE4a.
+    """
+    return 2**62 if {"avx512f", "sse4a"} <= levels.host_features() else 256 * 1024
 
 
 @functools.cache
@@ -200,7 +207,7 @@ def light_step(
     periods = tuple(slot.period for slot in slots[2:])
     kernel = Light(graph, accesses, streaming, aligns, periods, ends)
     step = row_step(tile, kernel, slots, target, loops, reordered)
-    is_bare = loops[0].most(tile) <= 2 * ends and not any(step.table[-2:])
+    is_bare = loops[0].most(tile) <= 2 * ends and not any(step.table[_PREFETCHED])
     return step._replace(kernel=kernel._replace(is_bare=is_bare))
 
 
@@ -244,6 +251,7 @@ def row_step(
     table = [x for pair in zip(along.strides, across.strides, strict=True) for x in pair]
     table.append(0 if isinstance(kernel, Light) and kernel.streaming else prefetched(0))
     table.append(prefetched(2) if len(slots) > 2 else 0)
+    table.append(least_split_bytes())
     slots, backward = facing(tile, slots, lead)
     return Step(kernel, table, slots, [along, across, *others], backward, reordered)
 

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.shapes import Shape
-from .kernels import StepKernel
-from .kernels.shuffles import GROUP_BYTES
-from .kernels.transposers import Join, Split, Squares, channel_run
+from .step_kinds import GROUP_BYTES, Join, Split, Squares, StepKernel, channel_run
 from .walks import Buffers, Loop, Slot, Step, Tile, elements_of, facing, loops_over, order_of
 
 _CACHED_BYTES = 4 << 20

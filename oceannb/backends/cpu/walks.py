@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...core.shapes import Shape
-from ..machine import CACHE_LINE
-from .kernels import StepKernel
+from ..words import CACHE_LINE
+from .step_kinds import StepKernel
 
 
 class Cut(NamedTuple):

@@ -1,70 +1,27 @@
 """What all compiled methods do: read arguments, make arrays, take a key, and decline."""
 
-import functools
-import struct
+import importlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from ...backends.cpu.kernels import objects as c
-from ...backends.cpu.kernels.compiler import Kernel, compile_kernel, subroutine
-from ...backends.cpu.kernels.intrinsics import WORD, peek, peek_real, poke, reader, scratch
-from ...backends.words import ARGUMENTS, SEED, STREAM
-from ...core.builtins import held_offset
-from ...core.dtypes import float64, int64
+from ...backends.cpu.kernels.compiler import subroutine
+from ...backends.cpu.kernels.intrinsics import peek, peek_real, poke, reader, scratch
+from ...backends.words import ARGUMENTS, SEED, STREAM, WORD
 from ...core.shapes import MAX_DIMENSIONS
-from ...engine import pending
+from ..constants import SLOTS, Known
 from ..methods import Method
 
 DECLINED = -1
 """In place of a result, if no key has been taken. Null tells of an error."""
-SLOTS = 8
 FLAGS = ARGUMENTS + 3
 """The word that follows a formula's arguments."""
 
-# Were denormals flushed, or rounding directed, sums of these would show it.
-_PROBES = np.array([struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60])
 _DENSE = c.C_CONTIGUOUS_FLAG | c.ALIGNED_FLAG
 _DOUBLE, _HALF = np.dtype(np.float64).num, np.dtype(np.float16).num
 _MOST_OWNED = 16
-_LOCK = np.random.SFC64(0).lock
-
-
-class Known(NamedTuple):
-    """The objects that a method's kernel uses. The first few are the method's own."""
-
-    plain: Any  # the Python method
-    generator_type: Any
-    names: tuple[str, ...]  # of its parameters
-    slots: np.ndarray  # the slot that each goes to
-    defaults: tuple[Any, ...]  # of the slots
-    own: tuple[Any, ...]  # what its family needs
-    pending: list[Any] = pending.spans
-    source_offset: Any = np.int64(np.random.Generator.__basicsize__)  # of the first of `__slots__`
-    lock_type: Any = type(_LOCK)
-    held_offset: Any = np.int64(held_offset(_LOCK))
-    probes: Any = _PROBES
-    numpy_api: Any = c.NUMPY_API
-    ndarray: Any = np.ndarray
-    asarray: Any = np.asarray
-    take: Any = np.ndarray.take
-    copy: Any = np.ndarray.copy
-    real_dtype: Any = float64
-    whole_dtype: Any = int64
-    real: Any = float
-    numpy_real: Any = np.float64
-    integer: Any = int
-    numpy_integer: Any = np.int64
-    tuple_type: Any = tuple
-    list_type: Any = list
-    zero: Any = 0
-    none: Any = None
-    true: Any = True
-    false: Any = False
-    everything: Any = ...
-    exception: Any = Exception
 
 
 class Call(NamedTuple):
@@ -100,11 +57,11 @@ def is_trusted(call: Call) -> bool:
     return c.type_of(call.generator) == known_of(call).tuple_type
 
 
-@functools.cache
-def kernel_of(body: Callable[[Call], int]) -> Kernel:
-    """`body` finds the arguments in the slots, and gives a new reference."""
+def method(module: str, name: str) -> Callable[..., int]:
+    """The named subroutine finds the arguments in the slots, and gives a new reference."""
+    body = getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
-    def method(own: int, arguments: int, count: int, keywords: int) -> int:
+    def run_method(own: int, arguments: int, count: int, keywords: int) -> int:
         table, generator = c.data_of(_table_of(own)), peek(arguments, 0) if count else own
         room = _reserve_slots(), _reserve_owned(), _reserve_shape(), _reserve_words()
         call, result = Call(table, generator, room[0], room[1], room[2], room[3]), DECLINED
@@ -120,7 +77,7 @@ def kernel_of(body: Callable[[Call], int]) -> Kernel:
         c.clear_error()
         return c.call(known_of(call).plain, arguments, count, keywords)
 
-    return compile_kernel(method, body.__name__, returns=types.int64, caller="C")
+    return run_method
 
 
 @subroutine

@@ -1,35 +1,31 @@
 """The kernel of `choice`."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...backends.cpu.kernels import objects as c
 from ...backends.cpu.kernels import weights
 from ...backends.cpu.kernels.compiler import subroutine
-from ...backends.cpu.kernels.intrinsics import WORD, bit_length, peek, poke, scratch
-from ...backends.words import ARGUMENTS
-from ...core.dtypes import int64
+from ...backends.cpu.kernels.intrinsics import bit_length, peek, poke, scratch
+from ...backends.words import ARGUMENTS, WORD
 from ...distributions.indices import MOST_CATEGORIES
-from ...formulas import indices
-from ...formulas.formula import Formula
-from . import calls, samplers
+from ..constants import (
+    OF_CATEGORIES,
+    OF_DRAWS,
+    OF_INTEGERS,
+    OF_ORDER,
+)
+from . import calls
 from .calls import DECLINED, Call, known_of
-from .samplers import DRAWS, Sampler, sampled
-from .shuffles import ORDER, wrote_order
+from .samplers import sampled
+from .shuffles import wrote_order
 
-_CATEGORIES = Sampler(lambda: Formula(indices.categorical), (np.int64, np.uint64), int64)
 _MOST_WITHOUT_A_TABLE = 4
 # A little under the Python method's, which sums in another order.
 _TOLERANCE, _SINGLE_TOLERANCE = (0.99 * math.sqrt(np.finfo(x).eps) for x in ("f8", "f4"))
 _TWO = int(np.float64(2).view(np.int64))  # as integers, floats from 0 up keep their order
-_OF_ORDER, _OF_INTEGERS, _OF_DRAWS, _OF_CATEGORIES = range(4)  # the samplers in `own_constants`
 _reserve_word = scratch(WORD)
-
-
-def own_constants() -> tuple[Any, ...]:
-    return ORDER.table, samplers.of_integers(int64, False).table, DRAWS.table, _CATEGORIES.table
 
 
 @subroutine
@@ -67,11 +63,11 @@ def choice(call: Call) -> int:
         poke(call.words, ARGUMENTS + 1, population)
         flags = 2 * (population >= 2**32 - 1)
         is_done = sampled(
-            calls.own_sampler(call, _OF_INTEGERS), call.words, 0, flags, 0, target, count
+            calls.own_sampler(call, OF_INTEGERS), call.words, 0, flags, 0, target, count
         )
     else:
         is_done = wrote_order(
-            calls.own_sampler(call, _OF_ORDER), call.words, population, target, count
+            calls.own_sampler(call, OF_ORDER), call.words, population, target, count
         )
     if is_done and not rank:
         chosen = calls.owned(call, c.new_int(peek(target, 0)))
@@ -111,8 +107,8 @@ def _wrote_categories(call: Call, masses: int, bits: int, target: int, count: in
         weights.write_aliases(masses, bits, masses + (WORD << bits))
         poke(call.words, ARGUMENTS, masses)
         poke(call.words, ARGUMENTS + 1, bits)
-        return sampled(calls.own_sampler(call, _OF_CATEGORIES), call.words, 0, 0, 0, target, count)
-    if not sampled(calls.own_sampler(call, _OF_DRAWS), call.words, 0, 0, 0, target, count):
+        return sampled(calls.own_sampler(call, OF_CATEGORIES), call.words, 0, 0, 0, target, count)
+    if not sampled(calls.own_sampler(call, OF_DRAWS), call.words, 0, 0, 0, target, count):
         return False
     for k in range(count):
         poke(target, k, weights.category_of(peek(target, k), masses, bits))

@@ -1,68 +1,28 @@
 """The one kernel of all methods that draw a value for each element."""
 
-from typing import Any
-
 from ...backends.cpu.kernels import objects as c
 from ...backends.cpu.kernels.compiler import subroutine
 from ...backends.cpu.kernels.geometry import bits_of
-from ...backends.cpu.kernels.intrinsics import WORD, accessors, peek, peek_real, poke, scratch
-from ...backends.words import ARGUMENTS
-from ...core import dtypes
-from ...core.dtypes import DType, float32, float64, int64
+from ...backends.cpu.kernels.intrinsics import accessors, peek, peek_real, poke, scratch
+from ...backends.words import ARGUMENTS, WORD
+from ...core.dtypes import float32
 from ...core.shapes import MAX_DIMENSIONS
 from ...core.view import WRITEABLE_FLAG
-from ...distributions.table import Distribution, Gives
-from ...formulas.distributions import unit
-from ...formulas.formula import Formula, Sample
-from ...formulas.values import Value
-from ..recipes import METHODS
+from ..constants import DTYPE_SLOT, ENDPOINT_SLOT, OUT_SLOT, SIZE_SLOT
+from ..samplers import ARGUMENT_COUNT, ARGUMENT_DTYPE, DTYPE
 from . import calls, samplers
 from .calls import DECLINED, Call, known_of
-from .samplers import ARGUMENT_COUNT, ARGUMENT_DTYPE, DTYPE
 
-# The first three slots hold the distribution's parameters.
-_SIZE, _DTYPE, _OUT, _ENDPOINT, _IGNORED = range(3, 8)
-_SLOTS = {"size": _SIZE, "dtype": _DTYPE, "out": _OUT, "endpoint": _ENDPOINT, "method": _IGNORED}
 # Python's path streams larger results, and spreads out no parameter.
 _MOST_ELEMENTS, _MOST_SPREAD = 1 << 21, 1 << 18
 _peek_single, _reserve_word = accessors(float32)[0], scratch(WORD)
 
 
-def _unit(sample: Sample, dtype: DType) -> Value:
-    return unit(sample.draw(dtype))
-
-
-_UNIT = Distribution("uniform", (), lambda dtype: Formula(_unit, (dtype,)))
-
-
-def layout(name: str, defaults: dict[str, Any]) -> tuple[list[int], dict[int, Any], Any]:
-    """The slot of each parameter, the values of other slots, and what the kernel needs.
-
-    That maps each way to spell a dtype to its sampler's table, the one for `endpoint=True`, and
-    whether a single value is NumPy's scalar.
-    """
-    slots = [_SLOTS.get(parameter, k) for k, parameter in enumerate(defaults)]
-    kinds: dict[Any, Any] = {}
-    if name == "integers":
-        for dtype in (*dtypes.INTEGERS, dtypes.bool_):
-            tables = [samplers.of_integers(dtype, endpoint).table for endpoint in (False, True)]
-            kinds |= dict.fromkeys((dtype, dtype.type, dtype.name), (*tables, True))
-        kinds |= {None: kinds[int64], int: (*kinds[int64][:2], False)}
-        return slots, {}, (kinds,)
-    row = _UNIT if name == "random" else METHODS[name]
-    usual = int64 if row.gives is Gives.COUNTS else float64
-    for dtype in (usual, float32) if "dtype" in defaults else (usual,):
-        table = samplers.of_distribution(row, dtype).table
-        kinds |= dict.fromkeys((dtype, dtype.type, dtype.name), (table, table, False))
-    others = {k: parameter.default for k, parameter in enumerate(row.parameters)}
-    return slots, {**others, _ENDPOINT: False}, (kinds | {None: kinds[usual]},)
-
-
 @subroutine
-def body(call: Call) -> int:
+def elementwise(call: Call) -> int:
     known, slots = known_of(call), call.slots
-    size, out, endpoint = peek(slots, _SIZE), peek(slots, _OUT), peek(slots, _ENDPOINT)
-    spelling, has_out = peek(slots, _DTYPE), out != known.none
+    size, out, endpoint = peek(slots, SIZE_SLOT), peek(slots, OUT_SLOT), peek(slots, ENDPOINT_SLOT)
+    spelling, has_out = peek(slots, DTYPE_SLOT), out != known.none
     if has_out and not (size == known.none and _is_plain_out(call, out)):
         return DECLINED
     if has_out and spelling == known.none:

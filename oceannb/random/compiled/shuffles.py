@@ -1,14 +1,10 @@
 """The kernels of `permutation`, `shuffle` and `permuted`."""
 
 import itertools
-from typing import Any
-
-import numpy as np
 
 from ...backends.cpu.kernels import objects as c
 from ...backends.cpu.kernels.compiler import subroutine
 from ...backends.cpu.kernels.intrinsics import (
-    WORD,
     accessors,
     bit_length,
     multiply_high,
@@ -17,36 +13,28 @@ from ...backends.cpu.kernels.intrinsics import (
     scratch,
 )
 from ...backends.machine import Machine, traced
-from ...backends.words import ARGUMENTS, SEED, STREAM
+from ...backends.words import ARGUMENTS, SEED, STREAM, WORD
 from ...core.dtypes import int64, uint8, uint32
 from ...core.view import WRITEABLE_FLAG
 from ...distributions.indices import LEAST_SIDE_BITS
 from ...formulas import indices
-from ...formulas.formula import Formula
 from ...formulas.philox import Key, counter_draws
 from ...formulas.values import Value, where
+from ..constants import (
+    OF_DRAWS,
+    OF_ORDER,
+    SHRUNK_ERROR,
+    SHRUNK_MESSAGE,
+)
 from . import calls
 from .calls import DECLINED, Call, known_of
-from .samplers import DRAWS, Sampler, sampled
-
-ORDER = Sampler(
-    lambda: Formula(indices.permutation),
-    (np.int64, np.uint32, np.uint32),
-    int64,
-    takes_arrays=False,
-)
-_OF_ORDER, _OF_DRAWS, _ERROR, _MESSAGE = range(4)  # the items of `own_constants`
-_SHRUNK = RuntimeError, "the list changed its size while it was shuffled"
+from .samplers import sampled
 
 _SIDE = 1 << LEAST_SIDE_BITS
 _MOST_ITEMS = 1 << 22  # Python's path streams larger ones
 _DRAWS_AT_ONCE = 1 << 14
 _reserve_table = scratch(_SIDE**2)
 (_peek_byte, _poke_byte), (_peek_half, _poke_half) = accessors(uint8), accessors(uint32)
-
-
-def own_constants() -> tuple[Any, ...]:
-    return ORDER.table, DRAWS.table, *_SHRUNK
 
 
 @traced()
@@ -116,7 +104,7 @@ def _new_order(call: Call, size: int) -> int:
     order = calls.new_words(call, size) if 0 <= size <= _MOST_ITEMS else 0
     if not order:
         return DECLINED
-    sampler = calls.own_sampler(call, _OF_ORDER)
+    sampler = calls.own_sampler(call, OF_ORDER)
     is_done = calls.took_key(call) and wrote_order(
         sampler, call.words, size, c.data_of(order), size
     )
@@ -149,7 +137,7 @@ def shuffle(call: Call) -> int:
     if order <= 0:
         return order
     if is_list and c.size_of(x) != size:  # other threads may have run
-        c.set_error(c.tuple_item(known.own, _ERROR), c.tuple_item(known.own, _MESSAGE))
+        c.set_error(c.tuple_item(known.own, SHRUNK_ERROR), c.tuple_item(known.own, SHRUNK_MESSAGE))
         return 0
     if is_list or (calls.is_dense(x) and calls.count_of(x) == size and _itemsize(x) == WORD):
         items, places = c.items_of(x) if is_list else c.data_of(x), c.data_of(order)
@@ -200,7 +188,7 @@ def permuted(call: Call) -> int:
         return DECLINED
     if not calls.took_key(call):
         return 0
-    sampler, size = calls.own_sampler(call, _OF_DRAWS), _itemsize(x)
+    sampler, size = calls.own_sampler(call, OF_DRAWS), _itemsize(x)
     for first in range(0, count, _DRAWS_AT_ONCE):
         done, stop = first, min(first + _DRAWS_AT_ONCE, count)
         if not sampled(sampler, call.words, 0, 0, first, c.data_of(draws), stop - first):

@@ -1,57 +1,19 @@
 """The kernels of `dirichlet`, `multinomial` and `multivariate_hypergeometric`."""
 
-from typing import Any
-
-import numpy as np
-
 from ...backends.cpu.kernels import objects as c
 from ...backends.cpu.kernels.compiler import subroutine
 from ...backends.cpu.kernels.geometry import bits_of
-from ...backends.cpu.kernels.intrinsics import (
-    WORD,
-    bit_length,
-    peek,
-    peek_real,
-    poke,
-    poke_real,
-    scratch,
-)
+from ...backends.cpu.kernels.intrinsics import bit_length, peek, peek_real, poke, poke_real, scratch
 from ...backends.cpu.kernels.weights import fsum
-from ...backends.words import ARGUMENTS, STREAM
-from ...core.dtypes import float64, int64
-from ...distributions.table import DISTRIBUTIONS
-from ...formulas import gamma
-from ...formulas.formula import Formula
+from ...backends.words import ARGUMENTS, STREAM, WORD
+from ..constants import FIRST_METHOD, OF_BINOMIALS, OF_LOGARITHMS, OF_PARTS, OF_URNS, SECOND_METHOD
 from ..streams import fold_words
-from . import calls, samplers
+from . import calls
 from .calls import DECLINED, Call, known_of
-from .samplers import Sampler, flags_of, sampled
+from .samplers import flags_of, sampled
 
-_LOGARITHMS = Sampler(
-    lambda any_small: Formula(gamma.scaled_log_gamma, (any_small,)),
-    (np.float64,) * 2,
-    float64,
-    lambda machine, shape, unit: [((shape >= 0) & (shape <= 1e300)) ^ 1, shape < 1],
-)
-_WEIGHTS = Sampler(lambda: Formula(gamma.dirichlet_weight), (np.float64,) * 3, float64)
 _AT_ONCE = 1 << 14  # elements, which keeps the temporaries in a cache
 _reserve_word = scratch(WORD)
-
-# The items of `own_constants`.
-_OF_LOGARITHMS, _OF_PARTS, _OF_BINOMIALS, _OF_URNS, _FIRST_METHOD, _SECOND_METHOD = range(6)
-
-
-def own_constants() -> tuple[Any, ...]:
-    splits = (
-        samplers.of_distribution(DISTRIBUTIONS[x], int64) for x in ("binomial", "hypergeometric")
-    )
-    return (
-        _LOGARITHMS.table,
-        _WEIGHTS.table,
-        *[split.table for split in splits],
-        "marginals",
-        "count",
-    )
 
 
 @subroutine
@@ -72,7 +34,7 @@ def dirichlet(call: Call) -> int:
         return DECLINED
     alpha, width, unit = calls.own_values(call, array, known.real_dtype), calls.count_of(array), 0.0
     poke(words, ARGUMENTS, alpha)
-    flags = flags_of(calls.own_sampler(call, _OF_LOGARITHMS), words, 1, width) if alpha else -1
+    flags = flags_of(calls.own_sampler(call, OF_LOGARITHMS), words, 1, width) if alpha else -1
     for k in range(0 if flags & 1 else width):
         unit = min(max(unit, peek_real(alpha, k)), 1.0)
     result = _new_rows(call, width, known.real_dtype) if unit else 0
@@ -95,7 +57,7 @@ def dirichlet(call: Call) -> int:
         poke(words, ARGUMENTS, shapes)
         poke(words, ARGUMENTS + 1, bits_of(unit, WORD))
         if not sampled(
-            calls.own_sampler(call, _OF_LOGARITHMS), words, 1, flags, first, logarithms, size
+            calls.own_sampler(call, OF_LOGARITHMS), words, 1, flags, first, logarithms, size
         ):
             return 0
         for row in range(0, size, width):
@@ -107,7 +69,7 @@ def dirichlet(call: Call) -> int:
         poke(words, ARGUMENTS, logarithms)
         poke(words, ARGUMENTS + 1, peaks)
         poke(words, ARGUMENTS + 2, bits_of(unit, WORD))
-        if not sampled(calls.own_sampler(call, _OF_PARTS), words, 3, 0, 0, parts, size):
+        if not sampled(calls.own_sampler(call, OF_PARTS), words, 3, 0, 0, parts, size):
             return 0
         for row in range(0, size, width):
             total = 0.0
@@ -168,8 +130,8 @@ def multivariate_hypergeometric(call: Call) -> int:
     known, method = known_of(call), peek(call.slots, 3)
     array = calls.as_numbers(call, peek(call.slots, 0), known.whole_dtype)
     is_integer, drawn = calls.read_integer(call, peek(call.slots, 1))
-    if method != c.tuple_item(known.own, _FIRST_METHOD) and method != c.tuple_item(
-        known.own, _SECOND_METHOD
+    if method != c.tuple_item(known.own, FIRST_METHOD) and method != c.tuple_item(
+        known.own, SECOND_METHOD
     ):
         return DECLINED
     if not (array and c.rank_of(array) == 1 and calls.read_size(call, peek(call.slots, 2))):
@@ -209,7 +171,7 @@ def _shared_out(
         return 0
     stream, sampler = (
         peek(words, STREAM),
-        calls.own_sampler(call, _OF_BINOMIALS if lasts else _OF_URNS),
+        calls.own_sampler(call, OF_BINOMIALS if lasts else OF_URNS),
     )
     counts, pitch = c.data_of(room), 2 * leaves * WORD * (weight_rows > 1)
     firsts, seconds, shares = (

@@ -1,79 +1,45 @@
-"""The kinds of call from one kernel to another, whose address comes first.
+"""Calls of kernels by their addresses, from other kernels and from Python."""
 
-An exception from a user's function passes through them.
-"""
-
-from typing import Any
-
+from llvmlite import ir
 from numba import types
 
-from ....core.dtypes import bool_, int64
+from ....core.dtypes import int64
 from ....formulas.values import Value
-from ... import numba_internals
 from ...machine import Machine, traced
-from .compiler import signature
+from ...words import WORD
+from ..loading import Invocation
+from . import objects as c
+from .intrinsics import peek, poke, reader, scratch
+
+_MOST_ARGUMENTS = 10
+_read_invocation, _reserve_arguments = reader(Invocation), scratch(_MOST_ARGUMENTS * WORD)
 
 
-def _call(machine: Machine, kernel: Value, *arguments: Value) -> Any:
-    given = [value.ir for value in arguments]
-    return numba_internals.emit_call_by_address(
-        machine.context, machine.builder, kernel.ir, signature(len(given)), given
-    )
+def _call(machine: Machine, address: Value, *arguments: Value) -> Value:
+    word = ir.IntType(64)
+    kernel = machine.pointer(address, ir.FunctionType(word, [word] * len(arguments)))
+    return Value(machine, machine.builder.call(kernel, [x.to(int64).ir for x in arguments]), int64)
 
 
-def _call_raising(machine: Machine, kernel: Value, *arguments: Value) -> None:
-    status = _call(machine, kernel, *arguments)
-    numba_internals.emit_raise_if_failed(machine.context, machine.builder, status)
+call_kernel = traced(types.int64)(_call)
+"""`call_kernel(address, *arguments)` gives its status, which is 0 unless it has failed."""
 
 
-@traced()
-def call_worker(machine: Machine, worker: Value, work: Value, seat: Value) -> None:
-    """Take chunks of a `claims.Work` until none is left."""
-    _call(machine, worker, work, seat)
+@traced(types.int64)
+def _call_with_table(machine: Machine, address: Value, table: Value) -> Value:
+    """In C's convention, a function takes no notice of spare arguments."""
+    arguments = [machine.load(table + k * WORD, int64) for k in range(_MOST_ARGUMENTS)]
+    return _call(machine, address, *arguments)
 
 
-@traced()
-def call_driver(
-    machine: Machine, driver: Value, worker: Value, work: Value, threads: Value
-) -> None:
-    """Have each of TBB's threads call the worker."""
-    _call(machine, driver, worker, work, threads)
-
-
-@traced()
-def call_walker(
-    machine: Machine, walker: Value, walk: Value, words: Value, first: Value, stop: Value
-) -> None:
-    """Walk the tiles from `first` to `stop`."""
-    _call_raising(machine, walker, walk, words, first, stop)
-
-
-@traced(types.boolean)
-def kernel_fails(machine: Machine, kernel: Value, kept: Value, *arguments: Value) -> Value:
-    """An exception goes into the two words at `kept`."""
-    status = _call(machine, kernel, *[x.to(int64) for x in arguments])
-    numba_internals.emit_keep_failure(machine.builder, status, kept.ir)
-    return Value(machine, numba_internals.emit_failed(status), bool_)
-
-
-@traced()
-def call_step(
-    machine: Machine,
-    kernel: Value,
-    table: Value,
-    starts: Value,
-    words: Value,
-    length: Value,
-    rows: Value,
-) -> None:
-    """Do `rows` rows of `length` elements.
-
-    `table` holds what the plan tells this kernel, `starts` the address in each of the step's
-    slots, and `words` the values of the call.
-    """
-    _call_raising(machine, kernel, table, starts, words, length, rows)
-
-
-@traced()
-def raise_kept(machine: Machine, code: Value, details: Value) -> None:
-    numba_internals.emit_raise_kept(machine.context, machine.builder, code.ir, details.ir)
+def invoke(own: int, given: int, count: int) -> int:
+    """The built-in function that is `Kernel.call`."""
+    invocation, arguments = _read_invocation(c.constants_of(own), 0), _reserve_arguments()
+    for k in range(_MOST_ARGUMENTS):
+        poke(arguments, k, c.low_bits(peek(given, k)) if k < count else 0)
+    state = c.drop_gil()
+    status = _call_with_table(invocation.address, arguments)
+    c.take_gil(state)
+    if status:
+        return c.call_with_integer(invocation.raise_for, status)
+    return c.retained(invocation.none)

@@ -1,67 +1,80 @@
-"""Compiles kernels. They take int64s, so one can call another by address."""
+"""Has Numba compile a kernel, with an entry in C's convention that gives a status."""
 
 import contextlib
+import functools
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numba
+from llvmlite import ir
 from numba import types
-from numba.extending import register_jitable
+from numba.extending import intrinsic
 
-from ....core import forks
-from ... import numba_internals
-from ...kernel_files import KernelFile, name_for
-
-subroutine = register_jitable(no_cfunc_wrapper=True)
-"""Marks a function that kernels call. A wrapper for C would only take time to compile."""
+from ....formulas.values import Value
+from ... import levels, numba_internals
+from ...machine import Machine, traced
 
 
-class Kernel(NamedTuple):
-    call: Callable[..., Any]
-    address: int
-    compiled: Any  # which owns the code
+def machine_code(function: Any, name: str, is_parallel: bool) -> bytes:
+    """An object file for the targeted level, which defines only `name`."""
+    library = numba_internals.new_stored_library(levels.target().name, name)
+    with numba_internals.blaming_a_new_numba(), contextlib.ExitStack() as stack:
+        if hasattr(function, "is_all_traced"):
+            stack.enter_context(numba_internals.without_the_library_of_functions())
+        _compile_with_entry(function, name, library, is_parallel)
+        return numba_internals.emit_object(library)
 
 
-def signature(arguments: int, returns: Any = types.void) -> Any:
-    return returns(*[types.int64] * arguments)
+def all_traced(function: Any) -> Any:
+    """Marks a kernel that is one call of a `traced` function, and so compiles sooner."""
+    function.is_all_traced = True
+    return function
 
 
-def is_stored(name: str, *identity: Any) -> bool:
-    """Whether `compile_kernel` would find the function of that name on disk."""
-    return KernelFile(name_for(name, identity)).read() is not None
+def linked(function: Any, name: str) -> tuple[int, Any]:
+    """The entry's address among Numba's own code, and what owns it."""
+    library = numba_internals.new_linked_library(name)
+    _compile_with_entry(function, name, library, is_parallel=False)
+    return library.get_pointer_to_function(name), library
 
 
-def compile_kernel(
-    function: Any,
-    *identity: Any,
-    returns: Any = types.void,
-    parallel: bool = False,
-    keep: bool = True,
-    caller: Literal["Python", "kernels", "C"] = "Python",
-) -> Kernel:
-    """`identity` tells apart the kernels made from one function, by its `repr`.
-
-    Kernels can call what Python can. For C, the address is of a function in its convention.
-    """
+def _compile_with_entry(function: Any, name: str, library: Any, is_parallel: bool) -> None:
     if numba.config.DISABLE_JIT:
-        raise RuntimeError("oceannb's kernels must be compiled; unset NUMBA_DISABLE_JIT")
-    function.__qualname__ = name_for(function.__name__, identity)
-    file = KernelFile(function.__qualname__)
-    claim = file.claimed() if keep else contextlib.nullcontext()
-    with forks.compiling, numba_internals.blaming_a_new_numba(), claim as code:
-        if code:
-            compiled = numba_internals.load(code)
-        else:
-            dispatcher = numba.njit(
-                nogil=True,
-                parallel=parallel,
-                error_model="numpy",
-                fastmath=False,
-                no_cfunc_wrapper=caller != "C",
-                no_cpython_wrapper=caller != "Python",
-            )(function)
-            wanted = signature(function.__code__.co_argcount, returns)
-            compiled, code = numba_internals.compile_and_dump(dispatcher, wanted, keep)
-            if code:
-                file.write(code)
-        return Kernel(*numba_internals.entry_points(compiled, caller == "C"), compiled)
+        raise RuntimeError("oceannb must compile a kernel; unset NUMBA_DISABLE_JIT")
+    arguments = (types.int64,) * function.__code__.co_argcount
+    with numba_internals.blaming_a_new_numba():
+        compiled = numba_internals.compile_into(library, function, arguments, is_parallel)
+        numba_internals.add_entry(compiled, name)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """Marks a function that kernels call. It is optimised only as part of each of them."""
+
+    @functools.cache
+    def compiled_for(arguments: tuple[Any, ...]) -> Any:
+        library = numba_internals.new_stored_library(levels.GENERIC.name, entry=None)
+        return numba_internals.compile_into(library, function, arguments, is_parallel=False)
+
+    def typer(typing_context: Any, *given: Any) -> Any:
+        compiled = compiled_for(tuple(map(types.unliteral, given)))
+        signature = compiled.signature
+
+        def emit(context: Any, builder: ir.IRBuilder, _: Any, packed: Any) -> Any:
+            arguments = [builder.extract_value(packed[0], k) for k in range(len(given))]
+            return numba_internals.emit_call(context, builder, compiled, arguments)
+
+        return signature.return_type(types.StarArgTuple.from_types(signature.args)), emit
+
+    typer.__name__ = function.__name__
+    return intrinsic(typer)
+
+
+@traced()
+def _raise_again(machine: Machine, status: Value) -> None:
+    numba_internals.emit_raise(machine.context, machine.builder, status.ir)
+
+
+@functools.cache
+def raiser() -> Callable[[int], None]:
+    """Raises the exception that a kernel's status stands for."""
+    return numba.njit("void(int64)")(lambda status: _raise_again(status))

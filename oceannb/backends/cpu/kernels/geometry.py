@@ -3,50 +3,25 @@
 In Python, that would take as long as moving 200 KiB.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 from numba import types
 
+from ....core.builtins import BYTES_FIELD
 from ....core.dtypes import float32, int64, uint32
-from ....core.rounding import Single
 from ....core.shapes import MAX_DIMENSIONS
-from ....core.view import CPU, WRITEABLE_FLAG, Lender, View
-from ....formulas.formula import Operand, Program, Table
+from ....core.view import WRITEABLE_FLAG, View
+from ....formulas.formula import Program
 from ....formulas.values import Value, where
 from ... import ALIGNMENT
 from ...machine import Machine, traced
-from ...words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET
+from ...words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET, WORD
+from ..finder import Known
 from ..planner import SIZE_CLASSES
-from ..schedule import ran_short, read_short_walks
 from . import objects as c
-from .compiler import compile_kernel, subroutine
-from .intrinsics import WORD, free, malloc, peek, poke, reader, scratch
-
-
-class Known(NamedTuple):
-    """The objects that the kernels here compare with or use."""
-
-    ndarray: Any = np.ndarray
-    view_type: Any = View
-    operand: Any = Operand
-    table: Any = Table
-    lender: Any = Lender
-    single: Any = Single
-    integer: Any = int
-    real: Any = float
-    word: Any = bytes
-    none: Any = None
-    true: Any = True
-    cpu: Any = CPU
-    later: Any = ...
-    plans: Any = None
-    pending: Any = None
-    next_key: Any = None
-    begin_write: Any = None
-    pair: Any = tuple
-
+from .compiler import subroutine
+from .intrinsics import free, malloc, peek, poke, reader, scratch
+from .short_calls import ran_short, read_short_walks
 
 read_known = reader(Known)
 _address, _device, _dtype, _owner, _shape, _strides, _writable = c.slots_of(View)
@@ -128,7 +103,7 @@ def _read_scalar(known: Known, scalar: int, precision: int) -> tuple[int, int]:
         )
     if is_integer:
         return kind, c.low_bits(scalar)
-    return kind, peek(scalar + c.BYTES_FIELD, 0) if kind == known.word else c.value_bits(scalar)
+    return kind, peek(scalar + BYTES_FIELD, 0) if kind == known.word else c.value_bits(scalar)
 
 
 _APART = -(2**63)
@@ -223,43 +198,31 @@ def _launch(known: Known, short: int, words: int, length: int, given: int) -> in
 _reserve_pair = scratch(2 * WORD)
 
 
-def finder(
-    plans: dict[Any, Any], pending: list[Any], next_key: Any, begin_write: Any
-) -> Callable[..., Any]:
-    """`find(program, target, first position, key, overwrites)`. A plan's first item is `short`.
-
-    It gives the plan's name, the plan or None, the words, and a flat call's length or else 0. But
-    if the call is short, no fill is pending and `key` is not `...`, it runs it and gives None.
-    """
-
-    def find(own: int, given: int, _: int) -> int:
-        known, program, key = read_known(c.constants_of(own), 0), peek(given, 0), peek(given, 3)
-        count = c.size_of(_arguments(program))
-        size = (ARGUMENTS + count) * WORD
-        words = malloc(size + (1 + count) * (_ROW + AXES_BYTES))
-        if not words:
-            return c.no_memory()
-        poke(words, FIRST_POSITION, c.low_bits(peek(given, 2)))
-        described, length = _describe(known, program, peek(given, 1), words, words + size)
-        name = c.tuple_of(
-            c.retained(_formula(program)),
-            c.retained(_positions(program)),
-            c.retained(_mirror(program)),
-            c.new_bytes(words + size, described),
-        )
-        plan = c.retained((c.dict_item(known.plans, name) if name else 0) or known.none)
-        short = known.none if plan == known.none else c.tuple_item(plan, 0)
-        is_free = key != known.later and _whole(program) == known.none
-        is_free = is_free and short != known.none and c.size_of(known.pending) == 0
-        if is_free and length < read_short_walks(c.data_of(short), 0).limit:
-            result = _launch(known, c.data_of(short), words, length, given)
-            c.release(plan)
-            c.release(name)
-        else:
-            rest = c.new_bytes(words + FIRST_POSITION * WORD, size - FIRST_POSITION * WORD)
-            result = c.tuple_of(name, plan, rest, c.new_int(length))
-        free(words)
-        return result
-
-    known = Known(plans=plans, pending=pending, next_key=next_key, begin_write=begin_write)
-    return c.builtin(compile_kernel(find, returns=types.int64, caller="C"), known)
+def find(own: int, given: int, _: int) -> int:
+    known, program, key = read_known(c.constants_of(own), 0), peek(given, 0), peek(given, 3)
+    count = c.size_of(_arguments(program))
+    size = (ARGUMENTS + count) * WORD
+    words = malloc(size + (1 + count) * (_ROW + AXES_BYTES))
+    if not words:
+        return c.no_memory()
+    poke(words, FIRST_POSITION, c.low_bits(peek(given, 2)))
+    described, length = _describe(known, program, peek(given, 1), words, words + size)
+    name = c.tuple_of(
+        c.retained(_formula(program)),
+        c.retained(_positions(program)),
+        c.retained(_mirror(program)),
+        c.new_bytes(words + size, described),
+    )
+    plan = c.retained((c.dict_item(known.plans, name) if name else 0) or known.none)
+    short = known.none if plan == known.none else c.tuple_item(plan, 0)
+    is_free = key != known.later and _whole(program) == known.none
+    is_free = is_free and short != known.none and c.size_of(known.pending) == 0
+    if is_free and length < read_short_walks(c.data_of(short), 0).limit:
+        result = _launch(known, c.data_of(short), words, length, given)
+        c.release(plan)
+        c.release(name)
+    else:
+        rest = c.new_bytes(words + FIRST_POSITION * WORD, size - FIRST_POSITION * WORD)
+        result = c.tuple_of(name, plan, rest, c.new_int(length))
+    free(words)
+    return result

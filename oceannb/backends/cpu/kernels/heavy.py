@@ -9,22 +9,19 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 from ....core.dtypes import UNSIGNED, bool_, int64, uint32, uint64
-from ....formulas.graph import Draws, Graph, Storage
+from ....formulas.graph import Draws, Storage
 from ....formulas.philox import Key, philox, swap_middle_lanes
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
-from ... import numba_internals
-from ...machine import CACHE_LINE, Machine, Variable, cpu_features
+from ... import levels, numba_internals
+from ...machine import Machine, Variable
+from ...words import CACHE_LINE
+from ..step_kinds import Heavy, least_batch
 from .intrinsics import copy_bytes, on_stack, prefetch
 from .retries import Retries, room_for
 from .shuffles import end_to_end, zip_groups
-from .slots import Access, Call, Row, load, store
+from .slots import Call, Row, load, store
 
-_HAS_AVX2 = "+avx2" in cpu_features()
-_HAS_AVX512 = "+avx512f" in cpu_features()
-_LEAST_BATCH = 32 if _HAS_AVX512 else 16
-_CIPHER_BATCH = 128 if _HAS_AVX512 else 32  # one long chain on 32 bits, in half of the registers
-_STRIDED_BATCH = 16
 _AHEAD_BYTES = 4096  # a batch's loads come too far apart for the hardware to read ahead
 
 
@@ -37,53 +34,7 @@ class _Stretch(NamedTuple):
     streaming: Value
 
 
-class Heavy(NamedTuple):
-    graph: Graph
-    accesses: tuple[Access, ...]
-    streaming: bool
-
-    def __str__(self) -> str:
-        positions = "neighbouring" if self._neighbouring else "strided"
-        return f"map in batches of {self.batch} {positions} positions" + (
-            ", streaming" if self.can_stream else ""
-        )
-
-    @property
-    def _neighbouring(self) -> bool:
-        return self.accesses[1] is Access.CONTIGUOUS
-
-    @property
-    def _least_per_counter(self) -> int:
-        return min(draws.per_counter for draws in self.graph.draws)
-
-    @property
-    def _counters(self) -> int:
-        """Two registers of each Philox word hide its latency. Float64's long chains need more.
-
-        A loop's state must stay in registers, so it gets no more.
-        """
-        needs_more = self._least_per_counter <= 2 and "until" not in self.graph.operations
-        return 32 if _HAS_AVX2 and needs_more else _LEAST_BATCH
-
-    @property
-    def _retries(self) -> bool:
-        return self._neighbouring and "retry" in self.graph.operations
-
-    @property
-    def can_stream(self) -> bool:
-        is_lines = self.batch * self.graph.target.size % CACHE_LINE == 0
-        return self.streaming and is_lines and not self._retries
-
-    @property
-    def batch(self) -> int:
-        if not self._neighbouring:
-            return _STRIDED_BATCH
-        if self.graph.draws:
-            return self._counters * self._least_per_counter
-        if "words" in self.graph.operations:
-            return _CIPHER_BATCH
-        return max(_LEAST_BATCH, CACHE_LINE // self.graph.target.size)
-
+class HeavyEmitter(Heavy):
     def emit(
         self,
         machine: Machine,
@@ -94,13 +45,13 @@ class Heavy(NamedTuple):
         rows: Value,
     ) -> None:
         graph, batch, size = self.graph, self.batch, self.graph.target.size
-        if graph.draws and _HAS_AVX2 and not _HAS_AVX512:
+        if graph.draws and levels.target() == levels.AVX2:
             # LLVM would save registers by putting the batch's chains one after another. For a CPU
             # that runs instructions in order, it overlaps them.
             numba_internals.tune_for(machine.builder, "bonnell")
         call = Call(machine, graph, self.accesses, table, starts, words)
         rooms = (
-            room_for(machine, length, batch, size) if self._retries else contextlib.nullcontext()
+            room_for(machine, length, batch, size) if self.has_retries else contextlib.nullcontext()
         )
         with rooms as room, machine.range_(rows) as row:
             whole_rows, done = call.rows(row), Variable(machine.constant(0, int64))
@@ -110,11 +61,11 @@ class Heavy(NamedTuple):
                 stretch = self._next_stretch(machine, target, positions, left)
                 # Retries are mended aside too: an update must not read what it has stored.
                 aside = room.values if room else on_stack(machine, batch * size)
-                is_direct = stretch.is_whole & int(not self._retries)
+                is_direct = stretch.is_whole & int(not self.has_retries)
                 out = Row(where(is_direct, target.start, aside), size)
                 pairs = zip(operands, graph.operands, strict=True)
                 operands = [self._padded(machine, *pair, stretch) for pair in pairs]
-                retries = Retries(machine, _LEAST_BATCH, room) if room else None
+                retries = Retries(machine, least_batch(), room) if room else None
                 with machine.range_(stretch.length, batch) as index:
                     inputs = self._inputs(machine, call, positions, operands, stretch, index)
                     parts = (
@@ -132,10 +83,10 @@ class Heavy(NamedTuple):
 
     def _next_stretch(self, machine: Machine, target: Row, positions: Row, left: Value) -> _Stretch:
         batch, size = self.batch, self.graph.target.size
-        per_counter = self.graph.per_counter if self._neighbouring else 1
+        per_counter = self.graph.per_counter if self.is_neighbouring else 1
         skipped, streaming = positions.start & (per_counter - 1), machine.constant(0, bool_)
-        if self._neighbouring and self.graph.draws:
-            epoch = self._least_per_counter << 32
+        if self.is_neighbouring and self.graph.draws:
+            epoch = self.least_per_counter << 32
             left = minimum(left, epoch - (positions.start & (epoch - 1)))
         if self.can_stream:
             to_line = -target.start & (CACHE_LINE - 1)
@@ -172,7 +123,7 @@ class Heavy(NamedTuple):
                 prefetch(machine, row.at(index) + (_AHEAD_BYTES + line))
         elements = [load(machine, row, index, storage, self.batch) for row, storage in pairs]
         given = call.key, call.scalars, elements
-        if self._neighbouring:
+        if self.is_neighbouring:
             first = positions.start - stretch.skipped
             return Neighbours(first + index, first, self.batch, *given)
         indices = minimum(index + machine.ramp(self.batch), stretch.length - 1)

@@ -9,9 +9,8 @@ from numba import types
 from ....core.dtypes import DType, float64, int64
 from ....formulas.values import Value
 from ... import numba_internals
-from ...machine import CACHE_LINE, Machine, llvm_type, traced
-
-WORD = 8
+from ...machine import Machine, llvm_type, traced
+from ...words import CACHE_LINE, WORD
 
 
 def accessors(dtype: DType) -> tuple[Any, Any]:

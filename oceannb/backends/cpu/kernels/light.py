@@ -8,20 +8,19 @@ out of cache they are up to three times slower.
 import functools
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ....core.dtypes import UNSIGNED, int64, uint8
-from ....formulas.graph import Graph, Storage
+from ....formulas.graph import Storage
 from ....formulas.replay import Inputs, replay
 from ....formulas.values import Value, minimum, where
-from ...machine import CACHE_LINE, Machine, Variable, cpu_features
-from .intrinsics import WORD, copy_bytes, prefetch, set_bytes
-from .slots import ROWS_AHEAD, Access, Call, Row, fetch, load, store
+from ...machine import Machine, Variable
+from ...words import CACHE_LINE, WORD
+from ..step_kinds import Access, Light, Memmove
+from .intrinsics import copy_bytes, prefetch, set_bytes
+from .slots import ROWS_AHEAD, Call, Row, fetch, load, store
 
-# Reading a long row in several parts at once keeps more reads in flight. That gains on Zen 3 and on
-# Intel's CPUs, and loses up to half on Zen 5. Only AMD's have SSE4a.
-_PARTS = 1 if {"+avx512f", "+sse4a"} <= set(cpu_features()) else 4
-_BURST_BYTES, _LEAST_SPLIT_BYTES = 256, 256 * 1024
+_PARTS, _BURST_BYTES = 4, 256  # of a long row that is read in several parts at once
 _FORESEEN_BYTES = 4096
 _LEAST_SET_BYTES = 8192
 
@@ -30,19 +29,7 @@ Held = Mapping[int, list[Value]]
 _NOTHING: Held = {}
 
 
-class Light(NamedTuple):
-    graph: Graph
-    accesses: tuple[Access, ...]
-    streaming: bool
-    aligns: bool  # a store that straddles two cache lines takes twice as long
-    periods: tuple[int, ...]  # of the operands; 0 for none
-    end_lanes: int = 0  # of the two overlapping vectors, if it uses them
-    is_bare: bool = False  # whether those two cover a row, and no coming row is prefetched
-
-    def __str__(self) -> str:
-        verb = "copy" if self.graph.is_copy else "map"
-        return f"{verb} in vectors{', streaming' if self.streaming else ''}"
-
+class LightEmitter(Light):
     @property
     def widths(self) -> list[int]:
         if "call" in self.graph.operations:  # LLVM vectorises a user's function, if it can
@@ -99,7 +86,7 @@ class Light(NamedTuple):
 class _Row:
     """Emits the work on one row, each part going on from where the last stopped."""
 
-    def __init__(self, kernel: Light, machine: Machine, call: Call, number: Value) -> None:
+    def __init__(self, kernel: LightEmitter, machine: Machine, call: Call, number: Value) -> None:
         self._kernel, self._machine, self._call = kernel, machine, call
         self.target, self._positions, *self._operands = call.rows(number)
         self._done = Variable(machine.constant(0, int64))
@@ -157,9 +144,10 @@ class _Row:
     def store_lines(self, stop: Value) -> None:
         """Whole lines."""
         machine, size, done = self._machine, self._kernel.graph.target.size, self._done.get()
-        if self._operands and _PARTS > 1:
+        if self._operands:
             burst, left = _BURST_BYTES // size, stop - done
-            part = where(left * size >= _LEAST_SPLIT_BYTES, left // (_PARTS * burst) * burst, 0)
+            is_split = left * size >= self._call.least_split_bytes
+            part = where(is_split, left // (_PARTS * burst) * burst, 0)
             with machine.range_(part, burst) as at, machine.range_(part * 0 + _PARTS) as k:
                 self._compute(done + k * part + at, burst, streaming=True)
             self._done.set(done + part * _PARTS)
@@ -208,15 +196,7 @@ class _Row:
         return replay(graph, machine, Inputs(position, call.key, call.scalars, elements, lanes))
 
 
-class Memmove(NamedTuple):
-    """For long rows of bytes that stay in the caches. A row may overlap its own source.
-
-    The C library knows the CPU's string instructions, which write a line without first reading it.
-    """
-
-    def __str__(self) -> str:
-        return "copy with memmove"
-
+class MemmoveEmitter(Memmove):
     def emit(
         self, machine: Machine, table: Value, starts: Value, _: Value, length: Value, rows: Value
     ) -> None:

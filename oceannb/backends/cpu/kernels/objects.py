@@ -4,22 +4,20 @@ This is all that the package knows of their C side: CPython's stable functions, 
 simplest objects, and NumPy 2's ABI. A kernel that uses any of it must hold the GIL.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 
-from ....core.builtins import FAST_CALL, Definition, new_function
 from ....core.dtypes import float64, int32, int64
 from ....formulas.values import Value
 from ...machine import Machine, traced
-from .compiler import Kernel, subroutine
-from .intrinsics import WORD, peek
+from ...words import WORD
+from .compiler import subroutine
+from .intrinsics import peek, poke, scratch
 
 _HEADER = object.__basicsize__
-BYTES_FIELD = bytes.__basicsize__ - 1  # where a bytes object keeps its contents
 
 _C_TYPES = {
     "pointer": ir.IntType(8).as_pointer(),
@@ -122,8 +120,6 @@ itemsize_of = _field(_HEADER + 3 * WORD)
 
 type_number = _field(_HEADER + WORD + 4, int32)
 
-NUMPY_API = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
-"""The capsule of NumPy's C functions, in which each keeps its number."""
 C_CONTIGUOUS_FLAG, ALIGNED_FLAG = 0x1, 0x100
 
 
@@ -158,6 +154,19 @@ def retained(item: int) -> int:
     return item
 
 
+_reserve_word = scratch(WORD)
+
+
+@subroutine
+def call_with_integer(function: int, integer: int) -> int:
+    """A new reference, or null for an error."""
+    arguments, argument = _reserve_word(), new_int(integer)
+    poke(arguments, 0, argument)
+    result = call(function, arguments, 1, 0) if argument else 0
+    release(argument)
+    return result
+
+
 @subroutine
 def tuple_of(a: int, b: int, c: int, d: int) -> int:
     """Takes over the references. If any is null, so is the result."""
@@ -173,19 +182,5 @@ def tuple_of(a: int, b: int, c: int, d: int) -> int:
 
 @subroutine
 def constants_of(own: int) -> int:
-    """The address of what `builtin` was given."""
+    """The address of what `loading.builtin` was given."""
     return data_of(tuple_item(own, 0))
-
-
-def builtin(kernel: Kernel, constants: NamedTuple) -> Callable[..., Any]:
-    """A built-in function of `kernel(own, arguments, count)`, compiled for C to call.
-
-    A kernel that is stored on disk can hold no address, so it is given the objects that it needs.
-    """
-    definition = Definition(b"compiled", kernel.address, FAST_CALL, None)
-    return new_function(definition, (table_of(constants), constants, definition, kernel))
-
-
-def table_of(constants: NamedTuple) -> np.ndarray:
-    """Each object's address. A `np.int64` stands for its own value."""
-    return np.array([x if type(x) is np.int64 else id(x) for x in constants], np.int64)

@@ -18,7 +18,8 @@ from ....core.dtypes import bool_, int32, int64
 from ....formulas.graph import Graph, Storage
 from ....formulas.replay import Inputs, OneAttempt, replay
 from ....formulas.values import Value, minimum, where
-from ...machine import CACHE_LINE, Machine, Variable
+from ...machine import Machine, Variable
+from ...words import CACHE_LINE
 from .intrinsics import on_heap, on_stack, release
 from .slots import Call, Row, load, store
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from ....formulas.values import Value
 from ...machine import Machine
-
-GROUP_BYTES = 16  # x86 shuffles are cheap only within groups of this many bytes
+from ..step_kinds import GROUP_BYTES
 
 
 def interleave(machine: Machine, vectors: Sequence[Value]) -> Value:

@@ -1,11 +1,10 @@
 """How a map's kernel reads its call, and the elements of its slots.
 
 The slots are the target, the position, then the operands. The kernel's table holds two strides
-for each, along a row and between rows, and then the bytes to prefetch of a coming row of the
-target and of the first operand.
+for each, along a row and between rows, then the bytes to prefetch of a coming row of the
+target and of the first operand, and last the bytes from which a row is read in several parts.
 """
 
-import enum
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,24 +14,13 @@ from ....formulas.philox import Key
 from ....formulas.replay import read_scalars
 from ....formulas.values import Value
 from ... import words
-from ...machine import CACHE_LINE, Machine
-from .intrinsics import WORD, prefetch
+from ...machine import Machine
+from ...words import CACHE_LINE, WORD
+from ..step_kinds import Access
+from .intrinsics import prefetch
 from .shuffles import interleave
 
 ROWS_AHEAD = 4
-
-
-class Access(enum.Enum):
-    """How a slot's elements lie along a row."""
-
-    CONTIGUOUS = 1
-    REVERSED = -1
-    REPEATED = 0
-    STRIDED = 2  # any other stride, which the kernel reads from its table
-
-    @staticmethod
-    def of(stride: int, size: int) -> "Access":
-        return Access(stride // size) if abs(stride) in (0, size) else Access.STRIDED
 
 
 class Row(NamedTuple):
@@ -68,6 +56,7 @@ class Call:
         ]
         self._pitches = [word(table, 2 * k + 1) for k in range(len(sizes))]
         self._prefetched = [word(table, 2 * len(sizes) + k) for k in range(2)]
+        self.least_split_bytes = word(table, 2 * len(sizes) + 2)
         self.key = Key(word(values, words.SEED), word(values, words.STREAM))
         self.scalars = read_scalars(graph, lambda k: word(values, words.ARGUMENTS + k))
 

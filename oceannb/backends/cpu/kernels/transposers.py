@@ -5,13 +5,13 @@ each of the source's rows. Each of those `length` rows has `columns` neighbourin
 a column of the buffer. A ragged edge is covered by a last piece that overlaps the others.
 """
 
-from typing import NamedTuple
-
 from ....core.dtypes import UNSIGNED, int64
 from ....formulas.values import Value, minimum
-from ...machine import CACHE_LINE, Machine
-from .intrinsics import WORD, prefetch
-from .shuffles import GROUP_BYTES, end_to_end, interleave, zip_groups
+from ...machine import Machine
+from ...words import CACHE_LINE, WORD
+from ..step_kinds import GROUP_BYTES, Join, Split, Squares, channel_run
+from .intrinsics import prefetch
+from .shuffles import end_to_end, interleave, zip_groups
 
 # In each channel. The hardware stops reading ahead while the next step empties the buffer.
 _AHEAD_BYTES = 2048
@@ -22,22 +22,7 @@ def _words(machine: Machine, address: Value, count: int) -> list[Value]:
     return [machine.load(address + k * WORD, int64) for k in range(count)]
 
 
-def channel_run(size: int) -> int:
-    """The least length of the long side, for `Split` and `Join`."""
-    return 32 // size
-
-
-class Squares(NamedTuple):
-    """For at least `stacked * 16 // size` rows of at least 16 bytes."""
-
-    size: int
-    stacked: int
-    follows_stores: bool  # which is faster if the source is in a cache
-    reads_on: bool  # whether the next calls read on along the same short rows
-
-    def __str__(self) -> str:
-        return f"transpose in squares{', reading on' * self.reads_on}"
-
+class SquaresEmitter(Squares):
     def emit(
         self, machine: Machine, table: Value, starts: Value, _: Value, length: Value, columns: Value
     ) -> None:
@@ -74,15 +59,7 @@ class Squares(NamedTuple):
                 square(now, row, column)
 
 
-class Split(NamedTuple):
-    """For a source of very short rows that follow each other without gaps."""
-
-    size: int
-    channels: int
-
-    def __str__(self) -> str:
-        return f"split {self.channels} channels"
-
+class SplitEmitter(Split):
     def emit(
         self, machine: Machine, table: Value, starts: Value, _: Value, length: Value, columns: Value
     ) -> None:
@@ -98,15 +75,7 @@ class Split(NamedTuple):
                 machine.store(buffer + pitch * k + at, channel)
 
 
-class Join(NamedTuple):
-    """For very few source rows. The buffer's rows follow each other without gaps."""
-
-    size: int
-    channels: int
-
-    def __str__(self) -> str:
-        return f"join {self.channels} channels"
-
+class JoinEmitter(Join):
     def emit(
         self, machine: Machine, table: Value, starts: Value, _: Value, length: Value, columns: Value
     ) -> None:

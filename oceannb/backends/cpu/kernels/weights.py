@@ -1,14 +1,13 @@
 """Sums of weights, and alias tables. `docs/pages/streams.md` specifies their results."""
 
-import functools
-
 from numba import types
 
 from ....core.dtypes import float64, uint32
 from ....formulas.values import Value
 from ...machine import Machine, traced
-from .compiler import Kernel, compile_kernel, subroutine
-from .intrinsics import WORD, accessors, bit_length, peek, peek_real, poke, poke_real, scratch
+from ...words import WORD
+from .compiler import subroutine
+from .intrinsics import accessors, bit_length, peek, peek_real, poke, poke_real, scratch
 
 _MASS_BITS = 62
 _DIGITS = 38  # of 32 bits, from under the least subnormal's to over 2**31's
@@ -135,10 +134,6 @@ def category_of(draw: int, masses: int, bits: int) -> int:
     return column
 
 
-@functools.cache
-def table_builder() -> Kernel:
-    def build_alias_table(weights: int, count: int, bits: int, table: int, room: int) -> None:
-        write_masses(weights, count, bits, table)
-        write_aliases(table, bits, room)
-
-    return compile_kernel(build_alias_table)
+def build_alias_table(weights: int, count: int, bits: int, table: int, room: int) -> None:
+    write_masses(weights, count, bits, table)
+    write_aliases(table, bits, room)

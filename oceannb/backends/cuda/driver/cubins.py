@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import numba_cuda
 from cuda import core
 from cuda.bindings import driver, nvjitlink, nvrtc
 from numba import cuda, types
@@ -79,8 +78,8 @@ def _loaded(kernel: Launchable, capability: Capability) -> Any:
     else:
         function = kernel.dispatcher.py_func
         function.__qualname__ = name_for(function.__name__, kernel.identity)
-        tools = repr((capability, numba_cuda.__version__, nvrtc.nvrtcVersion()))
-        file = KernelFile(function.__qualname__, tools)
+        tools = versions(), compilers(), nvrtc.nvrtcVersion()
+        file = KernelFile(function.__qualname__, name_for("sm_{}{}".format(*capability), tools))
         with file.claimed() as found:
             stored = found or compile_cubin(kernel, capability)
             if not found:

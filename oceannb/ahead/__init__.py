@@ -1,0 +1,38 @@
+"""Compiles kernels ahead of time: into the package as it is built, or later into the cache.
+
+`calls` makes the calls that need them, in as many processes as there are cores.
+"""
+
+import gc
+import multiprocessing
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+
+from tqdm import tqdm
+
+from ..backends import levels
+from ..backends.cpu import loading
+from ..backends.levels import Level
+from ..core.threads import get_num_threads, set_num_threads
+from .calls import Job
+
+_MOST_WORKERS = 16  # each imports Numba, and may import torch
+
+
+def compile_ahead(jobs: Sequence[Job], for_levels: Sequence[Level] = ()) -> None:
+    """Into the cache. By default the kernels are for this CPU's level."""
+    workers, context = min(get_num_threads(), _MOST_WORKERS), multiprocessing.get_context("spawn")
+    setup = _set_up_worker, (tuple(for_levels or [levels.host()]),)
+    with ProcessPoolExecutor(workers, context, *setup) as executor:
+        futures = [executor.submit(job) for job in jobs]
+        try:
+            for future in tqdm(as_completed(futures), "compiling", len(futures), unit="job"):
+                future.result()
+        finally:
+            executor.shutdown(cancel_futures=True)
+
+
+def _set_up_worker(for_levels: tuple[Level, ...]) -> None:
+    loading.stored_levels = for_levels
+    set_num_threads(1)
+    gc.set_threshold(100_000)  # Numba makes many objects, and little of it is garbage

@@ -1,0 +1,244 @@
+"""The calls whose kernels are compiled ahead of time."""
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import oceannb as onb
+
+from ..backends.cpu import pool, tbb
+from ..backends.cpu.loading import load
+from ..backends.cpu.planner import SIZE_CLASSES
+from ..backends.cpu.step_kinds import GROUP_BYTES, Join, Split, Squares, kernel_for
+from ..core.dtypes import as_dtype
+from ..distributions.draws import Draw
+from ..engine.calls import prepare
+from ..random.methods import INSTALLED
+from ..random.recipes import METHODS
+from ..torch.quick import PROGRAMS
+from ..windows.kinds import KINDS, REQUIRED
+
+Job = Callable[[], None]
+
+_FLOATS = "float32", "float64", "bfloat16", "float16"
+_DTYPES = *_FLOATS, "int64", "int32", "uint8", "bool"
+_NUMBERS = 0.3, 0.9, 3, 30, 5000  # on both sides of every usual switch between samplers
+_FEW, _MANY = 20, 5000
+# The methods that are most used, first those that are often given arrays of parameters.
+_COMMONEST = "integers", "normal", "uniform", "poisson", "binomial", "gamma", "exponential"
+_COMMON = """
+    random standard_normal standard_exponential standard_gamma lognormal chisquare standard_t
+    beta standard_cauchy geometric laplace
+""".split()  # noqa: SIM905
+
+
+def _lengths(dtype: Any) -> list[int]:
+    """One for each kernel that a length can choose."""
+    return [1, 5, *(size // as_dtype(dtype).itemsize for size in SIZE_CLASSES)]
+
+
+def _helpers() -> None:
+    """The kernels that have no formula."""
+    pool.kernels(), tbb.driver()
+    onb.concatenate([np.zeros(length) for length in range(1, 99)])
+    for source in ("weights.build_alias_table", "slepian.narrow_bracket", "slepian.shoot"):
+        load(source)
+
+
+def _transposers(size: int, most_channels: int) -> None:
+    ways = (False, False), (False, True), (True, False)
+    for stacked, (follows_stores, reads_on) in itertools.product((1, 2, 4), ways):
+        if stacked < 4 or (follows_stores and size == 4):
+            kernel_for(Squares(size, stacked, follows_stores, reads_on))
+    for channels in range(2, min(max(GROUP_BYTES // size - 1, 4), most_channels) + 1):
+        kernel_for(Split(size, channels)), kernel_for(Join(size, channels))
+
+
+def _moves(dtype: str) -> None:
+    """Constants, and copies that change no value."""
+    for length in _lengths(dtype):
+        onb.copy(onb.empty(length, dtype=dtype), onb.full(length, 1, dtype=dtype))
+    for side in (100, 1000):
+        onb.zeros(side, side, dtype=dtype).T.contiguous()
+
+
+def _examples(method: str) -> list[tuple[Any, ...]]:
+    """Parameters for each of a method's samplers."""
+    row, found = METHODS[method], dict[Any, tuple[Any, ...]]()
+    for values in itertools.product(_NUMBERS, repeat=len(row.parameters)):
+        try:
+            Draw(row, values)
+        except ValueError:
+            continue
+        found.setdefault(row.cases(*values) if row.cases else (), values)
+    count = list(inspect.signature(INSTALLED[method].plain).parameters).index("size") - 1
+    return [values[:count] for values in found.values()]
+
+
+def _call(method: str, *arguments: Any, **keywords: Any) -> None:
+    getattr(onb.random.default_rng(0), method)(*arguments, **keywords)
+
+
+def _parameters(method: str) -> list[tuple[Any, ...]]:
+    return [(0, 99), (0, 2**40)] if method == "integers" else _examples(method)
+
+
+def _of_scalars(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
+    for values, size in itertools.product(_parameters(method), sizes):
+        _call(method, *values, size=size)
+
+
+def _of_narrow_dtypes(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
+    if method == "integers":
+        for size in sizes:
+            _call(method, 0, 99, size, "int32")
+    elif "dtype" in inspect.signature(INSTALLED[method].plain).parameters:
+        for values, size in itertools.product(_examples(method), sizes):
+            _call(method, *values, size=size, dtype="float32")
+
+
+def _of_arrays(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> None:
+    """Arrays that need one sampler, and arrays that need all."""
+    examples = _parameters(method)
+    for group, size in itertools.product([*zip(examples), examples], sizes):
+        arrays = [np.resize(column, size) for column in zip(*group, strict=True)]
+        for varies in itertools.product((False, True), repeat=len(arrays)):
+            given = [x if is_array else x[0] for x, is_array in zip(arrays, varies, strict=True)]
+            try:
+                _call(method, *given)
+            except ValueError:  # one example's scalar need not suit another's array
+                continue
+
+
+def _of_millions(method: str) -> None:
+    """The Python method takes these, and streams the larger."""
+    for calls in (_of_scalars, _of_narrow_dtypes):
+        calls(method, (2_200_000, 10**7))
+
+
+def _orders() -> None:
+    for size in (None, _FEW, _MANY):
+        items = np.linspace(0.1, 9, size or 300)
+        for replace, p in itertools.product((True, False), (None, items / items.sum())):
+            _call("choice", items, size, replace, p)
+        for method in ("permutation", "shuffle", "permuted"):
+            _call(method, items)
+    _call("choice", _MANY, _FEW, False)
+    _call("shuffle", np.arange(_MANY).reshape(2, -1), axis=1)  # which the Python method takes
+    _call("shuffle", np.arange(_MANY).reshape(-1, 2).T, axis=1)
+
+
+def _vectors(method: str) -> None:
+    for size, scale in itertools.product((None, 5, _MANY), (0.1, 3, 5000)):
+        colors = (np.arange(1, 4) * scale * 9).astype(int)
+        arguments: dict[str, list[Any]] = {
+            "dirichlet": [np.arange(1, 4) * scale],
+            "multinomial": [int(scale * 9), [0.001, 0.4, 0.599]],
+            "multivariate_hypergeometric": [colors, colors[1]],
+        }
+        _call(method, *arguments[method], size)
+
+
+def _weights(dtype: str) -> None:
+    """The draws that initialise a model, by a filler or under the patch. They need no torch."""
+    for length in (_MANY, _lengths(dtype)[-1]):
+        target = np.empty(length, as_dtype(dtype))
+        onb.Filler.normal().fill(target), onb.Filler.uniform(-1, 1).fill(target)
+        for name in ("normal_.default", "uniform_.default", "bernoulli_.float"):
+            program = PROGRAMS[name][0](target.dtype)()
+            assert program
+            prepare(program, target)
+
+
+def _casts(dtype: str) -> None:
+    for length in _lengths(dtype):
+        target = onb.full(length, 1, dtype=dtype)
+        for source in _DTYPES:
+            onb.copy(target, onb.zeros(length, dtype=source))
+
+
+def _window(name: str) -> None:
+    usual = {"a": (0.5, 0.5), "alpha": 0.5, "at": 80, "NW": 3}
+    given = [usual.get(p.name, 8) for p in KINDS[name].parameters if p.default is REQUIRED]
+    is_derived = name == "kaiser_bessel_derived"
+    for length, dtype in itertools.product((16, 100, 256, 400, 512, 1024, 4096), _FLOATS[:2]):
+        for sym in (True,) if is_derived else (True, False):
+            onb.get_window((name, *given), length, not sym, dtype=dtype)
+
+
+def _patched(dtype: str) -> None:
+    import torch
+    from torch.distributions import Dirichlet, Gamma
+
+    with onb.patch_torch():
+        for length in (1, _MANY, _lengths(dtype)[-1]):
+            x = torch.empty(length, dtype=getattr(torch, dtype))
+            x.normal_(), x.uniform_(), x.exponential_(), x.log_normal_(), x.cauchy_()
+            x.geometric_(0.5), x.bernoulli_(0.5), x.random_(9)
+            torch.randint(9, (length,)), torch.randperm(length)
+            torch.empty(length, dtype=torch.bool).bernoulli_(0.5)
+        for low, high in ((0.1, 0.9), (2, 9), (99, 999), (0.1, 999)) * (dtype in _FLOATS[:2]):
+            x = torch.linspace(low, high, 64 * 64, dtype=getattr(torch, dtype)).view(64, 64)
+            torch.poisson(x), Gamma(x, 1).sample(), Dirichlet(x).sample()
+            torch.bernoulli(x / 1000), torch.binomial(x.ceil(), x / 1000), torch.normal(x, x)
+            torch.multinomial(x, 1), torch.multinomial(x, 9), torch.multinomial(x, 9, True)
+
+
+def _deferred(dtype: str) -> None:
+    import torch
+    from torch import nn
+
+    def build() -> Any:
+        options = {"dtype": getattr(torch, dtype)}
+        layers = [nn.Embedding(rows, 1024, 0, **options) for rows in (64, 20_000)]
+        layers += [nn.Linear(1024, rows, **options) for rows in (64, 20_000)]
+        layers += [nn.LayerNorm(100_000, **options), nn.Conv2d(64, 64, 3, **options)]
+        nn.init.trunc_normal_(layers[-1].weight, std=0.02)
+        return nn.ModuleList(layers)
+
+    onb.materialize(onb.deferred_init(build))
+
+
+def usual_jobs() -> list[Job]:
+    """What an install has by default. The longest come first, so that the workers end together."""
+    jobs: list[Job] = [_orders, partial(_vectors, "multinomial"), partial(_vectors, "dirichlet")]
+    jobs += [_helpers, *[partial(_of_scalars, method) for method in (*_COMMONEST, *_COMMON)]]
+    jobs += [partial(_of_arrays, method) for method in _COMMONEST]
+    for method in ("random", "standard_normal", "integers"):
+        jobs += [partial(_of_narrow_dtypes, method), partial(_of_millions, method)]
+    jobs += [partial(_of_millions, method) for method in ("normal", "uniform")]
+    jobs += [partial(_weights, dtype) for dtype in _FLOATS[:3]]
+    jobs += [partial(_moves, dtype) for dtype in ("float32", "float64", "int64")]
+    return jobs + [partial(_transposers, size, 4) for size in (1, 2, 4, 8)]
+
+
+def _random_jobs() -> list[Job]:
+    jobs: list[Job] = [partial(_vectors, "multivariate_hypergeometric")]
+    calls = _of_scalars, _of_narrow_dtypes, _of_arrays, _of_millions
+    return jobs + [partial(call, method) for method in ("integers", *METHODS) for call in calls]
+
+
+def _torch_jobs() -> list[Job]:
+    return [partial(job, dtype) for job in (_weights, _patched, _deferred) for dtype in _FLOATS]
+
+
+def _copy_jobs() -> list[Job]:
+    jobs: list[Job] = [partial(job, dtype) for job in (_casts, _moves) for dtype in _DTYPES]
+    return jobs + [partial(_transposers, size, GROUP_BYTES) for size in (1, 2, 4, 8)]
+
+
+GROUPS: dict[str, Callable[[], list[Job]]] = {
+    "random": _random_jobs,
+    "torch": _torch_jobs,
+    "copies": _copy_jobs,
+    "windows": lambda: [partial(_window, name) for name in KINDS],
+}
+
+
+def jobs_of(groups: Iterable[str]) -> list[Job]:
+    """With the usual ones, which an install may lack."""
+    return usual_jobs() + [job for group in groups for job in GROUPS[group]()]

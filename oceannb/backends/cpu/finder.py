@@ -1,0 +1,46 @@
+"""The built-in function that finds a call's plan, for every device."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.rounding import Single
+from ...core.view import CPU, Lender, View
+from ...formulas.formula import Operand, Table
+from .loading import builtin, load
+
+
+class Known(NamedTuple):
+    """The objects that the kernels that read arrays compare with or use."""
+
+    ndarray: Any = np.ndarray
+    view_type: Any = View
+    operand: Any = Operand
+    table: Any = Table
+    lender: Any = Lender
+    single: Any = Single
+    integer: Any = int
+    real: Any = float
+    word: Any = bytes
+    none: Any = None
+    true: Any = True
+    cpu: Any = CPU
+    later: Any = ...
+    plans: Any = None
+    pending: Any = None
+    next_key: Any = None
+    begin_write: Any = None
+    pair: Any = tuple
+
+
+def finder(
+    plans: dict[Any, Any], pending: list[Any], next_key: Any, begin_write: Any
+) -> Callable[..., Any]:
+    """`find(program, target, first position, key, overwrites)`. A plan's first item is `short`.
+
+    It gives the plan's name, the plan or None, the words, and a flat call's length or else 0. But
+    if the call is short, no fill is pending and `key` is not `...`, it runs it and gives None.
+    """
+    known = Known(plans=plans, pending=pending, next_key=next_key, begin_write=begin_write)
+    return builtin(load("geometry.find"), known)

@@ -1,0 +1,42 @@
+"""A lock between processes, which the system releases when its holder dies."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+_PATIENCE = 20  # seconds. A process that has died holds no lock, but one that is suspended does.
+_PAUSE = 0.01
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_to_lock(file: IO[bytes]) -> None:
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+else:
+    import fcntl
+
+    def _try_to_lock(file: IO[bytes]) -> None:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@contextlib.contextmanager
+def held_if_possible(path: Path) -> Iterator[None]:
+    """Goes on without the lock after a long wait, or where the file system has none."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            _wait_for(stack.enter_context(path.open("ab")))
+        yield
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+def _wait_for(file: IO[bytes]) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        try:
+            return _try_to_lock(file)
+        except (BlockingIOError, PermissionError):  # the latter on Windows
+            time.sleep(_PAUSE)
