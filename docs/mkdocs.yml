@@ -13,7 +13,7 @@ nav:
   - Tensors and copies: tensors.md
   - Examples: examples.md
   - Many processes: scaling.md
-  - Start-up, threads and platforms: running.md
+  - Kernels, threads and platforms: running.md
   - Signals: signals.md
   - Windows: windows.md
   - CUDA: cuda.md

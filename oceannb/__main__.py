@@ -15,7 +15,7 @@ from .backends import cuda, kernel_files, levels, stamp
 
 def report() -> None:
     numba = importlib.metadata.version("numba")
-    built_in = stamp.PACKAGE / kernel_files.BUILT_IN / kernel_files.VERSION
+    built_in = stamp.package() / kernel_files.BUILT_IN / kernel_files.VERSION
     count = len(list(built_in.iterdir())) if built_in.is_dir() else 0
     print(f"oceannb {onb.__version__}, Numba {numba}, NumPy {np.__version__}")
     print(f"CPU: {levels.host().name}, {onb.get_num_threads()} threads")

@@ -20,7 +20,7 @@ def gymnasium_episodes(rng: Any, scale: float) -> None:
     world.unwrapped.np_random = rng
     actions = gymnasium.spaces.Discrete(2, seed=rng)
     world.reset()
-    for _ in range(int(20_000 * scale)):
+    for _ in range(int(50_000 * scale)):
         if world.step(actions.sample())[2]:
             world.reset()
 
@@ -108,7 +108,7 @@ def skimage_noise(rng: Any, scale: float) -> None:
 def sdeint_paths(rng: Any, scale: float) -> None:
     import sdeint
 
-    for _ in range(int(20 * scale + 1)):
+    for _ in range(int(80 * scale + 1)):
         steps = sdeint.deltaW(20_000, 4, 1e-3, generator=rng)
         sdeint.Ikpw(steps, 1e-3, generator=rng)
 

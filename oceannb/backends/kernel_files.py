@@ -69,7 +69,7 @@ class KernelFile:
 
     def read(self) -> bytes | None:
         # The cache is not looked for, or made, by a process that needs only what came with it.
-        built_in = self._read_from(stamp.PACKAGE / BUILT_IN / VERSION)
+        built_in = self._read_from(stamp.package() / BUILT_IN / VERSION)
         return built_in or next(filter(None, map(self._read_from, cache().readable)), None)
 
     def _read_from(self, folder: Traversable) -> bytes | None:

@@ -5,14 +5,16 @@ import importlib.resources
 from collections.abc import Iterator
 from importlib.resources.abc import Traversable
 
-PACKAGE = importlib.resources.files(__name__.partition(".")[0])
-"""Its folder, on disk or in a zip."""
+
+def package() -> Traversable:
+    """Its folder, on disk or in a zip. A zip is opened anew, as forks would share its position."""
+    return importlib.resources.files(__name__.partition(".")[0])
 
 
 def digest() -> bytes:
     """Of the modules that are there now."""
     total = hashlib.sha256()
-    for module in _modules_in(PACKAGE):
+    for module in _modules_in(package()):
         total.update(module.read_bytes())
     return total.digest()
 
