@@ -207,6 +207,15 @@ def test_what_has_memory_is_left_alone():
     assert model[1].bias.all() and model(torch.ones(64)).shape == (3,)
 
 
+def test_a_lazy_module_that_runs_in_the_build():
+    def build():
+        layer = nn.LazyLinear(64)
+        layer(torch.ones(64))
+        return layer
+
+    assert_deferred_alike(build)
+
+
 def test_other_tensors_have_their_values():
     def build():
         model = nn.Linear(64, 64)

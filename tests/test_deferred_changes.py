@@ -65,6 +65,7 @@ CHANGES = [
     "m = nn.SyncBatchNorm.convert_sync_batchnorm(m).bfloat16()",
     "m.norm(m.conv(torch.ones(2, 16, 5, 5)))",
     "m(torch.ones(64)).square().sum().backward(); torch.optim.SGD(m.parameters(), 0.1).step()",
+    "m.table.tensor_split((m.table[0, :1] * 60).long())[0].zero_()",
     "m.table.numpy()[3] = 7",
     "onb.Filler.arange().add_to(m.table)",
     "with torch.autocast('cpu'): m.table = m.table @ m.table",
@@ -125,6 +126,12 @@ def test_a_move_gives_memory_and_values(move):
     move(model := deferred(build))
     assert described(model) == described(patched(build))
     assert_same_values(model, patched(build))
+
+
+def test_a_saved_state_dict_has_values(tmp_path):
+    torch.save(deferred(tied).state_dict(), tmp_path / "file")
+    stored = torch.load(tmp_path / "file", weights_only=True)
+    assert all(torch.equal(stored[name], x) for name, x in patched(tied).state_dict().items())
 
 
 def test_assigning_a_deferred_tensor_to_a_real_ones_data():

@@ -141,6 +141,9 @@ def changes_to_shards(mesh):
         assert_deferred_alike(pair, lambda x: running(code)(split(x, mesh)))  # noqa: B023
     change = running(CHANGES_TO_SHARDS[0])
     model, _ = assert_deferred_alike(pair, lambda x: change(copy.deepcopy(in_parallel(x, mesh))))
+    model = deferred(lambda: fully_sharded(table(), mesh))
+    assert model[0].weight.is_meta
+    assert_gathers_to(onb.materialize(model), patched(table))
     for move in ("m.cpu()", "m.to('cpu')", "m.to_empty(device='cpu')"):
         model = running(move)(fully_sharded(deferred(table), mesh))
         assert_gathers_to(model, patched(table))
@@ -189,11 +192,10 @@ def trained(model):
 def training_of_shards(mesh):
     for cast in (torch.float32, torch.float64):
         model = onb.materialize(fully_sharded(deferred(pair), mesh).to(cast).float())
-        state = model.state_dict()
-        assert_same_values(trained(model), trained(fully_sharded(patched(pair), mesh)))
-        assert all(
-            torch.equal(x.to_local(), state[k].to_local()) for k, x in model.named_parameters()
-        )
+        expected = fully_sharded(patched(pair), mesh).to(cast).float()
+        state, real_state = model.state_dict(), expected.state_dict()
+        assert_same_values(trained(model), trained(expected))
+        assert all(torch.equal(x.to_local(), real_state[k].to_local()) for k, x in state.items())
     wrap = nn.parallel.DistributedDataParallel
     assert_same_values(trained(wrap(deferred(pair))), trained(wrap(patched(pair))))
     flat = [

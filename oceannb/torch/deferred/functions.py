@@ -13,13 +13,14 @@ from .materializing import give_memory
 from .recording import AfterBuild, Recorder
 from .replay import CPU
 from .storages import is_on_meta
-from .tensors import is_deferred, is_late, thread
+from .tensors import is_deferred, is_late, thread, values_of
 
 # Under a mode or for a subclass, torch computes these in another way, with other last bits, or
 # they reach their tensors' memory without the dispatcher.
 _UNSEEN_PREFIXES = "linalg_", "_sobol_", "fbgemm_", "choose_qparams"
 _UNSEEN_NAMES = {"norm", "nuclear_norm", "cov", "corrcoef"}
 _RECORDED_NAMES = {"linalg_qr", "linalg_diagonal", "linalg_matmul", "linalg_vector_norm"}
+_SPLITS = torch.tensor_split, torch.Tensor.tensor_split
 
 
 def recorder_for(tensors: list[Any]) -> Recorder:
@@ -43,6 +44,8 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     with hooks.without_subclass_functions():
         if _must_run_unseen(function):
             return _run_unseen(function, args, kwargs)
+        if function in _SPLITS and len(args) > 1:  # it reads its indices without the dispatcher
+            args = args[0], values_of(args[1]), *args[2:]
         if kwargs.get("device") is not None and any(map(is_late, sources_in(args))):
             return _on_named_device(function, args, kwargs)
         return function(*args, **kwargs)

@@ -19,7 +19,7 @@ without_python_dispatch = torch._C._DisableTorchDispatch
 NativeTensor = torch._C.TensorBase
 """Has a tensor's methods as torch wrote them in C++, whatever has been overridden since."""
 
-MAKE_SUBCLASS = "_make_subclass"
+MAKE_SUBCLASS, SAVE_TO_STATE_DICT = "_make_subclass", "_save_to_state_dict"
 make_subclass = NativeTensor._make_subclass
 METHODS_ON_STORAGES = "storage", "untyped_storage", "_typed_storage"
 

@@ -116,7 +116,9 @@ def __deepcopy__(self: Any, memo: dict[Any, Any]) -> Any:
 
 @_method
 def __reduce_ex__(self: Any, protocol: int) -> Any:
-    return pickling.reduced(self) if is_late(self) else _plain_alias(self).__reduce_ex__(protocol)
+    if is_late(self) and id(self) not in pickling.by_value:
+        return pickling.reduced(self)
+    return _plain_alias(self).__reduce_ex__(protocol)
 
 
 def _plain_alias(tensor: Any) -> Any:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from .. import dtensors, gathered, patch, plain, sharded
-from . import hooks, leases
+from . import hooks, leases, pickling
 from .callers import ForOthersThanTorch
 from .history import sources_in
 from .leases import override
@@ -65,9 +65,25 @@ def _data(original: Any) -> Any:
     """A plain tensor would take a deferred one's storage, and crash on its missing memory."""
 
     def set_data(tensor: Any, values: Any) -> None:
-        original.__set__(tensor, in_memory(values) if is_deferred(values) else values)
+        if is_deferred(values):
+            values = in_memory(values)
+            if thread.build:  # as for a lazy module's parameter, which is the build's own
+                thread.build.accept(values)
+        original.__set__(tensor, values)
 
     return property(original.__get__, set_data)
+
+
+@override(nn.Module, hooks.SAVE_TO_STATE_DICT)
+def _save_to_state_dict(original: Any) -> Any:
+    @functools.wraps(original)
+    def save(module: Any, destination: Any, prefix: str, keep_vars: bool) -> None:
+        original(module, destination, prefix, keep_vars)
+        for name in () if keep_vars else hooks.own_tensors(module):
+            if is_late(entry := destination.get(prefix + name)):
+                pickling.by_value[id(local_part(entry))] = local_part(entry)
+
+    return save
 
 
 def _has_late_tensors(module: Any, recurse: bool = True) -> bool:

@@ -12,6 +12,9 @@ from .history import Version, ancestry
 from .storages import Contents, contents_of, in_memory, is_replayable, new_storage
 from .tensors import deferred_class, wrapped
 
+by_value: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+"""The entries of `state_dict`s, by `id`. A saved one is a checkpoint, which must hold values."""
+
 
 def reduced(tensor: Any) -> Any:
     """`torch.save` keeps a storage shared, and `pickle` copies it for each tensor. To do as they
