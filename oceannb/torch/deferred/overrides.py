@@ -6,13 +6,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from .. import dtensors, gathered, patch, plain, sharded
-from . import hooks, leases, pickling
+from .. import patch
+from . import hooks, leases, methods, pickling, shards  # noqa: F401 (two register themselves)
 from .callers import ForOthersThanTorch
 from .history import sources_in
 from .leases import override
 from .materializing import fill_in, named_tensors
-from .methods import ON_META, whereabouts
 from .recording import has_storage
 from .storages import in_memory
 from .tensors import (
@@ -122,30 +121,35 @@ def _move(original: Any) -> Any:
     return move
 
 
+_TIE_LEASE = "oceannb_lease"
+"""An attribute of the storages that `to_empty` has filled one module at a time. A tied tensor will
+be met again in its other module, and must keep its values then, so the override must last."""
+
+
+def _keeps_its_values(tensor: Any) -> bool:
+    if is_deferred(tensor):
+        return True
+    return has_storage(tensor) and hasattr(tensor.untyped_storage(), _TIE_LEASE)
+
+
 @override(nn.Module, "to_empty")
 def _to_empty(original: Any) -> Any:
     @functools.wraps(original)
     def to_empty(module: Any, *, device: Any, recurse: bool = True) -> Any:
-        tensors = [local_part(tensor) for *_, tensor in named_tensors(module, recurse)]
-        if not any(is_deferred(x) or hasattr(x, _KEEPS_VALUES) for x in _with_storages(tensors)):
+        def tensors() -> list[Any]:
+            return [local_part(tensor) for *_, tensor in named_tensors(module, recurse)]
+
+        if not any(map(_keeps_its_values, tensors())):
             return original(module, device=device, recurse=recurse)
         if device is None or torch.device(device).type == "meta" or thread.build:
             return module
         lease = leases.take()
         fill_in(module, device, recurse=recurse)
-        for *_, tensor in named_tensors(module, recurse):
-            if not recurse:  # a tied tensor will be met again, in its other module
-                setattr(local_part(tensor).untyped_storage(), _KEEPS_VALUES, lease)
+        for tensor in () if recurse else tensors():
+            setattr(tensor.untyped_storage(), _TIE_LEASE, lease)
         return hooks.apply_to_tensors(module, lambda x: x.to(device), recurse)
 
     return to_empty
-
-
-_KEEPS_VALUES = "oceannb_lease"
-
-
-def _with_storages(tensors: list[Any]) -> list[Any]:
-    return [x if is_deferred(x) or not has_storage(x) else x.untyped_storage() for x in tensors]
 
 
 @override(nn.init, "sparse_")
@@ -158,38 +162,3 @@ def _sparse(original: Any) -> Any:
         return function(tensor, *args, **kwargs)
 
     return sparse_
-
-
-def _handle_dtensors(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """`DTensor`s with deferred shards are treated as under the patch. Others are passed on."""
-    tensors = sources_in([args, kwargs])
-    if not any(map(_has_a_deferred_shard, tensors)):
-        return None
-    target = tensors[0]
-    is_draw = operation.__name__ in plain.RECIPES and len(tensors) == 1
-    if not is_draw or gathered.origin_of(target) or not target.numel():
-        return sharded.handle(operation, *args, **kwargs)
-    with sharded.overwriting(target) as (local, block):
-        whole = operation(local.new_empty(target.shape), *args[1:], **kwargs)
-        local.copy_(sharded.cut(whole, local, block))
-    return target
-
-
-def _has_a_deferred_shard(tensor: Any) -> bool:
-    if not dtensors.is_dtensor(tensor):
-        return False
-    origin = gathered.origin_of(tensor)
-    return is_deferred(local_part(origin.base if origin else tensor))
-
-
-if torch.distributed.is_available():
-    from torch.distributed.tensor import DTensor
-
-    @override(DTensor, *ON_META)
-    def _whereabouts(original: Any) -> Any:
-        return whereabouts(original.__name__)
-
-    @override(patch.dtensor_handlers, "first")
-    def _first_handler(original: Any) -> Any:
-        patch.dtensor_handlers.install()
-        return _handle_dtensors

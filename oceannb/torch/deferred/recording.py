@@ -210,13 +210,18 @@ def _draw(operation: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _pass_on_names_and_marks(call: Call, result: Any) -> None:
-    """A cast or a shard keeps its tensor's name for errors, and its mark for comparing ranks."""
-    is_overwritten = call.kind is Kind.DRAW or call.name in OVERWRITING
-    inputs = [contents_of(x) for x in call.tensors[is_overwritten:] if is_deferred(x)]
-    for contents in map(contents_of, filter(is_deferred, sources_in([result]))):
-        contents.name = contents.name or next((x.name for x in inputs if x.name), "")
-        if is_overwritten or not contents.build_mark:
-            contents.build_mark = next((x.build_mark for x in inputs if x.build_mark), 0)
+    """A cast or a shard keeps its tensor's name for errors, and its mark for comparing ranks.
+
+    A write may reach only some of the ranks, so it can take a mark away but never give one.
+    """
+    inputs = [contents_of(x) for x in call.tensors if is_deferred(x)]
+    if call.kind is Kind.DRAW or call.name in OVERWRITING:
+        is_own_copy = len(inputs) == 2 and inputs[0].build_mark == inputs[1].build_mark
+        if is_deferred(call.tensors[0]) and not is_own_copy:
+            inputs[0].build_mark = 0
+    elif inputs and not call.written():
+        for contents in map(contents_of, filter(is_deferred, sources_in([result]))):
+            contents.name, contents.build_mark = inputs[0].name, inputs[0].build_mark
 
 
 def spoil(tensor: Any, reason: str) -> None:
