@@ -106,7 +106,9 @@ def _of_arrays(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> None:
     examples = _parameters(method)
     for group, size in itertools.product([*zip(examples), examples], sizes):
         arrays = [np.resize(column, size) for column in zip(*group, strict=True)]
-        for varies in itertools.product((False, True), repeat=len(arrays)):
+        # Each mixture is a kernel, and two arrays among three parameters are rarely met.
+        mixtures = itertools.product((False, True), repeat=len(arrays))
+        for varies in [x for x in mixtures if sum(x) in (1, len(x))]:
             given = [x if is_array else x[0] for x, is_array in zip(arrays, varies, strict=True)]
             try:
                 _call(method, *given)
