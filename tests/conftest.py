@@ -1,4 +1,6 @@
+import ctypes
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -54,6 +56,16 @@ def device(request):
 @pytest.fixture(params=["cpu", CUDA, "emulated"])
 def every_device(request):
     return _device(request)
+
+
+@pytest.fixture
+def scribbled_memory():
+    """As `MALLOC_PERTURB_`. Right values that were left in freed memory would hide a read of it."""
+    perturb, is_linux = -6, sys.platform == "linux"
+    set_option = ctypes.CDLL(None).mallopt if is_linux else lambda *_: None
+    set_option(perturb, 85)
+    yield
+    set_option(perturb, 0)
 
 
 @pytest.fixture(autouse=True)

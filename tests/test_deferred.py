@@ -27,7 +27,7 @@ from .support.deferring import (
 )
 from .test_patch import is_patched, seeded
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("scribbled_memory")]
 
 
 def tied():

@@ -30,7 +30,7 @@ from .support.deferring import (
 )
 from .test_deferred import tied
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("scribbled_memory")]
 
 
 def assorted():

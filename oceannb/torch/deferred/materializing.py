@@ -138,16 +138,12 @@ def give_memory(tensor: Any, device: Any, known: Computed | None = None) -> None
 
 def _make_plain(views: list[Any], memory: Any) -> None:
     """A view that gradients flow through is taken again from its base, once that is plain."""
-    bases = [None if x.is_leaf else hooks.base_of(x) for x in views]
-    for view, base in zip(views, bases, strict=True):
-        if base is None:
-            _give_view(view, memory)
-    for view, base in zip(views, bases, strict=True):
-        if base is not None and is_deferred(base) and contents_of(base) is contents_of(view):
+    with_bases = [(x, None if x.is_leaf else hooks.base_of(x)) for x in views]
+    for view, base in sorted(with_bases, key=lambda pair: pair[1] is not None):
+        if is_deferred(base) and contents_of(base) is contents_of(view):  # another parameter
             _give_view(base, memory)
-        if base is None or not is_deferred(view):
-            continue
-        if base.dtype == view.dtype and is_replayable(view) and hooks.storage_of(base) is memory:
+        has_plain_base = base is not None and hooks.storage_of(base) is memory
+        if has_plain_base and base.dtype == view.dtype and is_replayable(view):
             with torch.enable_grad():
                 hooks.become(view, base.as_strided(*place_of(view)), view.plain)
         else:

@@ -44,7 +44,10 @@ class Contents:
 
     @entry
     def give_memory(self, device: Any = CPU, known: Computed | None = None) -> Any:
-        """Compute the values, and record no further. With `known`, the history is verified."""
+        """Compute the values, and record no further.
+
+        `known` comes from `materialize`, which has verified all its histories beforehand.
+        """
         with lock, hooks.unobserved():
             if version := self.version:
                 if known is None:
