@@ -138,7 +138,9 @@ def give_memory(tensor: Any, device: Any, known: Computed | None = None) -> None
 
 def _make_plain(views: list[Any], memory: Any) -> None:
     """A view that gradients flow through is taken again from its base, once that is plain."""
-    with_bases = [(x, None if x.is_leaf else hooks.base_of(x)) for x in views]
+    with_bases: list[tuple[Any, Any]] = [
+        (x, None if x.is_leaf else hooks.base_of(x)) for x in views
+    ]
     for view, base in sorted(with_bases, key=lambda pair: pair[1] is not None):
         if is_deferred(base) and contents_of(base) is contents_of(view):  # another parameter
             _give_view(base, memory)
