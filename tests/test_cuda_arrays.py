@@ -75,6 +75,31 @@ def test_dlpack_both_ways(emulated_gpu):
     assert (back.device, back.dtype, back.data_ptr()) == ("cuda:1", onb.bfloat16, tensor.data_ptr())
 
 
+@pytest.mark.parametrize("version, expected_streams", [(2, [1]), (3, [])])
+def test_an_interface_with_no_stream_is_read_through_dlpack(
+    emulated_gpu, version, expected_streams
+):
+    tensor, streams = NORMAL.new(9, device="cuda"), []
+
+    def export(stream, **options):
+        streams.append(stream)
+        return tensor.__dlpack__(stream=stream, **options)
+
+    read_only = {"version": version, "data": (tensor.data_ptr(), True)}
+    like_jaxs = types.SimpleNamespace(
+        dtype=tensor.dtype,
+        __cuda_array_interface__=tensor.__cuda_array_interface__ | read_only,
+        __dlpack__=export,
+        __dlpack_device__=tensor.__dlpack_device__,
+    )
+    copy = onb.empty(9, device="cuda")
+    onb.copy(copy, like_jaxs)
+    assert_same_bits(copy, tensor)
+    assert sorted(set(streams)) == expected_streams
+    with pytest.raises(ValueError, match="read-only"):
+        NORMAL.fill(like_jaxs)
+
+
 def test_dlpack_is_preferred_where_the_dtype_is_not_numpys(emulated_gpu):
     class LikePaddles:
         """Its interface calls bfloat16 float16, and raises for a parameter, as its DLPack does."""

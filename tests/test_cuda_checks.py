@@ -60,6 +60,15 @@ def narrow(words):
 
 
 @pytest.mark.parametrize(
+    "card, architecture", [((9, 0), 90), ((10, 3), 103), ((10, 7), 103), ((12, 9), 121)]
+)
+def test_a_card_that_is_newer_than_nvvm_gets_the_nearest_architecture(card, architecture):
+    kernel = Launchable(cuda.jit(narrow), (2,), (1, 1), "narrow")
+    cubin = cubins.build(kernel, card).stored.partition(b"\n")[2]
+    assert f"sm_{architecture}" in instructions.inspect_cubin("nvdisasm", cubin)
+
+
+@pytest.mark.parametrize(
     "function, fault",
     [
         (fused, "an unpinned product"),

@@ -65,6 +65,10 @@ def test_a_second_process_compiles_nothing(driver, tmp_path):
     """
     runs = [processes.run(source, **driver, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)]
     assert runs == ["4", "0"]
+    other_linker = """
+        from cuda.bindings import nvjitlink
+        nvjitlink.version = lambda: (99, 0)"""
+    assert processes.run(other_linker + source, **driver, NUMBA_CACHE_DIR=tmp_path) == "4"
 
 
 @pytest.mark.parametrize("library", ["nvvm", "nvrtc"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from statistics import geometric_mean
 from typing import Any
 
@@ -17,6 +18,11 @@ def _torch() -> Any:
     if not feature("cuda.is_available")() or not need("torch").cuda.is_available():
         raise NotImplementedError("there is no GPU")
     return need("torch")
+
+
+def _cupy() -> Any:
+    """None where it is not installed. torch is then the only peer, and the report says so."""
+    return need("cupy") if find_spec("cupy") else None
 
 
 def device_seconds_per_call(call: Call, repeats: int) -> float:
@@ -39,18 +45,16 @@ def _tensor(dtype: str = "float32") -> Any:
 
 def constant() -> Contest:
     tensor = _tensor()
-    peers = {
-        "torch": partial(tensor.fill_, 1.5),
-        "CuPy": partial(need("cupy").asarray(tensor).fill, 1.5),
-    }
+    peers = {"torch": partial(tensor.fill_, 1.5)}
+    if cupy := _cupy():
+        peers["CuPy"] = partial(cupy.asarray(tensor).fill, 1.5)
     return Contest(partial(feature("Filler.constant")(1.5).fill, tensor), peers)
 
 
 def random_fill(kind: str, dtype: str) -> Contest:
     tensor = _tensor(dtype)
     peers = {"torch": getattr(tensor, f"{kind}_")}
-    if dtype == "float32":
-        cupy = need("cupy")
+    if dtype == "float32" and (cupy := _cupy()):
         method = getattr(
             cupy.random.default_rng(1), "random" if kind == "uniform" else "standard_normal"
         )
@@ -61,11 +65,10 @@ def random_fill(kind: str, dtype: str) -> Contest:
 
 def copy(transposed: bool) -> Contest:
     dst, src = (tensor.view(int(tensor.numel() ** 0.5), -1) for tensor in (_tensor(), _tensor()))
-    src, cupy = src.T if transposed else src, need("cupy")
-    peers = {
-        "torch": partial(dst.copy_, src),
-        "CuPy": partial(cupy.copyto, cupy.asarray(dst), cupy.asarray(src)),
-    }
+    src = src.T if transposed else src
+    peers = {"torch": partial(dst.copy_, src)}
+    if cupy := _cupy():
+        peers["CuPy"] = partial(cupy.copyto, cupy.asarray(dst), cupy.asarray(src))
     return Contest(partial(feature("copy"), dst, src), peers)
 
 
@@ -74,7 +77,9 @@ def window(name: str, cupy_name: str, *beta: float) -> Contest:
     theirs = partial(
         getattr(torch, f"{name}_window"), length, False, *beta, dtype=out.dtype, device="cuda"
     )
-    peers = {"torch": theirs, "CuPy": partial(getattr(need("cupy"), cupy_name), length, *beta)}
+    peers = {"torch": theirs}
+    if cupy := _cupy():
+        peers["CuPy"] = partial(getattr(cupy, cupy_name), length, *beta)
     # The peers have no in-place form, but take their memory from a pool at no cost.
     return Contest(partial(feature(f"windows.{name}"), length, *beta, out=out[:length]), peers)
 
@@ -84,8 +89,8 @@ def against_own(ours: Callable[[], Contest], name: str, limit: Callable[[], Cont
 
 
 def constant_against_memset() -> Contest:
-    memory = need("cupy").asarray(tensor := _tensor())
-    memset = partial(memory.data.memset_async, 0, memory.nbytes)
+    tensor = _tensor()
+    memset = tensor.zero_  # which torch leaves to the driver's memset
     return Contest(partial(feature("Filler.constant")(1.5).fill, tensor), {"memset": memset})
 
 

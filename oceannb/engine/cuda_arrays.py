@@ -9,6 +9,7 @@ from ..core import dtypes
 from ..core.layouts import dense_strides
 from ..core.shapes import as_integers, as_shape
 from ..core.view import Device, Lender, View, cuda_device, view_of
+from . import dlpack
 
 
 class _InterfaceLender(Lender):
@@ -44,6 +45,13 @@ def view_of_cuda_array(array: Any) -> View:
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise TypeError("masked CUDA arrays are not supported")
+    if interface.get("version", 0) < 3 and hasattr(array, "__dlpack__"):
+        # These versions, such as JAX's, name no stream. DLPack has the owner order its writes.
+        view = dlpack.view_of_exporter(array)
+        writable = view.writable and not interface["data"][1]
+        return View(
+            view.address, view.shape, view.strides, view.dtype, view.owner, view.device, writable
+        )
     # The interface cannot name bfloat16 or float8.
     declared = getattr(array, "dtype", None)
     dtype = dtypes.as_dtype(declared if isinstance(declared, np.dtype) else interface["typestr"])

@@ -28,17 +28,31 @@ def load_compiler() -> None:
         importlib.import_module("numba.cuda.np.arrayobj")
 
 
-def nvvm_release() -> tuple[int, int]:
-    """The CUDA release that it belongs to, which it tells only in the PTX that it writes."""
+def _empty_ptx(**options: str) -> bytes:
     from numba.cuda.cudadrv import nvvm
 
     library = nvvm.NVVM()
     major, minor, *_ = library.get_ir_version()
-    ptx = nvvm.compile_ir(
-        _EMPTY_MODULE.format(layout=library.data_layout, major=major, minor=minor)
-    )
-    [(major, minor)] = re.findall(rb"release (\d+)\.(\d+)", ptx)
+    module = _EMPTY_MODULE.format(layout=library.data_layout, major=major, minor=minor)
+    return nvvm.compile_ir(module, **options)
+
+
+def nvvm_release() -> tuple[int, int]:
+    """The CUDA release that it belongs to, which it tells only in the PTX that it writes."""
+    [(major, minor)] = re.findall(rb"release (\d+)\.(\d+)", _empty_ptx())
     return int(major), int(minor)
+
+
+def nvvm_compiles_for(capability: tuple[int, int]) -> bool:
+    """NVVM has no list of its architectures, so it is tried."""
+    from cuda.bindings.nvvm import nvvmError
+    from numba.cuda.cudadrv.error import NvvmError
+
+    try:
+        _empty_ptx(arch="compute_{}{}".format(*capability))
+    except (nvvmError, NvvmError):
+        return False
+    return True
 
 
 class _Codes:

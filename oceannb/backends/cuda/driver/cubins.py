@@ -51,14 +51,30 @@ def compilers() -> str:
     return "NVVM {}.{}, {}".format(*internals.nvvm_release(), linker)
 
 
+@functools.cache
+def nearest_architecture(capability: Capability) -> Capability:
+    """The newest that a card can run and NVVM takes. NVRTC's list may have newer ones."""
+    _, numbers = nvrtc.nvrtcGetSupportedArchs()
+    listed = sorted((divmod(number, 10) for number in numbers), reverse=True)
+    for architecture in listed:
+        if architecture <= capability and internals.nvvm_compiles_for(architecture):
+            return architecture
+    raise RuntimeError(
+        "a card of capability {}.{} is too old for {}".format(*capability, compilers())
+    )
+
+
 def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
     """The entry point's name, a line feed, and the cubin."""
     signature = types.void(*(types.UniTuple(types.int64, size) for size in kernel.groups))
-    options = core.ProgramOptions(arch="sm_{}{}".format(*capability))
+    nearest = nearest_architecture(capability)
+    # A cubin runs on the later cards of its generation, which the linker may not know yet.
+    linked_for = nearest if nearest[0] == capability[0] else capability
+    options = core.ProgramOptions(arch="sm_{}{}".format(*linked_for))
     try:
         internals.load_compiler()
         ptx, _ = cuda.compile(
-            kernel.dispatcher.py_func, signature, device=False, abi="numba", cc=capability
+            kernel.dispatcher.py_func, signature, device=False, abi="numba", cc=nearest
         )
         cubin = core.Program(ptx, "ptx", options).compile("cubin").code
     except Exception as error:
