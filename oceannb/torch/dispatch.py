@@ -1,5 +1,6 @@
 """Puts our functions in the place of torch's operations, through private names."""
 
+import _thread
 import collections
 import contextlib
 import functools
@@ -70,6 +71,7 @@ class Kernels:
         self._replacements, self._is_on = replacements, is_on
         self._library: Any = None
         self._is_replacing = False
+        self._threads_seen = -1  # how many there were when the kernels last had to stay
 
     @contextlib.contextmanager
     def replacing(self) -> Iterator[None]:
@@ -92,6 +94,7 @@ class Kernels:
 
     def _remove_if_unused(self) -> None:
         with forks.state:
+            self._threads_seen = _thread._count()
             if self._is_replacing or _has_other_threads():
                 return
             library, self._library = self._library, None
@@ -100,13 +103,15 @@ class Kernels:
 
     def _kernel(self, operation: Any, replacement: Replacement) -> Callable[..., Any]:
         key = getattr(sys.modules["torch._C"].DispatchKey, _KEY)
+        redispatch = operation._handle.redispatch_boxed
 
         def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
             if not self._is_replacing:
-                self._remove_if_unused()
+                if _thread._count() != self._threads_seen:  # looking at their stacks is slow
+                    self._remove_if_unused()
             elif self._is_on() and (result := replacement(operation, *args, **kwargs)) is not None:
                 return result
-            return operation.redispatch(keys.remove(key), *args, **kwargs)
+            return redispatch(keys.remove(key), *args, **kwargs)
 
         hide_from_compile(kernel)
         return kernel
