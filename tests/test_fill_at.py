@@ -97,7 +97,7 @@ def test_bad_input_in_compiled_code_leaves_no_plausible_number():
         compiled((out := np.zeros(4, "i4"))[::2], 0, 0.5)
     assert out.tolist() == [-(2**31), 0] * 2
     for wrong in (np.zeros(4), np.zeros((2, 2), "i4"), np.frombuffer(bytes(8), "i4")):
-        with pytest.raises(numba.TypingError):
+        with pytest.raises(TypeError, match="^out must be a writable, one-dim[^\n]*$"):
             compiled(wrong, 0, 0.5)
 
 

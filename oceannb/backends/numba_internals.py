@@ -149,6 +149,11 @@ def may_raise(compiled: Any) -> bool:
     return re.search(r"\.const\.(pickle|array)", compiled.library.get_llvm_str()) is not None
 
 
+def draws_at_random(compiled: Any) -> bool:
+    """Whether it, or anything that it calls, uses one of Numba's own random states."""
+    return re.search(r"@numba_get_\w+_random_state\(", compiled.library.get_llvm_str()) is not None
+
+
 def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Sequence[Any]) -> Any:
     """Link in a compiled function, and call it. Its exceptions pass through."""
     context.add_linking_libs([compiled.library])

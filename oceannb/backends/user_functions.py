@@ -32,6 +32,11 @@ class UserFunction:
         returned = self._on_cpu.signature.return_type
         if not isinstance(returned, types.Integer | types.Float | types.Boolean):
             raise TypeError(f"{function.__name__} must return a real number, not {returned}")
+        if numba_internals.draws_at_random(self._on_cpu):
+            raise TypeError(
+                f"{function.__name__} draws from np.random or random, so each fill would differ; "
+                "draw from the index, with oceannb.random.at"
+            )
         self.result: DType = np.dtype(str(types.unliteral(returned)))
 
     @property

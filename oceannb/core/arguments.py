@@ -5,6 +5,7 @@ import numbers
 import operator
 from collections.abc import Collection
 from decimal import Decimal
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..torch.loaded import refuse_gradients
 
 Real = int | float
 Number = int | float | complex
+_CONVERSIONS: dict[str, Any] = {"__index__": operator.index, "__float__": float, "__int__": int}
 
 
 def as_number(value: Any, name: str) -> Number:
@@ -30,6 +32,11 @@ def as_number(value: Any, name: str) -> Number:
         return float(plain)
     if isinstance(plain, numbers.Complex):
         return complex(plain)
+    # As in NumPy and `math`, whatever converts itself will do, unless it has axes.
+    if not hasattr(plain, "__len__"):
+        for method, convert in _CONVERSIONS.items():
+            if hasattr(plain, method):
+                return convert(plain)
     raise TypeError(f"{name} must be a number, not {type(value).__name__}")
 
 
@@ -115,6 +122,17 @@ def unknown_name(what: str, name: str, known: Collection[str]) -> ValueError:
     nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(sorted(known))}"
     return ValueError(f"unknown {what} {name!r}; {hint}")
+
+
+def name_inherited_methods(public: type) -> None:
+    """Python's complaints about arguments then name this class, and not a private base."""
+    for base in public.__mro__[1:-1]:
+        for name, member in vars(base).items():
+            function = getattr(member, "__func__", member)
+            if isinstance(function, FunctionType):
+                getattr(
+                    function, "__wrapped__", function
+                ).__qualname__ = f"{public.__name__}.{name}"
 
 
 FORMAT = 1

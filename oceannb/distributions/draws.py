@@ -102,8 +102,7 @@ class Draw(Recipe):
             if fits is Fits.INVERSE:
                 check_all(value, name, lambda x, name: check_fits(1 / x, dtype, f"1 / {name} ="))
             else:
-                holder = dtypes.real_part(dtype) if fits is Fits.TARGET else precision
-                check_all_fit(value, name, holder)
+                check_all_fit(value, name, distribution.holder_of(parameter, dtype))
         corners = itertools.product(*[extremes_of(value) or (1,) for value in values])
         cases = itertools.starmap(distribution.cases, corners) if distribution.cases else ()
         formula = formula_of(distribution, dtype, tuple(map(any, zip(*cases, strict=True))))

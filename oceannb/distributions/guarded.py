@@ -31,8 +31,7 @@ def allowed(machine: Arithmetic, row: Distribution, dtype: DType, *given: Value)
 
 
 def _bounds(row: Distribution, parameter: Parameter, dtype: DType) -> tuple[float, float]:
-    holder = row.precision_for(dtype) if parameter.fits is Fits.PRECISION else dtype
-    largest = float_format(holder)[2]
+    largest = float_format(row.holder_of(parameter, dtype))[2]
     if parameter.fits is Fits.INVERSE:
         return 1 / largest, parameter.most
     least, most = parameter.least, parameter.most

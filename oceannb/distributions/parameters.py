@@ -28,6 +28,7 @@ class Fits(enum.Enum):
     """What a dtype must be able to hold."""
 
     PRECISION = "the dtype that the formula gets it in must hold it"
+    WORKING = "the dtype that the formula computes in must hold it"
     TARGET = "the target's dtype must hold it"
     INVERSE = "the target's dtype must hold its inverse"
 

@@ -72,6 +72,14 @@ class Distribution:
         working = working_dtype(dtype, self.kind)
         return working if self.precision is None else self.precision
 
+    def holder_of(self, parameter: Parameter, dtype: DType) -> DType:
+        """The dtype that must hold a parameter, or its inverse, in a fill of `dtype`."""
+        if parameter.fits is Fits.PRECISION:
+            return self.precision_for(dtype)
+        if parameter.fits is Fits.WORKING:
+            return working_dtype(dtype, self.kind)
+        return dtypes.real_part(dtype)
+
 
 def _saturating(function: Callable[..., Any]) -> Callable[..., Formula]:
     return lambda dtype, *cases: Formula(
@@ -81,6 +89,14 @@ def _saturating(function: Callable[..., Any]) -> Callable[..., Formula]:
 
 def _normal(dtype: DType) -> Formula:
     return Formula(distributions.complex_normal if dtype.kind == "c" else distributions.normal)
+
+
+def _gamma(dtype: DType, any_small: bool) -> Formula:
+    return _saturating(gamma.rounded_gamma)(dtype, working_dtype(dtype, "gamma"), any_small)
+
+
+def _weibull(dtype: DType) -> Formula:
+    return _saturating(closed_forms.weibull)(dtype, working_dtype(dtype, "weibull"))
 
 
 def _triangular(dtype: DType) -> Formula:
@@ -199,9 +215,10 @@ _ROWS = (
     ),
     Distribution(
         "gamma",
-        (_shape("shape", least=0), _SCALE),
-        _saturating(gamma.gamma),
+        (_shape("shape", least=0)._replace(fits=Fits.WORKING), _SCALE._replace(fits=Fits.WORKING)),
+        _gamma,
         lambda shape, scale: (shape < 1,),
+        precision=float64,
         numpy=("gamma", "standard_gamma"),
     ),
     Distribution(
@@ -239,7 +256,13 @@ _ROWS = (
     _closed_form("logistic", _LOC, _SCALE),
     _closed_form("gumbel", _LOC, _SCALE),
     _closed_form("cauchy", _LOC, _SCALE, numpy=("standard_cauchy",), torch=("cauchy_.default",)),
-    _closed_form("weibull", Parameter("a", least=0)),
+    Distribution(
+        "weibull",
+        (Parameter("a", least=0, fits=Fits.WORKING),),
+        _weibull,
+        precision=float64,
+        numpy=("weibull",),
+    ),
     _closed_form("pareto", Parameter("a", least=POSITIVE)),
     _closed_form("power", Parameter("a", least=POSITIVE)),
     _closed_form("rayleigh", _SCALE),

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends import cuda, on_cpu
 from ..backends.words import pack_key
-from ..core.arguments import FORMAT, as_finite, check_format
+from ..core.arguments import FORMAT, as_finite, check_format, name_inherited_methods
 from ..core.dtypes import (
     NUMPY_DTYPES,
     DType,
@@ -366,6 +366,9 @@ class Filler(Catalogue):
             shown["dtype"] = repr(self.dtype.name)
         arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
         return f"Filler({arguments})" if self.is_empty else f"Filler.{self.kind}({arguments})"
+
+
+name_inherited_methods(Filler)
 
 
 @dataclass

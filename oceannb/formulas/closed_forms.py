@@ -1,11 +1,13 @@
 """Distributions that invert their CDF on one draw, with both tails resolved as finely."""
 
+import numpy as np
+
 from ..core.dtypes import DType
 from .distributions import positive_unit
 from .elementary import exp, expm1, log, small_cos_pi, small_sin_pi
 from .formula import Sample
 from .rounding import directed
-from .values import Value, clamp, fma, minimum, sqrt, where
+from .values import Value, clamp, fma, maximum, minimum, sqrt, where
 
 
 def both_units(draw: Value) -> tuple[Value, Value]:
@@ -52,8 +54,10 @@ def cauchy(sample: Sample, loc: Value, scale: Value) -> Value:
     return fma(signed(cosine / sine, draw), scale, loc)
 
 
-def weibull(sample: Sample, a: Value) -> Value:
-    return where(a == 0, 0, exp(log(fine_exponential(sample.draw(a.dtype))) / a))
+def weibull(sample: Sample, working: DType, a: Value) -> Value:
+    """`a` is float64, since one that would round to 0 means something else than 0 does."""
+    rounded = maximum(a.to(working), float(np.finfo(working).smallest_subnormal))
+    return where(a == 0, 0, exp(log(fine_exponential(sample.draw(working))) / rounded))
 
 
 def pareto(sample: Sample, a: Value) -> Value:

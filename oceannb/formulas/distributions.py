@@ -3,12 +3,14 @@
 32-bit draws give float32 and 64-bit draws float64.
 """
 
+import math
+
 from ..core.dtypes import DType, float32, float64, int32, uint32, uint64
 from .casts import Element, from_components
 from .elementary import exp, log, multiply_add, sincos_turn
 from .formula import Formula, Sample
 from .rounding import saturated
-from .values import LOW_HALF, Value, clamp, fma, minimum, sqrt
+from .values import LOW_HALF, Value, clamp, fma, minimum, sqrt, where
 
 # One word resolves a chance this small to one part in 2**20. A rarer outcome takes two.
 RARE = 2**-12
@@ -61,11 +63,15 @@ def log_normal(sample: Sample, mean: Value, std: Value) -> Value:
     return exp(normal(sample, mean, std))
 
 
-def exponential(sample: Sample, working: DType, rate: Value) -> Value:
+def _exponential(sample: Sample, working: DType, mean: Value) -> Value:
     """Where the uniform rounds to 1, take the middle of what rounds so, and never give 0."""
     nearest_zero = -(2.0**-26) if working == float32 else -(2.0**-55)
     logarithm = minimum(log(positive_unit(sample.draw(working))), nearest_zero)
-    return fma(logarithm, -(1 / rate).to(working), 0)
+    return fma(logarithm, -mean.to(working), 0)
+
+
+def exponential(sample: Sample, working: DType, rate: Value) -> Value:
+    return _exponential(sample, working, 1 / rate)
 
 
 def bernoulli(sample: Sample, threshold: Value) -> Value:
@@ -100,7 +106,9 @@ def complex_normal(sample: Sample, mean: Value, std: Value) -> Value | Element:
 
 
 def scaled_exponential(sample: Sample, working: DType, scale: Value) -> Value:
-    return exponential(sample, working, 1 / scale)
+    """It has the bits of `exponential` at the rate 1 / scale, unless that rate overflows."""
+    rate = 1 / scale
+    return _exponential(sample, working, where(rate < math.inf, 1 / rate, scale))
 
 
 def saturating(sample: Sample, formula: Formula, dtype: DType, *arguments: Value) -> Value:

@@ -3,7 +3,7 @@
 `any_small` says whether a shape may be below 1. If none is, leaving that work out changes no bit.
 """
 
-from ..core.dtypes import float64, int32, uint32
+from ..core.dtypes import DType, float64, int32, uint32
 from .closed_forms import fine_exponential
 from .distributions import box_muller
 from .elementary import exp, log, log1p_minus_x
@@ -11,6 +11,7 @@ from .formula import Attempt, Sample
 from .values import Value, fma, minimum, sqrt, where
 
 PARTS = 3  # of the sample, that one gamma takes
+_LEAST_NORMAL = 2.0**-126  # of float32
 
 
 def at_least_one(sample: Sample, shape: Value) -> Value:
@@ -46,6 +47,19 @@ def gamma(sample: Sample, any_small: bool, shape: Value, scale: Value) -> Value:
     # In two halves, since a large scale may make up for what would underflow.
     half = exp(fade(sample, shape) * (-0.5 / abs(shape)))
     return (value * half) * (scale * half)
+
+
+def rounded_gamma(
+    sample: Sample, working: DType, any_small: bool, shape: Value, scale: Value
+) -> Value:
+    """`gamma` of float64 parameters, in the working precision."""
+    if working == float64:
+        return gamma(sample, any_small, shape, scale)
+    # float32 drops a tiny scale's digits, and a large shape would bring that into sight.
+    is_tiny = (scale < _LEAST_NORMAL) & (shape > 2**10)
+    usable = where(is_tiny, scale * (1 / _LEAST_NORMAL), scale)
+    x = gamma(sample, any_small, shape.to(working), usable.to(working))
+    return x * where(is_tiny, _LEAST_NORMAL, x.machine.constant(1, working))
 
 
 def chisquare(sample: Sample, any_small: bool, df: Value) -> Value:

@@ -17,6 +17,7 @@ from .formula import Fetch, Sample
 from .values import Value, clamp, maximum, minimum, repeat, until, where
 
 RADIX = 16
+LEAST_SHAPE = 1e-300  # of a Dirichlet's gammas, whose logarithms must stay finite
 
 
 def joined(sample: Sample, is_sum: bool, below: Fetch, width: Value, stride: Value) -> Value:
@@ -34,18 +35,22 @@ def joined(sample: Sample, is_sum: bool, below: Fetch, width: Value, stride: Val
 
 def category(sample: Sample, u: Value, total: Value, *levels: Any) -> Value:
     """Where u·total falls. Each level, from the top, gives a `Fetch`, a width and a stride."""
-    node, rest = u.machine.constant(0, int64), u * total
+    # Among subnormals, u·total would round to a few values. A power of two changes nothing else.
+    scale = where(total < 2.0**-900, 2.0**500, u.machine.constant(1, float64))
+    node, rest = u.machine.constant(0, int64), u * (total * scale)
     for k in range(0, len(levels), 3):
-        node, rest = _child(node * RADIX, rest, *levels[k : k + 3])
+        node, rest = _child(node * RADIX, rest, scale, *levels[k : k + 3])
     return node
 
 
-def _child(first: Value, rest: Value, level: Fetch, width: Value, stride: Value) -> list[Value]:
+def _child(
+    first: Value, rest: Value, scale: Value, level: Fetch, width: Value, stride: Value
+) -> list[Value]:
     """The last that has a weight and starts by `rest`. So no rounding can pick a weight of 0."""
 
     def step(k: Value, start: Value, chosen: Value, before: Value) -> list[Value]:
         exists = first + k < width
-        x = number_in(level(where(exists, first + k, first) * stride), float64)
+        x = number_in(level(where(exists, first + k, first) * stride), float64) * scale
         is_reached = exists & (x > 0) & (start <= rest)
         found = where(is_reached, first + k, chosen), where(is_reached, start, before)
         return [k + 1 >= minimum(width, RADIX), start + x, *found]
@@ -65,7 +70,7 @@ def arrival(sample: Sample, weight: Value, total: Value, column: Value, mask: Va
 def log_gamma(sample: Sample, any_small: bool, shape: Value) -> Value:
     """NaN unless the shape is from 0 to 1e300."""
     is_valid = (shape >= 0) & (shape <= 1e300)
-    usable = where(is_valid, maximum(shape, 1e-300), 1)
+    usable = where(is_valid, maximum(shape, LEAST_SHAPE), 1)
     logarithm = log(gamma.at_least_one(sample, usable))
     faded = logarithm - gamma.fade(sample, usable) / usable if any_small else logarithm
     return where(is_valid, faded, math.nan)

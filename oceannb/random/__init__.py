@@ -3,7 +3,7 @@
 The functions of single elements work in Python, and in your own Numba and CUDA code. Each equals
 element `index` of the bulk fill with that seed and stream, so a `prange` loop or a kernel that
 uses them gives the same result on any number of threads. In compiled code, a stream's name must
-be a literal; `stream_id` gives the number of any other.
+be a literal, alone or first in a tuple; `stream_id` gives the number of any other.
 """
 
 import importlib as _importlib

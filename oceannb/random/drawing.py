@@ -34,6 +34,8 @@ class Placement(TypedDict, total=False):
 
 @entry
 def draw(generator: Any, method: str, size: Any, placement: Any, *given: Any) -> Any:
+    if unknown := placement.keys() - Placement.__optional_keys__:
+        raise TypeError(f"{method}() got an unexpected keyword argument {min(unknown)!r}")
     parameters = list(map(_unmasked, given))
     gives_integers = method == "integers" or METHODS[method].gives is Gives.COUNTS
     default = dtypes.int64 if gives_integers else dtypes.float64

@@ -1,7 +1,7 @@
 """Elements of the random streams, singly or in runs, for Python and for compiled code."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numba
@@ -25,10 +25,11 @@ from ..distributions.parameters import REQUIRED
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine.arrays import locate
 from ..engine.recipes import fill
+from ..fillers.kinds import BUILT_IN
 from ..formulas.distributions import bits
 from ..formulas.formula import Formula
 from . import inlined
-from .streams import is_stream, number_of
+from .streams import check_stream, explain_mismatches, is_stream, number_of
 
 
 def at(kind: str, dtype: Any) -> Callable[..., Any]:
@@ -59,6 +60,11 @@ def fill_at(kind: str, dtype: Any) -> Callable[..., None]:
 
 
 def _checked(kind: Any, given: Any) -> tuple[Distribution, DType]:
+    if isinstance(kind, str) and kind in BUILT_IN and kind not in DISTRIBUTIONS:
+        raise ValueError(
+            f"single elements of {kind} are not offered; fill a block of Filler.{kind}, with "
+            "global_shape and offset"
+        )
     if not isinstance(kind, str) or kind not in DISTRIBUTIONS:
         raise unknown_name("distribution", str(kind), DISTRIBUTIONS)
     row, dtype = DISTRIBUTIONS[kind], as_dtype(given)
@@ -74,12 +80,19 @@ def _takes(row: Distribution, count: int) -> bool:
     return count <= len(row.parameters) and REQUIRED not in left_out
 
 
+def _check_count(row: Distribution, given: Sequence[Any], keywords: Collection[str] = ()) -> None:
+    names = ", ".join(parameter.name for parameter in row.parameters) or "none"
+    if keywords:
+        raise TypeError(
+            f"{row.kind} takes its parameters by position ({names}), so not {min(keywords)}="
+        )
+    if not _takes(row, len(given)):
+        raise TypeError(f"{row.kind} takes the parameters {names}, not {len(given)} of them")
+
+
 def _write(
     row: Distribution, out: Array, seed: Any, stream: Any, start: int, given: Sequence[Any]
 ) -> None:
-    if not _takes(row, len(given)):
-        names = ", ".join(parameter.name for parameter in row.parameters) or "none"
-        raise TypeError(f"{row.kind} takes the parameters {names}, not {len(given)} of them")
     if start + out.size > 2**64:
         raise ValueError(f"a stream ends at element 2**64 - 1, before {start + out.size - 1}")
     numbers = [x if x is None else as_number(x, "each parameter") for x in given]
@@ -87,20 +100,36 @@ def _write(
     fill(recipe, out, Block((2**64,), (start,)), (as_seed(seed), stream_id(stream)))
 
 
-def _compiles_for(row: Distribution, seed: Any, stream: Any, index: Any, given: Any) -> bool:
-    are_real = all(
+def _are_real(row: Distribution, given: Any) -> bool:
+    return all(
         isinstance(x, types.Integer | types.Float | types.Boolean)
         or (x == types.none and parameter.default is None)
         for x, parameter in zip(given, row.parameters, strict=False)
     )
+
+
+def _compiles_for(row: Distribution, seed: Any, stream: Any, index: Any, given: Any) -> bool:
     are_whole = isinstance(seed, types.Integer) and isinstance(index, types.Integer)
-    return are_real and are_whole and _takes(row, len(given)) and is_stream(stream)
+    return _are_real(row, given) and are_whole and _takes(row, len(given)) and is_stream(stream)
+
+
+def _explain(row: Distribution, seed: Any, stream: Any, index: Any, given: Any) -> None:
+    """Raises for the types that `_compiles_for` refuses."""
+    check_stream(stream)
+    if not _are_real(row, given):
+        listed = ", ".join(str(types.unliteral(x)) for x in given)
+        raise TypeError(
+            f"each parameter of {row.kind} must be a real number, but they are {listed}"
+        )
+    if not (isinstance(seed, types.Integer) and isinstance(index, types.Integer)):
+        raise TypeError(f"the seed and the index must be integers, not {seed} and {index}")
 
 
 @functools.cache
 def _element_function(row: Distribution, dtype: DType, name: str) -> Callable[..., Any]:
     @entry
-    def function(seed: int, stream: Stream, index: int, *parameters: float) -> Any:
+    def function(seed: int, stream: Stream, index: int, *parameters: float, **named: Any) -> Any:
+        _check_count(row, parameters, named)
         out = np.empty(1, dtype)
         _write(row, out, seed, stream, as_count(index, "index"), parameters)
         return out[0]
@@ -116,6 +145,11 @@ def _element_function(row: Distribution, dtype: DType, name: str) -> Callable[..
             (seed, number_of(stream)), index, parameters
         )
 
+    def check(seed: Any, stream: Any, index: Any, *parameters: Any, **named: Any) -> None:
+        _check_count(row, parameters, named)
+        _explain(row, seed, stream, index, parameters)
+
+    explain_mismatches(function, check)
     function.__name__ = function.__qualname__ = name
     function.__doc__ = (
         f"Element `index` of the {row.kind} fill with this seed and stream, as {dtype}."
@@ -126,7 +160,10 @@ def _element_function(row: Distribution, dtype: DType, name: str) -> Callable[..
 @functools.cache
 def _run_function(row: Distribution, dtype: DType) -> Callable[..., None]:
     @entry
-    def fill_run(out: Any, seed: int, stream: Stream, start: int, *parameters: float) -> None:
+    def fill_run(
+        out: Any, seed: int, stream: Stream, start: int, *parameters: float, **named: Any
+    ) -> None:
+        _check_count(row, parameters, named)
         target, block = locate(out, None, None)
         if target.dtype != dtype:
             raise TypeError(f"out must have dtype {dtype}, not {target.dtype}")
@@ -139,11 +176,12 @@ def _run_function(row: Distribution, dtype: DType) -> Callable[..., None]:
     run = traced()(lambda *call: inlined.run(row, dtype, *call))
     item, size, unusable = numba.from_dtype(dtype), dtype.itemsize, dtype.type(implausible(dtype))
 
+    def is_target(out: Any) -> bool:
+        return isinstance(out, types.Array) and out.mutable and out.ndim == 1 and out.dtype == item
+
     @overload(fill_run, jit_options={"fastmath": False}, strict=False)
     def compiled(out: Any, seed: Any, stream: Any, start: Any, *parameters: Any) -> Any:
-        is_target = isinstance(out, types.Array) and out.mutable and out.ndim == 1
-        is_known = _compiles_for(row, seed, stream, start, parameters)
-        if not (is_target and out.dtype == item and is_known):
+        if not (is_target(out) and _compiles_for(row, seed, stream, start, parameters)):
             return None
 
         def body(out: Any, seed: Any, stream: Any, start: Any, *parameters: Any) -> None:
@@ -155,6 +193,16 @@ def _run_function(row: Distribution, dtype: DType) -> Callable[..., None]:
 
         return body
 
+    def check(out: Any, seed: Any, stream: Any, start: Any, *parameters: Any, **named: Any) -> None:
+        _check_count(row, parameters, named)
+        if not is_target(out):
+            raise TypeError(
+                f"out must be a writable, one-dimensional array of {dtype}, not {out}; "
+                "a contiguous array of more axes can be given as out.reshape(-1)"
+            )
+        _explain(row, seed, stream, start, parameters)
+
+    explain_mismatches(fill_run, check)
     fill_run.__doc__ = f"Fill `out` with the {row.kind} fill's elements from `start`, as {dtype}."
     return fill_run
 

@@ -1,13 +1,14 @@
 """`Generator`, which stands in for NumPy's."""
 # mypy: disable-error-code="override"
 
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.random import default_rng as numpys_default_rng  # a program may rebind NumPy's to ours
 
 from ..core.dtypes import as_dtype, int64
 from . import choices, methods, vectors
+from .copying import attributes_of, restore_attributes
 from .drawing import Placement, draw
 
 
@@ -44,7 +45,23 @@ class Generator(np.random.Generator):
         self._source = bit_generator.capsule, lock, lock.acquire, lock.release, bit_generator
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.bit_generator,)
+        state = self.__getstate__()
+        if type(self) is Generator and state is None:
+            return Generator, (self.bit_generator,)
+        return type(self)._with_bit_generator, (self.bit_generator,), state
+
+    @classmethod
+    def _with_bit_generator(cls, bit_generator: np.random.BitGenerator) -> Self:
+        """Pickles name this. It skips a subclass's constructor, as copying any object does."""
+        generator = cls.__new__(cls)
+        Generator.__init__(generator, bit_generator)
+        return generator
+
+    def __getstate__(self) -> Any:
+        return attributes_of(self)
+
+    def __setstate__(self, state: Any) -> None:
+        restore_attributes(self, state)
 
     def random(self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any) -> Any:
         """As `Filler.uniform()`."""

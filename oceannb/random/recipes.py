@@ -6,13 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arguments import as_finite
+from ..core.arguments import as_real
 from ..core.dtypes import DType, float64, int64, uint64, working_dtype
 from ..core.rounding import integer_limits
 from ..core.shapes import Shape
 from ..distributions import uniform
 from ..distributions.draws import Draw
-from ..distributions.parameters import Fits, Given, Parameter, Relation, Varying, check_relation
+from ..distributions.parameters import (
+    Fits,
+    Given,
+    Parameter,
+    Relation,
+    Varying,
+    check_relation,
+    own_values,
+)
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine.recipes import Custom, Recipe
 from ..engine.sources import as_ndarray, is_array, read_source
@@ -28,7 +36,17 @@ def _plain_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
     return uniform.floats(dtype, low, high)
 
 
-METHODS = {method: row for row in DISTRIBUTIONS.values() for method in row.numpy}
+_NUMPYS_NAMES = {"normal": ("loc", "scale"), "lognormal": ("mean", "sigma")}
+
+
+def _as_method(row: Distribution, method: str) -> Distribution:
+    """Messages then name the method and its own parameters."""
+    names = _NUMPYS_NAMES.get(method, [parameter.name for parameter in row.parameters])
+    parameters = [p._replace(name=name) for p, name in zip(row.parameters, names, strict=True)]
+    return replace(row, kind=method, parameters=tuple(parameters))
+
+
+METHODS = {name: _as_method(row, name) for row in DISTRIBUTIONS.values() for name in row.numpy}
 """The distribution of each method that draws one value for each element, apart from `integers`."""
 
 METHODS["exponential"] = replace(
@@ -61,21 +79,29 @@ def recipe_of(method: str, *given: Any) -> Recipe:
     values = [*given, *[parameter.default for parameter in row.parameters[len(given) :]]]
     for number, parameter in enumerate(row.parameters):
         if parameter.is_whole and type(values[number]) is not int:
-            values[number] = _without_fractions(values[number])
+            values[number] = without_fractions(values[number], parameter.name)
         elif isinstance(values[number], list | tuple):  # a tensor's default would be float32
             values[number] = wrap(read_source(values[number], float64)[0])
     recipe = Draw(row, tuple(values))
     for parameter, value in zip(row.parameters, recipe.values, strict=True):
-        is_refused = parameter.least == 0 and row.gives is not Gives.COUNTS
-        if is_refused and value == 0 and math.copysign(1, value) < 0:
+        if parameter.least == 0 and row.gives is not Gives.COUNTS and _has_negative_zero(value):
             raise ValueError(f"{parameter.name} must not be negative, but is -0.0")
     return recipe
 
 
-def _without_fractions(given: Any) -> Any:
+def _has_negative_zero(value: Given) -> bool:
+    """`value` is known not to be below 0."""
+    if isinstance(value, Varying):
+        return 0 in value.extremes and bool(np.signbit(own_values(value.view)).any())
+    return math.copysign(1, value) < 0
+
+
+def without_fractions(given: Any, name: str) -> Any:
     values = as_ndarray(given)
     if values.dtype.kind != "f":
         return given
+    if np.isinf(_own(values)).any():
+        raise OverflowError(f"{name} must be finite")
     return np.broadcast_to(np.trunc(_own(values)), values.shape)
 
 
@@ -131,7 +157,13 @@ def _whole(bound: Any, name: str) -> np.ndarray:
     if array.dtype.kind == "f" and (abs(_own(array)) < 2**53).all():
         return np.broadcast_to(_own(array).astype(int64), array.shape)
     exact = np.array(bound, object)
-    return np.reshape(np.array([int(as_finite(x, name)) for x in exact.flat], object), exact.shape)
+    return np.reshape(np.array([_truncated(x, name) for x in exact.flat], object), exact.shape)
+
+
+def _truncated(bound: Any, name: str) -> int:
+    if math.isinf(number := as_real(bound, name)):
+        raise OverflowError(f"{name} must be finite, not {number}")
+    return int(number)
 
 
 def _wrapped(bound: np.ndarray, less: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Streams and sub-streams in compiled code."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,30 @@ def number_of(stream: Any) -> Any:
 
 
 def is_stream(kind: Any) -> bool:
+    if isinstance(kind, types.BaseTuple):
+        indices_are_whole = all(isinstance(x, types.Integer) for x in kind.types[1:])
+        return len(kind) > 0 and indices_are_whole and _is_name_or_number(kind[0])
+    return _is_name_or_number(kind)
+
+
+def _is_name_or_number(kind: Any) -> bool:
     return isinstance(kind, types.Integer | types.StringLiteral)
+
+
+def check_stream(kind: Any) -> None:
+    if not is_stream(kind):
+        raise TypeError(
+            "in compiled code a stream is an integer, a literal name, or a tuple of either and "
+            f"then integers, not {kind}; stream_id, called in Python, gives any stream's integer"
+        )
+
+
+def explain_mismatches(function: Callable[..., Any], check: Callable[..., None]) -> None:
+    """Numba calls `check` with the arguments' types, if no earlier overload has taken them.
+
+    Its `TypeError` passes as it is, in place of Numba's long list of what did not match.
+    """
+    overload(function, target="generic", prefer_literal=True, strict=False)(check)
 
 
 @overload(number_of, target="generic", prefer_literal=True, strict=False)
@@ -37,6 +61,10 @@ def _number_of(stream: Any) -> Any:
     if isinstance(stream, types.StringLiteral):
         number = np.uint64(seeds.stream_id(stream.literal_value))
         return lambda stream: number
+    if isinstance(stream, types.BaseTuple) and is_stream(stream):
+        if len(stream) == 1:
+            return lambda stream: number_of(stream[0])
+        return lambda stream: fold_words(number_of(stream[:-1]), stream[-1])
     return (lambda stream: stream) if isinstance(stream, types.Integer) else None
 
 
@@ -50,3 +78,12 @@ def _fold(stream: Any, index: Any) -> Any:
     if is_stream(stream) and isinstance(index, types.Integer):
         return lambda stream, index: fold_words(number_of(stream), index)
     return None
+
+
+def _check_fold(stream: Any, index: Any) -> None:
+    check_stream(stream)
+    if not isinstance(index, types.Integer):
+        raise TypeError(f"index must be an integer, not {index}")
+
+
+explain_mismatches(fold, _check_fold)

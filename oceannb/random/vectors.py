@@ -10,11 +10,13 @@ import numpy as np
 from ..core.dtypes import float64, int64
 from ..core.entry import entry
 from ..core.shapes import Shape, as_shape
+from ..distributions.indices import MOST_CATEGORIES
 from ..distributions.parameters import Parameter, checked
 from ..distributions.table import DISTRIBUTIONS
 from ..engine.keys import numpys_key
 from ..engine.sources import as_ndarray
 from .methods import work_of
+from .recipes import without_fractions
 
 _MOST_ITEMS = {"marginals": 10**9 - 1, "count": 10**15}
 
@@ -39,8 +41,7 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
 
 @entry
 def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
-    trials, chances = as_ndarray(n), _as_chances(pvals)
-    trials = np.trunc(trials) if trials.dtype.kind == "f" else trials
+    trials, chances = as_ndarray(without_fractions(n, "n")), _as_chances(pvals)
     checked(trials, DISTRIBUTIONS["binomial"].parameters[0])
     shape = np.broadcast_shapes(trials.shape, chances.shape[:-1])
     if size is not None:
@@ -79,6 +80,8 @@ def multivariate_hypergeometric(
     if not hasattr(nsample, "__index__"):
         raise ValueError(f"nsample must be an integer, not {nsample!r}")
     items, drawn, shape = as_ndarray(colors), operator.index(nsample), _shape_of(size)
+    if items.size > MOST_CATEGORIES:
+        raise ValueError(f"{items.size} colors are too many: the limit is 2**31")
     if items.ndim != 1 or (items.size and (items.dtype.kind not in "iu" or items.min() < 0)):
         raise ValueError("colors must be a one-dimensional sequence of integers, none negative")
     total = items.sum(dtype=float64)

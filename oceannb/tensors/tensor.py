@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import dtypes, indexing
-from ..core.arguments import FORMAT, as_flag, as_number, check_format
+from ..core.arguments import FORMAT, as_flag, as_number, check_format, name_inherited_methods
 from ..core.dtypes import DType, as_dtype
 from ..core.entry import entry
 from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout
@@ -353,6 +353,9 @@ class Tensor(Outline):
     def bool(self) -> Tensor:
         """This tensor as bool."""
         return self.type(dtypes.bool_)
+
+
+name_inherited_methods(Tensor)
 
 
 class Flat:

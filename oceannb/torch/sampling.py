@@ -21,6 +21,7 @@ from ..engine.extremes import extremes_in
 from ..formulas import lenient
 from ..formulas.counts import SWITCH
 from ..formulas.formula import Formula, Operand, Program
+from ..formulas.rows import LEAST_SHAPE
 from . import plain, views
 from .internals import aten, torchs_key
 from .plain import generator_for, torch_accepts, torch_refuses, varying
@@ -133,11 +134,20 @@ def dirichlet(
         return None
     result, atleast_1d = _new([shapes]), sys.modules["torch"].atleast_1d
     source, extremes = varying(atleast_1d(shapes))
+    if extremes and not extremes[0] >= LEAST_SHAPE:
+        _refuse_vanishing_rows(atleast_1d(shapes))
     any_small, key = not all(x >= 1 for x in extremes), torchs_key(generator_for(result, generator))
     rows.write_dirichlet(
         _target(atleast_1d(result)), source, any_small, block if shapes.ndim else None, key
     )
     return result
+
+
+def _refuse_vanishing_rows(shapes: Any) -> None:
+    """The formula raises a tiny concentration to its least, which only a larger neighbour hides."""
+    is_raised = (shapes > 0) & (shapes < LEAST_SHAPE)
+    if (is_raised & (shapes.amax(-1, keepdim=True) < LEAST_SHAPE * 2**53)).any():
+        raise ValueError(f"a row of concentrations is too small: the limit is {LEAST_SHAPE}")
 
 
 @entry

@@ -27,7 +27,7 @@ class Known(NamedTuple):
     true: Any = True
     cpu: Any = CPU
     later: Any = ...
-    plans: Any = None
+    plan_named: Any = None  # it gives a new reference, since another thread may drop the plan
     pending: Any = None
     next_key: Any = None
     begin_write: Any = None
@@ -42,5 +42,5 @@ def finder(
     It gives the plan's name, the plan or None, the words, and a flat call's length or else 0. But
     if the call is short, no fill is pending and `key` is not `...`, it runs it and gives None.
     """
-    known = Known(plans=plans, pending=pending, next_key=next_key, begin_write=begin_write)
+    known = Known(plan_named=plans.get, pending=pending, next_key=next_key, begin_write=begin_write)
     return builtin(load("geometry.find"), known)

@@ -126,9 +126,7 @@ def owned(call: Call, item: int) -> int:
 @subroutine
 def called(call: Call, function: int, argument: int) -> int:
     """A function's result, owned."""
-    arguments = _reserve_few()
-    poke(arguments, 0, argument)
-    return owned(call, c.call(function, arguments, 1, 0))
+    return owned(call, c.call_with(function, argument))
 
 
 @subroutine

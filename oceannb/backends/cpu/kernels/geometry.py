@@ -213,7 +213,11 @@ def find(own: int, given: int, _: int) -> int:
         c.retained(_mirror(program)),
         c.new_bytes(words + size, described),
     )
-    plan = c.retained((c.dict_item(known.plans, name) if name else 0) or known.none)
+    plan = c.call_with(known.plan_named, name) if name else 0
+    if not plan:
+        c.release(name)
+        free(words)
+        return 0
     short = known.none if plan == known.none else c.tuple_item(plan, 0)
     is_free = key != known.later and _whole(program) == known.none
     is_free = is_free and short != known.none and c.size_of(known.pending) == 0

@@ -69,7 +69,8 @@ low_bits = _c_function("long", "PyLong_AsUnsignedLongLongMask", "pointer")
 new_int = _c_function("pointer", "PyLong_FromLongLong", "long")
 new_bytes = _c_function("pointer", "PyBytes_FromStringAndSize", "pointer", "long")
 new_tuple = _c_function("pointer", "PyTuple_New", "long")
-dict_item = _c_function("pointer", "PyDict_GetItem", "pointer", "pointer")
+dict_item = _c_function("pointer", "PyDict_GetItemWithError", "pointer", "pointer")
+"""A borrowed reference, so only for a dictionary that never changes."""
 as_float = _c_function("double", "PyFloat_AsDouble", "pointer")
 call = _c_function("pointer", "PyObject_Vectorcall", "pointer", "pointer", "long", "pointer")
 give_item = _c_function("int", "PyTuple_SetItem", "pointer", "long", "pointer")
@@ -158,11 +159,17 @@ _reserve_word = scratch(WORD)
 
 
 @subroutine
-def call_with_integer(function: int, integer: int) -> int:
+def call_with(function: int, argument: int) -> int:
     """A new reference, or null for an error."""
-    arguments, argument = _reserve_word(), new_int(integer)
+    arguments = _reserve_word()
     poke(arguments, 0, argument)
-    result = call(function, arguments, 1, 0) if argument else 0
+    return call(function, arguments, 1, 0)
+
+
+@subroutine
+def call_with_integer(function: int, integer: int) -> int:
+    argument = new_int(integer)
+    result = call_with(function, argument) if argument else 0
     release(argument)
     return result
 
