@@ -233,4 +233,4 @@ def test_the_finder_writes_the_words_that_python_does(number, precision):
     words = [word_of(7), word_of(target.ctypes.data)]
     words += [word_of(x, program.formula.type_of(x)) for x in scalars]
     words += [word_of(x.ctypes.data) for x in (target[0], target[1], target[1, 2:])]
-    assert calls._finder()(program, target, 7, ..., True)[2] == b"".join(words)
+    assert calls._finder()(program, target, 7, ..., True, True)[3] == b"".join(words)

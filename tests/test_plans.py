@@ -53,7 +53,10 @@ def empty(*shape, dtype="f4"):
             lambda: F.normal(0, 0.12).fill(empty(999, 999).T),
             ["batches", "target <- buffer 1: transpose"],
         ),
-        (lambda: F.window(("gaussian", 1.1)).new(999), ["target <- position", "image <- target"]),
+        (
+            lambda: F.window(("gaussian", 1.1)).new(999_999),
+            ["target <- position", "image <- target"],
+        ),
         (
             lambda: F.normal(0, 0.13, seed=1).new((999, 1), global_shape=(999, 9), offset=(0, 0)),
             ["strided positions"],

@@ -47,6 +47,7 @@ def _helpers() -> None:
     onb.concatenate([np.zeros(length) for length in range(1, 99)])
     for source in ("weights.build_alias_table", "slepian.narrow_bracket", "slepian.shoot"):
         load(source)
+    load("nests.walk_nest")
 
 
 def _transposers(size: int, most_channels: int) -> None:
@@ -167,7 +168,8 @@ def _window(name: str) -> None:
     usual = {"a": (0.5, 0.5), "alpha": 0.5, "at": 80, "NW": 3}
     given = [usual.get(p.name, 8) for p in KINDS[name].parameters if p.default is REQUIRED]
     is_derived = name == "kaiser_bessel_derived"
-    for length, dtype in itertools.product((16, 100, 256, 400, 512, 1024, 4096), _FLOATS[:2]):
+    for length, dtype in itertools.product((16, 256, 400, 512, 1024, 1 << 18), _FLOATS[:2]):
+        length = length if KINDS[name].pointwise else min(length, 4096)
         for sym in (True,) if is_derived else (True, False):
             onb.get_window((name, *given), length, not sym, dtype=dtype)
 

@@ -32,6 +32,7 @@ class Map(NamedTuple):
     mirror: int | None = None  # the target starts at position 0, and element i equals mirror - i
     shift: int | None = None  # if an operand is the target moved, the sign of that move
     is_flat: bool = False  # if so it has one axis, and each call says how long that is
+    has_class: bool = False  # whether an elastic plan would be found again
 
     @property
     def slot_words(self) -> list[int]:
@@ -53,6 +54,7 @@ class Compiled(NamedTuple):
     launch: Callable[[bytes, int, Any, Sequence[Any]], None]
     short: Any = None  # on the CPU, a table by which compiled code can launch it
     schedules: Sequence[Any] = ()  # and how each of its walks is run
+    elastic: "Compiled | None" = None  # the same for other sizes and strides, if there is such
 
 
 ALIGNMENT = 16

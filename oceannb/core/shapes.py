@@ -25,6 +25,8 @@ def unpacked(arguments: Sequence[Any]) -> Any:
 
 
 def as_shape(values: Any, name: str = "shape") -> Shape:
+    if type(values) is int and 0 <= values <= MAX_ELEMENTS:
+        return (values,)
     shape = as_integers(values, name)
     check_rank(len(shape))
     if shape and min(shape) < 0:

@@ -85,12 +85,15 @@ class Draw(Recipe):
         if self._last[0] is dtype:
             return self._last[1]
         distribution, values = self.distribution, self.values
-        if self._are_modest and dtype.itemsize >= 4 and not distribution.program:
+        if not self._are_modest:
+            return super().program(dtype, target, block)
+        if dtype.itemsize >= 4 and not distribution.program:
             cases = distribution.cases(*values) if distribution.cases else ()
             program = Program(formula_of(distribution, dtype, cases), values)
-            self._last = dtype, program  # it serves any shape and device
-            return program
-        return super().program(dtype, target, block)
+        else:
+            program = self.bind(dtype, ())
+        self._last = dtype, program  # it serves any shape and device
+        return program
 
     def bind(self, dtype: DType, global_shape: Shape) -> Program:
         distribution, values = self.distribution, self._plain_values()

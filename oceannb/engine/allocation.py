@@ -13,6 +13,7 @@ from ..core.shapes import Shape, as_shape
 from ..core.view import CPU, Device, View, address_of, parse_device
 
 _ALIGNMENT = 64
+_SURELY_FITS = 2**56  # elements, whose bytes cannot overflow
 
 
 def as_device(spec: Any, default: Device = CPU) -> Device:
@@ -34,7 +35,11 @@ def allocate(
     device: Device = CPU,
     zeroed: bool = False,
 ) -> View:
-    size, strides = _size_and_strides(shape, dtype.itemsize, layout)
+    strides: Shape
+    if len(shape) == 1 and type(shape[0]) is int and 0 <= shape[0] < _SURELY_FITS:
+        size, strides = shape[0] * dtype.itemsize, (dtype.itemsize,)
+    else:
+        size, strides = _size_and_strides(shape, dtype.itemsize, layout)
     if device is CPU:  # NumPy asks the system for huge pages
         owner = (np.zeros if zeroed else np.empty)(size + _ALIGNMENT, uint8)
         return View(

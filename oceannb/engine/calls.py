@@ -1,7 +1,8 @@
 """The one way in which anything is written: `run` carries out a program on a target.
 
 Plans are kept by formula and geometry. Scalars, addresses and the key come with each call, and so
-does the length of a flat call, whose arrays are all dense and alike.
+does the length of a flat call, whose arrays are all dense and alike. Where a plan would suit other
+sizes and strides too, its elastic form is kept beside it, for geometries that have no plan yet.
 """
 
 import functools
@@ -41,7 +42,8 @@ from .keys import next_key
 from .transfers import transfer
 
 NO_KEY = 0, 0
-_MOST_PLANS = 1024
+_MOST_PLANS = 3072  # each takes about 3 KB
+_DROPPED_SHARE = 16  # when they are too many, one in this many goes
 
 
 class Plan(NamedTuple):
@@ -72,7 +74,7 @@ def run(
     """`key` is a seed and a stream, or else what `next_key` takes them from once all is checked."""
     if block:
         _launch(prepare(program, target, block), program, target, block, key, overwrites)
-    elif found := _finder()(program, target, 0, key, overwrites):  # else it is done
+    elif found := _finder()(program, target, 0, key, overwrites, True):  # else it is done
         _launch(_made_ready(program, target, 0, *found), program, target, None, key, overwrites)
 
 
@@ -90,11 +92,18 @@ def _launch(
     plan.compiled.launch(pack_key(*key) + words, length, target, arguments)
 
 
-def prepare(program: Program, target: Array, block: Block | None = None, first: int = 0) -> Call:
+def prepare(
+    program: Program,
+    target: Array,
+    block: Block | None = None,
+    first: int = 0,
+    may_be_elastic: bool = True,
+) -> Call:
     """Check, plan and compile, and make the operands safe to read. The target is not touched."""
     if block:
         program, first = _for_block(program, target.shape, block)
-    return _made_ready(program, target, first, *_finder()(program, target, first, ..., True))
+    found = _finder()(program, target, first, ..., True, may_be_elastic)
+    return _made_ready(program, target, first, *found)
 
 
 def _made_ready(
@@ -102,15 +111,17 @@ def _made_ready(
     target: Array,
     first: int,
     name: Any,
+    class_name: Any,
     plan: Plan | None,
     words: bytes,
     length: int,
 ) -> Call:
     if plan is None:
-        plan = _new_plan(program, view_of(target), first, length)
-        if len(plans) >= _MOST_PLANS:
-            plans.clear()
-        plans[name] = plan
+        plan = _new_plan(program, view_of(target), first, length, class_name is not None)
+        _keep(name, plan)
+        if elastic := plan.compiled.elastic:
+            short = None if _reads_lent(program) else elastic.short
+            _keep(class_name, Plan(short, elastic, plan.is_lent))
     if plan.is_lent or pending.spans:
         for argument in program.arguments:
             if type(argument) in ARRAY_TYPES:
@@ -119,6 +130,18 @@ def _made_ready(
         safe = with_copies(program.arguments, plan.in_the_way, view_of(target).device)
         return prepare(replace(program, arguments=safe), target, None, first)
     return plan, words, length, program.arguments
+
+
+def _keep(name: Any, plan: Plan) -> None:
+    if len(plans) >= _MOST_PLANS:
+        # Dropping the oldest would leave nothing for a cycle that is a little longer.
+        for dropped in list(plans)[::_DROPPED_SHARE]:
+            plans.pop(dropped, None)
+    plans[name] = plan
+
+
+def _reads_lent(program: Program) -> bool:
+    return any(isinstance(view_of(x).owner, Lender) for x in arrays_in(program.arguments))
 
 
 def cut_down(program: Program, shape: Shape, block: Block | None) -> tuple[Any, ...]:
@@ -142,7 +165,7 @@ def _for_block(program: Program, shape: Shape, block: Block) -> tuple[Program, i
     return Program(program.formula, cut_down(program, shape, block), positions, mirror), first
 
 
-def _new_plan(program: Program, target: View, first: int, length: int) -> Plan:
+def _new_plan(program: Program, target: View, first: int, length: int, has_class: bool) -> Plan:
     check_target(target)
     kinds: list[ArgumentType] = []
     operands, in_the_way, shift = [], [], None
@@ -155,7 +178,7 @@ def _new_plan(program: Program, target: View, first: int, length: int) -> Plan:
         if type(argument) is Table:
             kinds.append(int)
         else:
-            _, dtype, is_anchor = argument if type(argument) is Operand else Operand(array)
+            _, dtype, is_anchor, _ = argument if type(argument) is Operand else Operand(array)
             kinds.append(OperandType(source.dtype, dtype, is_anchor))
             source = block_of(source, target.shape, None)
             operands.append(
@@ -167,12 +190,12 @@ def _new_plan(program: Program, target: View, first: int, length: int) -> Plan:
         if not is_safe:
             in_the_way.append(number)
 
-    reads_lent = any(isinstance(view_of(x).owner, Lender) for x in arrays_in(program.arguments))
+    reads_lent = _reads_lent(program)
     is_lent = reads_lent or isinstance(target.owner, Lender)
     target = _flat(target, length) if length else target
     positions = program.position_strides or dense_strides(target.shape, 1)
     strides = target.strides, positions, *[operand.strides for operand in operands]
-    where = target.dtype, target.shape, strides, program.mirror, shift, length > 0
+    where = target.dtype, target.shape, strides, program.mirror, shift, length > 0, has_class
     job = Map(program.formula, tuple(kinds), *where)
     if in_the_way or not target.size:
         record(job.formula, job.arguments, job.dtype, False)  # refuses a cast that cannot be made

@@ -111,6 +111,7 @@ class Operand(NamedTuple):
     array: Array
     dtype: DType | None = None
     is_anchor: bool = False
+    is_apart: bool = False  # known to share no byte with the target, though they may interleave
 
 
 class Table(NamedTuple):

@@ -21,7 +21,7 @@ from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 
 _NEW_AXIS = -1
-_FEWEST_TOGETHER = 4
+_FEWEST_TOGETHER = 8
 _LEAST_STREAMED = 16 << 10  # bytes of a member
 _LONG_MEMBER = 100_000  # nanoseconds. Such a copy is worth threads of its own.
 
@@ -191,6 +191,6 @@ def _schedule_for(part: View, source: View) -> tuple[Any, int]:
     """With the length of a flat call, or else 0."""
     # Only the geometry matters, and these addresses cannot overlap.
     outline = View(-(2**62), source.shape, source.strides, source.dtype, None)
-    plan, _, length, _ = prepare(Program(COPY, (outline,)), part)
+    plan, _, length, _ = prepare(Program(COPY, (outline,)), part, may_be_elastic=False)
     [schedule] = plan.compiled.schedules
     return schedule, length

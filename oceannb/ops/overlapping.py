@@ -14,10 +14,11 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_count, as_flag, as_integer
 from ..core.dtypes import DType
-from ..core.entry import entry
+from ..core.entry import in_default_mode, is_default_mode, untraced
 from ..core.rounding import as_scalar
 from ..core.shapes import Shape, as_axis, as_shape
-from ..core.view import View, view_of
+from ..core.view import CPU, Array, view_of
+from ..engine import pending
 from ..engine.calls import apart_from, run
 from ..engine.recipes import Constant, fill
 from ..engine.sources import read_source
@@ -50,7 +51,7 @@ class _Sum(NamedTuple):
     boxes: list[_Box]
 
 
-@entry
+@untraced
 def overlap_add(
     frames: Any,
     hop: int,
@@ -82,28 +83,33 @@ def overlap_add(
         axis: The signal's axis, as in `frame`. The frames have (count, size) in its place.
         out: An array to write the signal into, cast as in `copy`.
     """
+    if not is_default_mode():
+        return in_default_mode(overlap_add, **locals())
     source, stored = read_source(frames)
-    normalize, length = (
-        as_flag(normalize, "normalize"),
-        None if length is None else as_count(length, "length"),
-    )
-    numbers = as_count(hop, "hop", 1), as_flag(center, "center"), length, as_integer(axis, "axis")
-    axis, shape, hop, stop, boxes = _sum_for(source.shape, *numbers)
+    if not (type(hop) is type(axis) is int and hop > 0):
+        hop, axis = as_count(hop, "hop", 1), as_integer(axis, "axis")
+    if normalize is not False or center is not False:
+        normalize, center = as_flag(normalize, "normalize"), as_flag(center, "center")
+    if length is not None:
+        length = as_count(length, "length")
+    axis, shape, hop, stop, boxes = _sum_for(source.shape, hop, center, length, axis)
     count, size = source.shape[axis], source.shape[axis + 1]
     result = output_for(shape, stored, source, None, out)
-    target = moved_last(result._view, axis, 1)
+    target = result._view
     formula = _formula(stored, target.dtype, normalize)
     working = formula.options[0]
-    weights = None if window is None else view_of(weights_of(window, size, working, target))
+    weights = None if window is None else weights_of(window, size, working, target)
     source = apart_from(source, target, is_new=out is None)
-    weights = weights and apart_from(weights, target, is_new=out is None)
-    least = (
-        as_scalar(_least_energy(weights, working, count, size, hop, stop), working)
-        if normalize
-        else 0
-    )
+    is_safe = out is None and type(weights) is np.ndarray and target.device is CPU
+    if weights is not None and (pending.spans or not is_safe):
+        weights = apart_from(weights, target, is_new=out is None)
+    least: float = 0
+    if normalize:
+        least = as_scalar(_least_energy(weights, working, count, size, hop, stop), working)
+    if axis + 1 < len(shape):
+        source, target = moved_last(source, axis, 2), moved_last(target, axis, 1)
 
-    source, rows = moved_last(source, axis, 2), (0,) * (len(shape) - 1) + (1, 0)
+    rows = (0,) * (len(shape) - 1) + (1, 0)
     (pitch, step), own_step = source.strides[-2:], target.strides[-1]
     strides = (*target.strides[:-1], hop * own_step, own_step)
     for box_shape, start, row, column, depth in boxes:
@@ -112,12 +118,18 @@ def overlap_add(
             fill(Constant(0), part)
             continue
         anchor = source.restrided(box_shape, source.strides, row * pitch + column * step)
-        arguments = Operand(anchor, None, True), hop * step - pitch, row, depth, count, least
-        if weights:
-            anchor = weights.restrided(box_shape[-1:], weights.strides, column * weights.strides[0])
-            arguments += Operand(anchor, None, True), hop * weights.strides[0]  # type: ignore[assignment]
+        arguments: Any = Operand(anchor, None, True), hop * step - pitch, row, depth, count, least
+        if weights is not None:
+            columns = _columns(weights, column, box_shape[-1])
+            arguments += Operand(columns, None, True), hop * weights.strides[0]
         run(Program(formula, arguments, rows), part)
     return result
+
+
+def _columns(weights: Array, first: int, count: int) -> Array:
+    if isinstance(weights, np.ndarray):
+        return weights[first : first + count]
+    return weights.restrided((count,), weights.strides, first * weights.strides[0])
 
 
 @functools.cache
@@ -151,14 +163,14 @@ def _sum_for(frames: Shape, hop: int, center: bool, length: int | None, axis: in
 
 @np.errstate(all="ignore")
 def _least_energy(
-    weights: View | None, working: DType, count: int, size: int, hop: int, stop: int
+    weights: Array | None, working: DType, count: int, size: int, hop: int, stop: int
 ) -> float:
     """The summed squared window under which a sample is lost. Only the ends may lose one."""
     depth, width = -(-size // hop), min(hop, size + 1)  # one column stands for any gap
     count = min(count, 2 * depth + 1)  # the middle only repeats
     squares = np.zeros((depth, width))
     squares.flat[:size] = (
-        1 if weights is None else np.square(wrap(weights).cpu().numpy(), dtype="f8")
+        1 if weights is None else np.square(wrap(view_of(weights)).cpu().numpy(), dtype="f8")
     )
     running = np.zeros((count + depth - 1, width))
     np.cumsum(squares, axis=0, out=running[:depth])

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..core.arguments import as_count, as_number, refuse_masked, unknown_name
-from ..core.dtypes import DType, native
+from ..core.dtypes import native
 from ..core.entry import entry
-from ..core.indexing import index_view
-from ..core.rounding import exact_scalar
 from ..core.shapes import as_axis
 from ..core.view import View
 from ..engine import pending
-from ..engine.calls import copy_view
-from ..engine.recipes import Constant, Recipe, fill
+from ..engine.calls import copy_view, run
+from ..engine.recipes import Constant
 from ..engine.sources import read_source
+from ..formulas.formula import COPY, Operand, Program
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor
 
@@ -57,27 +56,27 @@ def pad(
     for axis, (size, width) in enumerate(zip(source.shape, widths, strict=True)):
         if mode != "constant" and not size and any(width):
             raise ValueError(f"axis {axis} is empty, so mode {mode!r} has nothing to pad it with")
-    inner = [slice(w[0], w[0] + size) for size, w in zip(source.shape, widths, strict=True)]
-    shape = tuple(middle.stop + w[1] for middle, w in zip(inner, widths, strict=True))
+    shape = tuple([size + sum(width) for size, width in zip(source.shape, widths, strict=True)])
     result = output_for(shape, native(source.dtype), source, dtype, out)
-    constants = [[_constant(value, result.dtype) for value in pair] for pair in values]
+    # A value that the dtype cannot hold is refused before the middle is written.
+    constants = [[_constant(value, result._view) for value in pair] for pair in values]
 
-    copy_view(index_view(result._view, tuple(inner)), source)
+    strides = result._view.strides
+    start = sum([before * stride for (before, _), stride in zip(widths, strides, strict=True)])
+    lines = result._view.restrided(source.shape, strides, start)
+    copy_view(lines, source)
     pending.begin_write(result._view)
+    lines = lines.settled()
     for axis, (before, after) in enumerate(widths):
-        lines = index_view(
-            result._view.settled(), (*[slice(None)] * (axis + 1), *inner[axis + 1 :])
-        )
+        size = source.shape[axis]
         # The border before is the one after, seen from the other end.
-        sides = (
-            _part(_part(lines, axis, 0, inner[axis].stop), axis, None, None, -1),
-            _part(lines, axis, before),
-        )
+        sides = _part(lines, axis, size - 1, size + before, -1), _part(lines, axis, 0, size + after)
         for side, width, constant in zip(sides, (before, after), constants[axis], strict=True):
             if width and mode == "constant":
-                fill(constant, _part(side, axis, source.shape[axis]))
+                run(constant, _part(side, axis, size, width))
             elif width:
-                _extend(side, axis, source.shape[axis], mode)
+                _extend(side, axis, size, mode)
+        lines = _part(lines, axis, -before, shape[axis])
     return result
 
 
@@ -89,6 +88,8 @@ def as_mode(mode: Any) -> str:
 
 def _pairs(given: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -> list[list[Any]]:
     """As objects, since NumPy would round a large integer that stands beside a float."""
+    if type(given) is int:
+        return [[check(given, name)] * 2] * rank
     refuse_masked(given)
     try:
         pairs = np.broadcast_to(np.asarray(given, object), (rank, 2))
@@ -99,28 +100,33 @@ def _pairs(given: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -
     return [[check(x, name) for x in pair] for pair in pairs.tolist()]
 
 
-def _constant(value: Any, dtype: DType) -> Recipe:
-    exact_scalar(value, dtype)  # refuses it before the middle is written
-    return Constant(value)
+def _constant(value: Any, target: View) -> Program:
+    return Constant(value).program(target.dtype, target, None)
 
 
-def _part(view: View, axis: int, start: int | None, stop: int | None = None, step: int = 1) -> View:
-    return index_view(view, (*[slice(None)] * axis, slice(start, stop, step)))
+def _part(view: View, axis: int, start: int, count: int, step: int = 1) -> View:
+    """`count` elements along an axis. They may lie beyond the view, in the rest of the result."""
+    shape, strides = list(view.shape), list(view.strides)
+    shape[axis], strides[axis] = count, step * strides[axis]
+    return view.restrided(tuple(shape), tuple(strides), start * view.strides[axis])
+
+
+def _copy_within(border: View, earlier: View) -> None:
+    run(Program(COPY, (Operand(earlier, is_apart=True),)), border)
 
 
 def _extend(lines: View, axis: int, size: int, mode: str) -> None:
     """Continue the first `size` elements along an axis, to its end."""
     end, done, period = lines.shape[axis], size, size
     if mode == "edge" or size == 1:
-        return copy_view(_part(lines, axis, size), _part(lines, axis, size - 1, size))
+        return _copy_within(_part(lines, axis, size, end - size), _part(lines, axis, size - 1, 1))
     if mode != "wrap":
         mirrored = size - (mode == "reflect")
         done, period = min(size + mirrored, end), 2 * mirrored
-        image = _part(_part(lines, axis, mirrored - 1, None, -1), axis, 0, done - size)
-        copy_view(_part(lines, axis, size, done), image)
+        image = _part(lines, axis, mirrored - 1, done - size, -1)
+        _copy_within(_part(lines, axis, size, done - size), image)
     while done < end:  # whole periods, so the length doubles
         back = done // period * period
         more = min(back, end - done)
-        earlier = _part(lines, axis, done - back, done - back + more)
-        copy_view(_part(lines, axis, done, done + more), earlier)
+        _copy_within(_part(lines, axis, done, more), _part(lines, axis, done - back, more))
         done += more

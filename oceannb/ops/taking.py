@@ -52,7 +52,7 @@ def take(
     _check_indices(chosen, source.shape[axis], mode)
     shape = (*source.shape[:axis], *chosen.shape, *source.shape[axis + 1 :])
     result = output_for(shape, native(source.dtype), source, dtype, out)
-    take_into(result._view, source, chosen, axis, _MODES[mode])
+    take_into(result._view, source, chosen, axis, _MODES[mode], is_new=out is None)
     return result
 
 
@@ -69,10 +69,15 @@ def _check_indices(indices: View, count: int, mode: str) -> None:
 
 
 def take_into(
-    target: View, source: View, indices: View, axis: int, read: Callable[..., Any]
+    target: View,
+    source: View,
+    indices: View,
+    axis: int,
+    read: Callable[..., Any],
+    is_new: bool = False,
 ) -> None:
     """As `np.take`, for checked indices."""
-    source, after = apart_from(source, target), len(source.shape) - axis - 1
+    source, after = apart_from(source, target, is_new), len(source.shape) - axis - 1
     strides = (*source.strides[:axis], *[0] * len(indices.shape), *source.strides[axis + 1 :])
     columns = indices.restrided((*indices.shape, *[1] * after), (*indices.strides, *[0] * after))
     arguments = (

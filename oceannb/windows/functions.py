@@ -18,7 +18,16 @@ from ..formulas.formula import Program
 from ..tensors.outputs import Options, output
 from ..tensors.tensor import Tensor, wrap
 from . import tabulated
-from .kinds import KINDS, as_length, name_in_spec, recipe_for_spec, window_recipe
+from .kinds import (
+    KINDS,
+    LONGEST,
+    as_length,
+    checked_parameters,
+    name_in_spec,
+    ones_in,
+    recipe_for_spec,
+    window_recipe,
+)
 
 
 class WindowOptions(Options, total=False):
@@ -50,26 +59,32 @@ def window_output(
 _NUMBERS = frozenset((bool, int, float, np.float64, type(None)))
 
 
+@functools.lru_cache(maxsize=16)
+def _float_dtype(spec: Any) -> DType:
+    require_float(dtype := as_dtype(spec, float32), "a window")
+    return dtype
+
+
 @functools.lru_cache(maxsize=256, typed=True)
-def _usual_program(
-    name: str, M: int, sym: Any, dtype: Any, *values: Any
-) -> tuple[Program | None, DType]:
-    """Its checks and exact coefficients take longer than a short window. A table is not kept."""
-    recipe, dtype = window_recipe(name, values, sym), as_dtype(dtype, float32)
-    return recipe.bind(dtype, (as_length(M),)) if KINDS[name].pointwise else None, dtype
+def _usual_program(name: str, M: int, sym: bool, dtype: DType, *values: Any) -> Program:
+    """For a pointwise window of several samples."""
+    values, sym = checked_parameters(name, values, sym)
+    return KINDS[name].build(M - sym, *values) or ones_in(dtype)  # type: ignore[return-value]
 
 
 @untraced
 def make_window(name: str, M: Any, sym: Any, options: WindowOptions, *values: Any) -> Any:
     if not is_default_mode():
         return in_default_mode(make_window, name, M, sym, options, *values)
-    is_usual = type(M) is int and type(sym) is bool and len(options) == ("dtype" in options)
-    if is_usual and (not values or _NUMBERS.issuperset(map(type, values))):
-        program, dtype = _usual_program(name, M, sym, options.get("dtype"), *values)
-        if program:
-            view = allocate((M,), dtype)
-            run(program, view)
-            return wrap(view)
+    # A short window takes less time than the general way's checks, so the usual call skips them.
+    has_only_dtype = not options or (len(options) == 1 and "dtype" in options)
+    is_usual = type(M) is int and 1 < M <= LONGEST and type(sym) is bool and KINDS[name].pointwise
+    if is_usual and has_only_dtype and (not values or _NUMBERS.issuperset(map(type, values))):
+        dtype = _float_dtype(options.get("dtype"))
+        program = _usual_program(name, M, sym, dtype, *values)
+        view = allocate((M,), dtype)
+        run(program, view)
+        return wrap(view)
     recipe = window_recipe(name, values, sym)
     result, finish = window_output((as_length(M),), float32, **options)
     fill(recipe, result._view)

@@ -26,7 +26,7 @@ from ..tensors.tensor import wrap
 from . import pointwise, tabulated
 
 REQUIRED: Any = object()
-_LONGEST = 2**50  # positions, doubled, stay exact in float64
+LONGEST = 2**50  # positions, doubled, stay exact in float64
 _MOST_DECIBELS = 6000  # 10**300
 _MOST_TERMS = 10_000
 
@@ -79,7 +79,7 @@ def _as_terms(value: Any, name: str) -> tuple[float, ...]:
 
 
 def _cosines(*terms: float) -> Callable[[int], Program]:
-    return lambda last: pointwise.general_cosine(last, terms)
+    return pointwise.cosines(terms).program
 
 
 _plain = pointwise.without_parameters
@@ -139,20 +139,16 @@ def as_length(value: Any, name: str = "M") -> int:
     if type(value) is not int:
         number = as_finite(value, name)
         value = number if number != int(number) or isinstance(number, bool) else int(number)
-    if type(value) is not int or not 0 <= value <= _LONGEST:
+    if type(value) is not int or not 0 <= value <= LONGEST:
         raise ValueError(f"{name} must be a whole number from 0 to 2**50, not {value}")
     return value
 
 
-def window_recipe(name: str, values: tuple[Any, ...], sym: Any) -> Recipe:
-    kind = KINDS[name]
+def checked_parameters(name: str, values: tuple[Any, ...], sym: Any) -> tuple[Any, bool]:
     if values:
-        values = tuple([p.check(v, p.name) for p, v in zip(kind.parameters, values, strict=True)])
-    # A tabulated window's program holds its values, which must not outlive their use.
-    return (_remembered if kind.pointwise else _recipe)(name, values, as_flag(sym, "sym"))
-
-
-def _recipe(name: str, values: tuple[Any, ...], sym: bool) -> Recipe:
+        parameters = KINDS[name].parameters
+        values = tuple([p.check(v, p.name) for p, v in zip(parameters, values, strict=True)])
+    sym = as_flag(sym, "sym")
     if name == "exponential" and sym and values[0] is not None:
         raise ValueError(
             f"a symmetric exponential window has no center; if {values[0]} is meant as tau, write "
@@ -160,28 +156,40 @@ def _recipe(name: str, values: tuple[Any, ...], sym: bool) -> Recipe:
         )
     if name == "kaiser_bessel_derived" and not sym:
         raise ValueError("kaiser_bessel_derived has no periodic form; ask for the symmetric one")
-
-    def bind(dtype: DType, shape: Shape) -> Program:
-        require_float(dtype, "a window")
-        if not shape:
-            raise ValueError("a window needs an axis, but the shape is ()")
-        length = as_length(shape[-1], "a window's length")
-        if name == "kaiser_bessel_derived" and length % 2:
-            raise ValueError(f"kaiser_bessel_derived needs an even length, not {length}")
-        if name == "dpss" and length > 1:
-            tabulated.check_dpss(length, values[0], 1)
-        built = KINDS[name].build(length - sym, *values) if length > 1 else None
-        if built is None:
-            return Constant(1).bind(dtype, shape)
-        if isinstance(built, np.ndarray):
-            return Program(COPY, (built[:length],))
-        along_last = (0,) * (len(shape) - 1) + (1,)
-        return built if len(shape) == 1 else replace(built, position_strides=along_last)
-
-    return Custom("window", {"spec": (name, *values) if values else name, "sym": sym}, bind)
+    return values, sym
 
 
-_remembered = functools.lru_cache(maxsize=256)(_recipe)
+def program_for(
+    name: str, values: tuple[Any, ...], sym: bool, dtype: DType, shape: Shape
+) -> Program:
+    """Of checked parameters, along the last axis."""
+    require_float(dtype, "a window")
+    if not shape:
+        raise ValueError("a window needs an axis, but the shape is ()")
+    length = as_length(shape[-1], "a window's length")
+    if name == "kaiser_bessel_derived" and length % 2:
+        raise ValueError(f"kaiser_bessel_derived needs an even length, not {length}")
+    if name == "dpss" and length > 1:
+        tabulated.check_dpss(length, values[0], 1)
+    built = KINDS[name].build(length - sym, *values) if length > 1 else None
+    if built is None:
+        return ones_in(dtype)
+    if isinstance(built, np.ndarray):
+        return Program(COPY, (built[:length],))
+    if len(shape) == 1:
+        return built
+    return replace(built, position_strides=(0,) * (len(shape) - 1) + (1,))
+
+
+@functools.cache
+def ones_in(dtype: DType) -> Program:
+    return Constant(1).bind(dtype, ())
+
+
+def window_recipe(name: str, values: tuple[Any, ...], sym: Any) -> Recipe:
+    values, sym = checked_parameters(name, values, sym)
+    args = {"spec": (name, *values) if values else name, "sym": sym}
+    return Custom("window", args, functools.partial(program_for, name, values, sym))
 
 
 _NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.aliases)}

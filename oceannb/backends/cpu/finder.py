@@ -37,10 +37,11 @@ class Known(NamedTuple):
 def finder(
     plans: dict[Any, Any], pending: list[Any], next_key: Any, begin_write: Any
 ) -> Callable[..., Any]:
-    """`find(program, target, first position, key, overwrites)`. A plan's first item is `short`.
+    """`find(program, target, first position, key, overwrites, may be elastic)`.
 
-    It gives the plan's name, the plan or None, the words, and a flat call's length or else 0. But
-    if the call is short, no fill is pending and `key` is not `...`, it runs it and gives None.
+    It gives the plan's name, that of an elastic plan or None, the plan or None, the words, and the
+    number of elements if the plan is flat or elastic, or else 0. But if the call is short, no fill
+    is pending and `key` is not `...`, it runs it and gives None. A plan's first item is `short`.
     """
     known = Known(plan_named=plans.get, pending=pending, next_key=next_key, begin_write=begin_write)
     return builtin(load("geometry.find"), known)

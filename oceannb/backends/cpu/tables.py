@@ -73,6 +73,7 @@ class Tables:
         start = address_of(self._array)
         self._array[:] = [start + x if type(x) is _Offset else x for x in self._words]
         self.address = start + own
+        del self._words  # which would be most of a kept plan's memory
 
     def _table(self, *rows: Iterable[int]) -> int:
         offset = _Offset(len(self._words) * WORD)

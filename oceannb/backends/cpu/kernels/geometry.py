@@ -16,17 +16,21 @@ from ....formulas.values import Value, where
 from ... import ALIGNMENT
 from ...machine import Machine, traced
 from ...words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET, WORD
+from ..elastic import NEST_WORDS
 from ..finder import Known
 from ..planner import SIZE_CLASSES
 from . import objects as c
 from .compiler import subroutine
 from .intrinsics import free, malloc, peek, poke, reader, scratch
+from .nests import APART, ROW_BYTES, describe_class
 from .short_calls import ran_short, read_short_walks
 
 read_known = reader(Known)
 _address, _device, _dtype, _owner, _shape, _strides, _writable = c.slots_of(View)
 _arguments, _, _formula, _mirror, _positions, _whole = c.slots_of(Program)
 AXES_BYTES = (1 + 2 * 64) * WORD  # enough for NumPy's greatest rank
+_NESTS_BYTES = 2 * NEST_WORDS * WORD
+_LEAST_TILED_CLASS = 3  # of `SIZE_CLASSES`. From there, planning is a small part of a call.
 
 
 class Array(NamedTuple):
@@ -106,22 +110,19 @@ def _read_scalar(known: Known, scalar: int, precision: int) -> tuple[int, int]:
     return kind, peek(scalar + BYTES_FIELD, 0) if kind == known.word else c.value_bits(scalar)
 
 
-_APART = -(2**63)
-_ROW = 5 * WORD  # says what the target or an argument is. All their axes follow the last row.
-
-
 @subroutine
 def _describe(known: Known, program: int, array: int, words: int, geometry: int) -> tuple[int, int]:
     """Writes the words, and all that a plan depends on. Gives the bytes of that, and a flat length.
 
-    A flat call's geometry has no axes.
+    That is a `Described` row for the target and each argument, then all their axes. A flat call's
+    geometry has no axes.
     """
     arguments, numbers = (
         _arguments(program),
         c.tuple_item(_formula(program), 2),
     )
     precision = 0 if numbers == known.none else c.itemsize_of(numbers)
-    axes = geometry + (1 + c.size_of(arguments)) * _ROW
+    axes = geometry + (1 + c.size_of(arguments)) * ROW_BYTES
     target = read_array(known, array, axes)
     rank, (length, low, high, is_flat) = peek(axes, 0), extent_of(target)
     end, size_class = axes + (1 + 2 * rank) * WORD, 0
@@ -135,16 +136,18 @@ def _describe(known: Known, program: int, array: int, words: int, geometry: int)
     poke(geometry, 2, peek(words, FIRST_POSITION) % ALIGNMENT if target.card else 0)
     poke(geometry, 3, target.is_writable + 2 * target.is_lent)
     poke(geometry, 4, size_class)
+    poke(geometry, 5, target.itemsize)
 
     for number in range(c.size_of(arguments)):
-        argument, row = c.tuple_item(arguments, number), geometry + (1 + number) * _ROW
-        kind, wanted, is_anchor = c.type_of(argument), 0, False
-        for k in range(_ROW // WORD):
+        argument, row = c.tuple_item(arguments, number), geometry + (1 + number) * ROW_BYTES
+        kind, wanted, is_anchor, is_apart = c.type_of(argument), 0, False, False
+        for k in range(ROW_BYTES // WORD):
             poke(row, k, 0)
         if kind == known.operand:
             dtype = c.tuple_item(argument, 1)
             wanted = 0 if dtype == known.none else c.dtype_code(dtype)
             is_anchor = c.tuple_item(argument, 2) == known.true
+            is_apart = c.tuple_item(argument, 3) == known.true
         if kind == known.operand or kind == known.table:
             argument = c.tuple_item(argument, 0)
         elif kind != known.ndarray and kind != known.view_type:
@@ -158,18 +161,19 @@ def _describe(known: Known, program: int, array: int, words: int, geometry: int)
         if kind == known.table:
             continue
         size, start, stop, is_dense = extent_of(source)
-        meets = start < high and low < stop and not is_anchor
-        distance = source.address - target.address if meets else _APART
+        meets = start < high and low < stop and not (is_anchor or is_apart)
+        distance = source.address - target.address if meets else APART
         is_alike = peek(end, 0) == rank
         for axis in range(rank if is_alike else 0):
             is_alike &= peek(end, 1 + 2 * axis) == peek(axes, 1 + 2 * axis)
         is_flat &= is_dense and (is_alike or size == 1) and not is_anchor
-        is_flat &= distance == _APART or distance == 0
+        is_flat &= distance == APART or distance == 0
         end += (1 + 2 * peek(end, 0)) * WORD
         poke(row, 0, source.dtype)
         poke(row, 2, wanted)
         poke(row, 3, 1 + 2 * is_anchor + 4 * source.is_lent + 8 * is_alike)
         poke(row, 4, distance)
+        poke(row, 5, source.itemsize)
     return (axes if is_flat else end) - geometry, length if is_flat else 0
 
 
@@ -198,35 +202,57 @@ def _launch(known: Known, short: int, words: int, length: int, given: int) -> in
 _reserve_pair = scratch(2 * WORD)
 
 
+@subroutine
+def _elastic_name(known: Known, program: int, geometry: int, nests: int) -> tuple[int, int]:
+    """The name of the call's class, or None, and its number of elements. It writes the nests."""
+    count, positions = c.size_of(_arguments(program)), _positions(program)
+    axes, elements = geometry + (1 + count) * ROW_BYTES, 1
+    for axis in range(peek(axes, 0)):
+        elements *= peek(axes, 1 + 2 * axis)
+    is_small = peek(geometry, 4) < _LEAST_TILED_CLASS and elements > 1
+    is_plain = peek(geometry, 1) == 0 and _mirror(program) == known.none
+    described = 0
+    if is_small and is_plain and peek(axes, 0) <= MAX_DIMENSIONS:
+        described = describe_class(geometry, count, positions * (positions != known.none), nests)
+    if not described:
+        return c.retained(known.none), 0
+    return c.tuple_of((c.retained(_formula(program)), c.new_bytes(geometry, described))), elements
+
+
 def find(own: int, given: int, _: int) -> int:
     known, program, key = read_known(c.constants_of(own), 0), peek(given, 0), peek(given, 3)
     count = c.size_of(_arguments(program))
     size = (ARGUMENTS + count) * WORD
-    words = malloc(size + (1 + count) * (_ROW + AXES_BYTES))
+    words = malloc(size + _NESTS_BYTES + (1 + count) * (ROW_BYTES + AXES_BYTES))
     if not words:
         return c.no_memory()
     poke(words, FIRST_POSITION, c.low_bits(peek(given, 2)))
-    described, length = _describe(known, program, peek(given, 1), words, words + size)
+    geometry = words + size + _NESTS_BYTES
+    described, length = _describe(known, program, peek(given, 1), words, geometry)
+    formula, positions = c.retained(_formula(program)), c.retained(_positions(program))
     name = c.tuple_of(
-        c.retained(_formula(program)),
-        c.retained(_positions(program)),
-        c.retained(_mirror(program)),
-        c.new_bytes(words + size, described),
+        (formula, positions, c.retained(_mirror(program)), c.new_bytes(geometry, described))
     )
     plan = c.call_with(known.plan_named, name) if name else 0
-    if not plan:
-        c.release(name)
-        free(words)
-        return 0
-    short = known.none if plan == known.none else c.tuple_item(plan, 0)
+    class_name = c.retained(known.none)
+    if plan == known.none and not length and peek(given, 5) == known.true:
+        c.release(class_name)
+        c.release(plan)
+        class_name, elements = _elastic_name(known, program, geometry, words + size)
+        plan = c.call_with(known.plan_named, class_name) if class_name else 0
+        if plan != known.none:
+            size, length = size + _NESTS_BYTES, elements
+
+    short = c.tuple_item(plan, 0) if plan and plan != known.none else known.none
     is_free = key != known.later and _whole(program) == known.none
     is_free = is_free and short != known.none and c.size_of(known.pending) == 0
     if is_free and length < read_short_walks(c.data_of(short), 0).limit:
         result = _launch(known, c.data_of(short), words, length, given)
         c.release(plan)
         c.release(name)
+        c.release(class_name)
     else:
         rest = c.new_bytes(words + FIRST_POSITION * WORD, size - FIRST_POSITION * WORD)
-        result = c.tuple_of(name, plan, rest, c.new_int(length))
+        result = c.tuple_of((name, class_name, plan, rest, c.new_int(length)))
     free(words)
     return result

@@ -175,11 +175,13 @@ def call_with_integer(function: int, integer: int) -> int:
 
 
 @subroutine
-def tuple_of(a: int, b: int, c: int, d: int) -> int:
+def tuple_of(items: tuple[int, ...]) -> int:
     """Takes over the references. If any is null, so is the result."""
-    result = new_tuple(4) if a and b and c and d else 0
-    items = a, b, c, d
-    for k in range(4):
+    are_all_there = True
+    for k in range(len(items)):
+        are_all_there &= items[k] != 0
+    result = new_tuple(len(items)) if are_all_there else 0
+    for k in range(len(items)):
         if result:
             give_item(result, k, items[k])
         else:
