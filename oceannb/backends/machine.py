@@ -241,9 +241,9 @@ class Machine:
         builder.position_at_end(after)
 
     @contextlib.contextmanager
-    def range_(self, stop: Value, step: int = 1) -> Iterator[Value]:
+    def range_(self, stop: Value, step: int = 1, as_written: bool = True) -> Iterator[Value]:
         index = Variable(self.constant(0, int64))
-        with self.while_(lambda: index.get() < stop):
+        with self.while_(lambda: index.get() < stop, as_written):
             now = index.get()
             yield now
             index.set(now + step)

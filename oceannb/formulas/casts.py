@@ -110,9 +110,10 @@ def encode(value: Value, dtype: DType) -> list[Value]:
         return [_narrow(_round_to_odd(value), dtype).to(storage(dtype)[0])]
     if value.dtype.kind != "f" or value.dtype == dtype:
         return [value.to(dtype)]
-    if dtype == float64 and value.machine.converts_float16:
+    if dtype.kind == "f" and value.machine.converts_float16:
         # Such a CPU keeps a NaN's sign as it converts, so the narrower lanes can do the work.
-        return [_quiet(value, value).to(dtype)]
+        narrower = value if dtype == float64 else value.to(dtype)
+        return [_quiet(narrower, narrower).to(dtype)]
     return [_quiet(value.to(dtype), value) if dtype.kind == "f" else _saturate(value, dtype)]
 
 

@@ -1,5 +1,6 @@
 """Turns a graph into a real machine's instructions."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ class Inputs:
     Each lane pays for all of a Philox counter's words. Subclasses for neighbouring positions
     share them out. An operand is its parts, or for an anchor a function from a distance to them.
     """
+
+    computed: Mapping[int, Value] = {}  # nodes whose values the kernel has already, by number
 
     def __init__(
         self,
@@ -58,6 +61,9 @@ def read_scalars(graph: Graph, word: Callable[[int], Value]) -> dict[int, Value]
     return {node.detail: from_word(word(node.detail), node.dtype) for node in scalars}
 
 
+_ELEMENTWISE = {"constant", "add", "sub", "mul", "div", "fma", "compare", "select", "convert"}
+
+
 class OneAttempt(NamedTuple):
     """Has each retry make a single attempt, and list the lanes that it leaves without a value."""
 
@@ -65,6 +71,18 @@ class OneAttempt(NamedTuple):
     is_quick: bool  # whether to leave out the costly test, and a patch that few lanes need
     unsure: list[Value]
     unpatched: list[Value]
+
+
+def _differing_state(graph: Graph, step: Region, outer: set[int], state: list[bool]) -> list[bool]:
+    """Which of a loop's variables may differ among lanes, if these and `outer` do at first."""
+    differing = outer - set(step.nodes) - set(step.parameters)
+    differing |= set(itertools.compress(step.parameters[1:], state))
+    for number in step.nodes:
+        node = graph.nodes[number]
+        if node.operation not in _ELEMENTWISE or differing.intersection(node.inputs):
+            differing.add(number)
+    later = [was or k in differing for was, k in zip(state, step.results[1:], strict=True)]
+    return state if later == state else _differing_state(graph, step, outer, later)
 
 
 def replay(
@@ -78,7 +96,10 @@ def replay(
         values.update(zip(region.parameters, parameters, strict=True))
         for number in region.nodes:
             node = graph.nodes[number]
-            values[number] = emit(node, *[values[k] for k in node.inputs])
+            if number in inputs.computed:
+                values[number] = inputs.computed[number]
+            else:
+                values[number] = emit(node, *[values[k] for k in node.inputs])
         return [values[number] for number in region.results]
 
     def spread(*given: Value) -> list[Value]:
@@ -98,6 +119,18 @@ def replay(
             only.unsure.append(accepted ^ 1)
             return where(accepted, value, 1)  # a rejected value might keep a later loop going
         return machine.until(step, spread(*(machine.constant(0, x) for x in (dtype, bool_))))[0]
+
+    def until(step: Region, start: Sequence[Value]) -> list[Value]:
+        """State that stays the same in all lanes, such as a Poisson's terms, is computed once."""
+        outer = {k for k, value in values.items() if getattr(value, "lanes", lanes) > 1}
+        differing = _differing_state(graph, step, outer, [value.lanes > 1 for value in start])
+        widths = [lanes if differs else 1 for differs in differing]
+
+        def turn(*now: Value) -> list[Value]:
+            done, *state = run(step, *now)
+            return [done, *map(machine.splat, state, widths)]
+
+        return machine.until(turn, list(map(machine.splat, start, widths)))
 
     def emit(node: Node, *given: Any) -> Any:
         operation, dtype, _, detail = node
@@ -121,7 +154,7 @@ def replay(
                 high, _ = multiply_wide(given[0], given[1].to(uint64))
                 return swap_middle_lanes(high)
             case "until":
-                return machine.until(lambda *now: spread(*run(detail, *now)), spread(*given))
+                return until(detail, given)
             case "pick":
                 return given[0][detail]
             case "pair":

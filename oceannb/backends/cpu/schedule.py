@@ -22,7 +22,7 @@ _WORTH_A_THREAD = 15_000
 _LEAST_CHUNK = 3_000
 _SLICE = 50_000_000  # Python sees Ctrl-C between slices
 
-_MOST_GROWTH = 32
+_MOST_GROWTH = 64
 
 
 def _power_of_two(units: float) -> int:

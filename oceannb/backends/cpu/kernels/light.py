@@ -17,6 +17,7 @@ from ....formulas.values import Value, minimum, where
 from ...machine import Machine, Variable
 from ...words import CACHE_LINE, WORD
 from ..step_kinds import Access, Light, Memmove
+from . import user_calls
 from .intrinsics import copy_bytes, prefetch, set_bytes
 from .slots import ROWS_AHEAD, Call, Row, fetch, load, store
 
@@ -32,8 +33,6 @@ _NOTHING: Held = {}
 class LightEmitter(Light):
     @property
     def widths(self) -> list[int]:
-        if "call" in self.graph.operations:  # LLVM vectorises a user's function, if it can
-            return [1]
         target, _, *operands = self.accesses
         if target is Access.CONTIGUOUS and self.graph.target.size == 8:
             return [8, 2, 1]  # LLVM would store 4 strided lanes in halves, the later one first
@@ -46,8 +45,7 @@ class LightEmitter(Light):
     def _is_constant(self) -> bool:
         """Along a row, and in one part."""
         repeats = all(access is Access.REPEATED for access in self.accesses[1:])
-        is_pure = not self.graph.anchors and "call" not in self.graph.operations
-        return repeats and is_pure and self.graph.target.parts == 1
+        return repeats and not self.graph.anchors and self.graph.target.parts == 1
 
     def emit(
         self,
@@ -67,7 +65,9 @@ class LightEmitter(Light):
             if any(self.accesses[2 + k] is Access.CONTIGUOUS for k in self.graph.anchors):
                 _Row(self, machine, call, minimum(number + ahead, rows - 1)).prefetch(length)
             row = _Row(self, machine, call, number)
-            if self.end_lanes:
+            if "call" in self.graph.operations:
+                row.in_blocks(length)
+            elif self.end_lanes:
                 row.overlapped(length, self.end_lanes)
             else:
                 if self.aligns and self._is_constant:
@@ -90,10 +90,24 @@ class _Row:
         self._kernel, self._machine, self._call = kernel, machine, call
         self.target, self._positions, *self._operands = call.rows(number)
         self._done = Variable(machine.constant(0, int64))
+        self._results: user_calls.Results | None = None
 
     def finish(self, stop: Value) -> None:
         for lanes in self._kernel.widths:
             self._sweep(stop, lanes)
+
+    def in_blocks(self, length: Value) -> None:
+        """A user's function gives a block of results, and the rest of the graph reads those."""
+        with self._machine.while_(lambda: self._done.get() < length):
+            start = self._done.get()
+            # Blocks end where the target's lines do, since a store across two takes twice as long.
+            past_line = (self.target.at(start) & (CACHE_LINE - 1)) // self._kernel.graph.target.size
+            count = minimum(length - start, user_calls.BLOCK - past_line)
+            positions = Row(self._positions.at(start), self._positions.stride)
+            self._results = user_calls.call_for_block(
+                self._machine, self._kernel.graph, self._call, positions, count, start
+            )
+            self.finish(start + count)
 
     def set_bytes_if_equal(self, length: Value) -> None:
         """The C library's string instructions write a line without first reading it."""
@@ -157,7 +171,7 @@ class _Row:
         done, last = self._done, stop - lanes
         if any(self._kernel.periods) and lanes * self._kernel.graph.target.size == CACHE_LINE:
             self._sweep_periods(stop, lanes, streaming)
-        with self._machine.while_(lambda: done.get() <= last, len(self._kernel.widths) > 1):
+        with self._machine.while_(lambda: done.get() <= last):
             self._compute(done.get(), lanes, streaming)
             done.set(done.get() + lanes)
 
@@ -193,7 +207,9 @@ class _Row:
         position = self._positions.at(index)
         if self._kernel.accesses[1] is not Access.REPEATED:
             position += machine.ramp(lanes) * self._positions.stride
-        return replay(graph, machine, Inputs(position, call.key, call.scalars, elements, lanes))
+        inputs = Inputs(position, call.key, call.scalars, elements, lanes)
+        inputs.computed = self._results(index, lanes) if self._results else {}
+        return replay(graph, machine, inputs)
 
 
 class MemmoveEmitter(Memmove):
