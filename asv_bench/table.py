@@ -6,7 +6,7 @@ import statistics
 import sys
 from collections.abc import Callable, Iterator
 
-from .benchmarks import gpu, instructions, memory, processes
+from .benchmarks import gpu, instructions, memory, processes, sweep
 from .benchmarks.method import Call, Result, measure, seconds_per_call, threads_limited
 from .benchmarks.targets import TARGETS, Target
 
@@ -52,7 +52,11 @@ def main() -> None:
     parser.add_argument("--gpu", action="store_true", help="measure the GPU's rows instead")
     parser.add_argument("--launch", action="store_true", help="measure the host's time on a GPU")
     parser.add_argument("--count", action="store_true", help="count the GPU's instructions")
+    parser.add_argument("--sweep", action="store_true", help="look for cliffs instead")
     options = parser.parse_args()
+    if options.sweep:
+        found = sweep.points(options.names)
+        return print(*sweep.lines(found, len(found) if options.details else 10), sep="\n")
     if options.count:
         return print(*instructions.lines(), sep="\n")
 

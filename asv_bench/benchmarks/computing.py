@@ -2,38 +2,54 @@
 
 import itertools
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from .contests import generators, shared
-from .method import SMALL, Contest, feature, need, scaled
+from .contests import generators, new_fill, on_shared, shared
+from .method import SMALL, Contest, cropped, feature, need, scaled, varied
 
 
 def add_noise() -> Contest:
     feature("Filler.add_to")
-    (weights, tensor), (_, noise) = (shared(scaled(1 << 24), "float32") for _ in range(2))
-    ours = partial(feature("Filler.normal")(seed=1).add_to, weights)
-    return Contest(ours, {"torch": lambda: tensor.add_(noise.normal_())})
+    normal, (_, noise) = feature("Filler.normal"), shared(scaled(1 << 24), "float32")
+
+    def contest(weights: np.ndarray, tensor: Any, turn: int) -> Contest:
+        std, room = 1 + turn / 999, noise[: len(weights)]
+        theirs = {"torch": lambda: tensor.add_(room.normal_(0, std))}
+        return Contest(lambda: normal(0, std).add_to(weights), theirs)
+
+    return on_shared(1 << 24, "float32", contest)
 
 
 def dropout() -> Contest:
     feature("Filler.multiply_into")
-    array, tensor = shared(scaled(1 << 24), "float32")
-    ours = partial(feature("Filler.bernoulli")(0.9).multiply_into, array, 1 / 0.9)
-    return Contest(ours, {"torch": partial(need("torch").dropout_, tensor, 0.1, True)})
+    bernoulli = feature("Filler.bernoulli")
+
+    def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
+        kept = 0.9 - turn / 9999
+        theirs = {"torch": partial(need("torch").dropout_, tensor, 1 - kept, True)}
+        return Contest(lambda: bernoulli(kept).multiply_into(array, 1 / kept), theirs)
+
+    return on_shared(1 << 24, "float32", contest)
 
 
 def array_parameters() -> Contest:
+    """A new filler takes a snapshot of its arrays, and checks them."""
     feature("Filler.add_to")
-    (out, torch_out), (mean, torch_mean), (std, torch_std) = (
-        shared(scaled(1 << 22), "float64") for _ in range(3)
-    )
-    peers = {"torch": partial(need("torch").normal, torch_mean, torch_std, out=torch_out)}
-    for name, generator in generators().items():
-        peers[name] = lambda g=generator: np.add(
-            np.multiply(g.standard_normal(out=out), std, out=out), mean, out=out
-        )
-    return Contest(partial(feature("Filler.normal")(mean, std, seed=1).fill, out), peers)
+    arrays, numpys = np.ones((3, scaled(1 << 22))), generators()
+
+    def contest(turn: int) -> Contest:
+        out, mean, std = parts = cropped(turn, *arrays)
+        torch_out, *given = map(need("torch").from_numpy, parts)
+        peers = {"torch": partial(need("torch").normal, *given, out=torch_out)}
+        for name, generator in numpys.items():
+            peers[name] = lambda g=generator: np.add(
+                np.multiply(g.standard_normal(out=out), std, out=out), mean, out=out
+            )
+        return Contest(new_fill("normal", out, mean, std), peers)
+
+    return varied(contest)
 
 
 # The source's dtype, the order of the image's axes, and whether each channel has its own terms.
@@ -50,15 +66,25 @@ def scaled_copy(case: str) -> Contest:
     dtype, order, by_channel = SCALED_COPIES[case]
     src = np.ones((8, 8, 3) if SMALL else (1024, 1365, 3), dtype).transpose(order)
     term = np.array([[[0.5, 2, 3]]], "float32").transpose(order) if by_channel else 0.5
-    plain = partial(feature("copy"), np.ones(src.shape, "float32"), src)
-    return Contest(partial(plain, scale=term, shift=term), {"plain": plain})
+    dst = np.ones(src.shape, "float32")
+
+    def contest(turn: int) -> Contest:
+        plain, own = partial(feature("copy"), *cropped(turn, src, dst)[::-1]), term + turn
+        return Contest(partial(plain, scale=own, shift=own), {"plain": plain})
+
+    return varied(contest)
 
 
 def stochastic_rounding() -> Contest:
     feature("Filler.add_to")
     src = np.random.default_rng(1).standard_normal(scaled(1 << 26), np.float32)
-    plain = partial(feature("copy"), np.ones(src.shape, feature("bfloat16")), src)
-    return Contest(partial(plain, rounding="stochastic", seed=1), {"plain": plain})
+    dst = np.ones(src.shape, feature("bfloat16"))
+
+    def contest(turn: int) -> Contest:
+        plain = partial(feature("copy"), *cropped(turn, dst, src))
+        return Contest(partial(plain, rounding="stochastic", seed=turn), {"plain": plain})
+
+    return varied(contest)
 
 
 def changing_scalars(call: str) -> Contest:

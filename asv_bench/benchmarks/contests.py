@@ -1,12 +1,17 @@
-"""oceannb beside its peers. Each function sets up one contest, on seeded input."""
+"""oceannb beside its peers. Each function sets up one contest, on seeded input.
+
+At each turn the arrays have another size, and a filler is made anew.
+"""
 
 import ctypes
+import itertools
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .method import SMALL, Contest, feature, need, scaled
+from .method import SMALL, Call, Contest, cropped, feature, need, scaled, turns_for, varied
 
 
 def shared(shape: Any, dtype: str) -> tuple[np.ndarray, Any]:
@@ -22,55 +27,84 @@ def generators() -> dict[str, np.random.Generator]:
     return {f"NumPy {kind.__name__}": np.random.Generator(kind(1)) for kind in kinds}
 
 
-def random_fill(kind: str, dtype: str, size: int = 1 << 24, into_torch: bool = False) -> Contest:
+def new_fill(kind: str, target: Any, *parameters: Any, **placement: Any) -> Call:
+    """It makes a new filler, and fills with it."""
+    make = feature(f"Filler.{kind}")
+    return lambda: make(*parameters, seed=1).fill(target, **placement)
+
+
+def on_shared(size: int, dtype: str, contest: Callable[[Any, Any, int], Contest]) -> Contest:
+    """`contest(array, tensor, turn)` gets one memory, with a length of the turn's own."""
     array, tensor = shared(scaled(size), dtype)
-    peers = {"torch": getattr(tensor, f"{kind}_")}
-    if dtype in ("float32", "float64"):
-        method = "random" if kind == "uniform" else "standard_normal"
-        for name, generator in generators().items():
+    return varied(lambda turn: contest(*cropped(turn, array, tensor), turn), turns_for(size))
+
+
+def random_fill(kind: str, dtype: str, size: int = 1 << 24, into_torch: bool = False) -> Contest:
+    numpys = generators() if dtype in ("float32", "float64") else {}
+    method = "random" if kind == "uniform" else "standard_normal"
+    filler = feature(f"Filler.{kind}")()  # with no seed, so that each fill has another stream
+
+    def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
+        peers = {"torch": getattr(tensor, f"{kind}_")}
+        for name, generator in numpys.items():
             peers[name] = partial(getattr(generator, method), dtype=array.dtype, out=array)
-    filler = feature(f"Filler.{kind}")(seed=1)
-    return Contest(partial(filler.fill, tensor if into_torch else array), peers)
+        return Contest(partial(filler.fill, tensor if into_torch else array), peers)
+
+    return on_shared(size, dtype, contest)
 
 
 def tiny_normal(into_torch: bool) -> Contest:
-    ours, peers = random_fill("normal", "float32", 16, into_torch)
-    return Contest(ours, {"torch": peers["torch"]})
+    return random_fill("normal", "float32", 16, into_torch)
 
 
 def truncated_normal() -> Contest:
-    array, tensor = shared(scaled(1 << 24), "float32")
-    ours = partial(feature("Filler.truncated_normal")(seed=1).fill, array)
-    return Contest(ours, {"torch": partial(need("torch").nn.init.trunc_normal_, tensor)})
+    def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
+        given = 0, 1 + turn / 999, -2, 2
+        theirs = partial(need("torch").nn.init.trunc_normal_, tensor, *given)
+        return Contest(new_fill("truncated_normal", array, *given), {"torch": theirs})
+
+    return on_shared(1 << 24, "float32", contest)
 
 
 def log_normal() -> Contest:
-    array, tensor = shared(scaled(1 << 24), "float32")
-    peers = {
-        "torch": partial(tensor.log_normal_, 0, 1),
-        "torch exp_": lambda: tensor.normal_().exp_(),
-    }
-    for name, generator in generators().items():
-        peers[name] = lambda g=generator: np.exp(
-            g.standard_normal(dtype="f4", out=array), out=array
-        )
-    return Contest(partial(feature("Filler.log_normal")(seed=1).fill, array), peers)
+    numpys = generators()
+
+    def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
+        peers = {
+            "torch": partial(tensor.log_normal_, 0, 1),
+            "torch exp_": lambda: tensor.normal_().exp_(),
+        }
+        for name, generator in numpys.items():
+            peers[name] = lambda g=generator: np.exp(
+                g.standard_normal(dtype="f4", out=array), out=array
+            )
+        return Contest(new_fill("log_normal", array), peers)
+
+    return on_shared(1 << 24, "float32", contest)
 
 
 def integers() -> Contest:
-    array, tensor = shared(scaled(1 << 24), "int64")
-    peers = {name: partial(g.integers, 0, 1000, array.size) for name, g in generators().items()}
-    peers["torch"] = partial(tensor.random_, 0, 1000)
-    return Contest(partial(feature("Filler.uniform")(0, 1000, seed=1).fill, array), peers)
+    numpys = generators()
+
+    def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
+        high = 1000 - turn
+        peers = {name: partial(g.integers, 0, high, array.size) for name, g in numpys.items()}
+        peers["torch"] = partial(tensor.random_, 0, high)
+        return Contest(new_fill("uniform", array, 0, high), peers)
+
+    return on_shared(1 << 24, "int64", contest)
 
 
 def awkward_target(transposed: bool, columns: int) -> Contest:
-    array = np.ones((max(scaled(1 << 24) // columns, 2), columns), np.float32)
-    fill = feature("Filler.normal")(seed=1).fill
-    shard = partial(fill, array, global_shape=(len(array), 4 * columns), offset=(0, 2 * columns))
-    return Contest(
-        partial(fill, array.T) if transposed else shard, {"contiguous": partial(fill, array)}
-    )
+    whole = np.ones((max(scaled(1 << 24) // columns, 2), columns), np.float32)
+
+    def contest(turn: int) -> Contest:
+        [array] = cropped(turn, whole)
+        place = {"global_shape": (len(array), 4 * columns), "offset": (0, 2 * columns)}
+        ours = new_fill("normal", array.T) if transposed else new_fill("normal", array, **place)
+        return Contest(ours, {"contiguous": new_fill("normal", array)})
+
+    return varied(contest)
 
 
 def out_of_cache(kind: str, dtype: str, misalignment: int) -> Contest:
@@ -80,31 +114,49 @@ def out_of_cache(kind: str, dtype: str, misalignment: int) -> Contest:
     start = -memory.ctypes.data % 64
     large = memory[start + misalignment :][:size].view(feature(dtype))
     small = memory[start:][:cached].view(large.dtype)
-    fill = feature(f"Filler.{kind}")(seed=1).fill
+    fill = feature(f"Filler.{kind}")().fill
 
     def in_cache() -> None:
         for _ in range(size // cached):
             fill(small)
 
-    return Contest(partial(fill, large), {"in cache": in_cache})
+    return varied(lambda k: Contest(partial(fill, *cropped(k, large)), {"in cache": in_cache}))
 
 
 def constant(value: float, against_memset: bool = False) -> Contest:
-    array, tensor = shared(scaled(1 << 26), "float32")
-    peers = {"NumPy": partial(array.fill, value), "torch": partial(tensor.fill_, value)}
-    if against_memset:
-        peers = {"memset": partial(ctypes.memset, array.ctypes.data, int(value), array.nbytes)}
-    return Contest(partial(feature("Filler.constant")(value).fill, array), peers)
+    make = feature("Filler.constant")
+
+    def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
+        own = value * (1 + turn / 999)
+        peers = {"NumPy": partial(array.fill, own), "torch": partial(tensor.fill_, own)}
+        if against_memset:
+            peers = {"memset": partial(ctypes.memset, array.ctypes.data, int(own), array.nbytes)}
+        return Contest(lambda: make(own).fill(array), peers)
+
+    return on_shared(1 << 26, "float32", contest)
 
 
 def ranges(kind: str, dtype: str) -> Contest:
-    torch, size = need("torch"), scaled(1 << 26)
-    arguments = (size,) if kind == "arange" else (0, 1, size)
+    torch = need("torch")
+
+    def contest(turn: int) -> Contest:
+        size = scaled(1 << 26) - turn
+        arguments = (size,) if kind == "arange" else (0, 1 + turn, size)
+        peers = {
+            "NumPy": partial(getattr(np, kind), *arguments, dtype=dtype),
+            "torch": partial(getattr(torch, kind), *arguments, dtype=getattr(torch, dtype)),
+        }
+        return Contest(partial(feature(kind), *arguments, dtype=dtype), peers)
+
+    return varied(contest)
+
+
+def _copies(dst: np.ndarray, src: np.ndarray, torch_dst: Any, torch_src: Any) -> Contest:
     peers = {
-        "NumPy": partial(getattr(np, kind), *arguments, dtype=dtype),
-        "torch": partial(getattr(torch, kind), *arguments, dtype=getattr(torch, dtype)),
+        "NumPy": partial(np.copyto, dst, src, "unsafe"),
+        "torch": partial(torch_dst.copy_, torch_src),
     }
-    return Contest(partial(feature(kind), *arguments, dtype=dtype), peers)
+    return Contest(partial(feature("copy"), dst, src), peers)
 
 
 def permutation(
@@ -114,24 +166,48 @@ def permutation(
     src, torch_src = shared(shape, dtype)
     src[...] = np.random.default_rng(1).integers(0, 100, shape, np.uint8)
     dst, torch_dst = shared([shape[axis] for axis in order], dtype)
-    copy = feature("copy")
-    peers = {
-        "NumPy": partial(np.copyto, dst, src.transpose(order)),
-        "torch": partial(torch_dst.copy_, torch_src.permute(order)),
-    }
-    if against_own:
-        peers = {"contiguous": partial(copy, dst.reshape(-1), src.reshape(-1))}
-    return Contest(partial(copy, dst, src.transpose(order)), peers)
+
+    def contest(turn: int) -> Contest:
+        arrays = cropped(turn, dst, src.transpose(order), torch_dst, torch_src.permute(order))
+        ours, peers = _copies(*arrays)
+        if against_own:
+            flat = [x.reshape(-1)[: arrays[0].size] for x in (dst, src)]
+            peers = {"contiguous": partial(feature("copy"), *flat)}
+        return Contest(ours, peers)
+
+    return varied(contest)
 
 
 def cast(source: str, target: str) -> Contest:
     (src, torch_src), (dst, torch_dst) = (shared(scaled(1 << 26), d) for d in (source, target))
     src[:] = np.random.default_rng(1).standard_normal(src.size, np.float32)
-    peers = {
-        "NumPy": partial(np.copyto, dst, src, "unsafe"),
-        "torch": partial(torch_dst.copy_, torch_src),
-    }
-    return Contest(partial(feature("copy"), dst, src), peers)
+    return varied(lambda turn: _copies(*cropped(turn, dst, src, torch_dst, torch_src)))
+
+
+CLOSED_FORM_WINDOWS = [
+    "barthann",
+    "bartlett",
+    "blackman",
+    "blackmanharris",
+    "bohman",
+    "boxcar",
+    "cosine",
+    "exponential",
+    "flattop",
+    "gaussian",
+    "general_cosine",
+    "general_gaussian",
+    "general_hamming",
+    "hamming",
+    "hann",
+    "kaiser",
+    "lanczos",
+    "nuttall",
+    "parzen",
+    "taylor",
+    "triang",
+    "tukey",
+]
 
 
 def window_parameters(name: str, length: int) -> dict[str, Any]:
@@ -148,14 +224,20 @@ def window_parameters(name: str, length: int) -> dict[str, Any]:
     }.get(name, {})
 
 
-def window(name: str, length: int) -> Contest:
-    torch, length = need("torch"), scaled(length)
-    parameters = window_parameters(name, length)
+def windows(name: str, shortest: int, longest: int, with_torch: bool = True) -> Contest:
+    """Of each length between these, in a shuffled order."""
+    lengths = np.random.default_rng(1).permutation(np.arange(shortest, longest)).tolist()
+    turns = min(len(lengths), turns_for(longest))
+    return varied(lambda turn: _window(name, scaled(lengths[turn]), with_torch), turns)
+
+
+def _window(name: str, length: int, with_torch: bool) -> Contest:
+    torch, parameters = need("torch"), window_parameters(name, length)
     peers = {"SciPy": partial(getattr(need("scipy.signal.windows"), name), length, **parameters)}
-    if hasattr(torch.signal.windows, name):
+    if with_torch and hasattr(torch.signal.windows, name):
         function = getattr(torch.signal.windows, name)
         peers["torch.signal"] = partial(function, length, **parameters, dtype=torch.float64)
-    if hasattr(torch, f"{name}_window"):
+    if with_torch and hasattr(torch, f"{name}_window"):
         function = getattr(torch, f"{name}_window")
         peers["torch"] = partial(function, length, False, *parameters.values(), dtype=torch.float64)
     ours = partial(feature(f"windows.{name}"), length, **parameters, dtype=np.float64)
@@ -166,14 +248,20 @@ def frames(samples: int = 600 * 16_000, size: int = 400, hop: int = 160) -> Cont
     torch = need("torch")
     signal = np.random.default_rng(1).standard_normal(scaled(samples), np.float32)
     weights = np.hanning(size).astype(np.float32)
-    views = np.lib.stride_tricks.sliding_window_view(signal, size)[::hop]
-    out, torch_out = shared(views.shape, "float32")
-    unfolded = torch.from_numpy(signal).unfold(0, size, hop)
-    peers = {
-        "NumPy": partial(np.multiply, views, weights, out=out),
-        "torch": partial(torch.mul, unfolded, torch.from_numpy(weights), out=torch_out),
-    }
-    return Contest(partial(feature("frame"), signal, size, hop, window=weights, out=out), peers)
+    whole_out, _ = shared((1 + (len(signal) - size) // hop, size), "float32")
+
+    def contest(turn: int) -> Contest:
+        [out] = cropped(turn, whole_out)
+        part = signal[: (len(out) - 1) * hop + size]
+        views = np.lib.stride_tricks.sliding_window_view(part, size)[::hop]
+        tensor, torch_weights, torch_out = map(torch.from_numpy, (part, weights, out))
+        peers = {
+            "NumPy": partial(np.multiply, views, weights, out=out),
+            "torch": partial(torch.mul, tensor.unfold(0, size, hop), torch_weights, out=torch_out),
+        }
+        return Contest(partial(feature("frame"), part, size, hop, window=weights, out=out), peers)
+
+    return varied(contest, turns_for(samples))
 
 
 def gpt2() -> Contest:
@@ -199,16 +287,17 @@ def gpt2() -> Contest:
             else:
                 nn.init.normal_(parameter, 0, 0.02)
 
-    return Contest(partial(feature("initialize"), model, rules, seed=1), {"torch": with_torch})
+    initialize, seeds = feature("initialize"), itertools.count()
+    return Contest(lambda: initialize(model, rules, seed=next(seeds)), {"torch": with_torch})
 
 
 def thread_scaling() -> Contest:
     array, set_threads = np.ones(scaled(1 << 24), np.float32), feature("set_num_threads")
-    fill, usual = feature("Filler.normal")(seed=1).fill, feature("get_num_threads")()
+    fill, usual = feature("Filler.normal")().fill, feature("get_num_threads")()
 
-    def on(threads: int) -> None:
+    def on(threads: int, turn: int) -> None:
         set_threads(threads)
-        fill(array)
+        fill(*cropped(turn, array))
         set_threads(usual)
 
-    return Contest(partial(on, 2), {"1 thread": partial(on, 1)})
+    return varied(lambda turn: Contest(partial(on, 2, turn), {"1 thread": partial(on, 1, turn)}))

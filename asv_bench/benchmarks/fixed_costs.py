@@ -1,12 +1,14 @@
 """Contests of short calls. Their parameters, arrays or sizes change every time."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from .method import SMALL, Contest, feature, need, scaled
+from .method import SMALL, Contest, cropped, feature, need, scaled, seconds_per_call, varied
+from .survey import constant_contest
 
 
 def changing(low: float = 1, high: float = 2) -> Iterator[float]:
@@ -107,6 +109,93 @@ def summed_block(length: int) -> Contest:
     return Contest(lambda: overlap_add(next(blocks), hop, window=window), {"NumPy": by_hand})
 
 
+def few_frames() -> Contest:
+    overlap_add, window = feature("overlap_add"), np.hanning(384).astype("float32")
+    blocks = itertools.cycle(np.random.default_rng(1).standard_normal((64, 4, 384), np.float32))
+
+    def by_hand() -> np.ndarray:
+        signal = np.zeros(768, "float32")
+        for k, row in enumerate(next(blocks) * window):
+            signal[k * 128 : k * 128 + 384] += row
+        return signal
+
+    return Contest(lambda: overlap_add(next(blocks), 128, window=window), {"NumPy": by_hand})
+
+
+def strided_cycle(call: str) -> Contest:
+    """1,300 shapes over and over, against 700 of them."""
+    (dst, src), copy = np.ones((2, 128, 128), "float32"), feature("copy")
+    fill = feature("Filler.normal")().fill
+    line = {
+        "copy": lambda rows, columns: copy(dst[:rows, :columns], src[:rows, :columns]),
+        "transpose": lambda rows, columns: copy(dst[:rows, :columns], src[:columns, :rows].T),
+        "fill": lambda rows, columns: fill(dst[:rows, : 2 * columns : 2]),
+    }[call]
+    shapes = np.random.default_rng(1).permutation(list(itertools.product(range(20, 60), repeat=2)))
+
+    def cycle(count: int) -> Callable[[], object]:
+        own = shapes[: 9 if SMALL else count].tolist()
+        return lambda: [line(*shape) for shape in own]
+
+    longer, shorter = cycle(1300), cycle(700)
+    return Contest(
+        lambda: [longer() for _ in range(7)], {"700": lambda: [shorter() for _ in range(13)]}
+    )
+
+
+def mid_constant(kibibytes: int, has_gaps: bool) -> Contest:
+    """Dense float16, or float32 in rows of 250 of 256."""
+    memory = np.ones((max(scaled(kibibytes << 10) // 1024, 4), 256), "float32")
+    return constant_contest(memory[:, :250] if has_gaps else memory.view("float16"))
+
+
+def _line(index: int, slope: float) -> float:
+    return index * slope + 1.0
+
+
+def _looked_up(index: int, table: np.ndarray) -> float:
+    return table[index % len(table)] * 2
+
+
+def _scaled(index: int, table: np.ndarray) -> float:
+    return table[index] * 2
+
+
+def own_function(function: Callable[..., float], parameter: object) -> Contest:
+    """One filler, since a new one would take a snapshot of its array."""
+    numba, array = need("numba"), np.ones(scaled(1 << 20), "float32")
+    compiled, filler = numba.njit(function), feature("Filler.from_function")(function, parameter)
+
+    @numba.njit
+    def loop(out: np.ndarray, parameter: object) -> None:
+        for index in range(out.size):
+            out[index] = compiled(index, parameter)
+
+    def contest(turn: int) -> Contest:
+        [out] = cropped(turn, array)
+        return Contest(partial(filler.fill, out), {"Numba": partial(loop, out, parameter)})
+
+    return varied(contest)
+
+
+def after_the_patch() -> float:
+    """The seconds that a closed patch adds to `normal_`, while another thread lives."""
+    draw, done = need("torch").empty(16).normal_, threading.Event()
+    before = min(seconds_per_call(draw, 2000) for _ in range(15))
+    threading.Thread(target=done.wait).start()
+    feature("patch_torch")().close()
+    after = min(seconds_per_call(draw, 2000) for _ in range(15))
+    done.set()
+    return after - before
+
+
+class ClosedPatch:
+    unit = "seconds"
+
+    def track_added_time(self) -> float:
+        return after_the_patch()
+
+
 def quantised(row: int) -> Contest:
     """float32 to int8, rounded and saturated, with a scale for each `row` elements."""
     torch, copy = need("torch"), feature("copy")
@@ -132,6 +221,17 @@ CONSTANTS = {
     f"{size} KiB of {dtype}": partial(new_constant_filler, size, dtype)
     for size in (100, 300, 1024)
     for dtype in ("float32", "float64")
+}
+STRIDED_CYCLES = {call: partial(strided_cycle, call) for call in ("copy", "transpose", "fill")}
+MID_CONSTANTS = {
+    f"{size} KiB of {name}": partial(mid_constant, size, has_gaps)
+    for size in (512, 1024, 2048, 4096)
+    for name, has_gaps in (("float16", False), ("float32 with gaps", True))
+}
+OWN_FUNCTIONS = {
+    "a line": partial(own_function, _line, 0.5),
+    "a table, over and over": partial(own_function, _looked_up, np.ones(1000, "float32")),
+    "an array as long as the target": partial(own_function, _scaled, np.ones(1 << 20, "float32")),
 }
 NEW_SIZES = {call: partial(new_size, call) for call in ("fill", "copy")}
 FRAMES, SUMS = (

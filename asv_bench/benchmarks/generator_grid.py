@@ -1,7 +1,7 @@
 """Every method of the generator, at each size, beside NumPy's.
 
-A contest is four calls with different parameters: Python's numbers and NumPy's, by position and by
-keyword. A long one is the last two.
+Each call has other parameters than the last: Python's numbers and NumPy's, by position and by
+keyword.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .contests import generators
-from .method import SMALL, Contest, feature, scaled
+from .method import SMALL, Contest, feature, scaled, varied
 
 # The range of each parameter. Integers stay integers.
 RANGES: dict[str, dict[str, tuple[float, float]]] = {
@@ -107,20 +107,30 @@ OTHERS: dict[str, Callable[[Any, int], Arguments]] = {
 }  # fmt: skip
 
 
-def contest_of(name: str, arguments: Callable[[int], Arguments], is_long: bool = True) -> Contest:
-    name, (a, b, c, d) = name.partition(" ")[0], map(arguments, range(4))
-    first, second = tuple(a.values()), tuple(b.values())
+def _generators() -> dict[str, Any]:
+    return {"": feature("random.default_rng")(1), **generators()}
 
-    def calls(generator: Any) -> Callable[[], Any]:
-        method = getattr(generator, name)
-        if is_long:
-            return lambda: (method(**c), method(**d))
-        return lambda: (method(*first), method(*second), method(**c), method(**d))
 
-    ours = calls(feature("random.default_rng")(1))
-    for _ in range(0 if is_long else 8):  # this method's own kernels, before any clock starts
-        ours()
-    return Contest(ours, {peer: calls(generator) for peer, generator in generators().items()})
+def contest_of(
+    name: str,
+    arguments: Callable[[int], Arguments],
+    is_long: bool = True,
+    contestants: Callable[[], dict[str, Any]] = _generators,
+) -> Contest:
+    """A long call's arguments may be large, so fewer of them are kept, and come round again."""
+    name, everyone = name.partition(" ")[0], contestants()
+
+    def contest(turn: int) -> Contest:
+        given = arguments(turn)
+        by_position = turn % 4 < 2 and not is_long
+        args, keywords = (given.values(), {}) if by_position else ((), given)
+        calls = {k: partial(getattr(x, name), *args, **keywords) for k, x in everyone.items()}
+        return Contest(calls.pop(""), calls)
+
+    found = varied(contest, 4 if is_long or SMALL else 64)
+    for _ in range(4 if is_long or SMALL else 64):  # its kernels, before any clock starts
+        found.ours()
+    return found
 
 
 def cases(*sizes: int | None) -> dict[str, Callable[[], Contest]]:

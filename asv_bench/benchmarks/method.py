@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import itertools
 import math
 import os
 import statistics
@@ -30,6 +31,39 @@ class Result(NamedTuple):
     ours: float
     peer: float
     peer_name: str
+
+
+LONG_TURNS, SHORT_TURNS = (2, 2) if SMALL else (128, 4096)
+"""More than the calls of a long contest, and more than any of the package's caches holds."""
+
+
+def varied(contest_for: Callable[[int], Contest], turns: int = LONG_TURNS) -> Contest:
+    """Each call is the next turn's, which has sizes or parameters of its own."""
+    contests = [contest_for(turn) for turn in range(turns)]
+
+    def by_turns(calls: list[Call]) -> Call:
+        following = itertools.cycle(calls).__next__
+        return lambda: following()()
+
+    peers = {name: by_turns([x.peers[name] for x in contests]) for name in contests[0].peers}
+    return Contest(by_turns([x.ours for x in contests]), peers)
+
+
+def turns_for(elements: int) -> int:
+    return LONG_TURNS if elements >= 1 << 20 else SHORT_TURNS
+
+
+def cropped(turn: int, *arrays: Any) -> list[Any]:
+    """Arrays of one shape, less a few slices along an axis. They lose under a sixteenth.
+
+    It is the outermost axis in the first one's memory that has 64 slices, so that its rows stay.
+    """
+    first = arrays[0]
+    axes = sorted(range(first.ndim), key=lambda axis: -abs(first.strides[axis]))
+    axis = next((axis for axis in axes if first.shape[axis] >= 64), axes[0])
+    length = first.shape[axis] - turn % (first.shape[axis] // 16 + 1)
+    key = (*[slice(None)] * axis, slice(length))
+    return [array[key] for array in arrays]
 
 
 def scaled(size: int) -> int:
@@ -78,8 +112,11 @@ def seconds_per_call(call: Call, repeats: int) -> float:
 def _repeats(call: Call, clock: Callable[[Call, int], float]) -> int:
     """Enough for a run to last `_LEAST_SECONDS`. The first calls are slow, and do not tell."""
     call()
-    rough = math.ceil(_LEAST_SECONDS / clock(call, 1))
-    return math.ceil(_LEAST_SECONDS / clock(call, rough))
+    repeats = 1
+    for _ in range(4):  # a later call may still need a kernel of its own
+        seconds = clock(call, repeats)
+        repeats = max(repeats, math.ceil(_LEAST_SECONDS / seconds))
+    return repeats
 
 
 def measure(contest: Contest, clock: Callable[[Call, int], float] = seconds_per_call) -> Result:

@@ -1,11 +1,13 @@
 """Contests of joining, taking, padding, and signals there and back."""
 
+import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from .contests import shared
-from .method import SMALL, Contest, feature, need, scaled
+from .method import SMALL, Contest, cropped, feature, need, scaled, varied
 
 _SIZE, _HOP = 400, 160
 
@@ -14,38 +16,68 @@ def _small(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(min(size, 8) for size in shape) if SMALL else shape
 
 
+def _shaped(memory: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, Any]:
+    """Its first elements, as a dense array and a tensor."""
+    array = memory.reshape(-1)[: math.prod(shape)].reshape(shape)
+    return array, need("torch").from_numpy(array)
+
+
 def join(name: str, count: int, shape: tuple[int, ...], axis: int = 0) -> Contest:
     ours, torch = feature(name), need("torch")
-    arrays, tensors = zip(*(shared(_small(shape), "float32") for _ in range(count)), strict=True)
-    out, torch_out = shared(getattr(np, name)(arrays, axis).shape, "float32")
-    peers = {
-        "NumPy": partial(getattr(np, name), arrays, axis, out=out),
-        "torch": partial(getattr(torch, name), tensors, axis, out=torch_out),
-    }
-    return Contest(partial(ours, arrays, axis, out=out), peers)
+    memories = [np.ones(_small(shape), "float32") for _ in range(count)]
+    room = getattr(np, name)(memories, axis)
+
+    def contest(turn: int) -> Contest:
+        own = _shorter(_small(shape), turn)
+        arrays, tensors = zip(*(_shaped(memory, own) for memory in memories), strict=True)
+        joined = list(own)
+        joined[axis : axis + (name != "stack")] = [count * (1 if name == "stack" else own[axis])]
+        out, torch_out = _shaped(room, tuple(joined))
+        peers = {
+            "NumPy": partial(getattr(np, name), arrays, axis, out=out),
+            "torch": partial(getattr(torch, name), tensors, axis, out=torch_out),
+        }
+        return Contest(partial(ours, arrays, axis, out=out), peers)
+
+    return varied(contest)
 
 
-def take(shape: tuple[int, ...], axis: int = 0) -> Contest:
+def _shorter(shape: tuple[int, ...], turn: int) -> tuple[int, ...]:
+    return shape[0] - turn % (shape[0] // 16 + 1), *shape[1:]
+
+
+def take(shape: tuple[int, ...]) -> Contest:
     ours, torch, shape = feature("take"), need("torch"), _small(shape)
-    (array, tensor), (out, torch_out) = shared(shape, "float32"), shared(shape, "float32")
-    indices = np.random.default_rng(1).integers(0, shape[axis], shape[axis])
-    peers = {
-        # In its default mode, NumPy writes to a buffer first.
-        "NumPy": partial(np.take, array, indices, axis, out=out, mode="clip"),
-        "torch": partial(torch.index_select, tensor, axis, torch.tensor(indices), out=torch_out),
-    }
-    return Contest(partial(ours, array, indices, axis, out=out), peers)
+    (array, tensor), (room, _) = shared(shape, "float32"), shared(shape, "float32")
+    all_indices = np.random.default_rng(1).integers(0, shape[0], shape[0])
+
+    def contest(turn: int) -> Contest:
+        out, torch_out = _shaped(room, _shorter(shape, turn))
+        indices, places = _shaped(all_indices, (len(out),))
+        peers = {
+            # In its default mode, NumPy writes to a buffer first.
+            "NumPy": partial(np.take, array, indices, 0, out=out, mode="clip"),
+            "torch": partial(torch.index_select, tensor, 0, places, out=torch_out),
+        }
+        return Contest(partial(ours, array, indices, 0, out=out), peers)
+
+    return varied(contest)
 
 
 def pad(shape: tuple[int, ...], width: int, mode: str) -> Contest:
     """Along the last two axes. The peers cannot write in place, so all allocate."""
-    ours, (array, tensor) = feature("pad"), shared(_small(shape), "float32")
+    ours, whole = feature("pad"), shared(_small(shape), "float32")
     widths = [(0, 0)] * (len(shape) - 2) + [(width, width)] * 2
-    peers = {
-        "NumPy": partial(np.pad, array, widths, mode),
-        "torch": partial(need("torch").nn.functional.pad, tensor, (width,) * 4, mode),
-    }
-    return Contest(partial(ours, array, widths, mode), peers)
+
+    def contest(turn: int) -> Contest:
+        array, tensor = cropped(turn, *whole)
+        peers = {
+            "NumPy": partial(np.pad, array, widths, mode),
+            "torch": partial(need("torch").nn.functional.pad, tensor, (width,) * 4, mode),
+        }
+        return Contest(partial(ours, array, widths, mode), peers)
+
+    return varied(contest)
 
 
 def _signal() -> tuple[np.ndarray, np.ndarray]:
@@ -54,36 +86,57 @@ def _signal() -> tuple[np.ndarray, np.ndarray]:
 
 
 def overlap_add() -> Contest:
-    """torch gets the frames as columns, which is how it wants them. Both allocate."""
-    ours, torch = feature("overlap_add"), need("torch")
-    frames = feature("frame")(_signal()[0], _SIZE, _HOP).numpy()
-    columns, length = torch.tensor(frames.T).contiguous(), (len(frames) - 1) * _HOP + _SIZE
-    fold = partial(torch.nn.functional.fold, columns, (1, length), (1, _SIZE), stride=(1, _HOP))
-    return Contest(partial(ours, frames, _HOP), {"torch": fold})
+    """torch gets the frames as columns, which is how it wants them. All allocate."""
+    ours, fold = feature("overlap_add"), need("torch").nn.functional.fold
+    all_frames = feature("frame")(_signal()[0], _SIZE, _HOP).numpy()
+    room = all_frames.T.copy()
+
+    def contest(turn: int) -> Contest:
+        [frames] = cropped(turn, all_frames)
+        columns, length = _shaped(room, frames.T.shape)[1], (len(frames) - 1) * _HOP + _SIZE
+        peers = {
+            "torch": partial(fold, columns, (1, length), (1, _SIZE), stride=(1, _HOP)),
+            "NumPy": partial(summed_by_slices, frames, _HOP),
+        }
+        return Contest(partial(ours, frames, _HOP), peers)
+
+    return varied(contest)
+
+
+def summed_by_slices(frames: np.ndarray, hop: int) -> np.ndarray:
+    """One addition for each hop in a frame."""
+    count, size = frames.shape
+    rows = np.zeros((count + (size - 1) // hop, hop), frames.dtype)
+    for number, start in enumerate(range(0, size, hop)):
+        part = frames[:, start : start + hop]
+        rows[number : number + count, : part.shape[1]] += part
+    return rows.reshape(-1)
 
 
 def stft(is_inverse: bool) -> Contest:
-    frame, add, torch, fft = (
-        feature("frame"),
-        feature("overlap_add"),
-        need("torch"),
-        need("scipy.fft"),
-    )
-    signal, window = _signal()
+    frame, add = feature("frame"), feature("overlap_add")
+    torch, fft, (samples, window) = need("torch"), need("scipy.fft"), _signal()
     ours = {"window": window, "center": True}
     theirs = {"n_fft": _SIZE, "hop_length": _HOP, "window": torch.from_numpy(window)}
 
-    def forward() -> np.ndarray:
+    def forward(signal: np.ndarray) -> np.ndarray:
         return fft.rfft(frame(signal, _SIZE, _HOP, **ours), workers=-1)
 
-    torchs = partial(torch.stft, torch.from_numpy(signal), **theirs, return_complex=True)
-    if not is_inverse:
-        return Contest(forward, {"torch": torchs})
-    spectrum = forward()
-    return Contest(
-        lambda: add(fft.irfft(spectrum, _SIZE, workers=-1), _HOP, normalize=True, **ours),
-        {"torch": partial(torch.istft, torchs(), **theirs)},
-    )
+    def inverse(spectrum: np.ndarray) -> Any:
+        return add(fft.irfft(spectrum, _SIZE, workers=-1), _HOP, normalize=True, **ours)
+
+    whole_spectrum = forward(samples)
+
+    def contest(turn: int) -> Contest:
+        if is_inverse:
+            [spectrum] = cropped(turn, whole_spectrum)
+            torchs = partial(torch.istft, torch.from_numpy(spectrum).T, **theirs)
+            return Contest(partial(inverse, spectrum), {"torch": torchs})
+        signal = samples[: len(samples) - turn * _HOP]
+        torchs = partial(torch.stft, torch.from_numpy(signal), **theirs, return_complex=True)
+        return Contest(partial(forward, signal), {"torch": torchs})
+
+    return varied(contest)
 
 
 PADS = {

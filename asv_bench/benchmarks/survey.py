@@ -1,7 +1,6 @@
 """Ordinary fills and copies on ordinary views, drawn from a seed, each beside its peers."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .method import SMALL, Contest, feature, need
+from .method import SMALL, Contest, cropped, feature, need, varied
 
 COUNT = 4 if SMALL else 200
 _DTYPES = ["uint8", "int16", "float32", "float32", "float64"]
@@ -66,31 +65,50 @@ def _torch(array: np.ndarray) -> Any:
     return None if min(array.strides) < 0 else need("torch").from_numpy(array)
 
 
-def constant_contest(dst: np.ndarray) -> Contest:
-    constant, numbers = feature("Filler.constant"), itertools.cycle(range(1, 250))
-    peers = {"NumPy": lambda: dst.fill(next(numbers))}
-    if (tensor := _torch(dst)) is not None:
-        peers["torch"] = lambda: tensor.fill_(next(numbers))
-    return Contest(lambda: constant(next(numbers)).fill(dst), peers)
+def constant_contest(target: np.ndarray) -> Contest:
+    constant = feature("Filler.constant")
+
+    def contest(turn: int) -> Contest:
+        [dst], value = cropped(turn, target), 1 + turn % 249
+        peers = {"NumPy": partial(dst.fill, value)}
+        if (tensor := _torch(dst)) is not None:
+            peers["torch"] = partial(tensor.fill_, value)
+        return Contest(lambda: constant(value).fill(dst), peers)
+
+    return varied(contest)
 
 
-def _random_contest(kind: str, dst: np.ndarray) -> Contest:
-    generator = np.random.Generator(np.random.SFC64(1))
+def _random_contest(kind: str, target: np.ndarray) -> Contest:
+    generator, filler = np.random.Generator(np.random.SFC64(1)), feature(f"Filler.{kind}")()
     method = generator.random if kind == "uniform" else generator.standard_normal
-    draw = partial(method, dtype=dst.dtype)
-    peers = {"NumPy": partial(draw, out=dst)}
-    if not dst.flags.forc:  # NumPy draws only into dense memory
-        peers = {"NumPy": lambda: np.copyto(dst, draw(dst.shape))}
-    if (tensor := _torch(dst)) is not None:
-        peers["torch"] = getattr(tensor, f"{kind}_")
-    return Contest(partial(feature(f"Filler.{kind}")(seed=1).fill, dst), peers)
+    draw = partial(method, dtype=target.dtype)
+
+    def contest(turn: int) -> Contest:
+        [dst] = cropped(turn, target)
+        peers = {"NumPy": partial(draw, out=dst)}
+        if not dst.flags.forc:  # NumPy draws only into dense memory
+            peers = {"NumPy": lambda: np.copyto(dst, draw(dst.shape))}
+        if (tensor := _torch(dst)) is not None:
+            peers["torch"] = getattr(tensor, f"{kind}_")
+        return Contest(partial(filler.fill, dst), peers)
+
+    return varied(contest)
 
 
-def copy_contest(dst: np.ndarray, src: np.ndarray) -> Contest:
-    peers, tensors = {"NumPy": partial(np.copyto, dst, src, "unsafe")}, (_torch(dst), _torch(src))
-    if all(tensor is not None for tensor in tensors) and not np.may_share_memory(dst, src):
-        peers["torch"] = partial(need("torch").Tensor.copy_, *tensors)
-    return Contest(partial(feature("copy"), dst, src), peers)
+def copy_contest(target: np.ndarray, source: np.ndarray) -> Contest:
+    has_torch = _torch(source) is not None and not np.may_share_memory(target, source)
+    stretched = np.lib.stride_tricks.as_strided(
+        source, target.shape, np.broadcast_to(source, target.shape).strides
+    )
+
+    def contest(turn: int) -> Contest:
+        dst, src = cropped(turn, target, stretched)
+        peers = {"NumPy": partial(np.copyto, dst, src, "unsafe")}
+        if has_torch and (tensor := _torch(dst)) is not None:
+            peers["torch"] = partial(tensor.copy_, _torch(src))
+        return Contest(partial(feature("copy"), dst, src), peers)
+
+    return varied(contest)
 
 
 def _contest(kind: str, dtypes: Any, target: _Layout, source: _Layout) -> Contest:

@@ -54,38 +54,13 @@ PERMUTATIONS = {
     "6-D float64": ((10, 16, 12, 15, 20, 16), (2, 5, 0, 4, 1, 3), "float64"),
 }
 
-CLOSED_FORM_WINDOWS = [
-    "barthann",
-    "bartlett",
-    "blackman",
-    "blackmanharris",
-    "bohman",
-    "boxcar",
-    "cosine",
-    "exponential",
-    "flattop",
-    "gaussian",
-    "general_cosine",
-    "general_gaussian",
-    "general_hamming",
-    "hamming",
-    "hann",
-    "kaiser",
-    "lanczos",
-    "nuttall",
-    "parzen",
-    "taylor",
-    "triang",
-    "tukey",
-]
-
 
 def _permutations(against_own: bool) -> dict[str, Callable[[], Contest]]:
     return {name: partial(c.permutation, *case, against_own) for name, case in PERMUTATIONS.items()}
 
 
-def _windows(length: int) -> Target:
-    return Target(4, 12, {name: partial(c.window, name, length) for name in CLOSED_FORM_WINDOWS}, 1)
+def _windows(*lengths: int, with_torch: bool = True) -> dict[str, Callable[[], Contest]]:
+    return {name: partial(c.windows, name, *lengths, with_torch) for name in c.CLOSED_FORM_WINDOWS}
 
 
 _OUT_OF_CACHE = {
@@ -120,6 +95,9 @@ SPECIALISTS = {
     "uniform float32 against randompack": _rival(0.35, 1, _randompack, "uniform", "float32"),
     "gamma float32 against randompack": _rival(1.5, 4, _gamma, "float32"),
     "gamma float64 against randompack": _rival(1.5, 4, _gamma, "float64"),
+    "rng against mkl_random": Target(0.8, 1, specialists.MKL, 0.8, threads=1),
+    "rng against parallel-numpy-rng, all threads": Target(1, 2, specialists.PARALLEL_NUMPY, 1),
+    "normal float32 against OpenCV": _rival(1, 4, specialists.against_opencvs_randn),
     "transpose against OpenCV": _rival(1, 1.5, specialists.transposes, 1, 8192, 8192),
     "NCHW to NHWC against OpenCV": _rival(1, 1.5, specialists.transposes, 96, 64, 56 * 56),
     "normalised image against JAX and OpenCV": _rival(1, 1.5, specialists.normalised_image),
@@ -159,6 +137,11 @@ FIXED_COSTS = {
     "concatenate of 3,000 ragged arrays": Target(0.5, 1, fixed.RAGGED, 0.5),
     "frame of a short block": Target(0.8, 2, fixed.FRAMES, 0.8),
     "overlap_add of a short block": Target(0.8, 2, fixed.SUMS, 0.8),
+    "overlap_add of 4 frames of 384": single(0.8, 2, fixed.few_frames),
+    "windows of 100 to 4,000, against SciPy": Target(1.5, 4, _windows(100, 4000, with_torch=False)),
+    "a cycle of 1,300 strided shapes": Target(0.3, 0.8, fixed.STRIDED_CYCLES, 0.3),
+    "constants into 0.5 to 4 MiB": Target(0.8, 1, fixed.MID_CONSTANTS, 0.8),
+    "from_function against a loop, one thread": Target(0.7, 1, fixed.OWN_FUNCTIONS, 0.7, threads=1),
 }
 
 TARGETS = {
@@ -189,8 +172,8 @@ TARGETS = {
     "cast float32 to bfloat16": single(1, 1.5, c.cast, "float32", "bfloat16"),
     "cast bfloat16 to float32": single(1, 1.5, c.cast, "bfloat16", "float32"),
     "cast float64 to float32": single(1, 1.5, c.cast, "float64", "float32"),
-    "windows of 1024": _windows(1024),
-    "windows of 2^20": _windows(1 << 20),
+    "windows of about 1024": Target(4, 12, _windows(512, 1536), 1),
+    "windows of 2^20": Target(4, 12, _windows(1 << 20, (1 << 20) + 999), 1),
     "frame": single(1, 2, c.frames),
     "GPT-2 small": single(3.5, 8, c.gpt2),
     "normal, 4096 elements": single(1, 2, c.random_fill, "normal", "float32", 4096),
@@ -228,6 +211,7 @@ TARGETS = {
     "copy of 32 x 32": single(0.3, 1, views.small_copy),
     "int8 with scales against torch.compile": Target(1, 1.5, fixed.QUANTISED, 1),
     "fills elsewhere against the main thread's": Target(0.7, 1, elsewhere.CONTESTS, 0.7),
+    "our own threads against TBB's": Target(0.95, 1, elsewhere.OWN_THREADS),
     **SPECIALISTS,
     "2 threads against 1": single(1.8, 2, c.thread_scaling),
 }

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from . import contests
-from .method import SMALL, Contest, feature, need
+from .method import SMALL, Contest, feature, need, varied
 from .survey import constant_contest, copy_contest
 
 
@@ -35,12 +35,17 @@ def _from_transpose() -> Contest:
 
 
 def _eye() -> Contest:
-    torch, size = need("torch"), 8 if SMALL else 2048
-    peers = {
-        "NumPy": partial(np.eye, size, dtype=np.uint8),
-        "torch": partial(torch.eye, size, dtype=torch.uint8),
-    }
-    return Contest(partial(feature("eye"), size, dtype=np.uint8), peers)
+    torch = need("torch")
+
+    def contest(turn: int) -> Contest:
+        size = 8 if SMALL else 2048 - turn
+        peers = {
+            "NumPy": partial(np.eye, size, dtype=np.uint8),
+            "torch": partial(torch.eye, size, dtype=torch.uint8),
+        }
+        return Contest(partial(feature("eye"), size, dtype=np.uint8), peers)
+
+    return varied(contest)
 
 
 def small_copy() -> Contest:

@@ -18,6 +18,7 @@ AGAINST_ITSELF = (
     "permutations against our copy",
     "2 threads against 1",
     "fills elsewhere against the main thread's",
+    "our own threads against TBB's",
 )
 SURVEYS = "survey, all threads", "survey, one thread"
 CHARTED = (

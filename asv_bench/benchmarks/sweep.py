@@ -1,0 +1,84 @@
+"""Looks for cliffs: each public function over a ladder of sizes or parameters.
+
+No call is made twice, so whatever a new shape or parameter costs is in its time. A *cliff* is a
+step up the ladder at which the time for an element grows more than fourfold.
+"""
+
+import gc
+import statistics
+import time
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from .method import SMALL, Call
+from .sweep_cases import LADDERS, Rung
+
+_TIMED, _WARMING = (1, 1) if SMALL else (11, 4)
+CLIFF, BEHIND = 4, 0.5
+
+
+class Point(NamedTuple):
+    name: str
+    ratio: float
+    seconds: float
+    peer: str
+    growth: float  # of the time for an element, since the rung below
+
+
+def _median_seconds(calls: Iterable[Call]) -> float:
+    """The first calls load the kernels."""
+    times = []
+    for call in calls:
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[_WARMING:])
+
+
+def _climb(name: str, rungs: list[Rung]) -> Iterator[Point]:
+    below = None
+    for label, elements, contest_for in rungs:
+        contests = [contest_for(turn) for turn in range(_WARMING + _TIMED)]
+        gc.collect(0)
+        ours = _median_seconds(contest.ours for contest in contests)
+        peers = {
+            peer: _median_seconds(contest.peers[peer] for contest in contests)
+            for peer in contests[0].peers
+        }
+        fastest, each = min(peers, key=peers.__getitem__), ours / elements
+        yield Point(
+            f"{name}, {label}", peers[fastest] / ours, ours, fastest, each / (below or each)
+        )
+        below = each
+
+
+def points(parts: Iterable[str] = ("",)) -> list[Point]:
+    """Of the ladders whose names hold one of these parts."""
+    wanted = [name for name in LADDERS if any(part in name for part in parts)]
+    return [point for name in wanted for point in _climb(name, LADDERS[name]())]
+
+
+def lines(found: list[Point], worst: int = 10) -> Iterator[str]:
+    mean = statistics.geometric_mean(point.ratio for point in found)
+    behind = sum(point.ratio < BEHIND for point in found)
+    yield "| Sweep | Ratio | oceannb | Fastest peer |"
+    yield "|---|---|---|---|"
+    yield f"| all {len(found)} cases, of which {behind} are under {BEHIND} | {mean:.2f} | | |"
+    slowest = sorted(found, key=lambda point: point.ratio)[:worst]
+    for point in slowest + [x for x in found if x.growth > CLIFF and x not in slowest]:
+        cliff = f" (a cliff of {point.growth:.0f}×)" * (point.growth > CLIFF)
+        seconds = f"{point.seconds * 1e6:,.1f} µs"
+        yield f"| {point.name}{cliff} | {point.ratio:.2f} | {seconds} | {point.peer} |"
+
+
+class Sweep:
+    params = [list(LADDERS)]
+    param_names = ["ladder"]
+    timeout = 600
+    unit = "our time / the fastest peer's, at the worst rung"
+
+    def setup(self, ladder: str) -> None:
+        LADDERS[ladder]()[0].contest_for(0)  # skips a commit that lacks the feature
+
+    def track_worst_relative_time(self, ladder: str) -> float:
+        return 1 / min(point.ratio for point in _climb(ladder, LADDERS[ladder]()))
