@@ -56,6 +56,7 @@ if _typing.TYPE_CHECKING:
     from .ops.overlapping import overlap_add
     from .ops.padding import pad
     from .ops.taking import take
+    from .random.patch import patch_numpy
     from .tensors.constructors import (
         BFloat16Tensor,
         BoolTensor,
@@ -146,6 +147,7 @@ __all__ = [
     "ones_like",
     "overlap_add",
     "pad",
+    "patch_numpy",
     "patch_torch",
     "rand",
     "rand_like",
@@ -190,6 +192,7 @@ _MODULES = {
     "ops.overlapping": "overlap_add",
     "ops.padding": "pad",
     "ops.taking": "take",
+    "random.patch": "patch_numpy",
     "tensors.constructors": "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor "
     "FloatTensor HalfTensor IntTensor LongTensor ShortTensor as_tensor from_dlpack from_numpy "
     "tensor",

@@ -108,8 +108,10 @@ COMMON = {"size": SIZES, "dtype": DTYPES, "out": OUTS, "axis": AXES, "x": ITEMS}
 
 
 @st.composite
-def calls(draw, name):
-    named = list(inspect.signature(INSTALLED[name].plain).parameters.values())[1:]
+def calls(draw, method):
+    named, name = list(inspect.signature(method.plain).parameters.values())[1:], method.like
+    if named[0].kind is named[0].VAR_POSITIONAL:
+        return draw(st.lists(usually(st.integers(0, 9), SIZES), max_size=3)), {}
     values = {}
     for parameter in (p for p in named if p.kind is not p.VAR_KEYWORD):
         usual = numbers(*_RANGES.get(parameter.name, (0.2, 5.0)))
@@ -145,7 +147,7 @@ def test_values_types_errors_and_state_are_the_python_methods(name):
     method.compile()
 
     @settings(max_examples=2 * settings.default.max_examples)
-    @given(calls(name))
+    @given(calls(method))
     def check(call):
         assert outcome(method.function, call) == outcome(method.plain, call)
 

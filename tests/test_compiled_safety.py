@@ -55,7 +55,7 @@ def test_no_reference_and_no_memory_leaks(name, rounds):
     rng = default_rng(1)
     method, given = getattr(rng, name), [x for call in CALLS[name] for x in call]
     dtypes = map(np.dtype, ("f8", "i8", "i4", "i2", object))
-    watched = [*given, *dtypes, _NUMBER, _SIZE, None, 0, rng, rng._source]
+    watched = [*given, *dtypes, _NUMBER, _SIZE, None, 0, rng, rng.bit_generator.lock]
     each = rounds // len(CALLS[name])
     assert_leaks_nothing(lambda: [method(*call) for call in CALLS[name]], each, watched)
 

@@ -156,6 +156,8 @@ def test_torchs_private_names_are_used_in_few_modules():
         "_core",
         "_multiarray_umath",
         "_ARRAY_API",
+        "_bit_generator",
+        "_rand",
     }  # C's, Numba's, NumPy's
     foreign = {
         module

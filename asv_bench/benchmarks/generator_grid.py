@@ -57,7 +57,7 @@ NEW = (
 Arguments = dict[str, Any]
 
 
-def _elementwise(name: str, size: int | None, as_arrays: bool, turn: int) -> Arguments:
+def elementwise(name: str, size: int | None, as_arrays: bool, turn: int) -> Arguments:
     random, arguments = np.random.default_rng(turn), {}
     for parameter, (low, high) in RANGES[name].items():
         draw = random.integers if isinstance(low, int) else random.uniform
@@ -140,7 +140,7 @@ def cases(*sizes: int | None) -> dict[str, Callable[[], Contest]]:
         make = partial(contest_of, is_long=(size or 1) > 10**4)
         for name, ranges in RANGES.items():
             for as_arrays in (False, True) if ranges else (False,):
-                arguments = partial(_elementwise, name, own, as_arrays)
+                arguments = partial(elementwise, name, own, as_arrays)
                 found[f"{name}{' of arrays' * as_arrays}, {label}"] = partial(make, name, arguments)
         for name, arguments in OTHERS.items():
             found[f"{name}, {label}"] = partial(make, name, partial(arguments, own))
@@ -148,7 +148,7 @@ def cases(*sizes: int | None) -> dict[str, Callable[[], Contest]]:
 
 
 NEW_DISTRIBUTIONS = {
-    name: partial(contest_of, name, partial(_elementwise, name, scaled(1 << 22), False))
+    name: partial(contest_of, name, partial(elementwise, name, scaled(1 << 22), False))
     for name in NEW
 }
 MANY_ROWS = {

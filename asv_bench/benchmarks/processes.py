@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import process_programs
+from . import legacy_programs, process_programs
 from .method import SMALL, feature, need
 
 _FEW_DRAWS = """
@@ -36,6 +36,7 @@ for size in (None, 1000):
 oceannb.hann_window(400), oceannb.kaiser_window(400), oceannb.ones(999).half(), oceannb.arange(9)
 print(statistics.mean(seconds[1:]))
 """
+PROGRAMS = [*process_programs.PROGRAMS, *legacy_programs.PROGRAMS]
 _ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _PACKAGES = {"few draws": "numpy", "GPT-2": "transformers", "one miss": "numba"}
 
@@ -61,8 +62,10 @@ def compared(ours: Sequence[str], *peers: Sequence[str], runs: int = 5) -> tuple
 
 
 def program(name: str) -> tuple[float, float]:
-    script, scale = str(Path(process_programs.__file__)), "0.01" if SMALL else "1"
-    return compared(*[(script, name, x, scale) for x in ("oceannb", "PCG64", "SFC64")], runs=3)
+    is_legacy, scale = name in legacy_programs.PROGRAMS, "0.01" if SMALL else "1"
+    script = str(Path((legacy_programs if is_legacy else process_programs).__file__))
+    contestants = ("oceannb", "NumPy") if is_legacy else ("oceannb", "PCG64", "SFC64")
+    return compared(*[(script, name, x, scale) for x in contestants], runs=3)
 
 
 def few_draws() -> tuple[float, float]:
@@ -86,7 +89,7 @@ def lines() -> Iterator[str]:
     yield "| First run of a process | Ratio | Must | oceannb | Fastest peer |"
     yield "|---|---|---|---|---|"
     ratios = []
-    for name in process_programs.PROGRAMS:
+    for name in PROGRAMS:
         ours, peers = program(name)
         ratios.append(peers / ours)
         yield row(name.replace("_", " "), (ours, peers), 0.9)
@@ -105,14 +108,14 @@ class FirstRun:
     timeout = 900
 
     def setup(self, name: str) -> None:
-        feature("random.default_rng")
+        feature("patch_numpy" if name in legacy_programs.PROGRAMS else "random.default_rng")
         need(_PACKAGES.get(name, name.partition("_")[0]))
 
     def track_program(self, name: str) -> float:
         ours, peers = program(name)
         return ours / peers
 
-    track_program.params = list(process_programs.PROGRAMS)
+    track_program.params = PROGRAMS
 
     def track_script(self, name: str) -> float:
         ours, peers = {"few draws": few_draws, "GPT-2": gpt2, "one miss": one_miss}[name]()

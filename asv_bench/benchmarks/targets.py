@@ -11,6 +11,7 @@ from . import (
     computing,
     deferring,
     elsewhere,
+    legacy_grid,
     monte_carlo,
     rearranging,
     sampling,
@@ -110,6 +111,9 @@ GENERATOR = {
     "every rng method, up to 100 values": Target(2, 4, grid.cases(None, 10, 100), 0.7),
     "every rng method, 10^3 and 10^4 values": Target(3, 6, grid.cases(10**3, 10**4), 0.7),
     "every rng method, 10^6 values": Target(0.7, 1, grid.cases(10**6), 0.7),
+    "every RandomState method, 1 to 10^6 values": Target(
+        4, 8, legacy_grid.cases(None, 100, 10**4, 10**6), 0.8
+    ),
     "rarer distributions": Target(4, 10, grid.NEW_DISTRIBUTIONS, 2),
     "many rows from rng": Target(2, 5, grid.MANY_ROWS, 2),
     "one choice from 10^6 weights": single(0.7, 1, grid.one_choice),

@@ -29,10 +29,10 @@ _DTYPES = *_FLOATS, "int64", "int32", "uint8", "bool"
 _NUMBERS = 0.3, 0.9, 3, 30, 5000  # on both sides of every usual switch between samplers
 _FEW, _MANY = 20, 5000
 # The methods that are most used, first those that are often given arrays of parameters.
-_COMMONEST = "integers", "normal", "uniform", "poisson", "binomial", "gamma", "exponential"
+_COMMONEST = "integers", "normal", "uniform", "poisson", "binomial", "exponential"
 _COMMON = """
     random standard_normal standard_exponential standard_gamma lognormal chisquare standard_t
-    beta standard_cauchy geometric laplace
+    gamma beta standard_cauchy geometric laplace logistic
 """.split()  # noqa: SIM905
 
 
@@ -115,6 +115,20 @@ def _of_arrays(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> None:
                 _call(method, *given)
             except ValueError:  # one example's scalar need not suit another's array
                 continue
+
+
+def _of_shapes() -> None:
+    """Gammas of an array of shapes. With only an array of scales, they are seldom drawn."""
+    for shapes in ([3, 30], [0.3, 30]):
+        for scale in (1, np.ones(_MANY)):
+            _call("gamma", np.resize(shapes, _MANY), scale)
+
+
+def _of_libraries() -> None:
+    """What SciPy draws as it is imported, and how scikit-learn draws its seeds."""
+    _call("integers", 0, 99, endpoint=True)
+    for dtype in ("uint32", "uint64"):
+        _call("integers", 2**32 - 1, dtype=dtype)
 
 
 def _of_millions(method: str) -> None:
@@ -211,7 +225,7 @@ def usual_jobs() -> list[Job]:
     """What an install has by default. The longest come first, so that the workers end together."""
     jobs: list[Job] = [_orders, partial(_vectors, "multinomial"), partial(_vectors, "dirichlet")]
     jobs += [_helpers, *[partial(_of_scalars, method) for method in (*_COMMONEST, *_COMMON)]]
-    jobs += [partial(_of_arrays, method) for method in _COMMONEST]
+    jobs += [_of_shapes, *[partial(_of_arrays, method) for method in _COMMONEST], _of_libraries]
     for method in ("random", "standard_normal", "integers"):
         jobs += [partial(_of_narrow_dtypes, method), partial(_of_millions, method)]
     jobs += [partial(_of_millions, method) for method in ("normal", "uniform")]
@@ -220,8 +234,15 @@ def usual_jobs() -> list[Job]:
     return jobs + [partial(_transposers, size, 4) for size in (1, 2, 4, 8)]
 
 
+def _call_legacy(size: int | None) -> None:
+    """`RandomState`'s methods that have a kernel of their own."""
+    state = onb.random.RandomState(0)
+    state.hypergeometric(9, 9, 9, size), state.bytes(4 * (size or 1))
+
+
 def _random_jobs() -> list[Job]:
     jobs: list[Job] = [partial(_vectors, "multivariate_hypergeometric")]
+    jobs += [partial(_call_legacy, size) for size in (None, _FEW, _MANY)]
     calls = _of_scalars, _of_narrow_dtypes, _of_arrays, _of_millions
     return jobs + [partial(call, method) for method in ("integers", *METHODS) for call in calls]
 

@@ -57,11 +57,15 @@ def next_key(generator: Any, block: Block | None, target: Array | None = None) -
 
 
 def numpys_key(generator: Any) -> tuple[int, int]:
-    bits = generator.bit_generator
+    """For a `Generator` or a `RandomState`."""
+    bits = generator._bit_generator
     kind = type(bits)
     if kind.__name__ in _GIVE_64_BITS and kind.__module__.startswith("numpy."):  # much quicker
         words = bits.random_raw(2)  # one call, so that no other thread's draw comes between
+    elif kind is np.random.MT19937:
+        a, b, c, d = bits.random_raw(4).tolist()
+        return a << 32 | b, c << 32 | d
     else:
-        words = np.random.Generator.integers(generator, 2**64, size=2, dtype="uint64")
+        words = np.random.Generator(bits).integers(2**64, size=2, dtype="uint64")
     seed, stream = words.tolist()
     return seed, stream

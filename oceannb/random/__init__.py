@@ -1,4 +1,6 @@
-"""A stand-in for NumPy's random generator, and single elements of the random streams.
+"""Stand-ins for NumPy's random generators, and single elements of the random streams.
+
+It also has `np.random`'s functions, such as `seed`, `rand` and `choice`, on NumPy's global state.
 
 The functions of single elements work in Python, and in your own Numba and CUDA code. Each equals
 element `index` of the bulk fill with that seed and stream, so a `prange` loop or a kernel that
@@ -14,10 +16,21 @@ from .stream_ids import stream_id
 
 if _typing.TYPE_CHECKING:
     from .elements import at, bits_at, fill_at, normal64_at, normal_at, uniform64_at, uniform_at
+    from .legacy import RandomState
     from .streams import fold
+
+_FUNCTIONS = """
+    beta binomial bytes chisquare choice dirichlet exponential f gamma geometric get_bit_generator
+    get_state gumbel hypergeometric laplace logistic lognormal logseries multinomial
+    multivariate_normal negative_binomial noncentral_chisquare noncentral_f normal pareto
+    permutation poisson power rand randint randn random random_integers random_sample ranf rayleigh
+    sample seed set_bit_generator set_state shuffle standard_cauchy standard_exponential
+    standard_gamma standard_normal standard_t triangular uniform vonmises wald weibull zipf
+""".split()  # noqa: SIM905
 
 __all__ = [
     "Generator",
+    "RandomState",
     "at",
     "bits_at",
     "default_rng",
@@ -31,13 +44,19 @@ __all__ = [
 ]
 
 
+__all__ += _FUNCTIONS
+
+
 def __dir__() -> list[str]:
     return __all__
 
 
 def __getattr__(name: str) -> _typing.Any:
-    # These work in users' own kernels, so they need Numba, which is slow to import.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = _importlib.import_module(f"{__name__}.{'streams' if name == 'fold' else 'elements'}")
-    return globals().setdefault(name, getattr(module, name))
+    # They are imported late. The functions of single elements need Numba, which is slow to import.
+    others = {"RandomState": "legacy", "fold": "streams"}
+    module = "functions" if name in _FUNCTIONS else others.get(name, "elements")
+    return globals().setdefault(
+        name, getattr(_importlib.import_module(f"{__name__}.{module}"), name)
+    )

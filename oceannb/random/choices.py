@@ -20,7 +20,7 @@ from ..engine.keys import numpys_key
 from ..engine.recipes import fill
 from ..engine.sources import as_ndarray
 from .drawing import draw
-from .methods import INSTALLED, work_of
+from .methods import function_for, work_of
 
 
 def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
@@ -159,7 +159,7 @@ def _race(generator: Any, weights: np.ndarray, wanted: int) -> np.ndarray:
     runners = weights.nonzero()[0]
     if runners.size < wanted:
         raise ValueError("Fewer non-zero entries in p than size")
-    times = INSTALLED["standard_exponential"].function(generator, runners.size)
+    times = function_for(generator, "standard_exponential")(generator, runners.size)
     times /= weights[runners] * 2.0**100  # so that even a subnormal weight's time is finite
     if wanted == 1:
         return runners[times.argmin(keepdims=True)]

@@ -1,12 +1,14 @@
 """The objects that each compiled method is given, since stored code can hold no address."""
 
+import functools
 import struct
+from inspect import Parameter, Signature
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import dtypes
-from ..core.builtins import NUMPY_API, held_offset
+from ..core.builtins import NUMPY_API, held_offset, offset_of
 from ..core.dtypes import DType, float32, float64, int64
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine import pending
@@ -15,7 +17,7 @@ from ..formulas.distributions import unit
 from ..formulas.formula import Formula, Sample
 from ..formulas.values import Value
 from . import samplers
-from .recipes import METHODS
+from .recipes import ROWS
 from .samplers import DRAWS, Sampler
 
 SLOTS = 8
@@ -23,7 +25,9 @@ SLOTS = 8
 
 # Were denormals flushed, or rounding directed, sums of these would show it.
 _PROBES = np.array([struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60])
-_LOCK = np.random.SFC64(0).lock
+_BITS = np.random.SFC64(0)
+_LOCK = _BITS.lock
+_STARRED = Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD
 
 
 class Known(NamedTuple):
@@ -35,8 +39,13 @@ class Known(NamedTuple):
     slots: np.ndarray  # the slot that each goes to
     defaults: tuple[Any, ...]  # of the slots
     own: tuple[Any, ...]  # what its family needs, from a function below
+    bitgen_offset: Any  # of the generator's own `bitgen_t`
+    lock_offset: Any
+    is_legacy: Any  # 1 for `RandomState`, which takes fewer kinds of argument
+    takes_sizes: Any  # 1 if the arguments are the result's sizes, as in `rand`
     pending: list[Any] = pending.spans
-    source_offset: Any = np.int64(np.random.Generator.__basicsize__)  # of the first of `__slots__`
+    acquire: Any = "acquire"
+    release: Any = "release"
     lock_type: Any = type(_LOCK)
     held_offset: Any = np.int64(held_offset(_LOCK))
     probes: Any = _PROBES
@@ -61,18 +70,6 @@ class Known(NamedTuple):
     exception: Any = Exception
 
 
-def known_for(name: str, plain: Any, owner: type, defaults: dict[str, Any]) -> Known:
-    """`defaults` has each of the method's named parameters."""
-    values: dict[int, Any] = {}
-    if name in _FAMILIES:
-        slots, own = list(range(len(defaults))), _FAMILIES[name]()
-    else:
-        slots, values, own = _for_elements(name, defaults)
-    values |= dict(zip(slots, defaults.values(), strict=True))
-    in_slots = tuple(map(values.get, range(SLOTS)))
-    return Known(plain, owner, tuple(defaults), np.array(slots), in_slots, own)
-
-
 # The first three slots hold the distribution's parameters.
 SIZE_SLOT, DTYPE_SLOT, OUT_SLOT, ENDPOINT_SLOT, _IGNORED = range(3, 8)
 _SLOTS = {
@@ -82,6 +79,44 @@ _SLOTS = {
     "endpoint": ENDPOINT_SLOT,
     "method": _IGNORED,
 }
+# The slots that a kernel reads, and `RandomState`'s method has no parameter for: `axis`, or bounds.
+_LEGACY_VALUES: dict[str, dict[int, Any]] = {
+    "choice": {4: 0},
+    "permutation": {1: 0},
+    "shuffle": {1: 0},
+    "tomaxint": {0: 0, 1: 2**63 - 1, DTYPE_SLOT: int},
+}
+
+
+def known_for(name: str, like: str, plain: Any, owner: type, signature: Signature) -> Known:
+    """For a method that is drawn as the generator's method `like`, by NumPy's class `owner`."""
+    parameters = list(signature.parameters.values())[1:]
+    # That of a required parameter is a class, which every kernel declines.
+    defaults = {p.name: p.default for p in parameters if p.kind not in _STARRED}
+    is_legacy = owner is not tuple and not issubclass(owner, np.random.Generator)
+    values: dict[int, Any] = {}
+    if like in _FAMILIES:
+        slots, own = list(range(len(defaults))), _FAMILIES[like]()
+    else:
+        slots, values, own = _for_elements(like, defaults)
+    if name == "randint":
+        del own[0][None]  # which NumPy refuses
+    values |= _LEGACY_VALUES.get(name, {}) if is_legacy else {}
+    values |= dict(zip(slots, defaults.values(), strict=True))
+    in_slots = tuple(map(values.get, range(SLOTS)))
+    takes_sizes = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+    bitgen, lock, legacy, sizes = map(np.int64, (*_offsets_in(owner), is_legacy, takes_sizes))
+    names = tuple(defaults)
+    return Known(plain, owner, names, np.array(slots), in_slots, own, bitgen, lock, legacy, sizes)
+
+
+@functools.cache
+def _offsets_in(owner: type) -> tuple[int, int]:
+    """Of the `bitgen_t` and the lock, which both of NumPy's classes keep among their C fields."""
+    if owner is tuple:
+        return 0, 0
+    generator = owner(_BITS)
+    return offset_of(_BITS.ctypes.state_address, generator), offset_of(id(_LOCK), generator)
 
 
 def _unit(sample: Sample, dtype: DType) -> Value:
@@ -104,8 +139,8 @@ def _for_elements(name: str, defaults: dict[str, Any]) -> tuple[list[int], dict[
             tables = [samplers.of_integers(dtype, endpoint).table for endpoint in (False, True)]
             kinds |= dict.fromkeys((dtype, dtype.type, dtype.name), (*tables, True))
         kinds |= {None: kinds[int64], int: (*kinds[int64][:2], False)}
-        return slots, {}, (kinds,)
-    row = _UNIT if name == "random" else METHODS[name]
+        return slots, {ENDPOINT_SLOT: False}, (kinds,)
+    row = _UNIT if name == "random" else ROWS[name]
     usual = int64 if row.gives is Gives.COUNTS else float64
     for dtype in (usual, float32) if "dtype" in defaults else (usual,):
         table = samplers.of_distribution(row, dtype).table

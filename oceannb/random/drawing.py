@@ -16,7 +16,7 @@ from ..engine.arrays import locate
 from ..engine.recipes import fill
 from ..torch import gathered
 from . import nonfinite
-from .recipes import METHODS, recipe_of
+from .recipes import ROWS, recipe_of
 
 
 class Placement(TypedDict, total=False):
@@ -37,7 +37,7 @@ def draw(generator: Any, method: str, size: Any, placement: Any, *given: Any) ->
     if unknown := placement.keys() - Placement.__optional_keys__:
         raise TypeError(f"{method}() got an unexpected keyword argument {min(unknown)!r}")
     parameters = list(map(_unmasked, given))
-    gives_integers = method == "integers" or METHODS[method].gives is Gives.COUNTS
+    gives_integers = method == "integers" or ROWS[method].gives is Gives.COUNTS
     default = dtypes.int64 if gives_integers else dtypes.float64
     try:
         recipe = recipe_of(method, *parameters)
@@ -50,6 +50,18 @@ def draw(generator: Any, method: str, size: Any, placement: Any, *given: Any) ->
     shapes = [shape for shape in map(np.shape, parameters) if shape]
     write = functools.partial(nonfinite.write, generator, method, parameters)
     return _placed(write, shapes, default, size, **placement)
+
+
+def draw_integers(
+    generator: Any, low: Any, high: Any, size: Any, dtype: Any, endpoint: Any, placement: Any
+) -> Any:
+    if isinstance(dtype, str | np.dtype) and str(dtype)[0] == ">":
+        raise ValueError("Providing a dtype with a non-native byteorder is not supported")
+    placement = placement if dtype is None else {"dtype": dtype, **placement}
+    result = draw(generator, "integers", size, placement, low, high, endpoint)
+    if not isinstance(result, int) or dtype is int or dtype is bool:
+        return result
+    return as_dtype(dtype, dtypes.int64).type(result)
 
 
 def _unmasked(given: Any) -> Any:

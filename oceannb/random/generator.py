@@ -4,12 +4,12 @@
 from typing import Any, Self, Unpack
 
 import numpy as np
-from numpy.random import default_rng as numpys_default_rng  # a program may rebind NumPy's to ours
 
-from ..core.dtypes import as_dtype, int64
 from . import choices, methods, vectors
-from .copying import attributes_of, restore_attributes
-from .drawing import Placement, draw
+from .copying import restore_attributes
+from .drawing import Placement, draw, draw_integers
+
+numpys_default_rng = np.random.default_rng  # `patch_numpy`, or a program, may rebind that name
 
 
 def default_rng(seed: Any = None) -> "Generator":
@@ -36,13 +36,9 @@ class Generator(np.random.Generator):
     """
 
     __module__ = "oceannb.random"
-    __slots__ = ("__dict__", "__weakref__", "_source")
 
-    def __init__(self, bit_generator: np.random.BitGenerator) -> None:
-        super().__init__(bit_generator)
-        lock = bit_generator.lock
-        # Compiled methods take their keys through these.
-        self._source = bit_generator.capsule, lock, lock.acquire, lock.release, bit_generator
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}, of oceannb"
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = self.__getstate__()
@@ -58,7 +54,7 @@ class Generator(np.random.Generator):
         return generator
 
     def __getstate__(self) -> Any:
-        return attributes_of(self)
+        return object.__getstate__(self)
 
     def __setstate__(self, state: Any) -> None:
         restore_attributes(self, state)
@@ -77,13 +73,7 @@ class Generator(np.random.Generator):
         **placement: Any,
     ) -> Any:
         """As `Filler.uniform`, on an integer dtype."""
-        if isinstance(dtype, str | np.dtype) and str(dtype)[0] == ">":
-            raise ValueError("Providing a dtype with a non-native byteorder is not supported")
-        placement = placement if dtype is None else {"dtype": dtype, **placement}
-        result = draw(self, "integers", size, placement, low, high, endpoint)
-        if not isinstance(result, int) or dtype is int or dtype is bool:
-            return result
-        return as_dtype(dtype, int64).type(result)
+        return draw_integers(self, low, high, size, dtype, endpoint, placement)
 
     def standard_normal(
         self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any
@@ -304,4 +294,4 @@ class Generator(np.random.Generator):
         return choices.permuted(self, x, axis, out)
 
 
-methods.install(Generator)
+methods.install(Generator, methods.INSTALLED, {name: name for name in methods.COMPILED_NAMES})

@@ -14,6 +14,8 @@ from ..core.builtins import new_method
 from ..core.entry import entry, untraced
 from .recipes import METHODS
 
+_HAS_GIL = "free-threading" not in sys.version  # taking a key in a kernel relies on it
+
 # The module of each kernel that serves one method, which it is named after.
 _MODULES = {
     **dict.fromkeys(("permutation", "shuffle", "permuted"), "shuffles"),
@@ -21,23 +23,31 @@ _MODULES = {
     "choice": "choices",
 }
 
+COMPILED_NAMES = (*METHODS, "integers", *_MODULES)
+
 INSTALLED: dict[str, "Method"] = {}
+LEGACY: dict[str, "Method"] = {}
+"""The methods of `Generator`, and those of `RandomState`."""
 
 
 class Method:
-    """What a built-in method calls at first. Later, its kernel finds its constants here."""
+    """What a built-in method calls at first. Later, its kernel finds its constants here.
 
-    __slots__ = ("builtin", "definition", "kept", "name", "owner", "plain", "table")
+    `like` is the generator's method whose kernel and samplers it uses. It serves any instance of
+    `owner`, and `plain` is the Python method, which gets all that the kernel declines.
+    """
 
-    def __init__(self, name: str, owner: type, plain: Callable[..., Any]) -> None:
-        self.name, self.owner, self.plain = name, owner, plain
+    __slots__ = ("builtin", "definition", "kept", "like", "name", "owner", "plain", "table")
+
+    def __init__(self, name: str, like: str, owner: type, plain: Callable[..., Any]) -> None:
+        self.name, self.like, self.owner, self.plain = name, like, owner, plain
         self.table: np.ndarray | None = None
         self.builtin, self.definition = new_method(name, _documentation(plain), self)
 
     @property
     def function(self) -> Callable[..., Any]:
         """The method, past any subclass's. It takes the generator first."""
-        return self.builtin.__func__
+        return self.builtin.__func__ if _HAS_GIL or self.owner is tuple else self.plain
 
     @untraced
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -52,19 +62,13 @@ class Method:
             from .constants import known_for  # which imports llvmlite
             from .samplers import COMPILED
 
-            loading, module = on_cpu("loading"), _MODULES.get(self.name, "elementwise")
-            body = self.name if self.name in _MODULES else module
+            loading, module = on_cpu("loading"), _MODULES.get(self.like, "elementwise")
+            body = self.like if self.like in _MODULES else module
             kernel = loading.load("calls.method", module, body, package=COMPILED)
-            defaults = _defaults(INSTALLED[self.name].plain)
-            self.kept = known_for(self.name, self.plain, self.owner, defaults)
+            signature = inspect.signature(self.plain)
+            self.kept = known_for(self.name, self.like, self.plain, self.owner, signature)
             self.table = loading.table_of(self.kept)
             self.definition.address = kernel.address
-
-
-def _defaults(plain: Callable[..., Any]) -> dict[str, Any]:
-    """Of the named parameters. That of a required one is a class, which every kernel declines."""
-    parameters = list(inspect.signature(plain).parameters.values())[1:]
-    return {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
 
 
 def _documentation(plain: Callable[..., Any]) -> str:
@@ -74,21 +78,27 @@ def _documentation(plain: Callable[..., Any]) -> str:
     return f"{plain.__name__}{bare}\n--\n\n{inspect.getdoc(plain)}"
 
 
-def install(owner: type) -> None:
-    has_gil = "free-threading" not in sys.version  # the kernels rely on it
-    for name in (*METHODS, "integers", *_MODULES):
-        INSTALLED[name] = Method(name, owner, vars(owner)[name])
-        if has_gil:
-            setattr(owner, name, INSTALLED[name].builtin)
+def install(ours: type, installed: dict[str, Method], likes: dict[str, str]) -> None:
+    """Replaces the named methods of a subclass of NumPy's."""
+    for name, like in likes.items():
+        installed[name] = Method(name, like, ours.__mro__[1], vars(ours)[name])
+        if _HAS_GIL:
+            setattr(ours, name, installed[name].builtin)
+
+
+def function_for(generator: Any, name: str) -> Callable[..., Any]:
+    """Our method that both classes have, even if the generator is one of NumPy's own."""
+    return (INSTALLED if isinstance(generator, np.random.Generator) else LEGACY)[name].function
 
 
 @functools.cache
 def work_of(name: str) -> Callable[..., Any]:
     """A method's kernel, for its Python method. It takes a key, then checked, dense arguments."""
 
+    @functools.wraps(INSTALLED[name].plain)
     def too_large(*args: Any, **kwargs: Any) -> None:
         raise MemoryError(f"there is no room for the result of {name}")
 
-    method = Method(name, tuple, too_large)
+    method = Method(name, name, tuple, too_large)
     method.compile()
     return method.function

@@ -15,7 +15,7 @@ from ..engine.calls import copy_view
 from ..engine.recipes import fill
 from ..engine.sources import read_source, snapshot_of
 from ..tensors.tensor import wrap
-from .recipes import METHODS, recipe_of
+from .recipes import ROWS, recipe_of
 
 # For these, such an element depends on the sign of its draw. All others are the same every time.
 _SHIFTED = ("normal", "laplace", "logistic", "gumbel", "lognormal")
@@ -24,7 +24,7 @@ _SHAPES = ("shape", "df", "dfnum")
 
 
 def applies(method: str, parameters: Sequence[Any]) -> bool:
-    if method == "integers" or any(parameter.is_whole for parameter in METHODS[method].parameters):
+    if method == "integers" or any(parameter.is_whole for parameter in ROWS[method].parameters):
         return False
     return not all(np.isfinite(own_values(_read(x))).all() for x in parameters)
 
@@ -41,7 +41,7 @@ def write(
     check_target(view_of(target))
     arrays = [block_of(_read(x), target.shape, block).as_ndarray() for x in parameters]
     is_odd = ~np.all([np.isfinite(x) for x in arrays], axis=0)
-    pairs = list(zip(arrays, METHODS[method].parameters, strict=False))
+    pairs = list(zip(arrays, ROWS[method].parameters, strict=False))
 
     asked = [x[is_odd] + (x[is_odd] > 0) * (p.name in _SHAPES) for x, p in pairs]
     numpys = getattr(np.random.Generator(np.random.PCG64(0)), method)(*asked)  # or its error

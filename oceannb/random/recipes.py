@@ -71,11 +71,19 @@ METHODS["random"] = METHODS["uniform"] = Distribution(
 )
 
 
+_URN = METHODS["hypergeometric"]
+_good, _bad, _drawn = (p._replace(most=5 * 10**14) for p in _URN.parameters)
+ROWS = METHODS | {
+    "legacy hypergeometric": replace(_URN, parameters=(_good, _bad, _drawn._replace(least=1)))
+}
+"""With the row of `RandomState`'s that differs: it takes larger urns, and no empty sample."""
+
+
 def recipe_of(method: str, *given: Any) -> Recipe:
     """Parameters that the method lacks have their defaults."""
     if method == "integers":
         return _integers(*given)
-    row = METHODS[method]
+    row = ROWS[method]
     values = [*given, *[parameter.default for parameter in row.parameters[len(given) :]]]
     for number, parameter in enumerate(row.parameters):
         if parameter.is_whole and type(values[number]) is not int:

@@ -15,7 +15,7 @@ from ..distributions.parameters import Parameter, checked
 from ..distributions.table import DISTRIBUTIONS
 from ..engine.keys import numpys_key
 from ..engine.sources import as_ndarray
-from .methods import work_of
+from .methods import function_for, work_of
 from .recipes import without_fractions
 
 _MOST_ITEMS = {"marginals": 10**9 - 1, "count": 10**15}
@@ -116,7 +116,8 @@ def multivariate_normal(
         raise ValueError(complaint)
     if not is_valid and check_valid == "warn":
         warnings.warn(complaint, RuntimeWarning, stacklevel=4)
-    normals = generator.standard_normal((math.prod(shape[:-1]), centre.size))
+    rows = math.prod(shape[:-1])
+    normals = function_for(generator, "standard_normal")(generator, (rows, centre.size))
     return (centre + normals @ factor.T).reshape(shape)
 
 

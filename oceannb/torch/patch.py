@@ -3,24 +3,11 @@
 import contextlib
 import threading
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 from ..core import forks
+from ..core.patches import Patch
 from . import dispatch, plain, quick, sampling, sharded
-
-
-class Patch:
-    """What `patch_torch` returns."""
-
-    def close(self) -> None:
-        """End this patch. torch is as it was once all that are open have ended."""
-        turn_off(self)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def patch_torch() -> Patch:
@@ -30,7 +17,7 @@ def patch_torch() -> Patch:
     Each operation takes its seed and stream from its `generator=`, or else from its device's
     default generator. A `DTensor` gets its shard of the values that one process would draw.
     """
-    patch = Patch()
+    patch = Patch(turn_off)
     turn_on(patch)
     return patch
 

@@ -41,7 +41,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
 
 
-def _same_shape(actual, desired, *_, **__):
+def same_shape(actual, desired, *_, **__):
     assert np.shape(desired) in (np.shape(actual), ())
 
 
@@ -55,4 +55,4 @@ def _our_default(request, monkeypatch):
 def _by_shape(request, monkeypatch):
     if _name(request.node) in BY_VALUE:
         for comparison in COMPARISONS.split():
-            monkeypatch.setattr(request.module, comparison, _same_shape, raising=False)
+            monkeypatch.setattr(request.module, comparison, same_shape, raising=False)

@@ -11,7 +11,7 @@ from ...backends.cpu.kernels.compiler import subroutine
 from ...backends.cpu.kernels.intrinsics import peek, peek_real, poke, reader, scratch
 from ...backends.words import ARGUMENTS, SEED, STREAM, WORD
 from ...core.shapes import MAX_DIMENSIONS
-from ..constants import SLOTS, Known
+from ..constants import SIZE_SLOT, SLOTS, Known
 from ..methods import Method
 
 DECLINED = -1
@@ -90,7 +90,7 @@ def _is_ready(call: Call) -> bool:
         return False
     subnormal, one, nudge = peek_real(probes, 0), peek_real(probes, 1), peek_real(probes, 2)
     is_default_mode = subnormal + subnormal > 0 and one + nudge == one - nudge
-    has_source = peek(call.generator + known.source_offset, 0) != 0
+    has_source = peek(call.generator + known.bitgen_offset, 1) != 0
     return is_default_mode and has_source and c.size_of(known.pending) == 0
 
 
@@ -98,10 +98,16 @@ def _is_ready(call: Call) -> bool:
 def _is_bound(call: Call, arguments: int, count: int, keywords: int) -> bool:
     known = known_of(call)
     slots, named = c.data_of(known.slots), c.size_of(known.names)
-    if count - 1 > named:
-        return False
     for k in range(SLOTS):
         poke(call.slots, k, c.tuple_item(known.defaults, k))
+    if known.takes_sizes and count > 1:
+        sizes = 0 if keywords else owned(call, c.new_tuple(count - 1))
+        for k in range(1, count if sizes else 0):
+            c.give_item(sizes, k - 1, c.retained(peek(arguments, k)))
+        poke(call.slots, SIZE_SLOT, sizes)
+        return sizes != 0
+    if count - 1 > named:
+        return False
     for k in range(1, count):
         poke(call.slots, peek(slots, k - 1), peek(arguments, k))
     for k in range(c.size_of(keywords) if keywords else 0):
@@ -146,16 +152,16 @@ def took_key(call: Call) -> bool:
         seed = c.low_bits(c.tuple_item(call.generator, 0))
         stream = c.low_bits(c.tuple_item(call.generator, 1))
     else:
-        # Another thread may replace the source while this one waits for the lock.
-        source = owned(call, c.retained(peek(call.generator + known.source_offset, 0)))
+        # Another thread may give the generator another lock while this one waits.
+        lock, arguments = peek(call.generator + known.lock_offset, 0), _reserve_few()
+        poke(arguments, 0, owned(call, c.retained(lock)))
         # No other thread can take a free lock while this one keeps the GIL. Taking it here would
         # be a third of a single value's time.
-        lock = c.tuple_item(source, 1)
         is_free = c.type_of(lock) == known.lock_type and peek(lock + known.held_offset, 0) == 0
-        if not (is_free or owned(call, c.call(c.tuple_item(source, 2), 0, 0, 0))):
+        if not (is_free or owned(call, c.call_method(known.acquire, arguments, 1, 0))):
             return False
-        seed, stream = c.two_draws(c.tuple_item(source, 0))
-        if not (is_free or owned(call, c.call(c.tuple_item(source, 3), 0, 0, 0))):
+        seed, stream = c.two_draws(call.generator + known.bitgen_offset)
+        if not (is_free or owned(call, c.call_method(known.release, arguments, 1, 0))):
             return False
     poke(call.words, SEED, seed)
     poke(call.words, STREAM, stream)

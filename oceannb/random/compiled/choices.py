@@ -38,7 +38,7 @@ def choice(call: Call) -> int:
         return DECLINED
     is_integer, population = calls.read_integer(call, a)
     items = 0 if is_integer else calls.as_array(call, a)
-    if items and c.rank_of(items):
+    if items and c.rank_of(items) and not (known.is_legacy and c.rank_of(items) > 1):
         population = peek(c.shape_of(items), 0)
     elif not is_integer:
         return DECLINED

@@ -37,6 +37,8 @@ def dirichlet(call: Call) -> int:
     flags = flags_of(calls.own_sampler(call, OF_LOGARITHMS), words, 1, width) if alpha else -1
     for k in range(0 if flags & 1 else width):
         unit = min(max(unit, peek_real(alpha, k)), 1.0)
+        if known.is_legacy and peek_real(alpha, k) == 0:
+            return DECLINED
     result = _new_rows(call, width, known.real_dtype) if unit else 0
     if not result:
         return DECLINED
@@ -91,6 +93,8 @@ def multinomial(call: Call) -> int:
     if not (pvals and c.rank_of(pvals) and calls.read_size(call, size)):
         return DECLINED
     rank, may_grow = c.rank_of(pvals) - 1, size == known.none
+    if known.is_legacy and (n != 0 or rank > 0):
+        return DECLINED
     if n and not calls.broadcasts(call, c.shape_of(n), c.rank_of(n), may_grow):
         return DECLINED
     if not calls.broadcasts(call, c.shape_of(pvals), rank, may_grow):

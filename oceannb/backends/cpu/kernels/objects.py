@@ -73,6 +73,9 @@ dict_item = _c_function("pointer", "PyDict_GetItemWithError", "pointer", "pointe
 """A borrowed reference, so only for a dictionary that never changes."""
 as_float = _c_function("double", "PyFloat_AsDouble", "pointer")
 call = _c_function("pointer", "PyObject_Vectorcall", "pointer", "pointer", "long", "pointer")
+call_method = _c_function(
+    "pointer", "PyObject_VectorcallMethod", "pointer", "pointer", "long", "pointer"
+)
 give_item = _c_function("int", "PyTuple_SetItem", "pointer", "long", "pointer")
 set_item = _c_function("int", "PyObject_SetItem", "pointer", "pointer", "pointer")
 new_float = _c_function("pointer", "PyFloat_FromDouble", "double")
@@ -142,10 +145,9 @@ def new_scalar(api: int, address: int, dtype: int) -> int:
 
 
 @subroutine
-def two_draws(capsule: int) -> tuple[int, int]:
-    """Of a bit generator, whose `bitgen_t` starts with a state and its `next_uint64`."""
-    fields = _opened(capsule)
-    state, function = peek(fields, 0), peek(fields, 1)
+def two_draws(bitgen: int) -> tuple[int, int]:
+    """Of NumPy's `bitgen_t`, which starts with a state and its `next_uint64`."""
+    state, function = peek(bitgen, 0), peek(bitgen, 1)
     return _next_uint64(function, state), _next_uint64(function, state)
 
 

@@ -1,0 +1,185 @@
+"""`RandomState`, which stands in for NumPy's legacy generator.
+
+Its methods are other spellings of `Generator`'s. None calls another through `self`, since the
+module's functions give them NumPy's own global instance.
+"""
+# mypy: disable-error-code="override"
+
+import functools
+import inspect
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.random.bit_generator import BitGenerator
+
+from ..core.builtins import as_method
+from ..engine.sources import as_ndarray
+from . import choices, methods, vectors
+from .copying import restore_attributes
+from .drawing import draw, draw_integers
+from .methods import INSTALLED, LEGACY
+from .recipes import METHODS
+
+NumPysRandomState: Any = np.random.RandomState  # `patch_numpy` rebinds that name
+
+
+class RandomState(NumPysRandomState):
+    """NumPy's `RandomState`, with its distributions drawn by oceannb.
+
+    The methods have NumPy's arguments, results and exception types, but other values: those of
+    `Generator` on the same bit generator, which is the only state.
+
+    >>> RandomState(1).randint(3, 4, 2).tolist()
+    [3, 3]
+    """
+
+    __module__ = "oceannb.random"
+    __slots__ = ()  # so that `patch_numpy` can give this class to NumPy's global instance
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}, of oceannb"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self)._with_bit_generator, (self._bit_generator,), self.__getstate__()
+
+    @classmethod
+    def _with_bit_generator(cls, bit_generator: BitGenerator) -> Self:
+        """Pickles name this. It skips a subclass's constructor, as copying any object does."""
+        generator = cls.__new__(cls)
+        NumPysRandomState.__init__(generator, bit_generator)
+        return generator
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = object.__getstate__(self) if type(self) is not RandomState else None
+        return self.get_state(legacy=False) | ({"attributes": attributes} if attributes else {})
+
+    def __setstate__(self, state: Any) -> None:
+        self.set_state(state)
+        if isinstance(state, dict):
+            restore_attributes(self, state.get("attributes"))
+
+    def rand(self, *args: Any) -> Any:
+        """`random_sample`, with the sizes as arguments."""
+        return draw(self, "random", args or None, {})
+
+    def randn(self, *args: Any) -> Any:
+        """`standard_normal`, with the sizes as arguments."""
+        return draw(self, "standard_normal", args or None, {})
+
+    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
+        """As `Generator.integers`. By default, a single value is Python's own integer."""
+        if dtype is None:
+            raise TypeError("randint needs an integer or bool dtype, not None")
+        if isinstance(dtype, str | np.dtype) and str(dtype).startswith(">"):
+            complaint = "a dtype with a non-native byteorder is not supported; the result is native"
+            warnings.warn(complaint, DeprecationWarning, stacklevel=2)
+            dtype = np.dtype(dtype).newbyteorder()
+        return draw_integers(self, low, high, size, dtype, False, {})
+
+    def random_integers(self, low: Any, high: Any = None, size: Any = None) -> Any:
+        """From `low` to `high` inclusive, or from 1 to `low`. NumPy has deprecated it."""
+        low, high = (1, low) if high is None else (low, high)
+        advice = f"This function is deprecated. Please call randint({low}, {high} + 1) instead"
+        warnings.warn(advice, DeprecationWarning, stacklevel=2)
+        return LEGACY["randint"].function(self, low, int(high) + 1, size, np.int64)
+
+    def tomaxint(self, size: Any = None) -> Any:
+        """`randint(2**63 - 1)`."""
+        return draw_integers(self, 0, 2**63 - 1, size, int, False, {})
+
+    def bytes(self, length: Any) -> Any:
+        """The first bytes of `randint`'s uint32 values."""
+        length = operator.index(length)
+        words = LEGACY["randint"].function(self, 2**32, None, (length + 3) // 4, np.uint32)
+        return words.tobytes()[:length]
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        """As `Generator.uniform`. Where `low` is above `high`, it is `-uniform(-low, -high)`."""
+        lows, highs = as_ndarray(low), as_ndarray(high)
+        are_numbers = lows.dtype.kind in "biuf" and highs.dtype.kind in "biuf"
+        if not (are_numbers and (lows > highs).any()):
+            return draw(self, "uniform", size, {}, low, high)
+        signs = np.where(lows > highs, -1.0, 1.0)
+        drawn = draw(self, "uniform", size, {}, signs * lows, signs * highs)
+        if isinstance(drawn, float):
+            return -drawn
+        return np.multiply(drawn, signs, out=drawn)
+
+    def hypergeometric(self, ngood: Any, nbad: Any, nsample: Any, size: Any = None) -> Any:
+        """As `Generator.hypergeometric`, for at least one draw from up to 5e14 of each kind."""
+        return draw(self, "legacy hypergeometric", size, {}, ngood, nbad, nsample)
+
+    def dirichlet(self, alpha: Any, size: Any = None) -> Any:
+        """As `Generator.dirichlet`, but no `alpha` may be 0."""
+        len(alpha)  # a single number is a TypeError
+        if (as_ndarray(alpha) == 0).any():
+            raise ValueError("alpha must be positive, not 0")
+        return vectors.dirichlet(self, alpha, size)
+
+    def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
+        """As `Generator.multinomial`, for one `n` and one row of chances."""
+        if np.ndim(n):
+            raise TypeError(f"n must be one integer, but has shape {np.shape(n)}")
+        if np.ndim(pvals) != 1:
+            error = ValueError if np.ndim(pvals) else TypeError
+            raise error(f"pvals must be a 1-d sequence, but has shape {np.shape(pvals)}")
+        if not len(pvals):  # NumPy allows rows of no categories
+            return vectors.multinomial(self, n, [1.0], size)[..., :0].copy()
+        return vectors.multinomial(self, n, pvals, size)
+
+    def multivariate_normal(
+        self, mean: Any, cov: Any, size: Any = None, check_valid: str = "warn", tol: float = 1e-8
+    ) -> Any:
+        """As `Generator.multivariate_normal`."""
+        return vectors.multivariate_normal(self, mean, cov, size, check_valid, tol, "svd")
+
+    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+        """As `Generator.choice`, from a one-dimensional `a`."""
+        items = as_ndarray(a)
+        if items.ndim > 1:
+            raise ValueError(f"a must be 1-dimensional, but has shape {items.shape}")
+        return choices.choice(self, items if items.ndim else a, size, replace, p, 0)
+
+    def permutation(self, x: Any) -> Any:
+        """As `Generator.permutation`, along the first axis."""
+        return choices.permutation(self, x, 0)
+
+    def shuffle(self, x: Any) -> None:
+        """As `Generator.shuffle`, along the first axis."""
+        choices.shuffle(self, x, 0)
+
+
+def _spelling_of(like: str, name: str) -> Callable[..., Any]:
+    """A method that takes the parameters of the generator's, up to `size`."""
+    parameters = list(inspect.signature(INSTALLED[like].plain).parameters.values())
+    names = [parameter.name for parameter in parameters]
+    signature = inspect.Signature(parameters[: names.index("size") + 1])
+
+    def method(*args: Any, **kwargs: Any) -> Any:
+        try:
+            call = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{name}(): {error}") from None
+        call.apply_defaults()
+        generator, *given, size = call.args
+        return draw(generator, like, size, {}, *given)
+
+    method.__signature__ = signature  # type: ignore[attr-defined]
+    method.__name__, method.__doc__ = name, f"As `Generator.{like}`."
+    return method
+
+
+# The generator's method that each compiled one is drawn as.
+_LIKES = {name: name for name in METHODS} | {"random_sample": "random"}
+for _name in _LIKES.keys() - vars(RandomState).keys():
+    setattr(RandomState, _name, _spelling_of(_LIKES[_name], _name))
+_LIKES |= {name: name for name in ("choice", "permutation", "shuffle", "dirichlet", "multinomial")}
+_LIKES |= {"rand": "random", "randn": "standard_normal", "hypergeometric": "legacy hypergeometric"}
+_LIKES |= {"randint": "integers", "tomaxint": "integers"}
+methods.install(RandomState, LEGACY, _LIKES)
+# A built-in's signature is text, which cannot give `int` as a default. A `partial` can tell it.
+_randint = functools.partial(LEGACY["randint"].function)
+RandomState.randint = as_method(functools.update_wrapper(_randint, LEGACY["randint"].plain))  # type: ignore[method-assign]

@@ -1,0 +1,129 @@
+"""`patch_numpy`: NumPy's random numbers, drawn by oceannb."""
+
+import abc
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import mtrand
+
+from ..core import forks
+from ..core.builtins import keep_for_ever, set_class
+from ..core.patches import Patch
+from .functions import DRAWS, GLOBAL_STATE
+from .generator import default_rng, numpys_default_rng
+from .legacy import NumPysRandomState, RandomState
+
+_patches: set[object] = set()
+_replaced: dict[tuple[Any, str], Any] = {}  # by module and name, what the patch has taken out
+
+
+def patch_numpy() -> Patch:
+    """Draw NumPy's random numbers with oceannb, in every thread, with NumPy's meanings.
+
+    That lasts until the `with` block ends, or the result's `close()` is called. Patches nest.
+    It covers the functions of `np.random`, whatever uses NumPy's global state, and the generators
+    that `np.random.default_rng` and `np.random.RandomState` make meanwhile.
+    """
+    patch = Patch(_turn_off)
+    with forks.state:
+        _install()
+        _patches.add(patch)
+    return patch
+
+
+def _turn_off(patch: object) -> None:
+    with forks.state:
+        _patches.discard(patch)
+        if not _patches:
+            _uninstall()
+
+
+def _install() -> None:
+    """Harmless if repeated, as is `_uninstall`, so that an interrupted one can be finished."""
+    # SciPy keeps the global instance, and networkx knows it by its identity. So it stays.
+    set_class(GLOBAL_STATE, RandomState)
+    for function in _FUNCTIONS.values():
+        function.call(function.ours)
+    for name, stand_in in (_FUNCTIONS | {"RandomState": PatchedRandomState}).items():
+        for module in (np.random, mtrand):
+            if hasattr(module, name):
+                _replaced.setdefault((module, name), getattr(module, name))
+                setattr(module, name, stand_in)
+
+
+def _uninstall() -> None:
+    for (module, name), original in _replaced.items():
+        setattr(module, name, original)
+    _replaced.clear()
+    for function in _FUNCTIONS.values():
+        function.call(function.numpys)
+    set_class(GLOBAL_STATE, NumPysRandomState)
+
+
+class _Function(functools.partial[Any]):
+    """Stands for one of NumPy's functions. Whoever keeps it gets that again once the patch ends.
+
+    It is equal to NumPy's, so Numba, which looks functions up in a dictionary, takes either.
+    """
+
+    numpys: Callable[..., Any]
+    ours: Callable[..., Any]
+    __name__: str
+
+    @classmethod
+    def of(cls, numpys: Callable[..., Any], ours: Callable[..., Any]) -> "_Function":
+        function = cls(numpys)
+        functools.update_wrapper(function, numpys)
+        function.numpys, function.ours = numpys, ours
+        return function
+
+    def call(self, function: Callable[..., Any]) -> None:
+        """From now on. A `partial` is C, so it passes a call on far sooner than Python would."""
+        self.__setstate__((function, (), {}, vars(self)))  # type: ignore[attr-defined]
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other == self.numpys
+
+    def __hash__(self) -> int:
+        return hash(self.numpys)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As the function that it calls now."""
+        return functools.partial, (self.func,)
+
+
+def _default_rng(seed: Any = None) -> np.random.Generator:
+    """As in NumPy, a generator comes back as it is. So one from before the patch stays NumPy's."""
+    return seed if isinstance(seed, np.random.Generator) else default_rng(seed)
+
+
+_FUNCTIONS = {name: _Function.of(getattr(mtrand, name), ours) for name, ours in DRAWS.items()}
+_FUNCTIONS["default_rng"] = _Function.of(numpys_default_rng, _default_rng)
+
+
+class _ForBothKinds(abc.ABCMeta):
+    """Makes `PatchedRandomState` hold NumPy's instances too. Its subclasses are ordinary."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls is not PatchedRandomState:
+            return super().__call__(*args, **kwargs)
+        return (RandomState if _patches else NumPysRandomState)(*args, **kwargs)
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        if cls is not PatchedRandomState:
+            return type.__subclasscheck__(cls, other)
+        return issubclass(other, NumPysRandomState)
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return cls.__subclasscheck__(instance.__class__)
+
+
+class PatchedRandomState(RandomState, metaclass=_ForBothKinds):
+    """What `np.random.RandomState` names under the patch."""
+
+    __slots__ = ()
+
+
+keep_for_ever(RandomState)
