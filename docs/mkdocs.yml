@@ -7,6 +7,7 @@ theme:
 nav:
   - Overview: index.md
   - From NumPy's generator: numpy.md
+  - From np.random and RandomState: legacy.md
   - From torch's generator: torch.md
   - Deferred initialisation: deferred.md
   - Fillers: fillers.md

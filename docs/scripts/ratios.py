@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 
 from asv_bench import table
-from asv_bench.benchmarks import memory, processes
+from asv_bench.benchmarks import memory, processes, sweep
 from asv_bench.benchmarks.targets import FIXED_COSTS, GENERATOR, SPECIALISTS, TARGETS, TORCH
 
 from .pages import PAGES, replace_section
@@ -81,3 +81,4 @@ if __name__ == "__main__":
     write_ratios(lines)
     write_table("processes", without_columns(list(processes.lines()), 2))
     write_table("memory", without_columns(memory.report().splitlines(), 2))
+    write_table("sweep", without_columns(list(sweep.lines(sweep.points()))))
