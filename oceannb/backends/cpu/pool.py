@@ -64,5 +64,5 @@ def _watch(watch: Kernel, claim: Kernel, seat: int, patience: int, board: np.nda
 
 @functools.cache
 def kernels() -> tuple[Kernel, Kernel, Kernel]:
-    load("calls.invoke")
+    load("calls.invoke")  # now, as a helper calls through it and must not compile
     return load("pool.lead"), load("pool.watch"), load("pool.claim_chunks")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ...backends.words import CACHE_LINE
 from ...core.shapes import Block, Shape
 from .. import plain
 from ..internals import aten
@@ -20,7 +21,7 @@ from .operations import rounds_alike_on_a_card
 
 CPU = torch.device("cpu")
 _MOST_COVERS = 512
-_CACHE_LINE, _HUGE_PAGE = 64, 1 << 21
+_HUGE_PAGE = 1 << 21
 _AT_ONCE = 1 << 20  # elements, where the values need temporaries
 
 
@@ -253,7 +254,7 @@ def laid_out(values: Any, source: Source, must_copy: bool = False) -> Any:
     """With the strides and alignment that were recorded: a kernel's last bits may follow them."""
     if not isinstance(source, Ref):
         return values
-    is_aligned = source.place.offset * values.itemsize % _CACHE_LINE == 0
+    is_aligned = source.place.offset * values.itemsize % CACHE_LINE == 0
     if values.stride() == source.place.strides and is_aligned and not must_copy:
         return values
     own = source.place.unbroadcast()
@@ -263,7 +264,7 @@ def laid_out(values: Any, source: Source, must_copy: bool = False) -> Any:
 
 def copy_with_layout(values: Any, place: Place) -> Any:
     """A copy with a place's strides, which starts where the place does in a cache line."""
-    place = place._replace(offset=place.offset % (_CACHE_LINE // values.itemsize))
+    place = place._replace(offset=place.offset % (CACHE_LINE // values.itemsize))
     memory = torch.empty(place.end, dtype=values.dtype, device=CPU)
     target = memory.as_strided(*place)
     if place.is_nested:
