@@ -79,7 +79,7 @@ def _as_terms(value: Any, name: str) -> tuple[float, ...]:
 
 
 def _cosines(*terms: float) -> Callable[[int], Program]:
-    return pointwise.cosines(terms).program
+    return lambda last: pointwise.general_cosine(last, terms)
 
 
 _plain = pointwise.without_parameters

@@ -98,12 +98,12 @@ def _as_written(number: float) -> tuple[int, int]:
 
 
 @functools.lru_cache(maxsize=16)
-def cosines(a: tuple[float, ...]) -> CosineSum:
+def _cosines(a: tuple[float, ...]) -> CosineSum:
     return CosineSum.of([_as_written(term) for term in a])
 
 
 def general_cosine(last: int, a: tuple[float, ...]) -> Program:
-    return cosines(a).program(last)
+    return _cosines(a).program(last)
 
 
 def general_hamming(last: int, alpha: float) -> Program:
@@ -137,11 +137,9 @@ def _taylor_sum(nbar: int, sll: float, norm: bool) -> CosineSum:
 
 def tukey(last: int, alpha: float) -> Program | None:
     """None stands for all ones."""
-    return (
-        _program(_formula(formulas.tukey), last, last, max(min(alpha, 1) * last, 1))
-        if alpha > 0
-        else None
-    )
+    if alpha <= 0:
+        return None
+    return _program(_formula(formulas.tukey), last, last, max(min(alpha, 1) * last, 1))
 
 
 def exponential(last: int, center: float | None, tau: float) -> Program:
@@ -156,14 +154,8 @@ def gaussian(last: int, std: float) -> Program:
 
 def general_gaussian(last: int, p: float, sig: float) -> Program:
     peak = 1 if p > 0 else 0 if p < 0 else 0.6065306597126334  # exp(-1/2)
-    return _program(
-        _formula(formulas.general_gaussian),
-        last,
-        last / 2,
-        abs(sig),
-        min(max(2 * p, -1e300), 1e300),
-        peak,
-    )
+    power = min(max(2 * p, -1e300), 1e300)
+    return _program(_formula(formulas.general_gaussian), last, last / 2, abs(sig), power, peak)
 
 
 def kaiser(last: int, beta: float) -> Program:
