@@ -99,9 +99,11 @@ def overlap_add(
     formula = _formula(stored, target.dtype, normalize)
     working = formula.options[0]
     weights = None if window is None else weights_of(window, size, working, target)
-    source = apart_from(source, target, is_new=out is None)
-    is_safe = out is None and type(weights) is np.ndarray and target.device is CPU
-    if weights is not None and (pending.spans or not is_safe):
+    # A new result on the host cannot be in the way of NumPy's arrays, so they need no check.
+    is_new_on_host = out is None and target.device is CPU and not pending.spans
+    if not (is_new_on_host and type(frames) is np.ndarray):
+        source = apart_from(source, target, is_new=out is None)
+    if weights is not None and not (is_new_on_host and type(weights) is np.ndarray):
         weights = apart_from(weights, target, is_new=out is None)
     least: float = 0
     if normalize:
