@@ -11,7 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from .method import SMALL, Call, Contest, cropped, feature, need, scaled, turns_for, varied
+from .method import (
+    SMALL,
+    Call,
+    Contest,
+    cropped,
+    feature,
+    fewer_rows,
+    need,
+    scaled,
+    turns_for,
+    varied,
+)
 
 
 def shared(shape: Any, dtype: str) -> tuple[np.ndarray, Any]:
@@ -251,7 +262,7 @@ def frames(samples: int = 600 * 16_000, size: int = 400, hop: int = 160) -> Cont
     whole_out, _ = shared((1 + (len(signal) - size) // hop, size), "float32")
 
     def contest(turn: int) -> Contest:
-        [out] = cropped(turn, whole_out)
+        out = fewer_rows(turn, whole_out)
         part = signal[: (len(out) - 1) * hop + size]
         views = np.lib.stride_tricks.sliding_window_view(part, size)[::hop]
         tensor, torch_weights, torch_out = map(torch.from_numpy, (part, weights, out))

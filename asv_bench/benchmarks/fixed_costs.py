@@ -192,6 +192,9 @@ def after_the_patch() -> float:
 class ClosedPatch:
     unit = "seconds"
 
+    def setup(self) -> None:
+        feature("patch_torch"), need("torch")
+
     def track_added_time(self) -> float:
         return after_the_patch()
 

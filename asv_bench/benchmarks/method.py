@@ -66,6 +66,11 @@ def cropped(turn: int, *arrays: Any) -> list[Any]:
     return [array[key] for array in arrays]
 
 
+def fewer_rows(turn: int, array: Any) -> Any:
+    """As `cropped`, for frames, whose own length must stay."""
+    return array[: len(array) - turn % (len(array) // 16 + 1)]
+
+
 def scaled(size: int) -> int:
     return min(size, 1 << 12) if SMALL else size
 

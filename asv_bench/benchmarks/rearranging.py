@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .contests import shared
-from .method import SMALL, Contest, cropped, feature, need, scaled, varied
+from .method import SMALL, Contest, cropped, feature, fewer_rows, need, scaled, varied
 
 _SIZE, _HOP = 400, 160
 
@@ -92,7 +92,7 @@ def overlap_add() -> Contest:
     room = all_frames.T.copy()
 
     def contest(turn: int) -> Contest:
-        [frames] = cropped(turn, all_frames)
+        frames = fewer_rows(turn, all_frames)
         columns, length = _shaped(room, frames.T.shape)[1], (len(frames) - 1) * _HOP + _SIZE
         peers = {
             "torch": partial(fold, columns, (1, length), (1, _SIZE), stride=(1, _HOP)),
@@ -129,7 +129,7 @@ def stft(is_inverse: bool) -> Contest:
 
     def contest(turn: int) -> Contest:
         if is_inverse:
-            [spectrum] = cropped(turn, whole_spectrum)
+            spectrum = fewer_rows(turn, whole_spectrum)
             torchs = partial(torch.istft, torch.from_numpy(spectrum).T, **theirs)
             return Contest(partial(inverse, spectrum), {"torch": torchs})
         signal = samples[: len(samples) - turn * _HOP]

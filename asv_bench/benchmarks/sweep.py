@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .method import SMALL, Call
+from .method import SMALL, Call, feature, need
 from .sweep_cases import LADDERS, Rung
 
 _TIMED, _WARMING = (1, 1) if SMALL else (11, 4)
@@ -72,13 +72,11 @@ def lines(found: list[Point], worst: int = 10) -> Iterator[str]:
 
 
 class Sweep:
-    params = [list(LADDERS)]
-    param_names = ["ladder"]
-    timeout = 600
-    unit = "our time / the fastest peer's, at the worst rung"
+    timeout = 1800
+    unit = "our time / the fastest peer's"
 
-    def setup(self, ladder: str) -> None:
-        LADDERS[ladder]()[0].contest_for(0)  # skips a commit that lacks the feature
+    def setup(self) -> None:
+        feature("overlap_add"), feature("random.default_rng"), need("torch"), need("scipy")
 
-    def track_worst_relative_time(self, ladder: str) -> float:
-        return 1 / min(point.ratio for point in _climb(ladder, LADDERS[ladder]()))
+    def track_relative_time(self) -> float:
+        return 1 / statistics.geometric_mean(point.ratio for point in points())
