@@ -168,6 +168,8 @@ def permuted(call: Call) -> int:
     x = calls.as_array(call, peek(call.slots, 0))
     if not x or c.flags_of(x) & c.C_CONTIGUOUS_FLAG == 0:
         return DECLINED
+    if not (c.rank_of(x) or calls.is_trusted(call)):  # it may stand for a missing argument
+        return DECLINED
     if out != known.none and not (out == x and _is_writable(x)):
         return DECLINED
     rank, count, (is_integer, axis) = (
