@@ -15,7 +15,7 @@ import oceannb as onb
 from oceannb.random import default_rng
 from oceannb.random.methods import INSTALLED
 
-from .support import processes
+from .support import numpy_suite
 from .support.arrays import Guarded, assert_same_bits
 from .support.fits import fit
 from .support.sweeps import sweep
@@ -25,16 +25,7 @@ F = onb.Filler
 
 @pytest.mark.exhaustive
 def test_numpys_own_tests_pass():
-    source = """
-        import pathlib, pytest
-        folder = pathlib.Path(np.random.__file__).parent / "tests"
-        tests = [*folder.glob("test_generator_mt19937*.py"), folder / "test_smoke.py"]
-        pytest.main([*map(str, tests), "-q", "-rf", "--tb=short", "--noconftest", "-c", "/dev/null",
-                     "-p", "tests.support.numpy_plugin", "-p", "no:cacheprovider", "-W", "ignore",
-                     "--rootdir", str(folder), "-m", "not slow"])
-    """
-    printed = processes.run(source)
-    assert re.search(r"\n\d{3} passed", printed), printed[-4000:]
+    numpy_suite.assert_passes("numpy_plugin", "test_generator_mt19937*.py", "test_smoke.py")
 
 
 CALLS = {

@@ -18,7 +18,7 @@ import oceannb as onb
 from oceannb.random import Generator, RandomState
 from oceannb.random.methods import LEGACY
 
-from .support import processes
+from .support import numpy_suite
 from .support.arrays import assert_same_bits
 from .support.sweeps import sweep
 from .test_compiled_methods import calls, described
@@ -245,13 +245,4 @@ def test_the_functions_follow_a_new_bit_generator():
 
 @pytest.mark.exhaustive
 def test_numpys_own_tests_pass():
-    source = """
-        import pathlib, pytest
-        folder = pathlib.Path(np.random.__file__).parent / "tests"
-        tests = [*folder.glob("test_randomstate*.py"), folder / "test_random.py"]
-        pytest.main([*map(str, tests), "-q", "-rf", "--tb=short", "--noconftest", "-c", "/dev/null",
-                     "-p", "tests.support.legacy_plugin", "-p", "no:cacheprovider", "-W", "ignore",
-                     "--rootdir", str(folder), "-m", "not slow"])
-    """
-    printed = processes.run(source)
-    assert re.search(r"\n\d{3} passed", printed), printed[-4000:]
+    numpy_suite.assert_passes("legacy_plugin", "test_randomstate*.py", "test_random.py")
