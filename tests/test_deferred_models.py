@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
+from oceannb.core.places import Place, packed, pieces
 from oceannb.torch.deferred.replay import part_of
-from oceannb.torch.places import Place, packed, pieces
 
 from .support.architectures import ARCHITECTURES, MORE_ARCHITECTURES
 from .support.deferring import (

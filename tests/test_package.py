@@ -16,9 +16,8 @@ from .support.catalogue import CASES
 STORED = Path(__file__).parent / "stored"
 PACKAGE = Path(onb.__file__).parent
 LAYERS = """
-    torch.loaded core formulas backends torch.internals torch.views torch.dtensors torch.places
-    torch.gathered engine tensors distributions windows fillers ops random torch cuda ahead
-    __main__ __init__
+    core formulas backends interop engine tensors distributions windows fillers ops random torch
+    cuda ahead __init__ __main__
 """.split()  # noqa: SIM905
 FILES = {".".join(f.relative_to(PACKAGE).with_suffix("").parts): f for f in PACKAGE.rglob("*.py")}
 
@@ -42,8 +41,7 @@ def test_the_public_names():
 
 
 def layer_of(module):
-    """The most particular entry of `LAYERS` that holds a module."""
-    return LAYERS.index(max((x for x in LAYERS if f"{module}.".startswith(f"{x}.")), key=len))
+    return LAYERS.index(module.partition(".")[0])
 
 
 def imported_by(module):
@@ -61,7 +59,7 @@ def test_imports_point_down():
         (module, other)
         for module in FILES
         for other in imported_by(module)
-        if layer_of(other) > layer_of(module) and module != "__main__"
+        if layer_of(other) > layer_of(module)
     ]
     assert upward == [] and len(FILES) > 100
 
@@ -136,7 +134,7 @@ def test_numbas_internals_are_used_in_one_module():
 def test_pythons_c_functions_are_named_in_few_modules():
     users = files_matching(r"pythonapi|\"Py[A-Z_]")
     compiled = {"backends.cpu.kernels.objects", "backends.cpu.kernels.intrinsics"}
-    assert users == {*compiled, "core.builtins", "engine.dlpack"}
+    assert users == {*compiled, "core.builtins", "interop.dlpack"}
 
 
 def test_torchs_private_names_are_used_in_few_modules():
@@ -165,6 +163,7 @@ def test_torchs_private_names_are_used_in_few_modules():
         if isinstance(node, ast.Attribute) and re.match("_[^_]", node.attr) and node.attr not in own
     }
     foreign |= files_matching(r"torch(\.\w+)*\._[a-zA-Z]")
-    confined = {"torch.loaded", "torch.internals", "torch.dispatch", "backends.numba_internals"}
-    confined |= {"backends.loaded_numba", "torch.deferred.hooks", "torch.deferred.callers"}
+    confined = {"core.loaded_torch", "interop.torch_internals", "torch.dispatch"}
+    confined |= {"torch.deferred.hooks", "torch.deferred.callers"}
+    confined |= {"backends.numba_internals", "backends.loaded_numba"}
     assert foreign == confined

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..torch.loaded import refuse_gradients
+from .loaded_torch import refuse_gradients
 
 Real = int | float
 Number = int | float | complex

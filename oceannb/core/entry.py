@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, TypeVar
 
-from ..torch.loaded import DYNAMO, break_graph_at, hide_from_compile
+from .loaded_torch import DYNAMO, break_graph_at, hide_from_compile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

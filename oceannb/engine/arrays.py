@@ -12,8 +12,7 @@ from ..core.dtypes import NUMPY_DTYPES
 from ..core.overlap import check_target
 from ..core.shapes import Block, as_block
 from ..core.view import Array, View, Viewed, view_of
-from ..torch import dtensors, gathered, internals, views
-from . import cuda_arrays, dlpack
+from ..interop import cuda_arrays, dlpack, dtensors, gathered, torch_internals, torch_views
 
 
 @functools.lru_cache(maxsize=64)
@@ -23,7 +22,7 @@ def _reader_for(kind: type) -> Callable[[Any], View] | None:
         return view_of if kind is np.ndarray else _view_of_subclass
     if issubclass(kind, Viewed):
         return operator.attrgetter("_view")
-    return views.view_of_plain if views.is_plain(kind) else None
+    return torch_views.view_of_plain if torch_views.is_plain(kind) else None
 
 
 def _view_of_subclass(array: np.ndarray) -> View:
@@ -45,10 +44,10 @@ def as_view(array: Any) -> View:
 def find_view(array: Any, for_reading: bool = False) -> View | None:
     """None if this is no array. A view `for_reading` may be of a copy."""
     reader = _reader_for(type(array))  # type: ignore[arg-type]
-    if reader and reader is not views.view_of_plain:
+    if reader and reader is not torch_views.view_of_plain:
         return reader(array)
-    if reader or views.is_tensor(array):
-        return views.view_of_tensor(array, for_reading)
+    if reader or torch_views.is_tensor(array):
+        return torch_views.view_of_tensor(array, for_reading)
     if isinstance(array, np.generic):
         return view_of(np.asarray(array)) if for_reading else None
     if cuda_arrays.is_cuda_array(array):
@@ -72,8 +71,8 @@ def locate(
     whole = global_shape is None and offset is None
     if whole and type(target) is np.ndarray and target.dtype in NUMPY_DTYPES:
         return target, None
-    if random and whole and hasattr(target, internals.FLATTENED):
-        internals.refuse_flat_shard(target)
+    if random and whole and hasattr(target, torch_internals.FLATTENED):
+        torch_internals.refuse_flat_shard(target)
     reader = _reader_for(type(target))  # type: ignore[arg-type]
     if reader is None and dtensors.is_dtensor(target):
         if not whole:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.overlap import share_bytes
 from ..core.view import View
-from ..torch.views import TorchLender, is_tensor
+from ..interop.torch_views import TorchLender, is_tensor
 
 
 class _Failure(NamedTuple):

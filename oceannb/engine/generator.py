@@ -6,8 +6,8 @@ from typing import Any
 
 from ..core import forks
 from ..core.arguments import FORMAT, check_format
+from ..core.loaded_torch import worker_seed
 from ..core.seeds import as_seed, stream_id
-from ..torch.loaded import worker_seed
 
 _ALGORITHMS = ("philox", "mt19937")
 _LAST_STREAM = 2**64 - 1

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..backends import cuda
+from ..core.loaded_torch import is_generator
 from ..core.seeds import Stream, as_seed, as_stream
 from ..core.shapes import Block
 from ..core.view import CPU, Array, View
-from ..torch.internals import torchs_key
-from ..torch.loaded import is_generator
+from ..interop.torch_internals import torchs_key
 from .generator import Generator, default_generator
 
 _GIVE_64_BITS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")

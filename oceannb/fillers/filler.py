@@ -38,8 +38,8 @@ from ..engine.keys import as_seeding, next_key
 from ..engine.recipes import Recipe
 from ..formulas import copies
 from ..formulas.formula import Formula, Program
+from ..interop import gathered
 from ..tensors.tensor import Tensor, wrap
-from ..torch import gathered
 from . import dask_arrays, kinds, patterns
 from .catalogue import Catalogue
 from .initialisers import FANS

@@ -18,7 +18,7 @@ from ..engine.keys import as_seeding
 from ..engine.sources import as_source, is_array
 from ..formulas import copies
 from ..formulas.formula import COPY, Formula, Operand, Program
-from ..torch import gathered
+from ..interop import gathered
 
 Array = TypeVar("Array")
 

@@ -14,7 +14,7 @@ from ..core.view import Array
 from ..distributions.table import Gives
 from ..engine.arrays import locate
 from ..engine.recipes import fill
-from ..torch import gathered
+from ..interop import gathered
 from . import nonfinite
 from .recipes import ROWS, recipe_of
 

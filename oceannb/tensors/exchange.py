@@ -6,9 +6,10 @@ import numpy as np
 
 from ..backends import cuda
 from ..core.view import CPU, View, Viewed
-from ..engine import cuda_arrays, dlpack, pending
+from ..engine import pending
 from ..engine.allocation import as_device
 from ..engine.calls import converted
+from ..interop import cuda_arrays, dlpack
 
 
 def _note_export(view: View) -> None:

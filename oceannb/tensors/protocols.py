@@ -14,7 +14,7 @@ from ..core.shapes import Shape
 from ..core.view import Device, Lender
 from ..engine import pending
 from ..engine.sources import read_source
-from ..torch.views import is_tensor as is_torch_tensor
+from ..interop.torch_views import is_tensor as is_torch_tensor
 from .exchange import Exporter
 
 Convert = Callable[[Exporter], Any]

@@ -1,1 +1,1 @@
-"""All that knows torch. Importing any of it does not import torch."""
+"""`patch_torch`, `initialize` and deferred models. Importing this does not import torch."""

@@ -13,8 +13,8 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 from ..core import forks
-from .internals import aten
-from .loaded import hide_from_compile
+from ..core.loaded_torch import hide_from_compile
+from ..interop.torch_internals import aten
 
 Replacement = Callable[..., Any]
 """Takes an operation and then its arguments. It gives None to leave the call to torch."""

@@ -13,7 +13,7 @@ from ..engine import calls
 from ..engine.arrays import locate
 from ..fillers.filler import Filler
 from ..formulas.formula import Program
-from . import gathered
+from ..interop import gathered
 from .rules import match, named_arrays, unwrapped_names
 
 

@@ -19,9 +19,9 @@ from ..distributions.table import DISTRIBUTIONS, Distribution
 from ..engine import pending
 from ..engine.calls import run
 from ..engine.recipes import Constant, Recipe
-from . import internals, views
+from ..interop import torch_internals, torch_views
+from ..interop.torch_internals import own_kernel
 from .dispatch import Replacement
-from .internals import own_kernel
 
 REFUSALS = TypeError, ValueError, OverflowError
 
@@ -48,7 +48,7 @@ def generator_for(tensor: Any, given: Any) -> Any:
 
 def source(tensor: Any) -> View:
     """Autograd has seen the operation, so it may be read."""
-    view = views.view_of_tensor(tensor, for_reading=True).settled()
+    view = torch_views.view_of_tensor(tensor, for_reading=True).settled()
     pending.begin_read(view)
     return view
 
@@ -74,10 +74,10 @@ def fill(
 
     What oceannb refuses is an error, unless `is_torchs` then says that the call is left to torch.
     """
-    if block is None and hasattr(tensor, internals.FLATTENED):
-        internals.refuse_flat_shard(tensor)
+    if block is None and hasattr(tensor, torch_internals.FLATTENED):
+        torch_internals.refuse_flat_shard(tensor)
     try:
-        view = views.view_of_tensor(tensor).settled()  # torch has told autograd of the write
+        view = torch_views.view_of_tensor(tensor).settled()  # torch has told autograd of the write
         if 0 in (block.global_shape if block else view.shape):
             return None  # torch draws nothing for it
         recipe = make(view.dtype)
@@ -135,7 +135,7 @@ def torch_refuses(operation: Any, *arguments: Any, **keywords: Any) -> bool:
 
 
 def _drawn(row: Distribution, operation: str, dtype: DType, *given: Any) -> Recipe:
-    values = [*given, *internals.defaults_of(operation)[len(given) :]]
+    values = [*given, *torch_internals.defaults_of(operation)[len(given) :]]
     if row.kind == "normal" and dtype.kind == "c":
         values[1] *= math.sqrt(0.5)
     if row.kind == "uniform" and values[0] == values[1]:

@@ -17,8 +17,8 @@ from ..distributions.table import DISTRIBUTIONS
 from ..engine.calls import run
 from ..formulas import distributions, varying
 from ..formulas.formula import Formula, Program
+from ..interop.torch_internals import FLATTENED, torchs_key
 from .dispatch import Replacement
-from .internals import FLATTENED, torchs_key
 
 Programs = Callable[..., Program | None]
 """Takes an operation's numbers, and gives None unless they are ordinary."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..fillers.filler import Filler
-from .internals import WRAPPER_NAMES
+from ..interop.torch_internals import WRAPPER_NAMES
 
 
 def match(names: list[str], rules: Mapping[str, Filler]) -> dict[str, str]:

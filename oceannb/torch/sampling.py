@@ -22,8 +22,9 @@ from ..formulas import lenient
 from ..formulas.counts import SWITCH
 from ..formulas.formula import Formula, Operand, Program
 from ..formulas.rows import LEAST_SHAPE
-from . import plain, views
-from .internals import aten, torchs_key
+from ..interop import torch_views
+from ..interop.torch_internals import aten, torchs_key
+from . import plain
 from .plain import generator_for, torch_accepts, torch_refuses, varying
 
 _MOST_CATEGORIES = 2**24  # torch's own limit
@@ -49,7 +50,7 @@ def _new(tensors: list[Any], out: Any = None) -> Any:
 
 def _target(tensor: Any) -> View:
     """torch has told autograd of the write."""
-    return views.view_of_tensor(tensor).settled()
+    return torch_views.view_of_tensor(tensor).settled()
 
 
 @entry

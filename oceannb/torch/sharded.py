@@ -8,9 +8,10 @@ from typing import Any
 
 from ..core.shapes import Block
 from ..engine.recipes import Recipe
-from . import dtensors, gathered, internals, plain, sampling, views
+from ..interop import dtensors, gathered, torch_internals, torch_views
+from ..interop.torch_internals import is_fake, local_tensor, own_kernel
+from . import plain, sampling
 from .dispatch import Replacement, is_composite, unhandled
-from .internals import is_fake, local_tensor, own_kernel
 from .plain import is_on_our_devices
 
 # torch's kernels for these allocate like their input, and call an in-place operation.
@@ -31,7 +32,7 @@ def handle(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
         return operation.decompose(*args, **kwargs)
     if operation.is_view or sys.modules["torch"].Tag.inplace_view in operation.tags:
         return _view(operation, *args, **kwargs)
-    targets = list(filter(dtensors.is_dtensor, internals.written_by(operation, args, kwargs)))
+    targets = list(filter(dtensors.is_dtensor, torch_internals.written_by(operation, args, kwargs)))
     for target in targets:
         gathered.refresh(target)
     replacement = REPLACEMENTS.get(operation.__name__)
@@ -76,7 +77,7 @@ def overwriting(tensor: Any) -> Iterator[tuple[Any, Block]]:
     partials = {axis: p for axis, p in enumerate(tensor.placements) if p.is_partial()}
     if any(type(p) is not kind or p.reduce_op == "product" for p in partials.values()):
         raise ValueError(f"cannot fill a DTensor placed as {tensor.placements!r}")
-    placed = internals.unrecorded(tensor, _without_partial(tensor)) if partials else tensor
+    placed = torch_internals.unrecorded(tensor, _without_partial(tensor)) if partials else tensor
     yield local, dtensors.block_of_shard(placed)
     place = tensor.device_mesh.get_coordinate()
     if place and any(place[axis] and p.reduce_op == "sum" for axis, p in partials.items()):
@@ -92,7 +93,7 @@ def _in_place(
     parts = [_part_for(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
     with overwriting(tensor) as (local, block):
         target = local
-        if not views.is_plain(type(local)):  # a wrapper, which has no memory of its own
+        if not torch_views.is_plain(type(local)):  # a wrapper, which has no memory of its own
             target = torch.empty(local.shape, dtype=local.dtype, device=local.device)
         if plain.in_place(make, operation, target, *parts, block=block, **keywords) is None:
             _refuse(operation, tensor, parts)
@@ -163,7 +164,7 @@ def _bernoulli_out(operation: Any, chances: Any, *, out: Any, generator: Any = N
 def _part_for(tensor: Any, parameter: Any) -> Any:
     """As a plain tensor that holds at least what this rank's shard reads."""
     is_alike = (parameter.shape, parameter.placements) == (tensor.shape, tensor.placements)
-    parameter = internals.unrecorded(parameter)
+    parameter = torch_internals.unrecorded(parameter)
     is_local = is_alike and not _is_partial(parameter)
     return (local_tensor(parameter) if is_local else parameter.full_tensor()).clone()
 
@@ -212,7 +213,7 @@ def _drawn_from(
     if not _has_values(first):
         return None
     shape = torch.broadcast_shapes(*[x.shape for x in tensors])
-    like = internals.unrecorded(_summed(first)).expand(shape)
+    like = torch_internals.unrecorded(_summed(first)).expand(shape)
     if is_by_row and (cuts := dtensors.cuts_of(like).get(like.ndim - 1)):
         whole_rows = [api.Replicate() if k in cuts else x for k, x in enumerate(like.placements)]
         like = like.redistribute(placements=whole_rows)
@@ -223,12 +224,14 @@ def _drawn_from(
         if not is_held_here:  # any row will do, to keep this rank's generator in step
             return local_tensor(like).new_ones(shape[-1:], dtype=x.dtype)
         if dtensors.is_dtensor(x):
-            x = internals.unrecorded(x).expand(shape).redistribute(placements=like.placements)
+            x = torch_internals.unrecorded(x).expand(shape).redistribute(placements=like.placements)
             return local_tensor(x).clone()  # which also waits for a collective
         return cut(x.expand(shape), local_tensor(like), dtensors.block_of_shard(like))
 
     parts = [part(x) if torch.is_tensor(x) else x for x in args]
-    functional = internals.aten(operation.__name__.replace("_out", "").replace(".out", ".default"))
+    functional = torch_internals.aten(
+        operation.__name__.replace("_out", "").replace(".out", ".default")
+    )
     local = function(functional, *parts, block=block, **kwargs)
     if local is None:
         local = own_kernel(functional, like.device.type, *parts, **kwargs)  # an error, or empty

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from ..places import place_of
+from ...core.places import place_of
 from . import hooks, ranks
 from .history import Version
 from .materializing import fill_in

@@ -9,8 +9,8 @@ from typing import Any
 
 from torch import nn
 
-from .. import dtensors
-from ..places import place_of
+from ...core.places import place_of
+from ...interop import dtensors
 from . import hooks, leases, overrides  # noqa: F401 (they register themselves)
 from .history import Ref, Source
 from .storages import Contents, new_storage

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..views import is_plain
+from ...interop.torch_views import is_plain
 from . import hooks
 from .history import sources_in
 from .materializing import give_memory

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..places import Place
+from ...core.places import Place
 from .loans import Loan
 from .settings import Settings
 

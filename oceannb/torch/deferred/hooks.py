@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from ...core.entry import untraced
-from ..places import Place, place_of
+from ...core.places import Place, place_of
 
 without_function_modes = torch._C.DisableTorchFunction
 without_subclass_functions = torch._C.DisableTorchFunctionSubclass

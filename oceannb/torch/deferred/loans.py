@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..places import place_of
+from ...core.places import place_of
 from . import hooks
 
 # Bits of an entry in /proc/self/pagemap. A private page stops being the file's when it is written.

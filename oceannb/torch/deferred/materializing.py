@@ -7,8 +7,8 @@ import torch
 from tqdm.auto import tqdm
 
 from ...core.entry import entry
-from .. import dtensors
-from ..places import Place, packed, place_of
+from ...core.places import Place, packed, place_of
+from ...interop import dtensors
 from . import hooks, ranks
 from .history import Ref, Version, verify
 from .predicting import meta_like

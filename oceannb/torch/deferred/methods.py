@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from ...core.entry import untraced
-from ..views import is_plain
+from ...interop.torch_views import is_plain
 from . import functions, hooks, pickling
 from .callers import hears_meta
 from .history import mapped, sources_in

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..places import Place, place_of
+from ...core.places import Place, place_of
 from . import hooks
 from .history import Version, ancestry
 from .storages import Contents, contents_of, in_memory, is_replayable, new_storage

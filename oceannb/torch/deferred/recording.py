@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from .. import internals, patch, plain, views
-from ..places import place_of
+from ...core.places import place_of
+from ...interop import torch_internals, torch_views
+from .. import patch, plain
 from . import hooks, steps, storages
 from .history import Version, mapped, sources_in
 from .operations import OVERWRITING, Kind, is_random
@@ -30,7 +31,7 @@ class Recorder(hooks.DispatchMode):
     is_on_meta = False  # whether the storages that it makes are
 
     def handle(self, operation: Any, kinds: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if any(views.is_wrapper(x) and not issubclass(x, DeferredTensor) for x in kinds):
+        if any(torch_views.is_wrapper(x) and not issubclass(x, DeferredTensor) for x in kinds):
             return NotImplemented  # it takes the call apart, and its parts come here
         return self.perform(Call(operation, args, kwargs))
 
@@ -44,7 +45,7 @@ class Recorder(hooks.DispatchMode):
         is_usual &= not call.kwargs.get("pin_memory") and all(map(has_storage, call.tensors))
         if call.kind is Kind.COMPOSITE and is_usual:
             with self:
-                return internals.own_kernel(call.operation, "cpu", *call.args, **call.kwargs)
+                return torch_internals.own_kernel(call.operation, "cpu", *call.args, **call.kwargs)
         if not (is_usual and self.is_recording):
             return self._run(call)
         if call.kind is Kind.ALLOCATION:
@@ -259,4 +260,4 @@ def has_storage(tensor: Any) -> bool:
     """Whether it is a dense tensor on the CPU, which no subclass but ours handles."""
     if is_deferred(tensor):
         return True
-    return tensor.is_cpu and plain.is_dense(tensor) and not views.is_wrapper(type(tensor))
+    return tensor.is_cpu and plain.is_dense(tensor) and not torch_views.is_wrapper(type(tensor))

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import torch
 
 from ...backends.words import CACHE_LINE
+from ...core.places import Place, packed, pieces, place_of, shared_by
 from ...core.shapes import Block, Shape
+from ...interop.torch_internals import aten
 from .. import plain
-from ..internals import aten
-from ..places import Place, packed, pieces, place_of, shared_by
 from . import settings
 from .history import Ref, Source, Step, Version, mapped, sources_in
 from .operations import rounds_alike_on_a_card

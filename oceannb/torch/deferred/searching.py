@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from ...core.entry import entry
-from ..places import Place, packed, place_of
+from ...core.places import Place, packed, place_of
 from . import hooks
 from .history import Ref, Source, Version, verify
 from .replay import CPU, Replay, origin_of

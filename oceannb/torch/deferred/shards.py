@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from .. import dtensors, gathered, patch, plain, sharded
+from ...interop import dtensors, gathered
+from .. import patch, plain, sharded
 from .history import sources_in
 from .leases import override
 from .methods import ON_META, whereabouts

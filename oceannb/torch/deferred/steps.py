@@ -4,8 +4,9 @@ from typing import Any
 
 import torch
 
-from .. import internals, plain
-from ..places import Place, place_of, shared_by
+from ...core.places import Place, place_of, shared_by
+from ...interop import torch_internals
+from .. import plain
 from . import hooks, settings
 from .history import Ref, Step, Version, mapped, sources_in
 from .loans import Loan
@@ -29,7 +30,7 @@ class Call:
     def written(self) -> list[Any]:
         if self.kind is Kind.UNKNOWN:
             return self.tensors
-        return sources_in(internals.written_by(self.operation, self.args, self.kwargs))
+        return sources_in(torch_internals.written_by(self.operation, self.args, self.kwargs))
 
     def predicted(self) -> Any:
         return predicted(self.operation, self.args, self.kwargs, self.tensors)
@@ -83,7 +84,7 @@ def _draw(call: Call, target: Any) -> Step | None:
     name, numbers = call.operation.__name__, call.args[1:]
     if not plain.takes_a_key(plain.RECIPES[name], call.operation, target, numbers):
         return None
-    key = internals.torchs_key(plain.generator_for(target, call.kwargs.get("generator")))
+    key = torch_internals.torchs_key(plain.generator_for(target, call.kwargs.get("generator")))
     return Step(name, [None, *numbers], {}, True, True, key)
 
 

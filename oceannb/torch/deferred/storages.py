@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ...core.entry import entry
-from ..places import Place, place_of
+from ...core.places import Place, place_of
 from . import hooks, leases
 from .history import Ref, Source, Version, verify
 from .replay import CPU, Computed, Replay, computed, laid_out

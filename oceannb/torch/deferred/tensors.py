@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .. import dtensors, internals
+from ...interop import dtensors, torch_internals
 from . import hooks
 from .storages import Contents, contents_of, in_memory, is_on_meta, new_storage
 
@@ -58,7 +58,7 @@ def is_deferred(tensor: Any) -> bool:
 
 def local_part(tensor: Any) -> Any:
     """A `DTensor`'s shard. Any other tensor is whole."""
-    return internals.local_tensor(tensor) if dtensors.is_dtensor(tensor) else tensor
+    return torch_internals.local_tensor(tensor) if dtensors.is_dtensor(tensor) else tensor
 
 
 def is_late(tensor: Any) -> bool:

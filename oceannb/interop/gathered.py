@@ -9,9 +9,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from . import dtensors, internals
-from .internals import local_tensor
-from .places import Place, pieces, place_of
+from ..core.places import Place, pieces, place_of
+from . import dtensors, torch_internals
+from .torch_internals import local_tensor
 
 
 class Origin(NamedTuple):
@@ -35,9 +35,9 @@ def origin_of(tensor: Any) -> Origin | None:
         return None
     if noted := _noted().get(tensor):
         return noted
-    base, view = internals.base_and_view(tensor)
+    base, view = torch_internals.base_and_view(tensor)
     is_gathered = dtensors.is_dtensor(base) and _is_copy(tensor, base)
-    return Origin(internals.unrecorded(base), view) if is_gathered else None
+    return Origin(torch_internals.unrecorded(base), view) if is_gathered else None
 
 
 def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
@@ -45,29 +45,29 @@ def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
     if origin := origin_of(tensor):
         _noted()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
     elif _is_copy(result, tensor):
-        _noted()[result] = Origin(internals.unrecorded(tensor), view)
-    elif internals.is_part_of_its_storage(result) and not _may_be_copy(tensor):
+        _noted()[result] = Origin(torch_internals.unrecorded(tensor), view)
+    elif torch_internals.is_part_of_its_storage(result) and not _may_be_copy(tensor):
         # A whole needs no note, and a cast could not swap a parameter that has a weak reference.
         _noted()[result] = None
 
 
 def _is_copy(view: Any, base: Any) -> bool:
-    return not internals.share_local_memory(view, base) and _has_memory(base)
+    return not torch_internals.share_local_memory(view, base) and _has_memory(base)
 
 
 def _has_memory(tensor: Any) -> bool:
     is_held_here = tensor.device_mesh.get_coordinate() is not None
-    return is_held_here and not tensor.is_meta and not internals.is_fake(tensor)
+    return is_held_here and not tensor.is_meta and not torch_internals.is_fake(tensor)
 
 
 def _may_be_copy(tensor: Any) -> bool:
     """For one without an origin. A gathered view looks just like a view of a replicated tensor."""
-    base, _ = internals.base_and_view(tensor)
+    base, _ = torch_internals.base_and_view(tensor)
     root = base if dtensors.is_dtensor(base) else tensor
     is_true_view = root in _noted() and _noted()[root] is None
     if is_true_view or not any(placement.is_replicate() for placement in root.placements):
         return False
-    return _has_memory(root) and internals.has_lost_its_base(root)
+    return _has_memory(root) and torch_internals.has_lost_its_base(root)
 
 
 def refresh(tensor: Any) -> None:
@@ -122,7 +122,7 @@ def _pairs(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
     if _cuts(tensor, outline) <= _cuts(base, whole):
         view = view.part(dtensors.block_of_shard(tensor).offset, tuple(values.shape))
     else:  # torch has cut the copy along another axis, so other ranks hold what this one needs
-        values = internals.unrecorded(tensor).full_tensor()
+        values = torch_internals.unrecorded(tensor).full_tensor()
     if not values.numel() or not shard.numel():
         return
     held = place_of(whole).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))

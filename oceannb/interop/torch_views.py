@@ -6,10 +6,10 @@ import sys
 from typing import Any
 
 from ..core.dtypes import DType, as_dtype
+from ..core.loaded_torch import refuse_gradients
 from ..core.shapes import Shape, check_rank
 from ..core.view import CPU, Device, Lender, View, cuda_device
-from . import internals
-from .loaded import refuse_gradients
+from . import torch_internals
 
 
 class TorchLender(Lender):
@@ -25,9 +25,9 @@ class TorchLender(Lender):
         self.storage = storage  # outlives `tensor.data = other`
 
     def note_write(self, overwritten: View | None) -> None:
-        if overwritten and internals.is_recorded(self.array[-1]):
-            internals.record_overwrite(self.array, overwritten)
-        internals.count_write(self.array)
+        if overwritten and torch_internals.is_recorded(self.array[-1]):
+            torch_internals.record_overwrite(self.array, overwritten)
+        torch_internals.count_write(self.array)
 
     def check_read(self) -> None:
         self.check()
@@ -44,10 +44,10 @@ class TorchLender(Lender):
         return _LastingLender(self, view)
 
     def is_recorded(self) -> bool:
-        return internals.is_recorded(self.array[-1])
+        return torch_internals.is_recorded(self.array[-1])
 
     def pin(self) -> object | None:
-        return internals.pin(self.storage)
+        return torch_internals.pin(self.storage)
 
     def stream(self) -> int:
         return sys.modules["torch"].cuda.current_stream(self.storage.device).cuda_stream
@@ -110,7 +110,7 @@ def _check_kind(kind: Any) -> None:
 
 
 def view_of_plain(tensor: Any) -> View:
-    internals.refuse_tracing()
+    torch_internals.refuse_tracing()
     device = CPU if tensor.is_cpu else _other_device(tensor)
     try:
         shape, strides, dtype, reach = _geometry(tensor.shape, tensor.stride(), tensor.dtype)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.shapes import Block, as_block
 from ..core.view import View
-from . import internals, views
+from . import torch_internals, torch_views
 
 
 def is_dtensor(array: Any) -> bool:
@@ -16,7 +16,7 @@ def is_dtensor(array: Any) -> bool:
 
 
 def local_block(tensor: Any) -> tuple[View, Block]:
-    view = views.view_of_tensor(internals.local_tensor(tensor))
+    view = torch_views.view_of_tensor(torch_internals.local_tensor(tensor))
     view.owner.array += (tensor,)
     return view, block_of_shard(tensor)
 
@@ -31,7 +31,7 @@ def block_of_shard(tensor: Any) -> Block:
             start = min(piece * coordinate[mesh_axis], shape[axis])
             offset[axis] += start
             shape[axis] = min(piece, shape[axis] - start)
-    local = tuple(internals.local_tensor(tensor).shape)
+    local = tuple(torch_internals.local_tensor(tensor).shape)
     if coordinate is None or (0 in local and 0 in shape):
         return Block(whole, tuple(offset))
     if local != tuple(shape):
@@ -50,7 +50,7 @@ def cuts_of(tensor: Any) -> dict[int, list[int]]:
     for mesh_axis, placement in reversed(list(enumerate(tensor.placements))):
         if placement.is_replicate():
             continue
-        pieces_before = internals.pieces_before(placement)
+        pieces_before = torch_internals.pieces_before(placement)
         if pieces_before is None:
             raise ValueError(f"cannot fill a DTensor placed as {placement!r}, which is no shard")
         order = cuts.setdefault(placement.dim % tensor.ndim, [])

@@ -1,0 +1,1 @@
+"""Reads the arrays of other libraries as views. Importing any of it imports none of them."""
