@@ -143,7 +143,7 @@ def block_of(source: View, shape: Shape, block: Block | None) -> View:
     return source.restrided(shape, tuple(strides), start)
 
 
-def unstretched(view: View) -> View:
+def unbroadcast(view: View) -> View:
     """With size 1 along each axis that only repeats."""
     sizes = zip(view.shape, view.strides, strict=True)
     return view.restrided(tuple(n if stride else min(n, 1) for n, stride in sizes), view.strides)

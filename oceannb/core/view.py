@@ -151,7 +151,7 @@ class View:
         """A view that may be read even if its tensor needs gradients."""
         return self._lent_by(self.owner.detached()) if isinstance(self.owner, Lender) else self
 
-    def settled(self) -> "View":
+    def already_announced(self) -> "View":
         """For a call that has told the lender what it does, so that its parts need not."""
         return self._lent_by(_Told(self.owner)) if isinstance(self.owner, Lender) else self
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arguments import Real, as_number, as_real
 from ..core.dtypes import DType, bool_, float64
-from ..core.indexing import unstretched
+from ..core.indexing import unbroadcast
 from ..core.rounding import as_scalar, check_fits
 from ..core.view import CPU, View, view_of
 from ..engine.allocation import allocate, as_device
@@ -109,7 +109,7 @@ def _is_whole(x: Any) -> Any:
 
 def own_values(view: View) -> np.ndarray:
     """With size 1 along the axes that only repeat."""
-    own = unstretched(view)
+    own = unbroadcast(view)
     return (own if own.device == CPU else copied(own, CPU)).as_ndarray()
 
 
@@ -196,7 +196,7 @@ def _relation_holds(sample: Sample, holds: Callable[..., Value], *numbers: Value
 def holds_on_a_card(test: Formula, arguments: Sequence[Any]) -> bool:
     """Whether an operand is on a card, and all pass there. If not, the host must look."""
     own = [
-        x._replace(array=unstretched(view_of(x.array))) if type(x) is Operand else x
+        x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x
         for x in arguments
     ]
     arrays = arrays_in(own)

@@ -9,7 +9,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import Real
 from ..core.dtypes import DType, float64, int64, uint64, working_dtype
-from ..core.indexing import unstretched
+from ..core.indexing import unbroadcast
 from ..core.rounding import as_scalars, check_fits, float_format, floats_between, integer_limits
 from ..core.view import view_of
 from ..engine.calls import run
@@ -115,7 +115,7 @@ def _exactly(bound: Given) -> Any:
 
 def _check_ranges(holds_nothing: Formula, dtype: DType, *bounds: Any) -> None:
     bounds = tuple(
-        x._replace(array=unstretched(view_of(x.array))) if type(x) is Operand else x for x in bounds
+        x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x for x in bounds
     )
     if holds_on_a_card(Formula(varying.surely_holds, (holds_nothing,)), bounds):
         return

@@ -18,7 +18,7 @@ from ..backends.words import pack_key
 from ..core import forks
 from ..core.dtypes import DType, check_cast, native
 from ..core.entry import entry
-from ..core.indexing import block_of, unstretched
+from ..core.indexing import block_of, unbroadcast
 from ..core.layouts import ROW_MAJOR, Layout, dense_strides, has_layout
 from ..core.overlap import check_aligned, check_target, share_bytes, shift_between
 from ..core.shapes import Block, Shape
@@ -55,7 +55,7 @@ class Plan(NamedTuple):
 
 plans: dict[Any, Plan] = {}
 
-Call = tuple[Plan, bytes, int, tuple[Any, ...]]
+PreparedCall = tuple[Plan, bytes, int, tuple[Any, ...]]
 """With the words that follow the key, a flat call's length, and the arguments."""
 
 
@@ -79,7 +79,12 @@ def run(
 
 
 def _launch(
-    call: Call, program: Program, target: Array, block: Block | None, key: Any, overwrites: bool
+    call: PreparedCall,
+    program: Program,
+    target: Array,
+    block: Block | None,
+    key: Any,
+    overwrites: bool,
 ) -> None:
     plan, words, length, arguments = call
     if type(key) is not tuple:
@@ -98,7 +103,7 @@ def prepare(
     block: Block | None = None,
     first: int = 0,
     may_be_elastic: bool = True,
-) -> Call:
+) -> PreparedCall:
     """Check, plan and compile, and make the operands safe to read. The target is not touched."""
     if block:
         program, first = _for_block(program, target.shape, block)
@@ -115,7 +120,7 @@ def _made_ready(
     plan: Plan | None,
     words: bytes,
     length: int,
-) -> Call:
+) -> PreparedCall:
     if plan is None:
         plan = _new_plan(program, view_of(target), first, length, class_name is not None)
         _keep(name, plan)
@@ -231,7 +236,7 @@ def copy_view(dst: Array, src: Array) -> None:
 
 def copied(view: View, device: Device, dtype: DType | None = None) -> View:
     """A copy that repeats where the view does."""
-    own = unstretched(view)
+    own = unbroadcast(view)
     copy = allocate(own.shape, native(view.dtype) if dtype is None else dtype, device=device)
     copy_view(copy, own)
     return block_of(copy, view.shape, None)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arguments import Real
 from ..core.dtypes import DType, float64, int64, native, uint64
-from ..core.indexing import index_view, unstretched
+from ..core.indexing import index_view, unbroadcast
 from ..core.layouts import ROW_MAJOR, has_layout
 from ..core.view import CPU, View
 from ..formulas.extremes import extreme
@@ -19,7 +19,7 @@ _MOST_THREADS = 1 << 18
 
 def extremes_in(view: View) -> tuple[Real, ...]:
     """Nothing if it is empty, and NaN if it holds one."""
-    own = unstretched(view)
+    own = unbroadcast(view)
     pending.begin_read(own)
     return extremes_among(own.as_ndarray() if own.device is CPU else _candidates(own))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ..backends import cuda
 from ..core import dtypes
 from ..core.dtypes import DType
-from ..core.indexing import block_of, index_view, permute_view, unstretched
+from ..core.indexing import block_of, index_view, permute_view, unbroadcast
 from ..core.layouts import ROW_MAJOR, has_layout
 from ..core.overlap import check_aligned, check_target
 from ..core.view import CPU, View
@@ -32,12 +32,15 @@ def transfer(dst: View, src: View, copy: Copy) -> None:
         return
     host = src if src.device is CPU else dst
     order = tuple(sorted(range(len(dst.shape)), key=lambda axis: -abs(host.strides[axis])))
-    dst, src = permute_view(dst.settled(), order), permute_view(src.settled(), order)
+    dst, src = (
+        permute_view(dst.already_announced(), order),
+        permute_view(src.already_announced(), order),
+    )
     dtype = dst.dtype if dst.dtype.itemsize < src.dtype.itemsize else dtypes.native(src.dtype)
     if _is_packed(dst, dtype) and _is_packed(src, dtype) and CPU in (dst.device, src.device):
         return cuda.runtime().move_bytes(dst, src)
     for to, piece in _pieces(dst, src):
-        moved = _packed(unstretched(piece), dtype, copy)
+        moved = _packed(unbroadcast(piece), dtype, copy)
         for device in (CPU, to.device):  # from card to card, it passes through the host
             if moved.device != device:
                 moved, near = allocate(moved.shape, dtype, device=device), moved
@@ -58,7 +61,7 @@ def _packed(view: View, dtype: DType, copy: Copy) -> View:
 
 
 def _pieces(dst: View, src: View) -> Iterator[tuple[View, View]]:
-    own = unstretched(src)
+    own = unbroadcast(src)
     if own.nbytes <= _STAGED_BYTES:
         yield dst, src
         return

@@ -24,7 +24,7 @@ from ..core.dtypes import (
     working_dtype,
 )
 from ..core.entry import entry, in_default_mode, is_default_mode, untraced
-from ..core.indexing import unstretched
+from ..core.indexing import unbroadcast
 from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
 from ..core.seeds import Stream, stream_id
@@ -241,7 +241,7 @@ class Filler(Catalogue):
                     "autograd is recording the target, and would miss the update; "
                     "use torch.no_grad(), or torch's own operations"
                 )
-            own = array.settled()
+            own = array.already_announced()
         if not is_float(real_part(dtype)):
             raise TypeError(f"an update needs a floating-point or complex target, not {dtype}")
         real = working_dtype(real_part(dtype), "an update")
@@ -385,7 +385,7 @@ class _Broadcast:
 def _compact(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
-    own = unstretched(value._view)
+    own = unbroadcast(value._view)
     return value.cpu() if own.shape == value.shape else _Broadcast(wrap(own), value.shape)
 
 
@@ -394,7 +394,7 @@ def _by_bits(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_by_bits, value))
     if isinstance(value, Tensor):
-        own = wrap(unstretched(value._view))
+        own = wrap(unbroadcast(value._view))
         return value.shape, value.dtype, own.shape, own.cpu().numpy().tobytes()
     if isinstance(value, float | complex | np.floating) or (
         isinstance(value, int) and abs(value) < 2**52

@@ -13,7 +13,7 @@ from ..core.rounding import Single, scalar_dtype
 from ..core.shapes import Shape
 from ..core.view import Array, View
 from .casts import Element, cast, number_in, storage, swap_bytes
-from .graph import Draws, Graph, Recorder, Storage
+from .graph import Draws, Graph, GraphRecorder, Storage
 from .values import Value
 
 
@@ -31,7 +31,7 @@ class Sample:
     Draws are unsigned integers. They depend on the position alone, so asking twice repeats them.
     """
 
-    def __init__(self, recorder: Recorder, *key_number: Value) -> None:
+    def __init__(self, recorder: GraphRecorder, *key_number: Value) -> None:
         self._recorder, self._key_number = recorder, key_number
         self.position = recorder.position
 
@@ -171,7 +171,7 @@ ArgumentType = Any
 def record(
     formula: Formula, types: tuple[ArgumentType, ...], target: DType, converts_float16: bool
 ) -> Graph:
-    recorder = Recorder(converts_float16)
+    recorder = GraphRecorder(converts_float16)
     operands: list[Storage] = []
     arguments: list[Value | Element | Fetch] = []
     for number, kind in enumerate(types):
@@ -192,7 +192,7 @@ def record(
     return recorder.finish(_bits(cast(result, target).parts), operands, unrounded)
 
 
-def _read(recorder: Recorder, operand: int, stored: DType, *distance: Value) -> Element:
+def _read(recorder: GraphRecorder, operand: int, stored: DType, *distance: Value) -> Element:
     dtype, operation = dtypes.native(stored), "fetch" if distance else "operand"
     part, count = storage(dtype)
     bits = [

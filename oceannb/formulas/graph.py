@@ -1,4 +1,4 @@
-"""A formula as data: the operations that it did when it was called once, on a `Recorder`."""
+"""A formula as data: the operations that it did when it was called once, on a `GraphRecorder`."""
 
 import functools
 import hashlib
@@ -122,7 +122,7 @@ class Graph:
 _POSITION = 0
 
 
-class Recorder:
+class GraphRecorder:
     """An `Arithmetic` that only takes notes. A value's `ir` is the number of its node."""
 
     def __init__(self, converts_float16: bool) -> None:

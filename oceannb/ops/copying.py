@@ -20,7 +20,7 @@ from ..formulas import copies
 from ..formulas.formula import COPY, Formula, Operand, Program
 from ..interop import gathered
 
-Array = TypeVar("Array")
+Destination = TypeVar("Destination")
 
 _ROUNDINGS = ("nearest", "stochastic")
 _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
@@ -28,7 +28,7 @@ _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.it
 
 @untraced
 def copy(
-    dst: Array,
+    dst: Destination,
     src: Any,
     *,
     scale: Any = None,
@@ -40,7 +40,7 @@ def copy(
     generator: Any = None,
     global_shape: Any = None,
     offset: Any = None,
-) -> Array:
+) -> Destination:
     """Broadcast and cast `src` into `dst` in one pass, on any devices and with any strides.
 
     Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN

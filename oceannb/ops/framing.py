@@ -95,7 +95,7 @@ def frame(
             chosen = _frames_of(indices, at, end - start, size, hop)
             take_into(edge, source, chosen, len(source.shape) - 1, copies.taken_or_zero)
             if weights is not None:
-                _write(edge, edge.settled(), weights)
+                _write(edge, edge.already_announced(), weights)
     return result
 
 

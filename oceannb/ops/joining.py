@@ -124,7 +124,7 @@ def _join(target: View, groups: list[_Group], axis: int, own_axis: int, is_new: 
     step, strides = target.strides[axis], target.strides
     if own_axis == _NEW_AXIS:
         strides = (*strides[:axis], *strides[axis + 1 :])
-    part = target.settled().restrided
+    part = target.already_announced().restrided
     is_dense = target.strides == dense_strides(target.shape, target.dtype.itemsize)
     for group in groups if target.size else ():
         if not _copy_together(part(group.first.shape, strides), group, step, own_axis, is_dense):
@@ -148,7 +148,7 @@ def _is_ragged(group: _Group) -> bool:
 
 def _copy_together(part: View, group: _Group, step: int, own_axis: int, is_dense: bool) -> bool:
     """`part` is where the first member would go, if it began the result. Says whether it did."""
-    source, count, rows, pitch, inner = group.first.settled(), len(group.members), 1, 0, 0
+    source, count, rows, pitch, inner = group.first.already_announced(), len(group.members), 1, 0, 0
     if count < _FEWEST_TOGETHER or not source.device is part.device is CPU:
         return False
     shape = source.shape

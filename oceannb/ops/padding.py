@@ -66,7 +66,7 @@ def pad(
     lines = result._view.restrided(source.shape, strides, start)
     copy_view(lines, source)
     pending.begin_write(result._view)
-    lines = lines.settled()
+    lines = lines.already_announced()
     for axis, (before, after) in enumerate(widths):
         size = source.shape[axis]
         # The border before is the one after, seen from the other end.

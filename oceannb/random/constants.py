@@ -30,7 +30,7 @@ _LOCK = _BITS.lock
 _STARRED = Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD
 
 
-class Known(NamedTuple):
+class MethodConstants(NamedTuple):
     """The objects that a method's kernel uses. The first few are the method's own."""
 
     plain: Any  # the Python method
@@ -88,7 +88,9 @@ _LEGACY_VALUES: dict[str, dict[int, Any]] = {
 }
 
 
-def known_for(name: str, like: str, plain: Any, owner: type, signature: Signature) -> Known:
+def known_for(
+    name: str, like: str, plain: Any, owner: type, signature: Signature
+) -> MethodConstants:
     """For a method that is drawn as the generator's method `like`, by NumPy's class `owner`."""
     parameters = list(signature.parameters.values())[1:]
     # That of a required parameter is a class, which every kernel declines.
@@ -107,7 +109,9 @@ def known_for(name: str, like: str, plain: Any, owner: type, signature: Signatur
     takes_sizes = any(p.kind is p.VAR_POSITIONAL for p in parameters)
     bitgen, lock, legacy, sizes = map(np.int64, (*_offsets_in(owner), is_legacy, takes_sizes))
     names = tuple(defaults)
-    return Known(plain, owner, names, np.array(slots), in_slots, own, bitgen, lock, legacy, sizes)
+    return MethodConstants(
+        plain, owner, names, np.array(slots), in_slots, own, bitgen, lock, legacy, sizes
+    )
 
 
 @functools.cache

@@ -20,7 +20,7 @@ from ..distributions.table import Distribution
 from ..engine.calls import prepare
 from ..formulas import varying
 from ..formulas.formula import Formula, Operand, Program, Sample, record
-from ..formulas.graph import Graph, Recorder
+from ..formulas.graph import Graph, GraphRecorder
 from ..formulas.values import Value
 
 COMPILED = f"{__package__}.compiled"
@@ -56,7 +56,7 @@ class Sampler:
 
     @functools.cached_property
     def _flags(self) -> Graph:
-        recorder = Recorder(False)
+        recorder = GraphRecorder(False)
         given = [recorder.add("scalar", np.dtype(x), detail=k) for k, x in enumerate(self._types)]
         return recorder.finish(self._judge(recorder, *given) if self._judge else given[:1], ())
 

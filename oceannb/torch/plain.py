@@ -48,7 +48,7 @@ def generator_for(tensor: Any, given: Any) -> Any:
 
 def source(tensor: Any) -> View:
     """Autograd has seen the operation, so it may be read."""
-    view = torch_views.view_of_tensor(tensor, for_reading=True).settled()
+    view = torch_views.view_of_tensor(tensor, for_reading=True).already_announced()
     pending.begin_read(view)
     return view
 
@@ -77,7 +77,9 @@ def fill(
     if block is None and hasattr(tensor, torch_internals.FLATTENED):
         torch_internals.refuse_flat_shard(tensor)
     try:
-        view = torch_views.view_of_tensor(tensor).settled()  # torch has told autograd of the write
+        view = torch_views.view_of_tensor(
+            tensor
+        ).already_announced()  # torch has told autograd of the write
         if 0 in (block.global_shape if block else view.shape):
             return None  # torch draws nothing for it
         recipe = make(view.dtype)

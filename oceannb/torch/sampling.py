@@ -50,7 +50,7 @@ def _new(tensors: list[Any], out: Any = None) -> Any:
 
 def _target(tensor: Any) -> View:
     """torch has told autograd of the write."""
-    return torch_views.view_of_tensor(tensor).settled()
+    return torch_views.view_of_tensor(tensor).already_announced()
 
 
 @entry

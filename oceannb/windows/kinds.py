@@ -31,18 +31,18 @@ _MOST_DECIBELS = 6000  # 10**300
 _MOST_TERMS = 10_000
 
 
-class Parameter(NamedTuple):
+class WindowParameter(NamedTuple):
     name: str
     check: Callable[[Any, str], Any] = as_finite
     default: Any = REQUIRED  # in a `get_window` spec
 
 
-class Kind(NamedTuple):
+class WindowKind(NamedTuple):
     """`build(last, *parameters)` gives a program, a table, or None for all ones."""
 
     build: Callable[..., Program | np.ndarray | None]
     aliases: tuple[str, ...] = ()
-    parameters: tuple[Parameter, ...] = ()
+    parameters: tuple[WindowParameter, ...] = ()
     pointwise: bool = True
 
 
@@ -83,54 +83,63 @@ def _cosines(*terms: float) -> Callable[[int], Program]:
 
 
 _plain = pointwise.without_parameters
-_BETA = (Parameter("beta"),)
+_BETA = (WindowParameter("beta"),)
 
 KINDS = {
-    "barthann": Kind(_plain(formulas.barthann), ("brthan", "bth")),
-    "bartlett": Kind(pointwise.bartlett, ("bart", "brt")),
-    "blackman": Kind(_cosines(0.42, 0.5, 0.08), ("black", "blk")),
-    "blackmanharris": Kind(_cosines(0.35875, 0.48829, 0.14128, 0.01168), ("blackharr", "bkh")),
-    "bohman": Kind(_plain(formulas.bohman), ("bman", "bmn")),
-    "boxcar": Kind(lambda last: None, ("box", "ones", "rect", "rectangular")),
-    "chebwin": Kind(
-        tabulated.chebwin, ("cheb",), (Parameter("at", _at_most(_MOST_DECIBELS, as_finite)),), False
+    "barthann": WindowKind(_plain(formulas.barthann), ("brthan", "bth")),
+    "bartlett": WindowKind(pointwise.bartlett, ("bart", "brt")),
+    "blackman": WindowKind(_cosines(0.42, 0.5, 0.08), ("black", "blk")),
+    "blackmanharris": WindowKind(
+        _cosines(0.35875, 0.48829, 0.14128, 0.01168), ("blackharr", "bkh")
     ),
-    "cosine": Kind(_plain(formulas.cosine), ("halfcosine",)),
-    "dpss": Kind(tabulated.dpss, (), (Parameter("NW"),), False),
-    "exponential": Kind(
+    "bohman": WindowKind(_plain(formulas.bohman), ("bman", "bmn")),
+    "boxcar": WindowKind(lambda last: None, ("box", "ones", "rect", "rectangular")),
+    "chebwin": WindowKind(
+        tabulated.chebwin,
+        ("cheb",),
+        (WindowParameter("at", _at_most(_MOST_DECIBELS, as_finite)),),
+        False,
+    ),
+    "cosine": WindowKind(_plain(formulas.cosine), ("halfcosine",)),
+    "dpss": WindowKind(tabulated.dpss, (), (WindowParameter("NW"),), False),
+    "exponential": WindowKind(
         pointwise.exponential,
         ("poisson",),
-        (Parameter("center", _as_centre, None), Parameter("tau", as_positive, 1.0)),
+        (WindowParameter("center", _as_centre, None), WindowParameter("tau", as_positive, 1.0)),
     ),
-    "flattop": Kind(
+    "flattop": WindowKind(
         _cosines(0.21557895, 0.41663158, 0.277263158, 0.083578947, 0.006947368), ("flat", "flt")
     ),
-    "gaussian": Kind(pointwise.gaussian, ("gauss", "gss"), (Parameter("std", as_positive),)),
-    "general_cosine": Kind(pointwise.general_cosine, (), (Parameter("a", _as_terms),)),
-    "general_gaussian": Kind(
+    "gaussian": WindowKind(
+        pointwise.gaussian, ("gauss", "gss"), (WindowParameter("std", as_positive),)
+    ),
+    "general_cosine": WindowKind(pointwise.general_cosine, (), (WindowParameter("a", _as_terms),)),
+    "general_gaussian": WindowKind(
         pointwise.general_gaussian,
         ("general_gauss", "ggs"),
-        (Parameter("p"), Parameter("sig", _as_width)),
+        (WindowParameter("p"), WindowParameter("sig", _as_width)),
     ),
-    "general_hamming": Kind(pointwise.general_hamming, (), (Parameter("alpha", _as_term),)),
-    "hamming": Kind(_cosines(0.54, 0.46), ("hamm", "ham")),
-    "hann": Kind(_cosines(0.5, 0.5), ("han",)),
-    "kaiser": Kind(pointwise.kaiser, ("ksr",), _BETA),
-    "kaiser_bessel_derived": Kind(tabulated.kaiser_bessel_derived, ("kbd",), _BETA, False),
-    "lanczos": Kind(_plain(formulas.lanczos), ("sinc",)),
-    "nuttall": Kind(_cosines(0.3635819, 0.4891775, 0.1365995, 0.0106411), ("nutl", "nut")),
-    "parzen": Kind(_plain(formulas.parzen), ("parz", "par")),
-    "taylor": Kind(
+    "general_hamming": WindowKind(
+        pointwise.general_hamming, (), (WindowParameter("alpha", _as_term),)
+    ),
+    "hamming": WindowKind(_cosines(0.54, 0.46), ("hamm", "ham")),
+    "hann": WindowKind(_cosines(0.5, 0.5), ("han",)),
+    "kaiser": WindowKind(pointwise.kaiser, ("ksr",), _BETA),
+    "kaiser_bessel_derived": WindowKind(tabulated.kaiser_bessel_derived, ("kbd",), _BETA, False),
+    "lanczos": WindowKind(_plain(formulas.lanczos), ("sinc",)),
+    "nuttall": WindowKind(_cosines(0.3635819, 0.4891775, 0.1365995, 0.0106411), ("nutl", "nut")),
+    "parzen": WindowKind(_plain(formulas.parzen), ("parz", "par")),
+    "taylor": WindowKind(
         pointwise.taylor,
         ("taylorwin",),
         (
-            Parameter("nbar", _at_most(_MOST_TERMS, functools.partial(as_count, least=1)), 4),
-            Parameter("sll", _at_most(_MOST_DECIBELS, as_non_negative), 30),
-            Parameter("norm", as_flag, True),
+            WindowParameter("nbar", _at_most(_MOST_TERMS, functools.partial(as_count, least=1)), 4),
+            WindowParameter("sll", _at_most(_MOST_DECIBELS, as_non_negative), 30),
+            WindowParameter("norm", as_flag, True),
         ),
     ),
-    "triang": Kind(pointwise.triang, ("triangle", "tri")),
-    "tukey": Kind(pointwise.tukey, ("tuk",), (Parameter("alpha", default=0.5),)),
+    "triang": WindowKind(pointwise.triang, ("triangle", "tri")),
+    "tukey": WindowKind(pointwise.tukey, ("tuk",), (WindowParameter("alpha", default=0.5),)),
 }
 
 

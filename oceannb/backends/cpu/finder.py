@@ -11,7 +11,7 @@ from ...formulas.formula import Operand, Table
 from .loading import builtin, load
 
 
-class Known(NamedTuple):
+class FinderConstants(NamedTuple):
     """The objects that the kernels that read arrays compare with or use."""
 
     ndarray: Any = np.ndarray
@@ -43,5 +43,7 @@ def finder(
     number of elements if the plan is flat or elastic, or else 0. But if the call is short, no fill
     is pending and `key` is not `...`, it runs it and gives None. A plan's first item is `short`.
     """
-    known = Known(plan_named=plans.get, pending=pending, next_key=next_key, begin_write=begin_write)
+    known = FinderConstants(
+        plan_named=plans.get, pending=pending, next_key=next_key, begin_write=begin_write
+    )
     return builtin(load("geometry.find"), known)

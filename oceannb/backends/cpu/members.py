@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.view import address_of
-from .finder import Known
+from .finder import FinderConstants
 from .loading import builtin, load
 from .schedule import Schedule
 
@@ -21,7 +21,7 @@ def surveyor() -> Callable[[tuple[Any, ...], int, int, np.ndarray], int]:
     address, and row k + 1 where that member ends along the axis.
     """
 
-    return builtin(load("members.survey"), Known())
+    return builtin(load("members.survey"), FinderConstants())
 
 
 class Group(NamedTuple):

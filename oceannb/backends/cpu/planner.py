@@ -15,7 +15,7 @@ from .. import Map, levels, words
 from .step_kinds import Access, Light, Squares
 from .steps import LONG_ROW_BYTES, Steps, copy_graph
 from .transposing import is_gathered
-from .walks import ENDLESS, Cut, Plan, Slot, Step, Tile, Walk, order_of
+from .walks import ENDLESS, CpuPlan, Cut, Slot, Step, Tile, Walk, order_of
 
 # From this many bytes, a target would only push itself out of the caches. That is less beside a
 # wider source, and more with nothing large to read.
@@ -29,7 +29,7 @@ _NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
 _NANOSECONDS_PER_ROW, _NANOSECONDS_PER_STRIDE = 1, 0.4
 
 
-def plan(job: Map) -> Plan:
+def plan(job: Map) -> CpuPlan:
     graph = record(job.formula, job.arguments, job.dtype, levels.host().converts_float16)
     nest, bases = job.nest(graph), job.slot_words
     if job.mirror and nest.axes == (Axis(job.shape[-1], (graph.target.size, 1)),):
@@ -38,10 +38,10 @@ def plan(job: Map) -> Plan:
         nest = _reversed(nest)
     if graph.is_copy:
         graph, nest = _in_wider_items(graph, nest)
-    return Plan((_walk(graph, nest, bases, job.shift, is_flat=job.is_flat),))
+    return CpuPlan((_walk(graph, nest, bases, job.shift, is_flat=job.is_flat),))
 
 
-def _mirrored(graph: Graph, length: int, mirror: int, bases: list[int]) -> Plan:
+def _mirrored(graph: Graph, length: int, mirror: int, bases: list[int]) -> CpuPlan:
     """Compute half of a symmetric row, and copy each tile to its image, which a centre is itself.
 
     A periodic window's first element has no image.
@@ -54,7 +54,7 @@ def _mirrored(graph: Graph, length: int, mirror: int, bases: list[int]) -> Plan:
 
     image = Slot("image", words.TARGET, (mirror - first) * size, (-size,), size)
     halves = part(first, mirror // 2 + 1, image)
-    return Plan((part(0, first), halves) if first else (halves,))
+    return CpuPlan((part(0, first), halves) if first else (halves,))
 
 
 def _reversed(nest: Nest) -> Nest:

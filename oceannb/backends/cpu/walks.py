@@ -105,7 +105,7 @@ class Walk(NamedTuple):
         return "\n".join(lines)
 
 
-class Plan(NamedTuple):
+class CpuPlan(NamedTuple):
     """Walks that are done one after another. Together they cover the target."""
 
     walks: tuple[Walk, ...]

@@ -28,7 +28,7 @@ Words = tuple[int, ...]
 Values = tuple[Value, ...]
 
 
-class Call(NamedTuple):
+class WordLayout(NamedTuple):
     """How many words it has, and from which of them each slot starts."""
 
     words: int
@@ -66,7 +66,7 @@ def divided(machine: Machine, index: Value, multiplier: Value, shift: Value) -> 
 
 
 def locate(
-    machine: Machine, call: Call, index: Value, words: Values, offsets: Values, axes: Values
+    machine: Machine, call: WordLayout, index: Value, words: Values, offsets: Values, axes: Values
 ) -> tuple[list[Value], list[Value]]:
     """Each slot's place at an index, and its coordinates."""
     starts = [words[k] + offset for k, offset in zip(call.slot_words, offsets, strict=True)]
@@ -84,7 +84,7 @@ def stepped(starts: Sequence[Value], steps: Value | int, strides: Sequence[Value
 
 
 def open_call(
-    machine: Machine, graph: Graph, call: Call, words: Values
+    machine: Machine, graph: Graph, call: WordLayout, words: Values
 ) -> tuple[Key, dict[int, Value]]:
     """Its key and its scalars."""
     machine.failure = words[-1] if call.may_raise else None

@@ -17,8 +17,8 @@ from ..machine import Machine, Variable
 from .elements import Neighbour, load, read, store, store_rounded
 from .grid import (
     SIMULATED,
-    Call,
     Values,
+    WordLayout,
     Words,
     locate,
     on_device,
@@ -41,7 +41,7 @@ class Share(NamedTuple):
 
 
 @functools.cache
-def map_kernel(graph: Graph, call: Call, rank: int, share: Share) -> Launchable:
+def map_kernel(graph: Graph, call: WordLayout, rank: int, share: Share) -> Launchable:
     """`line` is each slot's step, and then the elements in a line."""
     slots = len(call.slot_words)
     groups = call.words, 1, slots, rank * (slots + 3), slots + 1

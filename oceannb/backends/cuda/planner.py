@@ -10,7 +10,7 @@ from ...formulas.graph import Graph
 from .. import Map, words
 from . import kernels
 from .elements import VECTOR_BYTES
-from .grid import SIMULATED, Call, axis_row
+from .grid import SIMULATED, WordLayout, axis_row
 from .kernels import THREADS, Share
 from .launches import Launchable
 from .transposer import TILE, transpose_kernel
@@ -30,12 +30,12 @@ class Piece(NamedTuple):
     fixed: Shape  # its arguments after the call's words
 
 
-class Plan(NamedTuple):
+class CudaPlan(NamedTuple):
     """Which pieces it takes depends on how a call's addresses are aligned."""
 
     graph: Graph
     nest: Nest
-    call: Call
+    call: WordLayout
     transposed: tuple[int, int] | None  # an operand, and the axis that it is read along
     rounds_pairs: bool  # whether the card can, for this graph
 
@@ -142,14 +142,18 @@ class Plan(NamedTuple):
             yield Piece(kernel, _blocks(volume(grid), 1), fixed)
 
 
-def plan(job: Map, capability: tuple[int, int]) -> Plan:
+def plan(job: Map, capability: tuple[int, int]) -> CudaPlan:
     graph = record(job.formula, job.arguments, job.dtype, False)
     functions = [node.detail for node in graph.nodes if node.operation == "call"]
     may_raise = not SIMULATED and any(function.may_raise for function in functions)
-    call = Call(words.ARGUMENTS + len(job.arguments) + may_raise, tuple(job.slot_words), may_raise)
+    call = WordLayout(
+        words.ARGUMENTS + len(job.arguments) + may_raise, tuple(job.slot_words), may_raise
+    )
     rounds_pairs = capability >= (8, 0) and bool(graph.unrounded) and job.dtype.itemsize == 2
     nest = job.nest(graph)
-    return Plan(graph, nest, call, next(_transposed_operands(graph, nest.axes), None), rounds_pairs)
+    return CudaPlan(
+        graph, nest, call, next(_transposed_operands(graph, nest.axes), None), rounds_pairs
+    )
 
 
 def _blocks(at_one_turn: int, turns: int) -> int:

@@ -14,8 +14,8 @@ from ..machine import Machine
 from .elements import read, store
 from .grid import (
     SIMULATED,
-    Call,
     Values,
+    WordLayout,
     Words,
     locate,
     on_device,
@@ -31,7 +31,9 @@ _ACROSS, _DOWN = (2, 1) if SIMULATED else (TILE, 4)
 
 
 @functools.cache
-def transpose_kernel(graph: Graph, call: Call, rank: int, staged: int, is_full: bool) -> Launchable:
+def transpose_kernel(
+    graph: Graph, call: WordLayout, rank: int, staged: int, is_full: bool
+) -> Launchable:
     """Operand `staged` passes through shared memory, so its reads and the writes are coalesced.
 
     `axes` counts tiles: along the read axis, along the written axis, then through the batch.

@@ -11,7 +11,7 @@ from ...backends.cpu.kernels.compiler import subroutine
 from ...backends.cpu.kernels.intrinsics import peek, peek_real, poke, reader, scratch
 from ...backends.words import ARGUMENTS, SEED, STREAM, WORD
 from ...core.shapes import MAX_DIMENSIONS
-from ..constants import SIZE_SLOT, SLOTS, Known
+from ..constants import SIZE_SLOT, SLOTS, MethodConstants
 from ..methods import Method
 
 DECLINED = -1
@@ -24,7 +24,7 @@ _DOUBLE, _HALF = np.dtype(np.float64).num, np.dtype(np.float16).num
 _MOST_OWNED = 16
 
 
-class Call(NamedTuple):
+class MethodCall(NamedTuple):
     """The addresses of a call's state."""
 
     table: int
@@ -35,7 +35,7 @@ class Call(NamedTuple):
     words: int
 
 
-_read_known = reader(Known)
+_read_known = reader(MethodConstants)
 _reserve_slots, _reserve_owned, _reserve_shape, _reserve_words, _reserve_few = (
     scratch(words * WORD) for words in (SLOTS, 1 + _MOST_OWNED, 2 + MAX_DIMENSIONS, FLAGS + 1, 3)
 )
@@ -43,17 +43,17 @@ _table_of = c.slots_of(Method)[sorted(Method.__slots__).index("table")]
 
 
 @subroutine
-def known_of(call: Call) -> Known:
+def known_of(call: MethodCall) -> MethodConstants:
     return _read_known(call.table, 0)
 
 
 @subroutine
-def own_sampler(call: Call, number: int) -> int:
+def own_sampler(call: MethodCall, number: int) -> int:
     return c.data_of(c.tuple_item(known_of(call).own, number))
 
 
 @subroutine
-def is_trusted(call: Call) -> bool:
+def is_trusted(call: MethodCall) -> bool:
     return c.type_of(call.generator) == known_of(call).tuple_type
 
 
@@ -64,7 +64,7 @@ def method(module: str, name: str) -> Callable[..., int]:
     def run_method(own: int, arguments: int, count: int, keywords: int) -> int:
         table, generator = c.data_of(_table_of(own)), peek(arguments, 0) if count else own
         room = _reserve_slots(), _reserve_owned(), _reserve_shape(), _reserve_words()
-        call, result = Call(table, generator, room[0], room[1], room[2], room[3]), DECLINED
+        call, result = MethodCall(table, generator, room[0], room[1], room[2], room[3]), DECLINED
         poke(call.owned, 0, 0)
         if _is_ready(call) and _is_bound(call, arguments, count, keywords):
             result = body(call)
@@ -81,7 +81,7 @@ def method(module: str, name: str) -> Callable[..., int]:
 
 
 @subroutine
-def _is_ready(call: Call) -> bool:
+def _is_ready(call: MethodCall) -> bool:
     known = known_of(call)
     if known.generator_type == known.tuple_type:
         return True
@@ -95,7 +95,7 @@ def _is_ready(call: Call) -> bool:
 
 
 @subroutine
-def _is_bound(call: Call, arguments: int, count: int, keywords: int) -> bool:
+def _is_bound(call: MethodCall, arguments: int, count: int, keywords: int) -> bool:
     known = known_of(call)
     slots, named = c.data_of(known.slots), c.size_of(known.names)
     for k in range(SLOTS):
@@ -121,7 +121,7 @@ def _is_bound(call: Call, arguments: int, count: int, keywords: int) -> bool:
 
 
 @subroutine
-def owned(call: Call, item: int) -> int:
+def owned(call: MethodCall, item: int) -> int:
     """A new reference, or null, which will be released when the call ends."""
     count = peek(call.owned, 0) + 1
     poke(call.owned, 0, count)
@@ -130,13 +130,13 @@ def owned(call: Call, item: int) -> int:
 
 
 @subroutine
-def called(call: Call, function: int, argument: int) -> int:
+def called(call: MethodCall, function: int, argument: int) -> int:
     """A function's result, owned."""
     return owned(call, c.call_with(function, argument))
 
 
 @subroutine
-def taken(call: Call, array: int, indices: int) -> int:
+def taken(call: MethodCall, array: int, indices: int) -> int:
     """`array.take(indices, 0)`, owned."""
     arguments, known = _reserve_few(), known_of(call)
     for k, item in enumerate((array, indices, known.zero)):
@@ -145,7 +145,7 @@ def taken(call: Call, array: int, indices: int) -> int:
 
 
 @subroutine
-def took_key(call: Call) -> bool:
+def took_key(call: MethodCall) -> bool:
     """Puts the seed and the stream in the words."""
     known = known_of(call)
     if is_trusted(call):
@@ -169,7 +169,7 @@ def took_key(call: Call) -> bool:
 
 
 @subroutine
-def read_integer(call: Call, item: int) -> tuple[bool, int]:
+def read_integer(call: MethodCall, item: int) -> tuple[bool, int]:
     """Whether it is an int64, Python's or NumPy's, and its value."""
     known, overflow = known_of(call), _reserve_few()
     if c.type_of(item) != known.integer:
@@ -181,7 +181,7 @@ def read_integer(call: Call, item: int) -> tuple[bool, int]:
 
 
 @subroutine
-def read_size(call: Call, size: int) -> bool:
+def read_size(call: MethodCall, size: int) -> bool:
     """Into the call's shape. None has no axes."""
     known, kind = known_of(call), c.type_of(size)
     is_nest = kind == known.tuple_type or kind == known.list_type
@@ -221,13 +221,13 @@ def is_dense(array: int) -> bool:
 
 
 @subroutine
-def as_array(call: Call, item: int) -> int:
+def as_array(call: MethodCall, item: int) -> int:
     known = known_of(call)
     return item if c.type_of(item) == known.ndarray else called(call, known.asarray, item)
 
 
 @subroutine
-def as_numbers(call: Call, item: int, dtype: int) -> int:
+def as_numbers(call: MethodCall, item: int, dtype: int) -> int:
     """An array whose values `dtype`, float64 or int64, can take. Otherwise null."""
     array = as_array(call, item)
     if not array or c.rank_of(array) > MAX_DIMENSIONS:
@@ -241,7 +241,7 @@ def as_numbers(call: Call, item: int, dtype: int) -> int:
 
 
 @subroutine
-def broadcasts(call: Call, sizes: int, rank: int, may_grow: bool) -> bool:
+def broadcasts(call: MethodCall, sizes: int, rank: int, may_grow: bool) -> bool:
     """Whether these sizes broadcast to the call's shape, which they may first enlarge."""
     own = peek(call.shape, 0)
     if rank > own and may_grow:
@@ -259,13 +259,13 @@ def broadcasts(call: Call, sizes: int, rank: int, may_grow: bool) -> bool:
 
 
 @subroutine
-def new_result(call: Call, dtype: int) -> int:
+def new_result(call: MethodCall, dtype: int) -> int:
     api = known_of(call).numpy_api
     return owned(call, c.new_array(api, peek(call.shape, 0), call.shape + WORD, dtype))
 
 
 @subroutine
-def new_words(call: Call, count: int) -> int:
+def new_words(call: MethodCall, count: int) -> int:
     """An int64 array of one axis."""
     known, shape = known_of(call), _reserve_few()
     poke(shape, 0, count)
@@ -273,7 +273,7 @@ def new_words(call: Call, count: int) -> int:
 
 
 @subroutine
-def dense_values(call: Call, array: int, dtype: int, sizes: int, rank: int) -> int:
+def dense_values(call: MethodCall, array: int, dtype: int, sizes: int, rank: int) -> int:
     """The address of an array's values as `dtype`, broadcast to these sizes. Null for an error."""
     known = known_of(call)
     is_alike = c.dtype_code(c.dtype_of(array)) == c.dtype_code(dtype)
@@ -284,6 +284,6 @@ def dense_values(call: Call, array: int, dtype: int, sizes: int, rank: int) -> i
 
 
 @subroutine
-def own_values(call: Call, array: int, dtype: int) -> int:
+def own_values(call: MethodCall, array: int, dtype: int) -> int:
     """As `dense_values`, in the array's own shape."""
     return dense_values(call, array, dtype, c.shape_of(array), c.rank_of(array))

@@ -17,7 +17,7 @@ from ..constants import (
     OF_ORDER,
 )
 from . import calls
-from .calls import DECLINED, Call, known_of
+from .calls import DECLINED, MethodCall, known_of
 from .samplers import sampled
 from .shuffles import wrote_order
 
@@ -29,7 +29,7 @@ _reserve_word = scratch(WORD)
 
 
 @subroutine
-def choice(call: Call) -> int:
+def choice(call: MethodCall) -> int:
     known, slots = known_of(call), call.slots
     a, size, replace, p = peek(slots, 0), peek(slots, 1), peek(slots, 2), peek(slots, 3)
     if replace != known.true and (replace != known.false or p != known.none):
@@ -77,7 +77,7 @@ def choice(call: Call) -> int:
 
 
 @subroutine
-def _masses_of(call: Call, p: int, population: int, bits: int, count: int) -> int:
+def _masses_of(call: MethodCall, p: int, population: int, bits: int, count: int) -> int:
     """Their address, or -1. Any room that their alias table needs follows them."""
     known = known_of(call)
     array = calls.as_numbers(call, p, known.real_dtype)
@@ -102,7 +102,7 @@ def _masses_of(call: Call, p: int, population: int, bits: int, count: int) -> in
 
 
 @subroutine
-def _wrote_categories(call: Call, masses: int, bits: int, target: int, count: int) -> bool:
+def _wrote_categories(call: MethodCall, masses: int, bits: int, target: int, count: int) -> bool:
     if count > _MOST_WITHOUT_A_TABLE:
         weights.write_aliases(masses, bits, masses + (WORD << bits))
         poke(call.words, ARGUMENTS, masses)

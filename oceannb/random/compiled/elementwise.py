@@ -11,7 +11,7 @@ from ...core.view import WRITEABLE_FLAG
 from ..constants import DTYPE_SLOT, ENDPOINT_SLOT, OUT_SLOT, SIZE_SLOT
 from ..samplers import ARGUMENT_COUNT, ARGUMENT_DTYPE, DTYPE
 from . import calls, samplers
-from .calls import DECLINED, Call, known_of
+from .calls import DECLINED, MethodCall, known_of
 
 # Python's path streams larger results, and spreads out no parameter.
 _MOST_ELEMENTS, _MOST_SPREAD = 1 << 21, 1 << 18
@@ -19,7 +19,7 @@ _peek_single, _reserve_word = accessors(float32)[0], scratch(WORD)
 
 
 @subroutine
-def elementwise(call: Call) -> int:
+def elementwise(call: MethodCall) -> int:
     known, slots = known_of(call), call.slots
     size, out, endpoint = peek(slots, SIZE_SLOT), peek(slots, OUT_SLOT), peek(slots, ENDPOINT_SLOT)
     spelling, has_out = peek(slots, DTYPE_SLOT), out != known.none
@@ -66,7 +66,7 @@ def elementwise(call: Call) -> int:
 
 
 @subroutine
-def _is_plain_out(call: Call, out: int) -> bool:
+def _is_plain_out(call: MethodCall, out: int) -> bool:
     """If so, the call has its shape."""
     if c.type_of(out) != known_of(call).ndarray or c.rank_of(out) > MAX_DIMENSIONS:
         return False
@@ -76,7 +76,7 @@ def _is_plain_out(call: Call, out: int) -> bool:
 
 
 @subroutine
-def _read_parameters(call: Call, sampler: int, may_grow: bool, has_out: bool) -> int:
+def _read_parameters(call: MethodCall, sampler: int, may_grow: bool, has_out: bool) -> int:
     """Into the words, and into the shape. Gives their mask, or -1."""
     known, dtype = known_of(call), peek(sampler, ARGUMENT_DTYPE)
     is_real, mask = dtype == known.real_dtype, 0

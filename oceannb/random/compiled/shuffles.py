@@ -27,7 +27,7 @@ from ..constants import (
     SHRUNK_MESSAGE,
 )
 from . import calls
-from .calls import DECLINED, Call, known_of
+from .calls import DECLINED, MethodCall, known_of
 from .samplers import sampled
 
 _SIDE = 1 << LEAST_SIDE_BITS
@@ -99,7 +99,7 @@ def wrote_order(sampler: int, words: int, size: int, target: int, count: int) ->
 
 
 @subroutine
-def _new_order(call: Call, size: int) -> int:
+def _new_order(call: MethodCall, size: int) -> int:
     """An owned array, `DECLINED` or null."""
     order = calls.new_words(call, size) if 0 <= size <= _MOST_ITEMS else 0
     if not order:
@@ -112,7 +112,7 @@ def _new_order(call: Call, size: int) -> int:
 
 
 @subroutine
-def permutation(call: Call) -> int:
+def permutation(call: MethodCall) -> int:
     x, (is_integer, size) = peek(call.slots, 0), calls.read_integer(call, peek(call.slots, 0))
     if calls.read_integer(call, peek(call.slots, 1)) != (True, 0):
         return DECLINED
@@ -126,7 +126,7 @@ def permutation(call: Call) -> int:
 
 
 @subroutine
-def shuffle(call: Call) -> int:
+def shuffle(call: MethodCall) -> int:
     known, x = known_of(call), peek(call.slots, 0)
     is_list = c.type_of(x) == known.list_type
     is_array = c.type_of(x) == known.ndarray and c.rank_of(x) > 0 and _is_writable(x)
@@ -163,7 +163,7 @@ def _itemsize(array: int) -> int:
 
 
 @subroutine
-def permuted(call: Call) -> int:
+def permuted(call: MethodCall) -> int:
     known, given_axis, out = known_of(call), peek(call.slots, 1), peek(call.slots, 2)
     x = calls.as_array(call, peek(call.slots, 0))
     if not x or c.flags_of(x) & c.C_CONTIGUOUS_FLAG == 0:

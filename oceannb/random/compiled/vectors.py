@@ -9,7 +9,7 @@ from ...backends.words import ARGUMENTS, STREAM, WORD
 from ..constants import FIRST_METHOD, OF_BINOMIALS, OF_LOGARITHMS, OF_PARTS, OF_URNS, SECOND_METHOD
 from ..streams import fold_words
 from . import calls
-from .calls import DECLINED, Call, known_of
+from .calls import DECLINED, MethodCall, known_of
 from .samplers import flags_of, sampled
 
 _AT_ONCE = 1 << 14  # elements, which keeps the temporaries in a cache
@@ -17,7 +17,7 @@ _reserve_word = scratch(WORD)
 
 
 @subroutine
-def _new_rows(call: Call, width: int, dtype: int) -> int:
+def _new_rows(call: MethodCall, width: int, dtype: int) -> int:
     """The result, which has one more axis than the call's shape had."""
     rank = peek(call.shape, 0) + 1
     poke(call.shape, 0, rank)
@@ -26,7 +26,7 @@ def _new_rows(call: Call, width: int, dtype: int) -> int:
 
 
 @subroutine
-def dirichlet(call: Call) -> int:
+def dirichlet(call: MethodCall) -> int:
     """Gammas over their sum. They are made as logarithms, which a tiny `alpha` cannot underflow."""
     known, words = known_of(call), call.words
     array = calls.as_numbers(call, peek(call.slots, 0), known.real_dtype)
@@ -85,7 +85,7 @@ def dirichlet(call: Call) -> int:
 
 
 @subroutine
-def multinomial(call: Call) -> int:
+def multinomial(call: MethodCall) -> int:
     known, size = known_of(call), peek(call.slots, 2)
     is_integer, number = calls.read_integer(call, peek(call.slots, 0))
     n = 0 if is_integer else calls.as_numbers(call, peek(call.slots, 0), known.whole_dtype)
@@ -130,7 +130,7 @@ def multinomial(call: Call) -> int:
 
 
 @subroutine
-def multivariate_hypergeometric(call: Call) -> int:
+def multivariate_hypergeometric(call: MethodCall) -> int:
     known, method = known_of(call), peek(call.slots, 3)
     array = calls.as_numbers(call, peek(call.slots, 0), known.whole_dtype)
     is_integer, drawn = calls.read_integer(call, peek(call.slots, 1))
@@ -156,7 +156,13 @@ def multivariate_hypergeometric(call: Call) -> int:
 
 @subroutine
 def _shared_out(
-    call: Call, trials: int, trial_rows: int, weights: int, weight_rows: int, width: int, lasts: int
+    call: MethodCall,
+    trials: int,
+    trial_rows: int,
+    weights: int,
+    weight_rows: int,
+    width: int,
+    lasts: int,
 ) -> int:
     """Halve the categories again and again, and share each count between the halves.
 

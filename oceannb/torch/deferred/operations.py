@@ -10,7 +10,7 @@ from .. import plain
 from . import hooks
 
 
-class Kind(enum.Enum):
+class OperationKind(enum.Enum):
     VIEW = "it touches no value"
     ALLOCATION = "it gives memory with no values"
     COMPOSITE = "its kernel only calls other operations, which are recorded in its place"
@@ -54,23 +54,23 @@ def family(operation: Any) -> str:
 
 
 @functools.cache
-def kind_of(operation: Any) -> Kind:
+def kind_of(operation: Any) -> OperationKind:
     name, tags = family(operation), operation.tags
     if operation.namespace != "aten" or name == "copy" or any(x in name for x in _UNDECLARED):
-        return Kind.UNKNOWN
+        return OperationKind.UNKNOWN
     if hooks.is_only_composite(operation) or {name, operation.__name__} & _COMPOSITES:
-        return Kind.COMPOSITE
+        return OperationKind.COMPOSITE
     if operation.is_view or torch.Tag.inplace_view in tags or name in _VIEWS:
-        return Kind.VIEW
+        return OperationKind.VIEW
     if operation.__name__ in ("empty.memory_format", "empty_strided.default"):
-        return Kind.ALLOCATION
+        return OperationKind.ALLOCATION
     if operation.__name__ in plain.RECIPES:
-        return Kind.DRAW
+        return OperationKind.DRAW
     if is_random(operation) or torch.Tag.data_dependent_output in tags:
-        return Kind.IMMEDIATE
+        return OperationKind.IMMEDIATE
     if torch.Tag.pointwise in tags or name in OVERWRITING or name.rstrip("_") in _EXACT:
-        return Kind.POINTWISE
-    return Kind.STRUCTURED if name in _STRUCTURED else Kind.IMMEDIATE
+        return OperationKind.POINTWISE
+    return OperationKind.STRUCTURED if name in _STRUCTURED else OperationKind.IMMEDIATE
 
 
 def is_random(operation: Any) -> bool:

@@ -9,13 +9,13 @@ import torch
 from ...core.shapes import Shape
 from . import hooks
 from .history import mapped
-from .operations import Kind, kind_of, may_divide_by_zero
+from .operations import OperationKind, kind_of, may_divide_by_zero
 from .tensors import is_deferred
 
 
 def predicted(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> Any:
     """The results as `meta` tensors, or None if only the real call can tell."""
-    if kind_of(operation) is Kind.POINTWISE:
+    if kind_of(operation) is OperationKind.POINTWISE:
         if may_divide_by_zero(operation, tensors) or any(isinstance(x, list) for x in args):
             return None
         return _from_miniatures(operation, args, kwargs)

@@ -12,15 +12,15 @@ from ...interop import torch_internals, torch_views
 from .. import patch, plain
 from . import hooks, steps, storages
 from .history import Version, mapped, sources_in
-from .operations import OVERWRITING, Kind, is_random
+from .operations import OVERWRITING, OperationKind, is_random
 from .predicting import meta_like
 from .replay import CPU
 from .searching import has_any
-from .steps import Call
+from .steps import DispatchedCall
 from .storages import Contents, contents_of, in_memory, label_of, new_storage
 from .tensors import DeferredTensor, is_deferred, noted, on_own_memory, values_of, wrapped
 
-_RECORDABLE = Kind.DRAW, Kind.POINTWISE, Kind.STRUCTURED
+_RECORDABLE = OperationKind.DRAW, OperationKind.POINTWISE, OperationKind.STRUCTURED
 
 
 class Recorder(hooks.DispatchMode):
@@ -33,22 +33,22 @@ class Recorder(hooks.DispatchMode):
     def handle(self, operation: Any, kinds: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if any(torch_views.is_wrapper(x) and not issubclass(x, DeferredTensor) for x in kinds):
             return NotImplemented  # it takes the call apart, and its parts come here
-        return self.perform(Call(operation, args, kwargs))
+        return self.perform(DispatchedCall(operation, args, kwargs))
 
-    def perform(self, call: Call) -> Any:
-        if call.kind is Kind.VIEW:
+    def perform(self, call: DispatchedCall) -> Any:
+        if call.kind is OperationKind.VIEW:
             return self._view(call)
         if any(_is_plain_meta(x) for x in call.tensors):
             return self._without_values(call)
         is_usual = call.kwargs.get("layout") in (None, torch.strided)
         is_usual &= (call.kwargs.get("device") or CPU).type == "cpu"
         is_usual &= not call.kwargs.get("pin_memory") and all(map(has_storage, call.tensors))
-        if call.kind is Kind.COMPOSITE and is_usual:
+        if call.kind is OperationKind.COMPOSITE and is_usual:
             with self:
                 return torch_internals.own_kernel(call.operation, "cpu", *call.args, **call.kwargs)
         if not (is_usual and self.is_recording):
             return self._run(call)
-        if call.kind is Kind.ALLOCATION:
+        if call.kind is OperationKind.ALLOCATION:
             return self._allocate(call)
         with storages.lock:
             result = self._record(call)
@@ -58,10 +58,10 @@ class Recorder(hooks.DispatchMode):
         """Take a plain tensor that a call has just made, and give what the caller gets."""
         return tensor
 
-    def _view(self, call: Call) -> Any:
+    def _view(self, call: DispatchedCall) -> Any:
         target = call.tensors[0]
         if call.name == "set_" and not (call.tensors[1:] and all(map(is_deferred, call.tensors))):
-            call.kind = Kind.UNKNOWN
+            call.kind = OperationKind.UNKNOWN
             return self._run(call)
         with hooks.without_python_dispatch():
             result = call.operation(*call.args, **call.kwargs)
@@ -69,7 +69,7 @@ class Recorder(hooks.DispatchMode):
             return result
         return noted(target) if result is target else mapped(wrapped, result)
 
-    def _allocate(self, call: Call) -> Any:
+    def _allocate(self, call: DispatchedCall) -> Any:
         like = call.operation(*call.args, **call.kwargs | {"device": "meta"})
         is_filled = torch.are_deterministic_algorithms_enabled()
         is_filled = is_filled and torch.utils.deterministic.fill_uninitialized_memory
@@ -81,14 +81,14 @@ class Recorder(hooks.DispatchMode):
         tensor = self._deferred(like, Version(place_of(like), like.dtype))
         if is_filled:
             filling = torch.empty((), dtype=like.dtype, device=CPU)
-            self.perform(Call(torch.ops.aten.fill_.Tensor, (tensor, filling), {}))
+            self.perform(DispatchedCall(torch.ops.aten.fill_.Tensor, (tensor, filling), {}))
         return tensor
 
     def _deferred(self, like: Any, version: Version) -> Any:
         contents = Contents(like.untyped_storage().nbytes(), version)
         return wrapped(hooks.view_like(like, new_storage(contents, self.is_on_meta)))
 
-    def _record(self, call: Call) -> Any:
+    def _record(self, call: DispatchedCall) -> Any:
         """None if the call must run now."""
         if call.tensors and not any(map(is_deferred, call.tensors)):
             return None
@@ -113,10 +113,10 @@ class Recorder(hooks.DispatchMode):
 
         return mapped(result, prediction)
 
-    def _run(self, call: Call) -> Any:
+    def _run(self, call: DispatchedCall) -> Any:
         return self.run_on_values(self.kernel(call), call.args, call.kwargs, call.written())
 
-    def kernel(self, call: Call) -> Callable[..., Any]:
+    def kernel(self, call: DispatchedCall) -> Callable[..., Any]:
         """What runs a call on plain tensors."""
         return call.operation
 
@@ -133,10 +133,10 @@ class Recorder(hooks.DispatchMode):
         given = {id(real[id(x)]): x for x in written}
         return mapped(lambda x: given[id(x)] if id(x) in given else self.accept(x), results)
 
-    def _without_values(self, call: Call) -> Any:
+    def _without_values(self, call: DispatchedCall) -> Any:
         """A plain `meta` tensor has no values, and nor has anything that is computed from it."""
         written = call.written()
-        if call.kind is Kind.UNKNOWN and "batch_norm" in call.name:
+        if call.kind is OperationKind.UNKNOWN and "batch_norm" in call.name:
             is_training = any(x is True for x in call.args)
             written = [x for x in call.args[3:5] if is_training and x is not None]
         like = {id(x): meta_like(x) if is_deferred(x) else x for x in call.tensors}
@@ -158,7 +158,7 @@ class Build(Recorder):
         self.tensors: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._memories: weakref.WeakSet[Any] = weakref.WeakSet()
 
-    def perform(self, call: Call) -> Any:
+    def perform(self, call: DispatchedCall) -> Any:
         device = call.kwargs.get("device") or CPU
         if device.type not in ("cpu", "meta"):
             raise ValueError(
@@ -187,20 +187,20 @@ class AfterBuild(Recorder):
 
     is_recording = is_on_meta = True
 
-    def perform(self, call: Call) -> Any:
+    def perform(self, call: DispatchedCall) -> Any:
         if call.kwargs.get("device") == torch.device("meta"):  # taken from a deferred tensor
             call.kwargs = call.kwargs | {"device": CPU}
         result = super().perform(call)
-        if call.kind is not Kind.VIEW:
+        if call.kind is not OperationKind.VIEW:
             _pass_on_names_and_marks(call, result)
         return result
 
     def accept(self, tensor: Any) -> Any:
         return wrapped(on_own_memory(tensor, is_on_meta=True)) if has_storage(tensor) else tensor
 
-    def kernel(self, call: Call) -> Callable[..., Any]:
+    def kernel(self, call: DispatchedCall) -> Callable[..., Any]:
         """Draws are made as under the patch. The usual ones need not open it, which is slow."""
-        if call.kind is Kind.DRAW:
+        if call.kind is OperationKind.DRAW:
             return functools.partial(_draw, call.operation)
         return patch.as_if_patched(call.operation) if is_random(call.operation) else call.operation
 
@@ -210,13 +210,13 @@ def _draw(operation: Any, *args: Any, **kwargs: Any) -> Any:
     return operation(*args, **kwargs) if drawn is None else drawn
 
 
-def _pass_on_names_and_marks(call: Call, result: Any) -> None:
+def _pass_on_names_and_marks(call: DispatchedCall, result: Any) -> None:
     """A cast or a shard keeps its tensor's name for errors, and its mark for comparing ranks.
 
     A write may reach only some of the ranks, so it can take a mark away but never give one.
     """
     inputs = [contents_of(x) for x in call.tensors if is_deferred(x)]
-    if call.kind is Kind.DRAW or call.name in OVERWRITING:
+    if call.kind is OperationKind.DRAW or call.name in OVERWRITING:
         is_own_copy = len(inputs) == 2 and inputs[0].build_mark == inputs[1].build_mark
         if is_deferred(call.tensors[0]) and not is_own_copy:
             inputs[0].build_mark = 0

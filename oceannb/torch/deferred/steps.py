@@ -10,7 +10,7 @@ from .. import plain
 from . import hooks, settings
 from .history import Ref, Step, Version, mapped, sources_in
 from .loans import Loan
-from .operations import OVERWRITING, Kind, family, is_local, kind_of
+from .operations import OVERWRITING, OperationKind, family, is_local, kind_of
 from .predicting import predicted
 from .replay import copy_with_layout
 from .storages import contents_of, is_replayable, label_of, source_of
@@ -21,14 +21,14 @@ LEAST_BYTES = 4096  # a smaller tensor costs less than its record
 _STEP_BYTES, _FREE_STEPS, _MOST_STEPS = 1024, 16, 1000
 
 
-class Call:
+class DispatchedCall:
     def __init__(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> None:
         self.operation, self.args, self.kwargs = operation, args, kwargs
         self.kind, self.name = kind_of(operation), family(operation)
         self.tensors = sources_in([args, kwargs])
 
     def written(self) -> list[Any]:
-        if self.kind is Kind.UNKNOWN:
+        if self.kind is OperationKind.UNKNOWN:
             return self.tensors
         return sources_in(torch_internals.written_by(self.operation, self.args, self.kwargs))
 
@@ -41,7 +41,7 @@ class Call:
         return is_exact and is_local(self.operation, self.args, self.kwargs, self.tensors)
 
 
-def record_write(call: Call, target: Any, may_borrow: bool) -> bool:
+def record_write(call: DispatchedCall, target: Any, may_borrow: bool) -> bool:
     """Record a write to a deferred tensor. False if it must be made now."""
     contents, place = contents_of(target), place_of(target)
     is_in_place = "out" not in call.kwargs and bool(call.args) and call.args[0] is target
@@ -64,7 +64,7 @@ def record_write(call: Call, target: Any, may_borrow: bool) -> bool:
     is_too_costly = contents.cost + cost > room + max(_FREE_STEPS * _STEP_BYTES, room // 100)
     if is_too_costly and not (is_loan and is_whole):
         return False
-    if call.kind is Kind.DRAW:
+    if call.kind is OperationKind.DRAW:
         step = None if inputs else _draw(call, target)
     else:
         step = _write(call, target, is_in_place, is_loan)
@@ -80,7 +80,7 @@ def record_write(call: Call, target: Any, may_borrow: bool) -> bool:
     return True
 
 
-def _draw(call: Call, target: Any) -> Step | None:
+def _draw(call: DispatchedCall, target: Any) -> Step | None:
     name, numbers = call.operation.__name__, call.args[1:]
     if not plain.takes_a_key(plain.RECIPES[name], call.operation, target, numbers):
         return None
@@ -88,7 +88,7 @@ def _draw(call: Call, target: Any) -> Step | None:
     return Step(name, [None, *numbers], {}, True, True, key)
 
 
-def _write(call: Call, target: Any, is_in_place: bool, is_loan: bool) -> Step | None:
+def _write(call: DispatchedCall, target: Any, is_in_place: bool, is_loan: bool) -> Step | None:
     result = call.predicted()
     if not isinstance(result, torch.Tensor) or result.shape != target.shape:
         return None
@@ -105,7 +105,7 @@ def _write(call: Call, target: Any, is_in_place: bool, is_loan: bool) -> Step | 
     return _step(call, args, kwargs, is_in_place, local)
 
 
-def record_results(call: Call) -> tuple[Any, Step] | None:
+def record_results(call: DispatchedCall) -> tuple[Any, Step] | None:
     """Record a call that gives new tensors, and give them on `meta`. None if it must run now."""
     if not all(_is_plain_view(x) and x.numel() for x in call.tensors):
         return None
@@ -124,7 +124,7 @@ def is_deferrable(tensor: Any) -> bool:
     return plain.is_dense(tensor) and tensor.dtype != torch.int64
 
 
-def _step(call: Call, args: Any, kwargs: Any, is_in_place: bool, local: bool) -> Step:
+def _step(call: DispatchedCall, args: Any, kwargs: Any, is_in_place: bool, local: bool) -> Step:
     def kept(tensor: Any) -> Any:
         source = source_of(tensor) if is_deferred(tensor) else tensor
         if isinstance(source, Ref):

@@ -17,7 +17,7 @@ from ... import ALIGNMENT
 from ...machine import Machine, traced
 from ...words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET, WORD
 from ..elastic import NEST_WORDS
-from ..finder import Known
+from ..finder import FinderConstants
 from ..planner import SIZE_CLASSES
 from . import objects as c
 from .compiler import subroutine
@@ -25,7 +25,7 @@ from .intrinsics import free, malloc, peek, poke, reader, scratch
 from .nests import APART, ROW_BYTES, describe_class
 from .short_calls import ran_short, read_short_walks
 
-read_known = reader(Known)
+read_known = reader(FinderConstants)
 _address, _device, _dtype, _owner, _shape, _strides, _writable = c.slots_of(View)
 _arguments, _, _formula, _mirror, _positions, _whole = c.slots_of(Program)
 AXES_BYTES = (1 + 2 * 64) * WORD  # enough for NumPy's greatest rank
@@ -33,7 +33,7 @@ _NESTS_BYTES = 2 * NEST_WORDS * WORD
 _LEAST_TILED_CLASS = 3  # of `SIZE_CLASSES`. From there, planning is a small part of a call.
 
 
-class Array(NamedTuple):
+class ArrayInfo(NamedTuple):
     address: int
     dtype: int
     itemsize: int
@@ -45,12 +45,12 @@ class Array(NamedTuple):
 
 
 @subroutine
-def _is_lent(known: Known, view: int) -> bool:
+def _is_lent(known: FinderConstants, view: int) -> bool:
     return c.is_subtype(c.type_of(_owner(view)), known.lender) != 0
 
 
 @subroutine
-def read_array(known: Known, array: int, axes: int) -> Array:
+def read_array(known: FinderConstants, array: int, axes: int) -> ArrayInfo:
     """Takes a NumPy array or a view, and room for its axes."""
     if c.type_of(array) == known.ndarray:
         poke(axes, 0, c.rank_of(array))
@@ -71,13 +71,13 @@ def read_array(known: Known, array: int, axes: int) -> Array:
         is_writable = _writable(array) == known.true
         is_lent = _is_lent(known, array)
     place = card + address % ALIGNMENT if card else 0
-    return Array(
+    return ArrayInfo(
         address, c.dtype_code(dtype), c.itemsize_of(dtype), card, place, is_writable, is_lent, axes
     )
 
 
 @subroutine
-def extent_of(array: Array) -> tuple[int, int, int, bool]:
+def extent_of(array: ArrayInfo) -> tuple[int, int, int, bool]:
     """Its size, its lowest address, one past its highest, and whether it is dense and row-major."""
     size, low, high, is_dense = 1, array.address, array.address + array.itemsize, True
     for axis in range(peek(array.axes, 0), 0, -1):
@@ -95,7 +95,7 @@ def bits_of(machine: Machine, number: Value, itemsize: Value) -> Value:
 
 
 @subroutine
-def _read_scalar(known: Known, scalar: int, precision: int) -> tuple[int, int]:
+def _read_scalar(known: FinderConstants, scalar: int, precision: int) -> tuple[int, int]:
     """Its type and its word. `precision` is the bytes that Python's numbers get, or 0."""
     kind = c.type_of(scalar)
     if kind == known.single:
@@ -111,7 +111,9 @@ def _read_scalar(known: Known, scalar: int, precision: int) -> tuple[int, int]:
 
 
 @subroutine
-def _describe(known: Known, program: int, array: int, words: int, geometry: int) -> tuple[int, int]:
+def _describe(
+    known: FinderConstants, program: int, array: int, words: int, geometry: int
+) -> tuple[int, int]:
     """Writes the words, and all that a plan depends on. Gives the bytes of that, and a flat length.
 
     That is a `Described` row for the target and each argument, then all their axes. A flat call's
@@ -178,7 +180,7 @@ def _describe(known: Known, program: int, array: int, words: int, geometry: int)
 
 
 @subroutine
-def _launch(known: Known, short: int, words: int, length: int, given: int) -> int:
+def _launch(known: FinderConstants, short: int, words: int, length: int, given: int) -> int:
     """`short` is a `ShortWalks`, and `given` has `find`'s arguments. Null tells of an error."""
     room, target, key = _reserve_pair(), peek(given, 1), peek(given, 3)
     poke(room, 0, key)
@@ -203,7 +205,9 @@ _reserve_pair = scratch(2 * WORD)
 
 
 @subroutine
-def _elastic_name(known: Known, program: int, geometry: int, nests: int) -> tuple[int, int]:
+def _elastic_name(
+    known: FinderConstants, program: int, geometry: int, nests: int
+) -> tuple[int, int]:
     """The name of the call's class, or None, and its number of elements. It writes the nests."""
     count, positions = c.size_of(_arguments(program)), _positions(program)
     axes, elements = geometry + (1 + count) * ROW_BYTES, 1

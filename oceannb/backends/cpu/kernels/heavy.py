@@ -20,7 +20,7 @@ from ..step_kinds import Heavy, least_batch
 from .intrinsics import copy_bytes, on_stack, prefetch
 from .retries import Retries, room_for
 from .shuffles import end_to_end, zip_groups
-from .slots import Call, Row, load, store
+from .slots import Invariants, Row, load, store
 
 _AHEAD_BYTES = 4096  # a batch's loads come too far apart for the hardware to read ahead
 
@@ -49,7 +49,7 @@ class HeavyEmitter(Heavy):
             # LLVM would save registers by putting the batch's chains one after another. For a CPU
             # that runs instructions in order, it overlaps them.
             numba_internals.tune_for(machine.builder, "bonnell")
-        call = Call(machine, graph, self.accesses, table, starts, words)
+        call = Invariants(machine, graph, self.accesses, table, starts, words)
         rooms = (
             room_for(machine, length, batch, size) if self.has_retries else contextlib.nullcontext()
         )
@@ -111,7 +111,7 @@ class HeavyEmitter(Heavy):
     def _inputs(
         self,
         machine: Machine,
-        call: Call,
+        call: Invariants,
         positions: Row,
         operands: list[Row],
         stretch: _Stretch,

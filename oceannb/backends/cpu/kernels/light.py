@@ -19,7 +19,7 @@ from ...words import CACHE_LINE, WORD
 from ..step_kinds import Access, Light, Memmove
 from . import user_calls
 from .intrinsics import copy_bytes, prefetch, set_bytes
-from .slots import ROWS_AHEAD, Call, Row, fetch, load, store
+from .slots import ROWS_AHEAD, Invariants, Row, fetch, load, store
 
 _PARTS, _BURST_BYTES = 4, 256  # of a long row that is read in several parts at once
 _FORESEEN_BYTES = 4096
@@ -56,7 +56,7 @@ class LightEmitter(Light):
         length: Value,
         rows: Value,
     ) -> None:
-        call = Call(machine, self.graph, self.accesses, table, starts, words)
+        call = Invariants(machine, self.graph, self.accesses, table, starts, words)
         size = self.graph.target.size
         ahead = machine.constant(_FORESEEN_BYTES, int64) // (length * size) + 1
         with machine.range_(rows) as number:
@@ -86,7 +86,9 @@ class LightEmitter(Light):
 class _Row:
     """Emits the work on one row, each part going on from where the last stopped."""
 
-    def __init__(self, kernel: LightEmitter, machine: Machine, call: Call, number: Value) -> None:
+    def __init__(
+        self, kernel: LightEmitter, machine: Machine, call: Invariants, number: Value
+    ) -> None:
         self._kernel, self._machine, self._call = kernel, machine, call
         self.target, self._positions, *self._operands = call.rows(number)
         self._done = Variable(machine.constant(0, int64))

@@ -21,7 +21,7 @@ from ....formulas.values import Value, minimum, where
 from ...machine import Machine, Variable
 from ...words import CACHE_LINE
 from .intrinsics import on_heap, on_stack, release
-from .slots import Call, Row, load, store
+from .slots import Invariants, Row, load, store
 
 _LONG_STRETCH = 4096  # its room is more than a small thread's stack can spare
 _SHORT_STRETCH = 256
@@ -74,7 +74,7 @@ class Retries:
         return parts
 
     def finish(
-        self, graph: Graph, call: Call, out: Row, first: Value, operands: Sequence[Row]
+        self, graph: Graph, call: Invariants, out: Row, first: Value, operands: Sequence[Row]
     ) -> None:
         machine, lanes = self._machine, self._lanes
         listed, left = self._listed()

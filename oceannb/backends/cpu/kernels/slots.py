@@ -33,7 +33,7 @@ class Row(NamedTuple):
         return self.start + index * self.stride
 
 
-class Call:
+class Invariants:
     """What is the same for all rows. It is read first, so that it stays in registers."""
 
     def __init__(

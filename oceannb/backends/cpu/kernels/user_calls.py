@@ -11,7 +11,7 @@ from ....formulas.graph import Graph
 from ....formulas.values import Value
 from ...machine import Machine, llvm_type
 from ...words import CACHE_LINE
-from .slots import Call, Row
+from .slots import Invariants, Row
 
 BLOCK = 1024  # a loop that may raise does its last elements one by one, so it should be long
 
@@ -20,7 +20,7 @@ Results = Callable[[Value, int], dict[int, Value]]
 
 
 def call_for_block(
-    machine: Machine, graph: Graph, call: Call, positions: Row, count: Value, start: Value
+    machine: Machine, graph: Graph, call: Invariants, positions: Row, count: Value, start: Value
 ) -> Results:
     """The block has `count` elements, and begins at index `start` of its row."""
     [called] = [k for k, node in enumerate(graph.nodes) if node.operation == "call"]
