@@ -26,7 +26,7 @@ Job = Callable[[], None]
 
 _FLOATS = "float32", "float64", "bfloat16", "float16"
 _DTYPES = *_FLOATS, "int64", "int32", "uint8", "bool"
-_NUMBERS = 0.3, 0.9, 3, 30, 5000  # on both sides of every usual switch between samplers
+_PARAMETER_VALUES = 0.3, 0.9, 3, 30, 5000  # on both sides of every usual switch between samplers
 _FEW, _MANY = 20, 5000
 # The methods that are most used, first those that are often given arrays of parameters.
 _COMMONEST = "integers", "normal", "uniform", "poisson", "binomial", "exponential"
@@ -41,7 +41,7 @@ def _lengths(dtype: Any) -> list[int]:
     return [1, 5, *(size // as_dtype(dtype).itemsize for size in SIZE_CLASSES)]
 
 
-def _helpers() -> None:
+def _compile_support_kernels() -> None:
     """The kernels that have no formula."""
     pool.kernels(), tbb.driver()
     onb.concatenate([np.zeros(length) for length in range(1, 99)])
@@ -50,7 +50,7 @@ def _helpers() -> None:
     load("nests.walk_nest")
 
 
-def _transposers(size: int, most_channels: int) -> None:
+def _compile_transposers(size: int, most_channels: int) -> None:
     ways = (False, False), (False, True), (True, False)
     for stacked, (follows_stores, reads_on) in itertools.product((1, 2, 4), ways):
         if stacked < 4 or (follows_stores and size == 4):
@@ -59,7 +59,7 @@ def _transposers(size: int, most_channels: int) -> None:
         kernel_for(Split(size, channels)), kernel_for(Join(size, channels))
 
 
-def _moves(dtype: str) -> None:
+def _compile_plain_copies(dtype: str) -> None:
     """Constants, and copies that change no value."""
     for length in _lengths(dtype):
         onb.copy(onb.empty(length, dtype=dtype), onb.full(length, 1, dtype=dtype))
@@ -67,10 +67,10 @@ def _moves(dtype: str) -> None:
         onb.zeros(side, side, dtype=dtype).T.contiguous()
 
 
-def _examples(method: str) -> list[tuple[Any, ...]]:
+def _sampler_examples(method: str) -> list[tuple[Any, ...]]:
     """Parameters for each of a method's samplers."""
     row, found = METHODS[method], dict[Any, tuple[Any, ...]]()
-    for values in itertools.product(_NUMBERS, repeat=len(row.parameters)):
+    for values in itertools.product(_PARAMETER_VALUES, repeat=len(row.parameters)):
         try:
             Draw(row, values)
         except ValueError:
@@ -80,76 +80,78 @@ def _examples(method: str) -> list[tuple[Any, ...]]:
     return [values[:count] for values in found.values()]
 
 
-def _call(method: str, *arguments: Any, **keywords: Any) -> None:
+def _draw(method: str, *arguments: Any, **keywords: Any) -> None:
     getattr(onb.random.default_rng(0), method)(*arguments, **keywords)
 
 
-def _parameters(method: str) -> list[tuple[Any, ...]]:
-    return [(0, 99), (0, 2**40)] if method == "integers" else _examples(method)
+def _example_parameters(method: str) -> list[tuple[Any, ...]]:
+    return [(0, 99), (0, 2**40)] if method == "integers" else _sampler_examples(method)
 
 
-def _of_scalars(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
-    for values, size in itertools.product(_parameters(method), sizes):
-        _call(method, *values, size=size)
+def _compile_scalar_draws(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
+    for values, size in itertools.product(_example_parameters(method), sizes):
+        _draw(method, *values, size=size)
 
 
-def _of_narrow_dtypes(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
+def _compile_narrow_draws(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
     if method == "integers":
         for size in sizes:
-            _call(method, 0, 99, size, "int32")
+            _draw(method, 0, 99, size, "int32")
     elif "dtype" in inspect.signature(INSTALLED[method].plain).parameters:
-        for values, size in itertools.product(_examples(method), sizes):
-            _call(method, *values, size=size, dtype="float32")
+        for values, size in itertools.product(_sampler_examples(method), sizes):
+            _draw(method, *values, size=size, dtype="float32")
 
 
-def _of_arrays(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> None:
+def _compile_array_draws(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> None:
     """Arrays that need one sampler, and arrays that need all."""
-    examples = _parameters(method)
+    examples = _example_parameters(method)
     for group, size in itertools.product([*zip(examples), examples], sizes):
         arrays = [np.resize(column, size) for column in zip(*group, strict=True)]
         # Each mixture is a kernel, and two arrays among three parameters are rarely met.
         mixtures = itertools.product((False, True), repeat=len(arrays))
         for varies in [x for x in mixtures if sum(x) in (1, len(x))]:
-            given = [x if is_array else x[0] for x, is_array in zip(arrays, varies, strict=True)]
+            arguments = [
+                x if is_array else x[0] for x, is_array in zip(arrays, varies, strict=True)
+            ]
             try:
-                _call(method, *given)
+                _draw(method, *arguments)
             except ValueError:  # one example's scalar need not suit another's array
                 continue
 
 
-def _of_shapes() -> None:
+def _compile_gamma_arrays() -> None:
     """Gammas of an array of shapes. With only an array of scales, they are seldom drawn."""
     for shapes in ([3, 30], [0.3, 30]):
         for scale in (1, np.ones(_MANY)):
-            _call("gamma", np.resize(shapes, _MANY), scale)
+            _draw("gamma", np.resize(shapes, _MANY), scale)
 
 
-def _of_libraries() -> None:
+def _compile_library_draws() -> None:
     """What SciPy draws as it is imported, and how scikit-learn draws its seeds."""
-    _call("integers", 0, 99, endpoint=True)
+    _draw("integers", 0, 99, endpoint=True)
     for dtype in ("uint32", "uint64"):
-        _call("integers", 2**32 - 1, dtype=dtype)
+        _draw("integers", 2**32 - 1, dtype=dtype)
 
 
-def _of_millions(method: str) -> None:
+def _compile_large_draws(method: str) -> None:
     """The Python method takes these, and streams the larger."""
-    for calls in (_of_scalars, _of_narrow_dtypes):
+    for calls in (_compile_scalar_draws, _compile_narrow_draws):
         calls(method, (2_200_000, 10**7))
 
 
-def _orders() -> None:
+def _compile_choices_and_shuffles() -> None:
     for size in (None, _FEW, _MANY):
         items = np.linspace(0.1, 9, size or 300)
         for replace, p in itertools.product((True, False), (None, items / items.sum())):
-            _call("choice", items, size, replace, p)
+            _draw("choice", items, size, replace, p)
         for method in ("permutation", "shuffle", "permuted"):
-            _call(method, items)
-    _call("choice", _MANY, _FEW, False)
-    _call("shuffle", np.arange(_MANY).reshape(2, -1), axis=1)  # which the Python method takes
-    _call("shuffle", np.arange(_MANY).reshape(-1, 2).T, axis=1)
+            _draw(method, items)
+    _draw("choice", _MANY, _FEW, False)
+    _draw("shuffle", np.arange(_MANY).reshape(2, -1), axis=1)  # which the Python method takes
+    _draw("shuffle", np.arange(_MANY).reshape(-1, 2).T, axis=1)
 
 
-def _vectors(method: str) -> None:
+def _compile_vector_draws(method: str) -> None:
     for size, scale in itertools.product((None, 5, _MANY), (0.1, 3, 5000)):
         colors = (np.arange(1, 4) * scale * 9).astype(int)
         arguments: dict[str, list[Any]] = {
@@ -157,10 +159,10 @@ def _vectors(method: str) -> None:
             "multinomial": [int(scale * 9), [0.001, 0.4, 0.599]],
             "multivariate_hypergeometric": [colors, colors[1]],
         }
-        _call(method, *arguments[method], size)
+        _draw(method, *arguments[method], size)
 
 
-def _weights(dtype: str) -> None:
+def _compile_weight_fills(dtype: str) -> None:
     """The draws that initialise a model, by a filler or under the patch. They need no torch."""
     for length in (_MANY, _lengths(dtype)[-1]):
         target = np.empty(length, as_dtype(dtype))
@@ -171,24 +173,24 @@ def _weights(dtype: str) -> None:
             prepare(program, target)
 
 
-def _casts(dtype: str) -> None:
+def _compile_casts(dtype: str) -> None:
     for length in _lengths(dtype):
         target = onb.full(length, 1, dtype=dtype)
         for source in _DTYPES:
             onb.copy(target, onb.zeros(length, dtype=source))
 
 
-def _window(name: str) -> None:
+def _compile_window(name: str) -> None:
     usual = {"a": (0.5, 0.5), "alpha": 0.5, "at": 80, "NW": 3}
-    given = [usual.get(p.name, 8) for p in KINDS[name].parameters if p.default is REQUIRED]
+    arguments = [usual.get(p.name, 8) for p in KINDS[name].parameters if p.default is REQUIRED]
     is_derived = name == "kaiser_bessel_derived"
     for length, dtype in itertools.product((16, 256, 400, 512, 1024, 1 << 18), _FLOATS[:2]):
         length = length if KINDS[name].pointwise else min(length, 4096)
         for sym in (True,) if is_derived else (True, False):
-            onb.get_window((name, *given), length, not sym, dtype=dtype)
+            onb.get_window((name, *arguments), length, not sym, dtype=dtype)
 
 
-def _patched(dtype: str) -> None:
+def _compile_patched_torch(dtype: str) -> None:
     import torch
     from torch.distributions import Dirichlet, Gamma
 
@@ -206,7 +208,7 @@ def _patched(dtype: str) -> None:
             torch.multinomial(x, 1), torch.multinomial(x, 9), torch.multinomial(x, 9, True)
 
 
-def _deferred(dtype: str) -> None:
+def _compile_deferred_model(dtype: str) -> None:
     import torch
     from torch import nn
 
@@ -223,44 +225,61 @@ def _deferred(dtype: str) -> None:
 
 def usual_jobs() -> list[Job]:
     """What an install has by default. The longest come first, so that the workers end together."""
-    jobs: list[Job] = [_orders, partial(_vectors, "multinomial"), partial(_vectors, "dirichlet")]
-    jobs += [_helpers, *[partial(_of_scalars, method) for method in (*_COMMONEST, *_COMMON)]]
-    jobs += [_of_shapes, *[partial(_of_arrays, method) for method in _COMMONEST], _of_libraries]
+    jobs: list[Job] = [
+        _compile_choices_and_shuffles,
+        partial(_compile_vector_draws, "multinomial"),
+        partial(_compile_vector_draws, "dirichlet"),
+    ]
+    jobs += [
+        _compile_support_kernels,
+        *[partial(_compile_scalar_draws, method) for method in (*_COMMONEST, *_COMMON)],
+    ]
+    jobs += [
+        _compile_gamma_arrays,
+        *[partial(_compile_array_draws, method) for method in _COMMONEST],
+        _compile_library_draws,
+    ]
     for method in ("random", "standard_normal", "integers"):
-        jobs += [partial(_of_narrow_dtypes, method), partial(_of_millions, method)]
-    jobs += [partial(_of_millions, method) for method in ("normal", "uniform")]
-    jobs += [partial(_weights, dtype) for dtype in _FLOATS[:3]]
-    jobs += [partial(_moves, dtype) for dtype in ("float32", "float64", "int64")]
-    return jobs + [partial(_transposers, size, 4) for size in (1, 2, 4, 8)]
+        jobs += [partial(_compile_narrow_draws, method), partial(_compile_large_draws, method)]
+    jobs += [partial(_compile_large_draws, method) for method in ("normal", "uniform")]
+    jobs += [partial(_compile_weight_fills, dtype) for dtype in _FLOATS[:3]]
+    jobs += [partial(_compile_plain_copies, dtype) for dtype in ("float32", "float64", "int64")]
+    return jobs + [partial(_compile_transposers, size, 4) for size in (1, 2, 4, 8)]
 
 
-def _call_legacy(size: int | None) -> None:
+def _compile_legacy_draws(size: int | None) -> None:
     """`RandomState`'s methods that have a kernel of their own."""
     state = onb.random.RandomState(0)
     state.hypergeometric(9, 9, 9, size), state.bytes(4 * (size or 1))
 
 
 def _random_jobs() -> list[Job]:
-    jobs: list[Job] = [partial(_vectors, "multivariate_hypergeometric")]
-    jobs += [partial(_call_legacy, size) for size in (None, _FEW, _MANY)]
-    calls = _of_scalars, _of_narrow_dtypes, _of_arrays, _of_millions
+    jobs: list[Job] = [partial(_compile_vector_draws, "multivariate_hypergeometric")]
+    jobs += [partial(_compile_legacy_draws, size) for size in (None, _FEW, _MANY)]
+    calls = _compile_scalar_draws, _compile_narrow_draws, _compile_array_draws, _compile_large_draws
     return jobs + [partial(call, method) for method in ("integers", *METHODS) for call in calls]
 
 
 def _torch_jobs() -> list[Job]:
-    return [partial(job, dtype) for job in (_weights, _patched, _deferred) for dtype in _FLOATS]
+    return [
+        partial(job, dtype)
+        for job in (_compile_weight_fills, _compile_patched_torch, _compile_deferred_model)
+        for dtype in _FLOATS
+    ]
 
 
 def _copy_jobs() -> list[Job]:
-    jobs: list[Job] = [partial(job, dtype) for job in (_casts, _moves) for dtype in _DTYPES]
-    return jobs + [partial(_transposers, size, GROUP_BYTES) for size in (1, 2, 4, 8)]
+    jobs: list[Job] = [
+        partial(job, dtype) for job in (_compile_casts, _compile_plain_copies) for dtype in _DTYPES
+    ]
+    return jobs + [partial(_compile_transposers, size, GROUP_BYTES) for size in (1, 2, 4, 8)]
 
 
 GROUPS: dict[str, Callable[[], list[Job]]] = {
     "random": _random_jobs,
     "torch": _torch_jobs,
     "copies": _copy_jobs,
-    "windows": lambda: [partial(_window, name) for name in KINDS],
+    "windows": lambda: [partial(_compile_window, name) for name in KINDS],
 }
 
 

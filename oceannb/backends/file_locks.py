@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 _PATIENCE = 20  # seconds. A process that has died holds no lock, but one that is suspended does.
-_PAUSE = 0.01
+_POLL_SECONDS = 0.01
 
 if sys.platform == "win32":
     import msvcrt
@@ -39,4 +39,4 @@ def _wait_for(file: IO[bytes]) -> None:
         try:
             return _try_to_lock(file)
         except (BlockingIOError, PermissionError):  # the latter on Windows
-            time.sleep(_PAUSE)
+            time.sleep(_POLL_SECONDS)

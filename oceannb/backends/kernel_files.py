@@ -40,13 +40,13 @@ class Cache(NamedTuple):
 def cache() -> Cache:
     """The first of Numba's places that can be written, and all those that cannot."""
     chosen = [Path(x).absolute() for x in [os.environ.get("NUMBA_CACHE_DIR")] if x]
-    roots = [*chosen, Path(__file__).parent / "__pycache__", _users_cache() / "numba"]
+    roots = [*chosen, Path(__file__).parent / "__pycache__", _user_cache_folder() / "numba"]
     places = [root / VERSION for root in roots]
     writable = next((place for place in places if _can_write(place)), None)
     return Cache(writable, [x for x in places if x == writable or not os.access(x, os.W_OK)])
 
 
-def _users_cache() -> Path:
+def _user_cache_folder() -> Path:
     variable, usual = {
         "win32": ("LOCALAPPDATA", "~/AppData/Local"),
         "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),

@@ -21,14 +21,14 @@ class Level(NamedTuple):
         return "f16c" in self.features
 
 
-def _level(name: str, lower: Level, features: str) -> Level:
+def _level_above(name: str, lower: Level, features: str) -> Level:
     return Level(name, lower.features | set(features.split()))
 
 
 GENERIC = Level("generic", frozenset())
-_V2 = _level("x86-64-v2", GENERIC, "cx16 popcnt sahf sse3 ssse3 sse4.1 sse4.2")
-AVX2 = _level("x86-64-v3", _V2, "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave")
-AVX512 = _level("x86-64-v4", AVX2, "avx512f avx512bw avx512cd avx512dq avx512vl")
+_V2 = _level_above("x86-64-v2", GENERIC, "cx16 popcnt sahf sse3 ssse3 sse4.1 sse4.2")
+AVX2 = _level_above("x86-64-v3", _V2, "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave")
+AVX512 = _level_above("x86-64-v4", AVX2, "avx512f avx512bw avx512cd avx512dq avx512vl")
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 _LEVELS = (AVX512, AVX2, _V2, GENERIC) if _IS_X86 else (GENERIC,)
 

@@ -33,7 +33,7 @@ class _Zeros(ir.Constant):
 
 
 @functools.lru_cache(maxsize=1024)
-def _mask(lanes: tuple[int, ...]) -> ir.Constant:
+def _shuffle_mask(lanes: tuple[int, ...]) -> ir.Constant:
     """Making the text of long masks, and parsing it, would be a fifth of a compile."""
     return (ir.Constant if any(lanes) else _Zeros)(ir.VectorType(_I32, len(lanes)), list(lanes))
 
@@ -88,7 +88,7 @@ class Machine:
         if len(lanes) == 1 and second is None:
             return self.unpack(value)[lanes[0]]
         other = value if second is None else second
-        picked = self.builder.shuffle_vector(value.ir, other.ir, _mask(tuple(lanes)))
+        picked = self.builder.shuffle_vector(value.ir, other.ir, _shuffle_mask(tuple(lanes)))
         return Value(self, picked, value.dtype, len(lanes))
 
     def apply(self, operation: str, *operands: Value) -> Value:
@@ -277,7 +277,7 @@ def traced(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
     def decorate(body: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
             machine = Machine(context, builder)
-            result = body(machine, *_wrap(machine, signature.args[0], arguments[0]))
+            result = body(machine, *_as_values(machine, signature.args[0], arguments[0]))
             if returns is types.void:
                 return context.get_dummy_value()
             if isinstance(result, Value):
@@ -293,10 +293,10 @@ def traced(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def _wrap(machine: Machine, kind: Any, value: ir.Value) -> Any:
+def _as_values(machine: Machine, kind: Any, value: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
         members = [machine.builder.extract_value(value, k) for k in range(len(kind))]
-        return tuple(_wrap(machine, *member) for member in zip(kind, members, strict=True))
+        return tuple(_as_values(machine, *member) for member in zip(kind, members, strict=True))
     if kind == types.none:
         return None
     return Value(machine, value, np.dtype(str(types.unliteral(kind))))

@@ -101,13 +101,13 @@ def without_the_library_of_functions() -> Iterator[None]:
     """
     context = cpu_target.target_context
 
-    def read_again() -> None:
+    def reinstall_loaded() -> None:
         for registry in list(context._registries):  # a new intrinsic goes into one of them
             context.install_registry(registry)
 
     with compiler_lock.global_compiler_lock:
         rtsys.initialize(context)
-        context.load_additional_registries = read_again
+        context.load_additional_registries = reinstall_loaded
         try:
             yield
         finally:
@@ -193,9 +193,9 @@ def emit_raise(context: Any, builder: ir.IRBuilder, status: ir.Value) -> None:
     code = builder.trunc(status, callconv.errcode_t)
     code = builder.select(has_details, callconv.RETCODE_USEREXC, code)
     details = builder.inttoptr(status, callconv.excinfo_ptr_t)
-    numbas = context.call_conv._get_return_status(builder, code, details)
-    with builder.if_then(numbas.is_error):
-        context.call_conv.return_status_propagate(builder, numbas)
+    numba_status = context.call_conv._get_return_status(builder, code, details)
+    with builder.if_then(numba_status.is_error):
+        context.call_conv.return_status_propagate(builder, numba_status)
 
 
 THREAD_COUNT_SYMBOLS = "get_num_threads", "set_num_threads"

@@ -23,20 +23,20 @@ def as_number(value: Any, name: str) -> Number:
         return value
     if isinstance(value, float):
         return float(value)
-    plain = value.item() if isinstance(value, np.generic) else _only_element(value)
-    if type(plain) in (float, int):
-        return plain
-    if isinstance(plain, numbers.Integral):
-        return plain if isinstance(plain, bool) else int(plain)
-    if isinstance(plain, numbers.Real | Decimal):
-        return float(plain)
-    if isinstance(plain, numbers.Complex):
-        return complex(plain)
+    scalar = value.item() if isinstance(value, np.generic) else _only_element(value)
+    if type(scalar) in (float, int):
+        return scalar
+    if isinstance(scalar, numbers.Integral):
+        return scalar if isinstance(scalar, bool) else int(scalar)
+    if isinstance(scalar, numbers.Real | Decimal):
+        return float(scalar)
+    if isinstance(scalar, numbers.Complex):
+        return complex(scalar)
     # As in NumPy and `math`, whatever converts itself will do, unless it has axes.
-    if not hasattr(plain, "__len__"):
+    if not hasattr(scalar, "__len__"):
         for method, convert in _CONVERSIONS.items():
-            if hasattr(plain, method):
-                return convert(plain)
+            if hasattr(scalar, method):
+                return convert(scalar)
     raise TypeError(f"{name} must be a number, not {type(value).__name__}")
 
 
@@ -116,11 +116,13 @@ def as_signed(bits: int) -> int:
     return (bits + 2**63) % 2**64 - 2**63
 
 
-def unknown_name(what: str, name: str, known: Collection[str]) -> ValueError:
+def unknown_name(what: str, name: str, choices: Collection[str]) -> ValueError:
     import difflib
 
-    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(sorted(known))}"
+    nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
+    hint = (
+        f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(sorted(choices))}"
+    )
     return ValueError(f"unknown {what} {name!r}; {hint}")
 
 

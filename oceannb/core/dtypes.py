@@ -53,10 +53,10 @@ def name_of(dtype: DType) -> str:
 
 
 def _supported(dtype: DType) -> DType | None:
-    own = NUMPY_DTYPES.get(dtype)
-    if own is None and name_of(dtype) in ML_NAMES and dtype.isnative:
+    found = NUMPY_DTYPES.get(dtype)
+    if found is None and name_of(dtype) in ML_NAMES and dtype.isnative:
         return named(name_of(dtype))
-    return own
+    return found
 
 
 def is_float(dtype: DType) -> bool:
@@ -73,8 +73,8 @@ def as_dtype(spec: Any, default: DType | None = None) -> DType:
         return default
     if isinstance(spec, (type, np.dtype)):
         dtype = _supported(np.dtype(spec))
-    elif isinstance(spec, str) or _is_foreign(spec):
-        dtype = _spelt(str(spec))
+    elif isinstance(spec, str) or _is_torch_or_paddle(spec):
+        dtype = _parse_name(str(spec))
     else:
         dtype = None
     if dtype is None:
@@ -82,7 +82,7 @@ def as_dtype(spec: Any, default: DType | None = None) -> DType:
     return dtype
 
 
-def _is_foreign(spec: Any) -> bool:
+def _is_torch_or_paddle(spec: Any) -> bool:
     return not hasattr(spec, "__len__") and str(spec).startswith(("torch.", "paddle."))
 
 
@@ -95,7 +95,7 @@ def is_dtype(spec: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=128)
-def _spelt(name: str) -> DType | None:
+def _parse_name(name: str) -> DType | None:
     library, _, bare = name.rpartition(".")
     if bare in NAMES and library in ("", "torch", "paddle", "oceannb", "numpy", "np"):
         return named(bare)

@@ -44,7 +44,7 @@ def untraced(function: Function) -> Function:
 
 
 @untraced
-def _hide_the_rest() -> None:
+def _hide_queued() -> None:
     for function in _to_hide.copy():
         hide_from_compile(function)
     _to_hide.clear()
@@ -60,7 +60,7 @@ def is_default_mode() -> bool:
 @untraced
 def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if _to_hide and DYNAMO in sys.modules:
-        _hide_the_rest()
+        _hide_queued()
         # Again, since this frame began in the compiler's sight.
         return in_default_mode(function, *args, **kwargs)
     set_default, restore = _mode_setters()
@@ -76,8 +76,8 @@ def _mode_setters() -> tuple[Callable[[], int], Callable[[], int]]:
     if sys.platform == "win32":  # its `FE_DFL_ENV` is only in a header, and differs by processor
         control = ctypes.CDLL("ucrtbase")._controlfp
         return partial(control, 0, _WINDOWS_MODE), partial(control, control(0, 0), _WINDOWS_MODE)
-    c, present = ctypes.CDLL(None), ctypes.create_string_buffer(256)
-    c.fegetenv(present)
+    c, current = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+    c.fegetenv(current)
     linux = sys.platform == "linux"
     default = ctypes.c_void_p(-1) if linux else ctypes.byref(ctypes.c_char.in_dll(c, "_FE_DFL_ENV"))
-    return partial(c.fesetenv, default), partial(c.fesetenv, present)
+    return partial(c.fesetenv, default), partial(c.fesetenv, current)

@@ -26,7 +26,7 @@ waits: list[Callable[[], None]] = []
 """Called before a fork, with both locks held."""
 
 
-def _settle() -> None:
+def _prepare_for_fork() -> None:
     while True:
         try:
             for lock in (compiling, state):
@@ -47,8 +47,10 @@ def on_fork(**hooks: Callable[[], Any]) -> None:
 
 # Hooks run before a fork from last to first, and after it from first to last. So ours come after
 # those of `logging`, which would otherwise take its lock first, and block a thread that compiles.
-on_fork(before=_settle)
-on_fork(before=_settle)  # a signal that is already due raises before the first one's `try`
+on_fork(before=_prepare_for_fork)
+on_fork(
+    before=_prepare_for_fork
+)  # a signal that is already due raises before the first one's `try`
 on_fork(
     after_in_parent=functools.partial(history.append, PARENT),
     after_in_child=functools.partial(history.append, CHILD),

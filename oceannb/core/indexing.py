@@ -9,17 +9,17 @@ from .layouts import Axis, dense_strides, merge_axes
 from .shapes import Block, Shape, as_axis, as_integers
 from .view import View
 
-_BASIC = (int, slice, type(None), type(...))
+_BASIC_TYPES = (int, slice, type(None), type(...))
 
 
 def is_basic(key: Any) -> bool:
     """Whether a key has no index array and no mask, and so gives a view."""
     if isinstance(key, tuple):
-        return not any(type(item) not in _BASIC and _is_array(item) for item in key)
-    return type(key) in _BASIC or not _is_array(key)
+        return not any(type(item) not in _BASIC_TYPES and _is_advanced(item) for item in key)
+    return type(key) in _BASIC_TYPES or not _is_advanced(key)
 
 
-def _is_array(item: Any) -> bool:
+def _is_advanced(item: Any) -> bool:
     is_mask = str(getattr(item, "dtype", "")).endswith("bool")
     return isinstance(item, list | tuple | range | bool) or is_mask or getattr(item, "ndim", 0) > 0
 
@@ -51,12 +51,12 @@ def index_view(view: View, key: Any) -> View:
             offset += view.strides[axis] * (chosen.start if chosen else 0)
             axis += 1
         else:
-            offset += view.strides[axis] * _position(item, view.shape[axis], f"axis {axis}")
+            offset += view.strides[axis] * _checked_index(item, view.shape[axis], f"axis {axis}")
             axis += 1
     return view.restrided(tuple(shape), tuple(strides), offset)
 
 
-def _position(item: Any, size: int, where: str) -> int:
+def _checked_index(item: Any, size: int, where: str) -> int:
     position = as_integer(item, "an index")
     if not -size <= position < size:
         raise IndexError(f"index {position} is out of range for {where} of size {size}")
@@ -65,7 +65,7 @@ def _position(item: Any, size: int, where: str) -> int:
 
 def flat_element(view: View, index: Any) -> View:
     """The 0-d view of the element at a row-major position."""
-    position, offset = _position(index, view.size, "a tensor"), 0
+    position, offset = _checked_index(index, view.size, "a tensor"), 0
     for size, stride in zip(view.shape[::-1], view.strides[::-1], strict=True):
         position, coordinate = divmod(position, size)
         offset += coordinate * stride
@@ -94,7 +94,7 @@ def squeeze_view(view: View, axes: Any) -> View:
     )
 
 
-def part_view(view: View, number: int) -> View:
+def complex_part_view(view: View, number: int) -> View:
     """The real parts for 0, and the imaginary ones for 1."""
     dtype = real_part(view.dtype)
     part = view.restrided(view.shape, view.strides, number * dtype.itemsize)

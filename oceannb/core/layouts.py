@@ -102,8 +102,8 @@ def merge_axes(inner_first: Iterable[Axis]) -> tuple[Axis, ...]:
     return tuple(merged)
 
 
-def nest_of(shape: Shape, strides: Sequence[Shape], lone: Shape) -> Nest:
-    """Loops that walk the target upward through memory. A single element gets `lone` strides."""
+def nest_of(shape: Shape, strides: Sequence[Shape], single_strides: Shape) -> Nest:
+    """Loops that walk the target upward through memory. A single element gets `single_strides` strides."""
     axes, offsets = [], [0] * len(strides)
     for size, steps in zip(shape, zip(*strides, strict=True), strict=True):
         if steps[0] < 0:
@@ -111,4 +111,4 @@ def nest_of(shape: Shape, strides: Sequence[Shape], lone: Shape) -> Nest:
             steps = tuple([-step for step in steps])
         axes.append(Axis(size, steps))
     axes.sort(key=lambda axis: axis.strides[0])
-    return Nest(merge_axes(axes) or (Axis(1, lone),), tuple(offsets))
+    return Nest(merge_axes(axes) or (Axis(1, single_strides),), tuple(offsets))

@@ -40,13 +40,13 @@ def shift_between(target: View, source: View) -> int | None:
         return None
     if source.dtype.itemsize != target.dtype.itemsize:
         return None
-    if distance and (target.device is not CPU or not _axes_nest(*_geometry(target))):
+    if distance and (target.device is not CPU or not _axes_are_separate(*_geometry(target))):
         return None
     return (distance > 0) - (distance < 0)
 
 
 def overlaps_itself(view: View) -> bool:
-    if 0 in view.shape or _axes_nest(view.shape, view.strides, view.dtype):
+    if 0 in view.shape or _axes_are_separate(view.shape, view.strides, view.dtype):
         return False
     # Flipping an axis moves no element, and this keeps NumPy's addresses from wrapping around.
     view = View(64, view.shape, tuple(map(abs, view.strides)), view.dtype, None)
@@ -59,7 +59,7 @@ def overlaps_itself(view: View) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _axes_nest(shape: Shape, strides: Shape, dtype: DType) -> bool:
+def _axes_are_separate(shape: Shape, strides: Shape, dtype: DType) -> bool:
     reach = dtype.itemsize
     for stride, size in sorted(zip(map(abs, strides), shape, strict=True)):
         if size > 1 and stride < reach:

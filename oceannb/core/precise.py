@@ -41,10 +41,10 @@ def upper_tail(z: Decimal) -> Decimal:
 
 def mills_ratio(z: Decimal) -> Decimal:
     """Q(z) / φ(z) for z >= 5, by Laplace's continued fraction."""
-    rest = Decimal(0)
+    tail = Decimal(0)
     for k in range(200, 0, -1):
-        rest = k / (z + rest)
-    return 1 / (z + rest)
+        tail = k / (z + tail)
+    return 1 / (z + tail)
 
 
 def acosh_of_decibels(level: float) -> Decimal:

@@ -54,9 +54,9 @@ def infer_shape(requested: Any, current: Shape) -> Shape:
     total = math.prod(current)
     if sizes.count(-1) > 1:
         raise ValueError(f"shape {sizes} has more than one -1")
-    known = math.prod(as_shape([size for size in sizes if size != -1]))
-    shape = tuple(total // max(known, 1) if size == -1 else size for size in sizes)
-    if math.prod(shape) != total or (known == 0 and -1 in sizes):
+    known_total = math.prod(as_shape([size for size in sizes if size != -1]))
+    shape = tuple(total // max(known_total, 1) if size == -1 else size for size in sizes)
+    if math.prod(shape) != total or (known_total == 0 and -1 in sizes):
         raise ValueError(f"cannot reshape {current} ({total} elements) to {sizes}")
     check_rank(len(shape))
     return shape

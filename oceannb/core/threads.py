@@ -32,11 +32,11 @@ def get_num_threads() -> int:
 
     By default it is `NUMBA_NUM_THREADS`, or else the CPU affinity, within a container's quota.
     """
-    return _limit or _default()
+    return _limit or _default_limit()
 
 
 @functools.cache
-def _default() -> int:
+def _default_limit() -> int:
     return most_threads() if "NUMBA_NUM_THREADS" in os.environ else cores()
 
 
@@ -62,7 +62,7 @@ def quota(process: Path = Path("/proc/self")) -> int | None:
     """The cores that Linux's control groups allow a process, rounded up. None if no limit."""
     quotas = []
     with contextlib.suppress(OSError, ValueError):  # not Linux
-        for folder, names in _groups(process):
+        for folder, names in _cgroup_folders(process):
             with contextlib.suppress(OSError, ValueError):  # no such files, or a quota of "max"
                 words = [word for name in names for word in (folder / name).read_text().split()]
                 allowed, period = map(int, words)
@@ -71,25 +71,29 @@ def quota(process: Path = Path("/proc/self")) -> int | None:
     return min(quotas, default=None)
 
 
-def _groups(process: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
-    own = {}
+def _cgroup_folders(process: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
+    group_by_type = {}
     for line in os.fsdecode((process / "cgroup").read_bytes()).splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or "cpu" in controllers.split(","):
-            own["cgroup" if controllers else "cgroup2"] = Path(path)
+            group_by_type["cgroup" if controllers else "cgroup2"] = Path(path)
     for line in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
         fields = line.split(" ")
-        root, mount, kind = fields[3], fields[4], fields[-3]
-        if kind in own:
+        root, mount, file_system = fields[3], fields[4], fields[-3]
+        if file_system in group_by_type:
             # A container's mount may show only the part of the tree from `root` down.
-            group = own[kind].relative_to(root) if own[kind].is_relative_to(root) else Path()
+            group = (
+                group_by_type[file_system].relative_to(root)
+                if group_by_type[file_system].is_relative_to(root)
+                else Path()
+            )
             for folder in (group, *group.parents):
-                yield mount / folder, _QUOTA_FILES[kind]
+                yield mount / folder, _QUOTA_FILES[file_system]
 
 
 def own_limit() -> int:
     """On this thread, apart from Numba's."""
-    return 1 if _serial.get() else _limit or _default()
+    return 1 if _serial.get() else _limit or _default_limit()
 
 
 @contextlib.contextmanager

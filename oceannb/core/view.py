@@ -87,7 +87,7 @@ class Lender:
         return 0
 
 
-class _Told(Lender):
+class _AnnouncedLender(Lender):
     """Stands for a lender that knows of the call already."""
 
     __slots__ = ()
@@ -145,24 +145,30 @@ class View:
 
     def lasting(self) -> "View":
         """For a view of another library's array that is kept: each use then checks its memory."""
-        return self._lent_by(self.owner.lasting(self)) if isinstance(self.owner, Lender) else self
+        return (
+            self._with_lender(self.owner.lasting(self)) if isinstance(self.owner, Lender) else self
+        )
 
     def detached(self) -> "View":
         """A view that may be read even if its tensor needs gradients."""
-        return self._lent_by(self.owner.detached()) if isinstance(self.owner, Lender) else self
+        return self._with_lender(self.owner.detached()) if isinstance(self.owner, Lender) else self
 
     def already_announced(self) -> "View":
         """For a call that has told the lender what it does, so that its parts need not."""
-        return self._lent_by(_Told(self.owner)) if isinstance(self.owner, Lender) else self
+        return (
+            self._with_lender(_AnnouncedLender(self.owner))
+            if isinstance(self.owner, Lender)
+            else self
+        )
 
-    def _lent_by(self, lender: Lender) -> "View":
+    def _with_lender(self, lender: Lender) -> "View":
         view = self.restrided(self.shape, self.strides)
         view.owner = lender
         return view
 
     def span(self) -> tuple[int, int]:
         """The lowest address touched, and one past the highest."""
-        low, high = _reach(self.shape, self.strides, self.dtype.itemsize)
+        low, high = _byte_range(self.shape, self.strides, self.dtype.itemsize)
         return self.address + low, self.address + high
 
     def as_ndarray(self, dtype: DType | None = None) -> np.ndarray:
@@ -171,7 +177,7 @@ class View:
 
 
 @functools.lru_cache(maxsize=1024)
-def _reach(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
+def _byte_range(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
     if 0 in shape:
         return 0, 0
     moves = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]

@@ -22,8 +22,8 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
     tensor([1, 2], dtype=oceannb.int32)
     """
     source, dtype = read_source(data, None if dtype is None else as_dtype(dtype))
-    flag = check_requires_grad(requires_grad, dtype)
-    return wrap(converted(source, dtype, device=as_device(device, source.device)), flag)
+    requires_grad = check_requires_grad(requires_grad, dtype)
+    return wrap(converted(source, dtype, device=as_device(device, source.device)), requires_grad)
 
 
 @entry
@@ -37,7 +37,7 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     view = find_view(data)
     if view is None:
         return tensor(data, dtype, device)
-    return _shared(view, getattr(data, "requires_grad", False)).to(device, dtype)
+    return _wrap_shared(view, getattr(data, "requires_grad", False)).to(device, dtype)
 
 
 def from_numpy(array: np.ndarray) -> Tensor:
@@ -54,7 +54,7 @@ def from_dlpack(exporter: Any) -> Tensor:
     return as_tensor(exporter)
 
 
-def _shared(view: View, requires_grad: bool) -> Tensor:
+def _wrap_shared(view: View, requires_grad: bool) -> Tensor:
     if not view.dtype.isnative:
         raise TypeError("a Tensor cannot share byte-swapped memory; oceannb.tensor copies it")
     return wrap(view.lasting(), requires_grad)

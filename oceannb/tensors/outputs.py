@@ -34,7 +34,7 @@ class Options(TypedDict, total=False):
 _MEMORY_FORMATS = {"torch.contiguous_format": ROW_MAJOR, "torch.channels_last": Layout.TYXZ}
 
 
-def _with_torch_keywords(
+def _layout_from_torch_keywords(
     layout: Any, pin_memory: Any = False, memory_format: Any = None, **unknown: Any
 ) -> Any:
     """The layout, given the keywords that only calls ported from torch have."""
@@ -55,7 +55,7 @@ def output_for(shape: Shape, stored: DType, source: Array, dtype: Any, out: Any)
             allocate(shape, wanted, ROW_MAJOR, source.device if type(source) is View else CPU)
         )
     else:
-        result = _given(out, shape, dtype, None)
+        result = _wrap_out(out, shape, dtype, None)
         check_target(result._view)
     if stored.kind == "c":
         check_cast(result._view.dtype, stored)
@@ -77,19 +77,19 @@ def output(
 ) -> Tensor:
     """The tensor that a result goes into: a new one, or `out`."""
     if others:
-        layout = _with_torch_keywords(layout, **others)
+        layout = _layout_from_torch_keywords(layout, **others)
     layout = as_layout(layout)
     if out is None:
         dtype, device = as_dtype(dtype, default), as_device(device)
-        flag = check_requires_grad(requires_grad, dtype)
-        return wrap(allocate(shape, dtype, layout, device, zeroed), flag)
-    result = _given(out, shape, dtype, device)
+        requires_grad = check_requires_grad(requires_grad, dtype)
+        return wrap(allocate(shape, dtype, layout, device, zeroed), requires_grad)
+    result = _wrap_out(out, shape, dtype, device)
     if check_requires_grad(requires_grad, result.dtype):
         result.requires_grad = True
     return result
 
 
-def _given(out: Any, shape: Shape, dtype: Any, device: Any) -> Tensor:
+def _wrap_out(out: Any, shape: Shape, dtype: Any, device: Any) -> Tensor:
     view = as_view(out)
     if view.shape != shape:
         raise ValueError(f"out has shape {view.shape}, but the result has shape {shape}")

@@ -34,13 +34,16 @@ def forward(
     """
     written: dict[int, Exporter] = {}
     first = [*args, *kwargs.values()][: int(writes_first)]
-    _replaced([*first, kwargs.get("out")], lambda tensor: written.setdefault(id(tensor), tensor))
-    arrays = {key: (share or convert)(_to_write(tensor)) for key, tensor in written.items()}
+    _map_tensors([*first, kwargs.get("out")], lambda tensor: written.setdefault(id(tensor), tensor))
+    arrays = {key: (share or convert)(_for_writing(tensor)) for key, tensor in written.items()}
 
-    def once(tensor: Exporter) -> Any:
+    def substitute(tensor: Exporter) -> Any:
         return arrays[id(tensor)] if id(tensor) in arrays else convert(tensor)
 
-    args, kwargs = _replaced(args, once), {k: _replaced(x, once) for k, x in kwargs.items()}
+    args, kwargs = (
+        _map_tensors(args, substitute),
+        {k: _map_tensors(x, substitute) for k, x in kwargs.items()},
+    )
     for tensor in written.values():
         check_target(tensor._view)
         pending.begin_write(tensor._view, overwrites=False)
@@ -52,18 +55,18 @@ def forward(
     return result if getattr(result, "grad_fn", None) else given.get(id(result), result)
 
 
-def _to_write(tensor: Exporter) -> Exporter:
+def _for_writing(tensor: Exporter) -> Exporter:
     """A parameter may be written, as by a fill. A result that autograd records is refused."""
     owner = tensor._view.owner
     return tensor._detached() if isinstance(owner, Lender) and not owner.is_recorded() else tensor
 
 
-def _replaced(given: Any, convert: Convert) -> Any:
+def _map_tensors(given: Any, convert: Convert) -> Any:
     """With each tensor converted, inside lists and tuples too."""
     if isinstance(given, Exporter):
         return convert(given)
     if isinstance(given, list | tuple):
-        items = [_replaced(item, convert) for item in given]
+        items = [_map_tensors(item, convert) for item in given]
         if any(map(operator.is_not, items, given)):
             return items if isinstance(given, list) else tuple(items)
     return given
@@ -80,26 +83,28 @@ _ACCUMULATING = """
     nancumprod cumulative_sum cumulative_prod trace trapezoid einsum norm vector_norm matrix_norm
 """
 _ACCUMULATORS = frozenset(_ACCUMULATING.split())
-_ORDERING = {np.minimum, np.maximum, np.fmin, np.fmax}
+_MIN_AND_MAX = {np.minimum, np.maximum, np.fmin, np.fmax}
 
 
-def _widened(tensor: Any) -> np.ndarray:
+def _as_widened_numpy(tensor: Any) -> np.ndarray:
     array = tensor.numpy()
     return array.astype(float32) if is_narrow_float(array.dtype) else array
 
 
-def _converter(name: str) -> Convert:
-    return _widened if name in _ACCUMULATORS else _as_numpy
+def _converter_for(name: str) -> Convert:
+    return _as_widened_numpy if name in _ACCUMULATORS else _as_numpy
 
 
 def _as_torch(tensor: Any) -> Any:
     """A copy, if torch cannot share the memory."""
     view = tensor._view
-    is_whole = all(stride >= 0 and stride % view.dtype.itemsize == 0 for stride in view.strides)
-    return (tensor if view.writable and is_whole else tensor.clone()).to_torch()
+    has_torch_strides = all(
+        stride >= 0 and stride % view.dtype.itemsize == 0 for stride in view.strides
+    )
+    return (tensor if view.writable and has_torch_strides else tensor.clone()).to_torch()
 
 
-def _for_numpy(other: Any) -> Any:
+def _operand_for_numpy(other: Any) -> Any:
     """Python numbers stay as they are, so that they do not widen a result."""
     if isinstance(other, Exporter):
         return other.numpy()
@@ -114,7 +119,7 @@ def _binary(operation: Method, reflected: bool = False) -> Method:
         pair = (
             (_as_torch(self), other)
             if is_torch_tensor(other)
-            else (self.numpy(), _for_numpy(other))
+            else (self.numpy(), _operand_for_numpy(other))
         )
         return operation(*pair[:: -1 if reflected else 1])
 
@@ -131,21 +136,21 @@ def _in_place(operation: Method) -> Method:
         if is_torch_tensor(other) and (other.requires_grad or not other.is_cpu):
             pending.begin_read(self._view)  # its values flow into the result's graph
             return forward(operation, lambda x: x.to_torch().detach(), (self, other), {}, True)
-        forward(operation, _as_numpy, (self, _for_numpy(other)), {}, True)
+        forward(operation, _as_numpy, (self, _operand_for_numpy(other)), {}, True)
         return self
 
     return method
 
 
-def _forms(name: str) -> tuple[Method, ...]:
-    plain, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
-    return _binary(plain), _binary(plain, reflected=True), _in_place(in_place)
+def _operator_methods(name: str) -> tuple[Method, ...]:
+    ordinary, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
+    return _binary(ordinary), _binary(ordinary, reflected=True), _in_place(in_place)
 
 
-def _numpys(name: str) -> Method:
+def _ndarray_method(name: str) -> Method:
     def method(self: Exporter, *args: Any, **kwargs: Any) -> Any:
         return forward(
-            getattr(np.ndarray, name), _converter(name), (self, *args), kwargs, share=_as_numpy
+            getattr(np.ndarray, name), _converter_for(name), (self, *args), kwargs, share=_as_numpy
         )
 
     method.__name__, method.__doc__ = name, f"NumPy's `{name}`."
@@ -161,15 +166,15 @@ class Protocols(Exporter):
     __slots__ = ()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        accumulates = method in ("reduce", "accumulate", "reduceat") and ufunc not in _ORDERING
-        convert = _widened if accumulates else _as_numpy
+        accumulates = method in ("reduce", "accumulate", "reduceat") and ufunc not in _MIN_AND_MAX
+        convert = _as_widened_numpy if accumulates else _as_numpy
         return forward(getattr(ufunc, method), convert, args, kwargs, method == "at", _as_numpy)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         convert = (
             (lambda x: x._view.as_ndarray())
             if function in _NEED_NO_VALUES
-            else _converter(function.__name__)
+            else _converter_for(function.__name__)
         )
         writes_first = function in _WRITERS
         if all(issubclass(kind, Exporter | np.ndarray) for kind in types):
@@ -193,15 +198,15 @@ class Protocols(Exporter):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """librosa takes only what `isinstance` calls an ndarray. All others are told the truth."""
-        asker = sys._getframe(1).f_globals.get("__name__") or ""
-        return np.ndarray if asker.startswith("librosa.") else type(self)
+        caller = sys._getframe(1).f_globals.get("__name__") or ""
+        return np.ndarray if caller.startswith("librosa.") else type(self)
 
-    sum, mean, std, var = map(_numpys, ("sum", "mean", "std", "var"))
-    min, max, argmin, argmax = map(_numpys, ("min", "max", "argmin", "argmax"))
-    any, all, prod, cumsum = map(_numpys, ("any", "all", "prod", "cumsum"))
-    conj, conjugate, clip, round = map(_numpys, ("conj", "conjugate", "clip", "round"))
-    dot, nonzero, argsort = map(_numpys, ("dot", "nonzero", "argsort"))
-    swapaxes, tobytes, view = map(_numpys, ("swapaxes", "tobytes", "view"))
+    sum, mean, std, var = map(_ndarray_method, ("sum", "mean", "std", "var"))
+    min, max, argmin, argmax = map(_ndarray_method, ("min", "max", "argmin", "argmax"))
+    any, all, prod, cumsum = map(_ndarray_method, ("any", "all", "prod", "cumsum"))
+    conj, conjugate, clip, round = map(_ndarray_method, ("conj", "conjugate", "clip", "round"))
+    dot, nonzero, argsort = map(_ndarray_method, ("dot", "nonzero", "argsort"))
+    swapaxes, tobytes, view = map(_ndarray_method, ("swapaxes", "tobytes", "view"))
 
     @property
     def flags(self) -> Any:
@@ -216,19 +221,19 @@ class Protocols(Exporter):
             self._view = self._view.restrided(self._view.shape, self._view.strides)
             self._view.writable = False
 
-    __add__, __radd__, __iadd__ = _forms("add")
-    __sub__, __rsub__, __isub__ = _forms("sub")
-    __mul__, __rmul__, __imul__ = _forms("mul")
-    __truediv__, __rtruediv__, __itruediv__ = _forms("truediv")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _forms("floordiv")
-    __mod__, __rmod__, __imod__ = _forms("mod")
-    __pow__, __rpow__, __ipow__ = _forms("pow")
-    __matmul__, __rmatmul__, __imatmul__ = _forms("matmul")
-    __and__, __rand__, __iand__ = _forms("and")
-    __or__, __ror__, __ior__ = _forms("or")
-    __xor__, __rxor__, __ixor__ = _forms("xor")
-    __lshift__, __rlshift__, __ilshift__ = _forms("lshift")
-    __rshift__, __rrshift__, __irshift__ = _forms("rshift")
+    __add__, __radd__, __iadd__ = _operator_methods("add")
+    __sub__, __rsub__, __isub__ = _operator_methods("sub")
+    __mul__, __rmul__, __imul__ = _operator_methods("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operator_methods("truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operator_methods("floordiv")
+    __mod__, __rmod__, __imod__ = _operator_methods("mod")
+    __pow__, __rpow__, __ipow__ = _operator_methods("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _operator_methods("matmul")
+    __and__, __rand__, __iand__ = _operator_methods("and")
+    __or__, __ror__, __ior__ = _operator_methods("or")
+    __xor__, __rxor__, __ixor__ = _operator_methods("xor")
+    __lshift__, __rlshift__, __ilshift__ = _operator_methods("lshift")
+    __rshift__, __rrshift__, __irshift__ = _operator_methods("rshift")
     __divmod__, __rdivmod__ = _binary(divmod), _binary(divmod, reflected=True)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
@@ -248,7 +253,7 @@ class Protocols(Exporter):
         return ~self.numpy()
 
 
-class Outline(Protocols):
+class Metadata(Protocols):
     __slots__ = ()
 
     @property

@@ -23,7 +23,7 @@ from ..engine.recipes import Constant, fill
 from ..engine.sources import as_source, read_source
 from .outside import view_of_buffer, view_of_pointer
 from .printing import describe
-from .protocols import Outline, forward
+from .protocols import Metadata, forward
 
 
 class Fills:
@@ -35,7 +35,7 @@ class Fills:
         raise NotImplementedError
 
 
-class Tensor(Outline):
+class Tensor(Metadata):
     """An N-dimensional array on the CPU or a GPU.
 
     `Tensor(3, 4)` and `Tensor(shape=(3, 4))` are zeroed, `Tensor([[1], [2]])` copies its data, and
@@ -122,13 +122,13 @@ class Tensor(Outline):
     @property
     def real(self) -> Tensor:
         """A view of the real parts."""
-        return self._derived(indexing.part_view(self._view, 0))
+        return self._derived(indexing.complex_part_view(self._view, 0))
 
     @property
     def imag(self) -> Tensor:
         """A view of the imaginary parts, or read-only zeros if the dtype is real."""
         if self.dtype.kind == "c":
-            return self._derived(indexing.part_view(self._view, 1))
+            return self._derived(indexing.complex_part_view(self._view, 1))
         zeros = self.create_like()
         zeros.setflags(write=False)  # a write to them would be lost
         return zeros
@@ -166,9 +166,9 @@ class Tensor(Outline):
         return self._derived(converted(self._view, dtype, layout))
 
     def _layout_for(self, order: str) -> Layout:
-        own = self.layout or ROW_MAJOR
-        either = own if own is Layout.XYZT else ROW_MAJOR
-        layouts = {"C": ROW_MAJOR, "F": Layout.XYZT, "A": either, "K": own}
+        current = self.layout or ROW_MAJOR
+        either = current if current is Layout.XYZT else ROW_MAJOR
+        layouts = {"C": ROW_MAJOR, "F": Layout.XYZT, "A": either, "K": current}
         if order not in layouts:
             raise ValueError(f"order must be 'C', 'F', 'A' or 'K', not {order!r}")
         return layouts[order]
@@ -263,7 +263,7 @@ class Tensor(Outline):
             view = indexing.index_view(self._view, key)
             check_rank(len(view.shape))
             return self._derived(view)
-        return self._derived(view_of(np.asarray(self.numpy()[_numpys_key(key)])))
+        return self._derived(view_of(np.asarray(self.numpy()[_key_for_numpy(key)])))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         part = (self if indexing.is_basic(key) else self._detached())[key]
@@ -272,7 +272,7 @@ class Tensor(Outline):
         else:
             part.copy_from(value)
         if not indexing.is_basic(key):  # the part is a copy
-            forward(operator.setitem, Tensor.numpy, (self, _numpys_key(key), part), {}, True)
+            forward(operator.setitem, Tensor.numpy, (self, _key_for_numpy(key), part), {}, True)
 
     def __len__(self) -> builtins.int:
         if not self.shape:
@@ -396,7 +396,7 @@ def _is_differentiable(dtype: DType) -> bool:
     return dtypes.is_float(dtype) or dtype in dtypes.COMPLEX_PARTS
 
 
-def _numpys_key(key: Any) -> tuple[Any, ...]:
+def _key_for_numpy(key: Any) -> tuple[Any, ...]:
     """NumPy would take an index array of one element, unless its own, for an integer."""
     items = key if isinstance(key, tuple) else (key,)
     return tuple(np.asarray(x) if hasattr(x, "__array__") else x for x in items)
