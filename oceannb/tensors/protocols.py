@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dtypes import DType, float32, is_narrow_float
-from ..core.layouts import Layout, layout_of
+from ..core.dtypes import float32, is_narrow_float
 from ..core.overlap import check_target
-from ..core.shapes import Shape
-from ..core.view import Device, Lender
+from ..core.view import Lender
 from ..engine import pending
 from ..engine.sources import read_source
 from ..interop.torch_views import is_tensor as is_torch_tensor
@@ -251,67 +249,3 @@ class Protocols(Exporter):
 
     def __invert__(self) -> Any:
         return ~self.numpy()
-
-
-class Metadata(Protocols):
-    __slots__ = ()
-
-    @property
-    def shape(self) -> Shape:
-        """The size of each axis."""
-        return self._view.shape
-
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self._view.shape)
-
-    @property
-    def dtype(self) -> DType:
-        """A NumPy dtype."""
-        return self._view.dtype
-
-    @property
-    def device(self) -> Device:
-        """`"cpu"` or `"cuda:N"`."""
-        return self._view.device
-
-    @property
-    def layout(self) -> Layout | None:
-        """None for a view that matches no layout."""
-        return layout_of(self.shape, self.strides, self.itemsize)
-
-    @property
-    def strides(self) -> Shape:
-        """In bytes."""
-        return self._view.strides
-
-    @property
-    def itemsize(self) -> int:
-        """The bytes in one element."""
-        return self._view.dtype.itemsize
-
-    @property
-    def nbytes(self) -> int:
-        """The bytes in all elements."""
-        return self._view.nbytes
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether there are no elements."""
-        return 0 in self.shape
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return self._view.size
-
-    def total(self) -> int:
-        """`size`."""
-        return self._view.size
-
-    numel = total
-
-    def dim(self) -> int:
-        """`ndim`."""
-        return self.ndim

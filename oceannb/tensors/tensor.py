@@ -14,16 +14,16 @@ from ..core import dtypes, indexing
 from ..core.arguments import FORMAT, as_flag, as_number, check_format, name_inherited_methods
 from ..core.dtypes import DType, as_dtype
 from ..core.entry import entry
-from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout
-from ..core.shapes import as_axis, as_integers, as_shape, check_rank, infer_shape, unpacked
-from ..core.view import CPU, View, view_of
+from ..core.layouts import ROW_MAJOR, Layout, as_layout, has_layout, layout_of
+from ..core.shapes import Shape, as_axis, as_integers, as_shape, check_rank, infer_shape, unpacked
+from ..core.view import CPU, Device, View, view_of
 from ..engine.allocation import allocate, as_device
 from ..engine.calls import converted, copy_view
 from ..engine.recipes import Constant, fill
 from ..engine.sources import as_source, read_source
-from .outside import view_of_buffer, view_of_pointer
 from .printing import describe
-from .protocols import Metadata, forward
+from .protocols import Protocols, forward
+from .raw_memory import view_of_buffer, view_of_pointer
 
 
 class Fills:
@@ -33,6 +33,70 @@ class Fills:
 
     def fill(self, target: Any) -> Any:
         raise NotImplementedError
+
+
+class Metadata(Protocols):
+    __slots__ = ()
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._view.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._view.shape)
+
+    @property
+    def dtype(self) -> DType:
+        """A NumPy dtype."""
+        return self._view.dtype
+
+    @property
+    def device(self) -> Device:
+        """`"cpu"` or `"cuda:N"`."""
+        return self._view.device
+
+    @property
+    def layout(self) -> Layout | None:
+        """None for a view that matches no layout."""
+        return layout_of(self.shape, self.strides, self.itemsize)
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes."""
+        return self._view.strides
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        return self._view.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all elements."""
+        return self._view.nbytes
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there are no elements."""
+        return 0 in self.shape
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._view.size
+
+    def total(self) -> int:
+        """`size`."""
+        return self._view.size
+
+    numel = total
+
+    def dim(self) -> int:
+        """`ndim`."""
+        return self.ndim
 
 
 class Tensor(Metadata):
