@@ -44,8 +44,9 @@ class Map(NamedTuple):
         target, position, *operands = self.strides
         if not graph.uses_position:
             position = (0,) * len(position)
-        lone = graph.target.size, int(graph.uses_position), *[0] * len(operands)
-        return nest_of(self.shape, (target, position, *operands), lone)
+        position_stride = 1 if graph.uses_position else 0
+        single_strides = graph.target.size, position_stride, *[0] * len(operands)
+        return nest_of(self.shape, (target, position, *operands), single_strides)
 
 
 class Compiled(NamedTuple):

@@ -39,19 +39,21 @@ class Cache(NamedTuple):
 @functools.cache
 def cache() -> Cache:
     """The first of Numba's places that can be written, and all those that cannot."""
-    chosen = [Path(x).absolute() for x in [os.environ.get("NUMBA_CACHE_DIR")] if x]
-    roots = [*chosen, Path(__file__).parent / "__pycache__", _user_cache_folder() / "numba"]
-    places = [root / VERSION for root in roots]
-    writable = next((place for place in places if _can_write(place)), None)
-    return Cache(writable, [x for x in places if x == writable or not os.access(x, os.W_OK)])
+    roots = [Path(__file__).parent / "__pycache__", _user_cache_folder() / "numba"]
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        roots.insert(0, Path(chosen).absolute())
+    folders = [root / VERSION for root in roots]
+    writable = next((folder for folder in folders if _can_write(folder)), None)
+    readable = [x for x in folders if x == writable or not os.access(x, os.W_OK)]
+    return Cache(writable, readable)
 
 
 def _user_cache_folder() -> Path:
-    variable, usual = {
+    variable, default = {
         "win32": ("LOCALAPPDATA", "~/AppData/Local"),
         "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
     }.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
-    return Path(os.environ.get(variable) or os.path.expanduser(usual))
+    return Path(os.environ.get(variable) or os.path.expanduser(default))
 
 
 def _can_write(folder: Path) -> bool:
@@ -69,8 +71,12 @@ class KernelFile:
 
     def read(self) -> bytes | None:
         # The cache is not looked for, or made, by a process that needs only what came with it.
-        built_in = self._read_from(stamp.package() / BUILT_IN / VERSION)
-        return built_in or next(filter(None, map(self._read_from, cache().readable)), None)
+        if code := self._read_from(stamp.package() / BUILT_IN / VERSION):
+            return code
+        for folder in cache().readable:
+            if code := self._read_from(folder):
+                return code
+        return None
 
     def _read_from(self, folder: Traversable) -> bytes | None:
         with contextlib.suppress(OSError):
@@ -83,7 +89,9 @@ class KernelFile:
     @contextlib.contextmanager
     def claimed(self) -> Iterator[bytes | None]:
         """Gives the code, or else None and this process's turn to compile it."""
-        if (code := self.read()) or not (folder := cache().writable):
+        code = self.read()
+        folder = None if code else cache().writable
+        if not folder:
             yield code
             return
         with held_if_possible(folder / f"{self._name}.lock"):

@@ -35,7 +35,8 @@ class _Zeros(ir.Constant):
 @functools.lru_cache(maxsize=1024)
 def _shuffle_mask(lanes: tuple[int, ...]) -> ir.Constant:
     """Making the text of long masks, and parsing it, would be a fifth of a compile."""
-    return (ir.Constant if any(lanes) else _Zeros)(ir.VectorType(_I32, len(lanes)), list(lanes))
+    constant = ir.Constant if any(lanes) else _Zeros
+    return constant(ir.VectorType(_I32, len(lanes)), list(lanes))
 
 
 class Machine:
@@ -92,16 +93,19 @@ class Machine:
         return Value(self, picked, value.dtype, len(lanes))
 
     def apply(self, operation: str, *operands: Value) -> Value:
-        dtype, lanes = operands[-1].dtype, max(operand.lanes for operand in operands)
+        dtype = operands[-1].dtype  # the first operand of a `select` is its condition
+        lanes = max(operand.lanes for operand in operands)
         arguments = [self.splat(operand, lanes).ir for operand in operands]
         if dtype.kind != "f" or operation == "select":
             result = getattr(self.builder, operation)(*arguments)
         elif self.on_gpu and operation in ("mul", "div", "sqrt"):
             # The GPU's compiler may fuse or approximate the plain instructions, but not these.
-            name = f"llvm.nvvm.{operation}.rn.{'f' if dtype.itemsize == 4 else 'd'}"
+            precision = "f" if dtype.itemsize == 4 else "d"
+            name = f"llvm.nvvm.{operation}.rn.{precision}"
             result = self.builtin(name, arguments[0].type, *arguments)
         elif operation in ("fma", "sqrt"):
-            name = f"llvm.{operation}.{f'v{lanes}' if lanes > 1 else ''}f{8 * dtype.itemsize}"
+            vector = f"v{lanes}" if lanes > 1 else ""
+            name = f"llvm.{operation}.{vector}f{8 * dtype.itemsize}"
             result = self.builtin(name, arguments[0].type, *arguments)
         else:
             result = getattr(self.builder, "f" + operation)(*arguments)
@@ -115,13 +119,15 @@ class Machine:
 
     def high_product(self, a: Value, b: Value) -> Value:
         """The high half of the product of two unsigned scalars."""
-        builder, kind = self.builder, a.ir.type
+        builder = self.builder
+        narrow = a.ir.type
         if self.on_gpu:  # NVVM would multiply twice as wide, which takes more instructions
-            name = f"llvm.nvvm.mulhi.{'ui' if kind.width == 32 else 'ull'}"
-            return Value(self, self.builtin(name, kind, a.ir, b.ir), a.dtype)
-        wide = ir.IntType(2 * kind.width)
+            name = f"llvm.nvvm.mulhi.{'ui' if narrow.width == 32 else 'ull'}"
+            return Value(self, self.builtin(name, narrow, a.ir, b.ir), a.dtype)
+        wide = ir.IntType(2 * narrow.width)
         product = builder.mul(builder.zext(a.ir, wide), builder.zext(b.ir, wide))
-        return Value(self, builder.trunc(builder.lshr(product, wide(kind.width)), kind), a.dtype)
+        high = builder.lshr(product, wide(narrow.width))
+        return Value(self, builder.trunc(high, narrow), a.dtype)
 
     def compare(self, relation: str, left: Value, right: Value) -> Value:
         if left.dtype.kind == "f":
@@ -133,7 +139,8 @@ class Machine:
         return Value(self, getattr(self.builder, method)(relation, *operands), bool_, lanes)
 
     def convert(self, value: Value, dtype: DType) -> Value:
-        source, grows = value.dtype, dtype.itemsize > value.dtype.itemsize
+        source = value.dtype
+        grows = dtype.itemsize > source.itemsize
         if source.kind == "f" and dtype.kind == "f":
             method = "fpext" if grows else "fptrunc"
         elif source.kind == "f":
@@ -157,15 +164,20 @@ class Machine:
 
     def load(self, address: Value, dtype: DType, lanes: int = 1) -> Value:
         """Neighbouring items. The GPU needs the address aligned to their total size."""
-        kind = llvm_type(dtype, lanes)
+        pointee = llvm_type(dtype, lanes)
         alignment = dtype.itemsize * lanes if self.on_gpu else 1
-        loaded = self.builder.load(self.pointer(address, kind), align=alignment, typ=kind)
+        loaded = self.builder.load(self.pointer(address, pointee), align=alignment, typ=pointee)
         return Value(self, loaded, dtype, lanes)
 
     def store(self, address: Value, value: Value, streaming: bool = False) -> None:
         """A streaming store goes around the caches, and must be of whole, aligned cache lines."""
         size = value.dtype.itemsize * value.lanes
-        alignment = size if self.on_gpu else CACHE_LINE if streaming else 1
+        if self.on_gpu:
+            alignment = size
+        elif streaming:
+            alignment = CACHE_LINE
+        else:
+            alignment = 1
         store = self.builder.store(value.ir, self.pointer(address, value.ir.type), align=alignment)
         if streaming:
             assert size % CACHE_LINE == 0
@@ -181,10 +193,12 @@ class Machine:
         builder.position_at_end(body)
         index, state = builder.phi(count.ir.type), builder.phi(start.ir.type)
         k = Value(self, index, count.dtype)
-        result, following = step(k, Value(self, state, start.dtype, start.lanes)), k + 1
-        for phi, first, later in ((index, index.type(0), following), (state, start.ir, result)):
-            phi.add_incoming(first, before)
-            phi.add_incoming(later.ir, builder.block)
+        result = step(k, Value(self, state, start.dtype, start.lanes))
+        following = k + 1
+        index.add_incoming(index.type(0), before)
+        index.add_incoming(following.ir, builder.block)
+        state.add_incoming(start.ir, before)
+        state.add_incoming(result.ir, builder.block)
         after = builder.append_basic_block()
         builder.cbranch((following < count).ir, body, after)
         builder.position_at_end(after)
@@ -195,7 +209,8 @@ class Machine:
         before = builder.block
         with builder.if_then(self.any_lane(mask).ir):
             self.open_branches += 1
-            patched, inside = self.apply("select", mask, rare(), usual), builder.block
+            patched = self.apply("select", mask, rare(), usual)
+            inside = builder.block  # `rare` may have added blocks
             self.open_branches -= 1
         merged = builder.phi(usual.ir.type)
         merged.add_incoming(usual.ir, before)
@@ -203,7 +218,8 @@ class Machine:
         return Value(self, merged, usual.dtype, usual.lanes)
 
     def until(self, step: Callable[..., Sequence[Value]], state: Sequence[Value]) -> list[Value]:
-        turn, going = Variable(self.constant(0, int64)), Variable(self.constant(1, bool_))
+        turn = Variable(self.constant(0, int64))
+        going = Variable(self.constant(1, bool_))
         variables = [Variable(value) for value in state]
         with self.while_(going.get):
             done, *changed = step(turn.get(), *(variable.get() for variable in variables))
@@ -258,7 +274,8 @@ class Variable:
     """A value that the emitted code may change."""
 
     def __init__(self, first: Value) -> None:
-        self._first, self._builder = first, cast(Machine, first.machine).builder
+        self._first = first
+        self._builder = cast(Machine, first.machine).builder
         with self._builder.goto_entry_block():
             self._place = self._builder.alloca(first.ir.type)
         self.set(first)
@@ -293,10 +310,11 @@ def traced(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def _as_values(machine: Machine, kind: Any, value: ir.Value) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        members = [machine.builder.extract_value(value, k) for k in range(len(kind))]
-        return tuple(_as_values(machine, *member) for member in zip(kind, members, strict=True))
-    if kind == types.none:
+def _as_values(machine: Machine, numba_type: Any, value: ir.Value) -> Any:
+    if isinstance(numba_type, types.BaseTuple):
+        members = [machine.builder.extract_value(value, k) for k in range(len(numba_type))]
+        typed = zip(numba_type, members, strict=True)
+        return tuple(_as_values(machine, member_type, member) for member_type, member in typed)
+    if numba_type == types.none:
         return None
-    return Value(machine, value, np.dtype(str(types.unliteral(kind))))
+    return Value(machine, value, np.dtype(str(types.unliteral(numba_type))))

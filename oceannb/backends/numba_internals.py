@@ -53,8 +53,11 @@ with blaming_a_new_numba():
                 if not symbol.is_declaration and symbol.name != self.entry:
                     symbol.linkage = "internal"
             passes = self._codegen._module_pass_manager()
-            manager, *builder = passes if isinstance(passes, tuple) else [passes]  # before 0.62
-            manager.run(module, *builder)
+            if isinstance(passes, tuple):
+                manager, builder = passes
+                manager.run(module, builder)
+            else:  # Numba before 0.62
+                passes.run(module)
 
     class _StoredCodegen(codegen.AOTCPUCodegen):
         """Makes the kind of object file that Numba's JIT does, for any named CPU."""
@@ -86,7 +89,8 @@ def compile_into(library: Any, function: Any, arguments: Sequence[Any], is_paral
     """Run Numba's pipeline up to LLVM's IR, and give its record of the function."""
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    flags.error_model, flags.auto_parallel = "numpy", cpu.ParallelOptions(is_parallel)
+    flags.error_model = "numpy"
+    flags.auto_parallel = cpu.ParallelOptions(is_parallel)
     flags.nrt = not isinstance(library, _StoredLibrary)  # a user's function may allocate
     contexts = cpu_target.typing_context, cpu_target.target_context
     with compiler_lock.global_compiler_lock:
@@ -120,7 +124,8 @@ def add_entry(compiled: Any, name: str) -> None:
     That gives the kernel's own result. For a kernel that has none, it gives a status: 0, or the
     address of an exception's details, or else Numba's own negative code.
     """
-    context, signature = cpu_target.target_context, compiled.signature
+    context = cpu_target.target_context
+    signature = compiled.signature
     module = context.create_module(name)
     entry = ir.Function(module, ir.FunctionType(_WORD, [_WORD] * len(signature.args)), name)
     builder = ir.IRBuilder(entry.append_basic_block())
@@ -129,8 +134,10 @@ def add_entry(compiled: Any, name: str) -> None:
         builder, kernel, signature.return_type, signature.args, entry.args
     )
     if signature.return_type == numba.types.none:
-        details, code = builder.ptrtoint(status.excinfoptr, _WORD), builder.sext(status.code, _WORD)
-        result, failure = _WORD(0), builder.select(status.is_user_exc, details, code)
+        details = builder.ptrtoint(status.excinfoptr, _WORD)
+        code = builder.sext(status.code, _WORD)
+        result = _WORD(0)
+        failure = builder.select(status.is_user_exc, details, code)
     else:
         failure = _WORD(0)
     builder.ret(builder.select(status.is_error, failure, result))
@@ -161,12 +168,12 @@ def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Seq
 
 
 def emit_array(
-    context: Any, builder: ir.IRBuilder, kind: Any, itemsize: int, address: Any, shape: Any
+    context: Any, builder: ir.IRBuilder, array_type: Any, itemsize: int, address: Any, shape: Any
 ) -> ir.Value:
     """A row-major array that owns nothing."""
-    array = context.make_array(kind)(context, builder)
+    array = context.make_array(array_type)(context, builder)
     strides = [_WORD(itemsize)]
-    for size in shape[:0:-1]:
+    for size in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], size))
     data = builder.inttoptr(address, array.data.type)
     fields = {"data": data, "shape": shape, "strides": strides, "itemsize": strides[-1]}

@@ -74,13 +74,15 @@ class UserFunction:
 
     def emit_call(self, machine: Any, words: Sequence[Any]) -> Any:
         """An array takes a word for its address, and one for the size of each axis."""
-        rest, arguments = iter(words), []
-        for (dtype, rank), kind in zip(self._parameters, self._arguments, strict=True):
-            first, *shape = itertools.islice(rest, rank + 1)
+        remaining = iter(words)
+        arguments = []
+        for (dtype, rank), numba_type in zip(self._parameters, self._arguments, strict=True):
+            argument, *shape = itertools.islice(remaining, rank + 1)
             if rank:
-                where = machine.context, machine.builder
-                first = numba_internals.emit_array(*where, kind, dtype.itemsize, first, shape)
-            arguments.append(first)
+                argument = numba_internals.emit_array(
+                    machine.context, machine.builder, numba_type, dtype.itemsize, argument, shape
+                )
+            arguments.append(argument)
         compiled = self._on_gpu if machine.on_gpu else self._on_cpu
         if machine.on_gpu and machine.failure is not None:
             place = machine.pointer(machine.failure, machine.failure.ir.type)
