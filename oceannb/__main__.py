@@ -4,6 +4,7 @@ import argparse
 import importlib.metadata
 import importlib.util
 import timeit
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,26 +21,27 @@ def report() -> None:
     print(f"oceannb {onb.__version__}, Numba {numba}, NumPy {np.__version__}")
     print(f"CPU: {levels.host().name}, {onb.get_num_threads()} threads")
     print(f"Kernels that came with the package: {count}")
-    print(f"CUDA: {cuda.what_is_missing() or f'{onb.cuda.device_count()} device(s)'}")
+    devices = cuda.what_is_missing() or f"{onb.cuda.device_count()} device(s)"
+    print(f"CUDA: {devices}")
 
     filler = onb.Filler.normal(0, 0.02, seed=1, stream="mlp.weight")
     whole = filler.fill(np.empty((768, 3072), np.float32))
     part = filler.new((768, 768), global_shape=whole.shape, offset=(0, 1536))
-    print(
-        f"A shard equals its part of the whole, bit for bit: {(part == whole[:, 1536:2304]).all()}"
-    )
+    is_equal = (part == whole[:, 1536:2304]).all()
+    print(f"A shard equals its part of the whole, bit for bit: {is_equal}")
 
-    array, generator = np.ones(1 << 24, np.float32), np.random.Generator(np.random.SFC64(1))
-    ours = min(timeit.repeat(lambda: filler.fill(array), number=1, repeat=7))
-    theirs = min(
-        timeit.repeat(
-            lambda: generator.standard_normal(dtype=np.float32, out=array), number=1, repeat=7
-        )
-    )
+    array = np.ones(1 << 24, np.float32)
+    generator = np.random.Generator(np.random.SFC64(1))
+    ours = _best_time(lambda: filler.fill(array))
+    theirs = _best_time(lambda: generator.standard_normal(dtype=np.float32, out=array))
     print(
         f"2^24 normal float32 values: {ours * 1e3:.1f} ms; "
         f"NumPy {theirs * 1e3:.1f} ms ({theirs / ours:.1f}x)"
     )
+
+
+def _best_time(function: Callable[[], object]) -> float:
+    return min(timeit.repeat(function, number=1, repeat=7))
 
 
 def compile_groups(groups: list[str]) -> None:
@@ -48,10 +50,14 @@ def compile_groups(groups: list[str]) -> None:
         raise SystemExit(f"there is no group {min(unknown)!r}, only {', '.join(calls.GROUPS)}")
     if "torch" in groups and not has_torch:
         raise SystemExit("the group 'torch' needs torch, which is not installed")
-    if not (folder := kernel_files.cache().writable):
+    folder = kernel_files.cache().writable
+    if not folder:
         raise SystemExit("no folder for kernels can be written; set NUMBA_CACHE_DIR to one")
-    compile_ahead(calls.jobs_of(groups or [x for x in calls.GROUPS if has_torch or x != "torch"]))
-    print(f"{len(list(folder.glob(f'*{kernel_files.SUFFIX}')))} kernels are in {folder}")
+    if not groups:
+        groups = [group for group in calls.GROUPS if has_torch or group != "torch"]
+    compile_ahead(calls.jobs_of(groups))
+    kernels = list(folder.glob(f"*{kernel_files.SUFFIX}"))
+    print(f"{len(kernels)} kernels are in {folder}")
 
 
 def main() -> None:

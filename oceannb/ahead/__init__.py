@@ -21,9 +21,12 @@ _MOST_WORKERS = 16  # each imports Numba, and may import torch
 
 def compile_ahead(jobs: Sequence[Job], for_levels: Sequence[Level] = ()) -> None:
     """Into the cache. By default the kernels are for this CPU's level."""
-    workers, context = min(get_num_threads(), _MOST_WORKERS), multiprocessing.get_context("spawn")
-    setup = _set_up_worker, (tuple(for_levels or [levels.host()]),)
-    with ProcessPoolExecutor(workers, context, *setup) as executor:
+    workers = min(get_num_threads(), _MOST_WORKERS)
+    context = multiprocessing.get_context("spawn")
+    stored_levels = tuple(for_levels or [levels.host()])
+    with ProcessPoolExecutor(
+        workers, context, initializer=_set_up_worker, initargs=(stored_levels,)
+    ) as executor:
         futures = [executor.submit(job) for job in jobs]
         try:
             for future in tqdm(as_completed(futures), "compiling", len(futures), unit="job"):

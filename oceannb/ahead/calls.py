@@ -24,10 +24,13 @@ from ..windows.kinds import KINDS, REQUIRED
 
 Job = Callable[[], None]
 
-_FLOATS = "float32", "float64", "bfloat16", "float16"
+_WIDE_FLOATS = "float32", "float64"
+_FLOATS = *_WIDE_FLOATS, "bfloat16", "float16"
 _DTYPES = *_FLOATS, "int64", "int32", "uint8", "bool"
 _PARAMETER_VALUES = 0.3, 0.9, 3, 30, 5000  # on both sides of every usual switch between samplers
 _FEW, _MANY = 20, 5000
+_SIZES = None, _FEW, _MANY
+_ITEMSIZES = 1, 2, 4, 8
 # The methods that are most used, first those that are often given arrays of parameters.
 _COMMONEST = "integers", "normal", "uniform", "poisson", "binomial", "exponential"
 _COMMON = """
@@ -43,7 +46,8 @@ def _lengths(dtype: Any) -> list[int]:
 
 def _compile_support_kernels() -> None:
     """The kernels that have no formula."""
-    pool.kernels(), tbb.driver()
+    pool.kernels()
+    tbb.driver()
     onb.concatenate([np.zeros(length) for length in range(1, 99)])
     for source in ("weights.build_alias_table", "slepian.narrow_bracket", "slepian.shoot"):
         load(source)
@@ -55,8 +59,10 @@ def _compile_transposers(size: int, most_channels: int) -> None:
     for stacked, (follows_stores, reads_on) in itertools.product((1, 2, 4), ways):
         if stacked < 4 or (follows_stores and size == 4):
             kernel_for(Squares(size, stacked, follows_stores, reads_on))
-    for channels in range(2, min(max(GROUP_BYTES // size - 1, 4), most_channels) + 1):
-        kernel_for(Split(size, channels)), kernel_for(Join(size, channels))
+    most_in_a_group = max(GROUP_BYTES // size - 1, 4)
+    for channels in range(2, min(most_in_a_group, most_channels) + 1):
+        kernel_for(Split(size, channels))
+        kernel_for(Join(size, channels))
 
 
 def _compile_plain_copies(dtype: str) -> None:
@@ -67,16 +73,22 @@ def _compile_plain_copies(dtype: str) -> None:
         onb.zeros(side, side, dtype=dtype).T.contiguous()
 
 
+def _parameter_names(method: str) -> list[str]:
+    return list(inspect.signature(INSTALLED[method].plain).parameters)
+
+
 def _sampler_examples(method: str) -> list[tuple[Any, ...]]:
     """Parameters for each of a method's samplers."""
-    row, found = METHODS[method], dict[Any, tuple[Any, ...]]()
+    row = METHODS[method]
+    found: dict[Any, tuple[Any, ...]] = {}
     for values in itertools.product(_PARAMETER_VALUES, repeat=len(row.parameters)):
         try:
             Draw(row, values)
         except ValueError:
             continue
-        found.setdefault(row.cases(*values) if row.cases else (), values)
-    count = list(inspect.signature(INSTALLED[method].plain).parameters).index("size") - 1
+        cases = row.cases(*values) if row.cases else ()
+        found.setdefault(cases, values)
+    count = _parameter_names(method).index("size") - 1  # those between `self` and `size`
     return [values[:count] for values in found.values()]
 
 
@@ -88,16 +100,16 @@ def _example_parameters(method: str) -> list[tuple[Any, ...]]:
     return [(0, 99), (0, 2**40)] if method == "integers" else _sampler_examples(method)
 
 
-def _compile_scalar_draws(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
+def _compile_scalar_draws(method: str, sizes: Iterable[int | None] = _SIZES) -> None:
     for values, size in itertools.product(_example_parameters(method), sizes):
         _draw(method, *values, size=size)
 
 
-def _compile_narrow_draws(method: str, sizes: Iterable[int | None] = (None, _FEW, _MANY)) -> None:
+def _compile_narrow_draws(method: str, sizes: Iterable[int | None] = _SIZES) -> None:
     if method == "integers":
         for size in sizes:
             _draw(method, 0, 99, size, "int32")
-    elif "dtype" in inspect.signature(INSTALLED[method].plain).parameters:
+    elif "dtype" in _parameter_names(method):
         for values, size in itertools.product(_sampler_examples(method), sizes):
             _draw(method, *values, size=size, dtype="float32")
 
@@ -105,11 +117,14 @@ def _compile_narrow_draws(method: str, sizes: Iterable[int | None] = (None, _FEW
 def _compile_array_draws(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> None:
     """Arrays that need one sampler, and arrays that need all."""
     examples = _example_parameters(method)
-    for group, size in itertools.product([*zip(examples), examples], sizes):
+    groups = [[example] for example in examples] + [examples]
+    for group, size in itertools.product(groups, sizes):
         arrays = [np.resize(column, size) for column in zip(*group, strict=True)]
         # Each mixture is a kernel, and two arrays among three parameters are rarely met.
         mixtures = itertools.product((False, True), repeat=len(arrays))
-        for varies in [x for x in mixtures if sum(x) in (1, len(x))]:
+        for varies in mixtures:
+            if varies.count(True) not in (1, len(arrays)):
+                continue
             arguments = [
                 x if is_array else x[0] for x, is_array in zip(arrays, varies, strict=True)
             ]
@@ -135,12 +150,13 @@ def _compile_library_draws() -> None:
 
 def _compile_large_draws(method: str) -> None:
     """The Python method takes these, and streams the larger."""
-    for calls in (_compile_scalar_draws, _compile_narrow_draws):
-        calls(method, (2_200_000, 10**7))
+    sizes = 2_200_000, 10**7
+    _compile_scalar_draws(method, sizes)
+    _compile_narrow_draws(method, sizes)
 
 
 def _compile_choices_and_shuffles() -> None:
-    for size in (None, _FEW, _MANY):
+    for size in _SIZES:
         items = np.linspace(0.1, 9, size or 300)
         for replace, p in itertools.product((True, False), (None, items / items.sum())):
             _draw("choice", items, size, replace, p)
@@ -166,9 +182,12 @@ def _compile_weight_fills(dtype: str) -> None:
     """The draws that initialise a model, by a filler or under the patch. They need no torch."""
     for length in (_MANY, _lengths(dtype)[-1]):
         target = np.empty(length, as_dtype(dtype))
-        onb.Filler.normal().fill(target), onb.Filler.uniform(-1, 1).fill(target)
+        onb.Filler.normal().fill(target)
+        onb.Filler.uniform(-1, 1).fill(target)
         for name in ("normal_.default", "uniform_.default", "bernoulli_.float"):
-            program = PROGRAMS[name][0](target.dtype)()
+            programs_for = PROGRAMS[name][0]
+            make_program = programs_for(target.dtype)
+            program = make_program()
             assert program
             prepare(program, target)
 
@@ -181,13 +200,15 @@ def _compile_casts(dtype: str) -> None:
 
 
 def _compile_window(name: str) -> None:
-    usual = {"a": (0.5, 0.5), "alpha": 0.5, "at": 80, "NW": 3}
-    arguments = [usual.get(p.name, 8) for p in KINDS[name].parameters if p.default is REQUIRED]
-    is_derived = name == "kaiser_bessel_derived"
-    for length, dtype in itertools.product((16, 256, 400, 512, 1024, 1 << 18), _FLOATS[:2]):
-        length = length if KINDS[name].pointwise else min(length, 4096)
-        for sym in (True,) if is_derived else (True, False):
-            onb.get_window((name, *arguments), length, not sym, dtype=dtype)
+    window = KINDS[name]
+    examples = {"a": (0.5, 0.5), "alpha": 0.5, "at": 80, "NW": 3}
+    arguments = [examples.get(p.name, 8) for p in window.parameters if p.default is REQUIRED]
+    has_periodic_form = name != "kaiser_bessel_derived"
+    forms = (False, True) if has_periodic_form else (False,)
+    for length, dtype in itertools.product((16, 256, 400, 512, 1024, 1 << 18), _WIDE_FLOATS):
+        length = length if window.pointwise else min(length, 4096)
+        for is_periodic in forms:
+            onb.get_window((name, *arguments), length, is_periodic, dtype=dtype)
 
 
 def _compile_patched_torch(dtype: str) -> None:
@@ -197,15 +218,30 @@ def _compile_patched_torch(dtype: str) -> None:
     with onb.patch_torch():
         for length in (1, _MANY, _lengths(dtype)[-1]):
             x = torch.empty(length, dtype=getattr(torch, dtype))
-            x.normal_(), x.uniform_(), x.exponential_(), x.log_normal_(), x.cauchy_()
-            x.geometric_(0.5), x.bernoulli_(0.5), x.random_(9)
-            torch.randint(9, (length,)), torch.randperm(length)
+            x.normal_()
+            x.uniform_()
+            x.exponential_()
+            x.log_normal_()
+            x.cauchy_()
+            x.geometric_(0.5)
+            x.bernoulli_(0.5)
+            x.random_(9)
+            torch.randint(9, (length,))
+            torch.randperm(length)
             torch.empty(length, dtype=torch.bool).bernoulli_(0.5)
-        for low, high in ((0.1, 0.9), (2, 9), (99, 999), (0.1, 999)) * (dtype in _FLOATS[:2]):
+        if dtype not in _WIDE_FLOATS:
+            return
+        for low, high in ((0.1, 0.9), (2, 9), (99, 999), (0.1, 999)):
             x = torch.linspace(low, high, 64 * 64, dtype=getattr(torch, dtype)).view(64, 64)
-            torch.poisson(x), Gamma(x, 1).sample(), Dirichlet(x).sample()
-            torch.bernoulli(x / 1000), torch.binomial(x.ceil(), x / 1000), torch.normal(x, x)
-            torch.multinomial(x, 1), torch.multinomial(x, 9), torch.multinomial(x, 9, True)
+            torch.poisson(x)
+            Gamma(x, 1).sample()
+            Dirichlet(x).sample()
+            torch.bernoulli(x / 1000)
+            torch.binomial(x.ceil(), x / 1000)
+            torch.normal(x, x)
+            torch.multinomial(x, 1)
+            torch.multinomial(x, 9)
+            torch.multinomial(x, 9, replacement=True)
 
 
 def _compile_deferred_model(dtype: str) -> None:
@@ -225,61 +261,55 @@ def _compile_deferred_model(dtype: str) -> None:
 
 def usual_jobs() -> list[Job]:
     """What an install has by default. The longest come first, so that the workers end together."""
-    jobs: list[Job] = [
-        _compile_choices_and_shuffles,
-        partial(_compile_vector_draws, "multinomial"),
-        partial(_compile_vector_draws, "dirichlet"),
-    ]
-    jobs += [
-        _compile_support_kernels,
-        *[partial(_compile_scalar_draws, method) for method in (*_COMMONEST, *_COMMON)],
-    ]
-    jobs += [
-        _compile_gamma_arrays,
-        *[partial(_compile_array_draws, method) for method in _COMMONEST],
-        _compile_library_draws,
-    ]
+    jobs: list[Job] = [_compile_choices_and_shuffles]
+    jobs += [partial(_compile_vector_draws, method) for method in ("multinomial", "dirichlet")]
+    jobs += [_compile_support_kernels]
+    jobs += [partial(_compile_scalar_draws, method) for method in (*_COMMONEST, *_COMMON)]
+    jobs += [_compile_gamma_arrays]
+    jobs += [partial(_compile_array_draws, method) for method in _COMMONEST]
+    jobs += [_compile_library_draws]
     for method in ("random", "standard_normal", "integers"):
         jobs += [partial(_compile_narrow_draws, method), partial(_compile_large_draws, method)]
     jobs += [partial(_compile_large_draws, method) for method in ("normal", "uniform")]
-    jobs += [partial(_compile_weight_fills, dtype) for dtype in _FLOATS[:3]]
+    jobs += [partial(_compile_weight_fills, dtype) for dtype in (*_WIDE_FLOATS, "bfloat16")]
     jobs += [partial(_compile_plain_copies, dtype) for dtype in ("float32", "float64", "int64")]
-    return jobs + [partial(_compile_transposers, size, 4) for size in (1, 2, 4, 8)]
+    return jobs + [partial(_compile_transposers, size, 4) for size in _ITEMSIZES]
 
 
 def _compile_legacy_draws(size: int | None) -> None:
     """`RandomState`'s methods that have a kernel of their own."""
     state = onb.random.RandomState(0)
-    state.hypergeometric(9, 9, 9, size), state.bytes(4 * (size or 1))
+    state.hypergeometric(9, 9, 9, size)
+    state.bytes(4 * (size or 1))
 
 
 def _random_jobs() -> list[Job]:
     jobs: list[Job] = [partial(_compile_vector_draws, "multivariate_hypergeometric")]
-    jobs += [partial(_compile_legacy_draws, size) for size in (None, _FEW, _MANY)]
+    jobs += [partial(_compile_legacy_draws, size) for size in _SIZES]
     calls = _compile_scalar_draws, _compile_narrow_draws, _compile_array_draws, _compile_large_draws
     return jobs + [partial(call, method) for method in ("integers", *METHODS) for call in calls]
 
 
 def _torch_jobs() -> list[Job]:
-    return [
-        partial(job, dtype)
-        for job in (_compile_weight_fills, _compile_patched_torch, _compile_deferred_model)
-        for dtype in _FLOATS
-    ]
+    jobs = _compile_weight_fills, _compile_patched_torch, _compile_deferred_model
+    return [partial(job, dtype) for job in jobs for dtype in _FLOATS]
 
 
 def _copy_jobs() -> list[Job]:
-    jobs: list[Job] = [
-        partial(job, dtype) for job in (_compile_casts, _compile_plain_copies) for dtype in _DTYPES
-    ]
-    return jobs + [partial(_compile_transposers, size, GROUP_BYTES) for size in (1, 2, 4, 8)]
+    jobs: list[Job] = [partial(_compile_casts, dtype) for dtype in _DTYPES]
+    jobs += [partial(_compile_plain_copies, dtype) for dtype in _DTYPES]
+    return jobs + [partial(_compile_transposers, size, GROUP_BYTES) for size in _ITEMSIZES]
+
+
+def _window_jobs() -> list[Job]:
+    return [partial(_compile_window, name) for name in KINDS]
 
 
 GROUPS: dict[str, Callable[[], list[Job]]] = {
     "random": _random_jobs,
     "torch": _torch_jobs,
     "copies": _copy_jobs,
-    "windows": lambda: [partial(_compile_window, name) for name in KINDS],
+    "windows": _window_jobs,
 }
 
 
