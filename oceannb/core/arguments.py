@@ -46,7 +46,8 @@ def _only_element(value: Any) -> Any:
         return value
     refuse_masked(value)
     refuse_gradients(value)
-    return (value if hasattr(value, "item") else np.asarray(value)).item()
+    array = value if hasattr(value, "item") else np.asarray(value)
+    return array.item()
 
 
 def refuse_masked(array: Any) -> None:
@@ -120,9 +121,10 @@ def unknown_name(what: str, name: str, choices: Collection[str]) -> ValueError:
     import difflib
 
     nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
-    hint = (
-        f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(sorted(choices))}"
-    )
+    if nearest:
+        hint = f"did you mean {nearest[0]!r}?"
+    else:
+        hint = f"use one of {', '.join(sorted(choices))}"
     return ValueError(f"unknown {what} {name!r}; {hint}")
 
 
@@ -132,9 +134,8 @@ def name_inherited_methods(public: type) -> None:
         for name, member in vars(base).items():
             function = getattr(member, "__func__", member)
             if isinstance(function, FunctionType):
-                getattr(
-                    function, "__wrapped__", function
-                ).__qualname__ = f"{public.__name__}.{name}"
+                function = getattr(function, "__wrapped__", function)
+                function.__qualname__ = f"{public.__name__}.{name}"
 
 
 FORMAT = 1

@@ -16,7 +16,9 @@ from .loaded_torch import DYNAMO, break_graph_at, hide_from_compile
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Variables, so that Python cannot work out the sums below ahead of time.
-_SUBNORMAL, _ONE, _NUDGE = struct.unpack("=d", struct.pack("=Q", 1))[0], 1.0, 2.0**-60
+_SUBNORMAL = struct.unpack("=d", struct.pack("=Q", 1))[0]  # the smallest positive float
+_ONE = 1.0
+_NUDGE = 2.0**-60  # far less than the spacing of floats around 1
 _WINDOWS_MODE = 0x0300_0300  # `_MCW_DN | _MCW_RC`, on x86 and ARM. Both are 0 by default.
 
 # Importing torch is slow, so what `torch.compiler.disable` does is done here, once torch is loaded.
@@ -75,9 +77,14 @@ def _mode_setters() -> tuple[Callable[[], int], Callable[[], int]]:
     """To the default mode, and to the present one. Each is one C call, which Ctrl-C cannot cut."""
     if sys.platform == "win32":  # its `FE_DFL_ENV` is only in a header, and differs by processor
         control = ctypes.CDLL("ucrtbase")._controlfp
-        return partial(control, 0, _WINDOWS_MODE), partial(control, control(0, 0), _WINDOWS_MODE)
-    c, current = ctypes.CDLL(None), ctypes.create_string_buffer(256)
-    c.fegetenv(current)
-    linux = sys.platform == "linux"
-    default = ctypes.c_void_p(-1) if linux else ctypes.byref(ctypes.c_char.in_dll(c, "_FE_DFL_ENV"))
-    return partial(c.fesetenv, default), partial(c.fesetenv, current)
+        current_mode = control(0, 0)
+        return partial(control, 0, _WINDOWS_MODE), partial(control, current_mode, _WINDOWS_MODE)
+    libc = ctypes.CDLL(None)
+    current = ctypes.create_string_buffer(256)  # room for any platform's `fenv_t`
+    libc.fegetenv(current)
+    default: Any  # C's `FE_DFL_ENV`
+    if sys.platform == "linux":
+        default = ctypes.c_void_p(-1)
+    else:
+        default = ctypes.byref(ctypes.c_char.in_dll(libc, "_FE_DFL_ENV"))
+    return partial(libc.fesetenv, default), partial(libc.fesetenv, current)

@@ -28,22 +28,25 @@ def index_view(view: View, key: Any) -> View:
     """Basic indexing: integers, slices, None and one ellipsis."""
     items = key if isinstance(key, tuple) else (key,)
     ellipses = sum(item is ... for item in items)
-    spare = len(view.shape) - sum(item is not None and item is not ... for item in items)
+    indexed_axes = sum(item is not None and item is not ... for item in items)
+    ellipsis_axes = len(view.shape) - indexed_axes
     if ellipses > 1:
         raise IndexError("an index can have only one ellipsis")
-    if spare < 0:
+    if ellipsis_axes < 0:
         raise IndexError(f"too many indices for a tensor of shape {view.shape}")
     shape: list[int] = []
     strides: list[int] = []
     axis = offset = 0
-    for item in items if ellipses else (*items, ...):
+    if not ellipses:
+        items = (*items, ...)
+    for item in items:
         if item is None:
             shape.append(1)
             strides.append(view.dtype.itemsize)
         elif item is ...:
-            shape += view.shape[axis : axis + spare]
-            strides += view.strides[axis : axis + spare]
-            axis += spare
+            shape += view.shape[axis : axis + ellipsis_axes]
+            strides += view.strides[axis : axis + ellipsis_axes]
+            axis += ellipsis_axes
         elif isinstance(item, slice):
             chosen = range(view.shape[axis])[item]
             shape.append(len(chosen))
@@ -57,15 +60,16 @@ def index_view(view: View, key: Any) -> View:
 
 
 def _checked_index(item: Any, size: int, where: str) -> int:
-    position = as_integer(item, "an index")
-    if not -size <= position < size:
-        raise IndexError(f"index {position} is out of range for {where} of size {size}")
-    return position % size
+    index = as_integer(item, "an index")
+    if not -size <= index < size:
+        raise IndexError(f"index {index} is out of range for {where} of size {size}")
+    return index % size
 
 
 def flat_element(view: View, index: Any) -> View:
     """The 0-d view of the element at a row-major position."""
-    position, offset = _checked_index(index, view.size, "a tensor"), 0
+    position = _checked_index(index, view.size, "a tensor")
+    offset = 0
     for size, stride in zip(view.shape[::-1], view.strides[::-1], strict=True):
         position, coordinate = divmod(position, size)
         offset += coordinate * stride
@@ -84,20 +88,21 @@ def permute_view(view: View, order: Shape) -> View:
 
 def squeeze_view(view: View, axes: Any) -> View:
     ones = [axis for axis, size in enumerate(view.shape) if size == 1]
-    dropped = (
-        ones if axes is None else [as_axis(x, len(view.shape)) for x in as_integers(axes, "axis")]
-    )
+    if axes is None:
+        dropped = ones
+    else:
+        dropped = [as_axis(axis, len(view.shape)) for axis in as_integers(axes, "axis")]
     if not set(dropped) <= set(ones):
         raise ValueError(f"cannot squeeze axis {axes} of shape {view.shape}: its size is not 1")
-    return index_view(
-        view, tuple(0 if k in dropped else slice(None) for k in range(len(view.shape)))
-    )
+    key = tuple(0 if axis in dropped else slice(None) for axis in range(len(view.shape)))
+    return index_view(view, key)
 
 
-def complex_part_view(view: View, number: int) -> View:
+def complex_part_view(view: View, imaginary: bool) -> View:
     """The real parts for 0, and the imaginary ones for 1."""
     dtype = real_part(view.dtype)
-    part = view.restrided(view.shape, view.strides, number * dtype.itemsize)
+    offset = dtype.itemsize if imaginary else 0
+    part = view.restrided(view.shape, view.strides, offset)
     part.dtype = dtype
     return part
 
@@ -116,7 +121,8 @@ def reshape_view(view: View, shape: Shape) -> View | None:
         if left % size:
             return None
         strides.append(stride)
-        left, stride = left // size, stride * size
+        left //= size
+        stride *= size
     return view.restrided(shape, tuple(reversed(strides)))
 
 
@@ -128,22 +134,29 @@ def block_of(source: View, shape: Shape, block: Block | None) -> View:
     sizes = source.shape
     if sizes == shape and not block:
         return source
-    whole, offset = block or (shape, (0,) * len(shape))
-    spare = max(len(sizes) - len(shape), 0)
+    global_shape, offset = block or (shape, (0,) * len(shape))
+    extra = max(len(sizes) - len(shape), 0)
     axes = [(1, 0)] * (len(shape) - len(sizes))
-    axes += zip(sizes[spare:], source.strides[spare:], strict=True)
-    fits, strides, start = sizes[:spare] == (1,) * spare, [], 0
-    for (size, stride), own, total, first in zip(axes, shape, whole, offset, strict=True):
-        fits = fits and size in (1, own, total)
-        strides.append(0 if size == 1 else stride)
-        start += first * strides[-1] if size == total else 0
+    axes += zip(sizes[extra:], source.strides[extra:], strict=True)
+    fits = sizes[:extra] == (1,) * extra
+    strides = []
+    start = 0
+    for (size, stride), block_size, global_size, first in zip(
+        axes, shape, global_shape, offset, strict=True
+    ):
+        fits = fits and size in (1, block_size, global_size)
+        step = 0 if size == 1 else stride
+        strides.append(step)
+        if size == global_size:
+            start += first * step
     if not fits:
-        where = f"{whole}, or to its block of {shape}" if block else shape
+        where = f"{global_shape}, or to its block of {shape}" if block else shape
         raise ValueError(f"shape {sizes} does not broadcast to {where}")
     return source.restrided(shape, tuple(strides), start)
 
 
 def unbroadcast(view: View) -> View:
     """With size 1 along each axis that only repeats."""
-    sizes = zip(view.shape, view.strides, strict=True)
-    return view.restrided(tuple(n if stride else min(n, 1) for n, stride in sizes), view.strides)
+    axes = zip(view.shape, view.strides, strict=True)
+    shape = tuple(size if stride else min(size, 1) for size, stride in axes)
+    return view.restrided(shape, view.strides)

@@ -58,7 +58,8 @@ def dense_strides(shape: Shape, itemsize: int, layout: Layout = ROW_MAJOR) -> Sh
 def has_layout(shape: Shape, strides: Shape, itemsize: int, layout: Layout) -> bool:
     wanted = dense_strides(shape, itemsize, layout)
     return 0 in shape or all(
-        n == 1 or a == b for n, a, b in zip(shape, strides, wanted, strict=True)
+        size == 1 or stride == dense
+        for size, stride, dense in zip(shape, strides, wanted, strict=True)
     )
 
 
@@ -103,8 +104,9 @@ def merge_axes(inner_first: Iterable[Axis]) -> tuple[Axis, ...]:
 
 
 def nest_of(shape: Shape, strides: Sequence[Shape], single_strides: Shape) -> Nest:
-    """Loops that walk the target upward through memory. A single element gets `single_strides` strides."""
-    axes, offsets = [], [0] * len(strides)
+    """Loops that walk the target upward through memory. A single element gets `single_strides`."""
+    axes = []
+    offsets = [0] * len(strides)
     for size, steps in zip(shape, zip(*strides, strict=True), strict=True):
         if steps[0] < 0:
             offsets = [at + (size - 1) * step for at, step in zip(offsets, steps, strict=True)]

@@ -13,7 +13,8 @@ _spec: Any = _thread.__spec__
 _module = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_module)
 
-Lock, RLock = _module.allocate_lock, _module.RLock
+Lock = _module.allocate_lock
+RLock = _module.RLock
 
 
 def start_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:

@@ -13,22 +13,15 @@ from .view import CPU, View
 _MAX_WORK = 100_000
 _FAR = 1 << 56  # an address from which no negative stride reaches below zero
 
-_Geometry = tuple[Shape, Shape, DType]
-
 
 def share_bytes(first: View, second: View) -> bool:
-    (low, high), (other_low, other_high) = first.span(), second.span()
+    low, high = first.span()
+    other_low, other_high = second.span()
     if low >= other_high or other_low >= high or first.device != second.device:
         return False
-    return _share(_geometry(first), _geometry(second), second.address - first.address)
-
-
-def _geometry(view: View) -> _Geometry:
-    return view.shape, view.strides, view.dtype
-
-
-def _share(first: _Geometry, second: _Geometry, distance: int) -> bool:
-    one, other = View(_FAR, *first, None), View(_FAR + distance, *second, None)
+    distance = second.address - first.address
+    one = View(_FAR, first.shape, first.strides, first.dtype, None)
+    other = View(_FAR + distance, second.shape, second.strides, second.dtype, None)
     return np.may_share_memory(one.as_ndarray(), other.as_ndarray(), _MAX_WORK)  # type: ignore[arg-type]
 
 
@@ -36,13 +29,17 @@ def shift_between(target: View, source: View) -> int | None:
     """If a source of the same shape is its target moved, and can be read ahead, the move's sign."""
     distance = source.address - target.address
     axes = zip(target.shape, target.strides, source.strides, strict=True)
-    if any(size > 1 and own != other for size, own, other in axes):
+    if any(size > 1 and stride != other for size, stride, other in axes):
         return None
     if source.dtype.itemsize != target.dtype.itemsize:
         return None
-    if distance and (target.device is not CPU or not _axes_are_separate(*_geometry(target))):
+    if distance == 0:
+        return 0
+    if target.device is not CPU:
         return None
-    return (distance > 0) - (distance < 0)
+    if not _axes_are_separate(target.shape, target.strides, target.dtype):
+        return None
+    return 1 if distance > 0 else -1
 
 
 def overlaps_itself(view: View) -> bool:
@@ -51,9 +48,11 @@ def overlaps_itself(view: View) -> bool:
     # Flipping an axis moves no element, and this keeps NumPy's addresses from wrapping around.
     view = View(64, view.shape, tuple(map(abs, view.strides)), view.dtype, None)
     for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
-        rest, strides = view.shape[axis + 1 :], view.strides[axis:]
+        rest = view.shape[axis + 1 :]
+        strides = view.strides[axis:]
         first = view.restrided((1, *rest), strides)
-        if share_bytes(first, view.restrided((size - 1, *rest), strides, stride)):
+        others = view.restrided((size - 1, *rest), strides, stride)
+        if share_bytes(first, others):
             return True
     return False
 

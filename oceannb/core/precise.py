@@ -8,7 +8,9 @@ import decimal
 from decimal import Decimal
 
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494")
-_CONTEXT = decimal.Context(60, decimal.ROUND_HALF_EVEN, -999_999, 999_999, traps=[])
+_CONTEXT = decimal.Context(
+    prec=60, rounding=decimal.ROUND_HALF_EVEN, Emin=-999_999, Emax=999_999, traps=[]
+)
 _SERIES_END = 6
 
 
@@ -27,7 +29,8 @@ def mass_from_mean(z: Decimal) -> Decimal:
         return (Decimal("0.5") - upper_tail(abs(z))).copy_sign(z)
     total, term, odd = Decimal(0), z, 1
     while total + term != total:
-        total, odd = total + term, odd + 2
+        total += term
+        odd += 2
         term *= z * z / odd
     return total * normal_density(z)
 

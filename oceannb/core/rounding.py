@@ -65,9 +65,9 @@ def as_scalars(dtype: DType, *values: Real) -> tuple[float, ...]:
     return tuple([as_scalar(value, dtype) for value in values])
 
 
-def scalar_dtype(kind: type) -> DType:
+def scalar_dtype(scalar_type: type) -> DType:
     """A formula's scalar is NumPy's, an `int`, a `float`, a `Single`, or a word as `bytes`."""
-    return np.dtype({Single: np.float32, bytes: np.uint64}.get(kind, kind))
+    return np.dtype({Single: np.float32, bytes: np.uint64}.get(scalar_type, scalar_type))
 
 
 def check_fits(value: Real, dtype: DType, name: str) -> None:
@@ -75,7 +75,7 @@ def check_fits(value: Real, dtype: DType, name: str) -> None:
     if 0 <= value <= 1:
         return
     if dtypes.is_float(dtype):
-        largest = float_format(dtype)[2]
+        _, _, largest = float_format(dtype)
         fits = abs(value) <= largest or (
             abs(value) < 2**1023 and math.isfinite(round_to(value, dtype))
         )
@@ -88,7 +88,7 @@ def check_fits(value: Real, dtype: DType, name: str) -> None:
 
 def floats_between(low: Real, high: Real, dtype: DType, closed: bool) -> tuple[float, float]:
     """The least and greatest finite values of `dtype` in [low, high), or in [low, high]."""
-    largest = float_format(dtype)[2]
+    _, _, largest = float_format(dtype)
     least = round_to(max(low, -largest), dtype, math.ceil) if low <= largest else math.inf
     most = round_to(min(high, largest), dtype, math.floor) if high >= -largest else -math.inf
     if most == high and not closed:

@@ -8,7 +8,8 @@ from .arguments import as_integer
 
 Stream = int | str | tuple[Any, ...]
 
-_GOLDEN, _MASK = 0x9E3779B97F4A7C15, 2**64 - 1
+_GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, as in SplitMix64
+_MASK = 2**64 - 1
 
 
 def as_seed(value: Any, name: str = "seed") -> int:
@@ -25,7 +26,8 @@ def as_stream(value: Any) -> Stream:
         return as_seed(value, "stream")
     if not value or isinstance(value[0], tuple | list):
         raise ValueError(f"a stream's tuple is a name or a number, then integers, not {value!r}")
-    return as_stream(value[0]), *(as_seed(x, "each index of a stream") for x in value[1:])
+    base = as_stream(value[0])
+    return base, *(as_seed(index, "each index of a stream") for index in value[1:])
 
 
 def stream_id(stream: Stream) -> int:
@@ -45,6 +47,6 @@ def folded(stream: Any, index: Any) -> Any:
 
 def _mixed(x: Any) -> Any:
     """SplitMix64's finaliser, a bijection."""
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9 & _MASK
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EB & _MASK
+    x = ((x ^ (x >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
+    x = ((x ^ (x >> 27)) * 0x94D049BB133111EB) & _MASK
     return x ^ (x >> 31)

@@ -72,13 +72,15 @@ class Block(NamedTuple):
 def as_block(shape: Shape, global_shape: Any, offset: Any) -> Block:
     if global_shape is None or offset is None:
         raise ValueError("global_shape and offset must be given together")
-    whole, start = as_shape(global_shape, "global_shape"), as_integers(offset, "offset")
+    whole = as_shape(global_shape, "global_shape")
+    start = as_integers(offset, "offset")
     if not len(shape) == len(whole) == len(start):
         raise ValueError(
             f"the target's shape {shape}, global_shape {whole} and offset {start} "
             "must have the same number of dimensions"
         )
-    if any(o < 0 or o + n > g for o, n, g in zip(start, shape, whole, strict=True)):
+    axes = zip(start, shape, whole, strict=True)
+    if any(first < 0 or first + size > total for first, size, total in axes):
         raise ValueError(
             f"a block of shape {shape} at offset {start} lies outside global_shape {whole}"
         )

@@ -54,8 +54,9 @@ def cores() -> int:
 
 
 def _affinity() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def quota(process: Path = Path("/proc/self")) -> int | None:
@@ -82,18 +83,17 @@ def _cgroup_folders(process: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
         root, mount, file_system = fields[3], fields[4], fields[-3]
         if file_system in group_by_type:
             # A container's mount may show only the part of the tree from `root` down.
-            group = (
-                group_by_type[file_system].relative_to(root)
-                if group_by_type[file_system].is_relative_to(root)
-                else Path()
-            )
+            path_in_tree = group_by_type[file_system]
+            group = path_in_tree.relative_to(root) if path_in_tree.is_relative_to(root) else Path()
             for folder in (group, *group.parents):
                 yield mount / folder, _QUOTA_FILES[file_system]
 
 
 def own_limit() -> int:
     """On this thread, apart from Numba's."""
-    return 1 if _serial.get() else _limit or _default_limit()
+    if _serial.get():
+        return 1
+    return _limit or _default_limit()
 
 
 @contextlib.contextmanager

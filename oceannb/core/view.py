@@ -181,7 +181,12 @@ def _byte_range(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
     if 0 in shape:
         return 0, 0
     moves = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    return sum(min(move, 0) for move in moves), sum(max(move, 0) for move in moves) + itemsize
+    low = sum(min(move, 0) for move in moves)
+    high = sum(max(move, 0) for move in moves) + itemsize
+    return low, high
+
+
+_NOT_NULL = 64
 
 
 class _ArrayInterface:
@@ -193,7 +198,7 @@ class _ArrayInterface:
         self.__array_interface__ = {
             "version": 3,
             # NumPy takes a null address, which empty torch tensors have, as a missing one.
-            "data": (view.address or 64, not view.writable),
+            "data": (view.address or _NOT_NULL, not view.writable),
             "shape": view.shape,
             "strides": view.strides,
             "typestr": dtypes.RAW[view.dtype.itemsize].str,
@@ -211,22 +216,24 @@ Array = View | np.ndarray
 """What a call takes. Making a view of a NumPy array would take longer than a small fill."""
 
 WRITEABLE_FLAG = 0x400
-_word_at, _HEADER = ctypes.c_size_t.from_address, object.__basicsize__
+_word_at = ctypes.c_size_t.from_address
+_HEADER_BYTES = object.__basicsize__
 
 
 def address_of(array: np.ndarray) -> int:
     """NumPy's `PyArray_DATA`, the first field of an array. `array.ctypes` is ten times slower."""
-    return _word_at(id(array) + _HEADER).value
+    return _word_at(id(array) + _HEADER_BYTES).value
 
 
 def view_of(array: Array) -> View:
     if isinstance(array, View):
         return array
-    shape, dtype = array.shape, dtypes.NUMPY_DTYPES.get(array.dtype)
+    shape = array.shape
+    dtype = dtypes.NUMPY_DTYPES.get(array.dtype)
     if dtype is None or len(shape) > MAX_DIMENSIONS:
         check_rank(len(shape))
         dtype = dtypes.check_stored(array.dtype)
     # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
-    writable = array.flags.num & WRITEABLE_FLAG != 0
-    address = _word_at(id(array) + _HEADER).value
+    writable = (array.flags.num & WRITEABLE_FLAG) != 0
+    address = _word_at(id(array) + _HEADER_BYTES).value
     return View(address, shape, array.strides, dtype, array, CPU, writable)

@@ -23,7 +23,8 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
     """
     source, dtype = read_source(data, None if dtype is None else as_dtype(dtype))
     requires_grad = check_requires_grad(requires_grad, dtype)
-    return wrap(converted(source, dtype, device=as_device(device, source.device)), requires_grad)
+    view = converted(source, dtype, device=as_device(device, source.device))
+    return wrap(view, requires_grad)
 
 
 @entry
@@ -63,58 +64,78 @@ def _wrap_shared(view: View, requires_grad: bool) -> Tensor:
 class BoolTensor(Tensor):
     """A `Tensor` of bool."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "bool"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "bool"
 
 
 class ByteTensor(Tensor):
     """A `Tensor` of uint8."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "uint8"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "uint8"
 
 
 class CharTensor(Tensor):
     """A `Tensor` of int8."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "int8"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "int8"
 
 
 class ShortTensor(Tensor):
     """A `Tensor` of int16."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "int16"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "int16"
 
 
 class IntTensor(Tensor):
     """A `Tensor` of int32."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "int32"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "int32"
 
 
 class LongTensor(Tensor):
     """A `Tensor` of int64."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "int64"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "int64"
 
 
 class HalfTensor(Tensor):
     """A `Tensor` of float16."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "float16"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "float16"
 
 
 class BFloat16Tensor(Tensor):
     """A `Tensor` of bfloat16."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "bfloat16"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "bfloat16"
 
 
 class FloatTensor(Tensor):
     """A `Tensor` of float32."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "float32"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "float32"
 
 
 class DoubleTensor(Tensor):
     """A `Tensor` of float64."""
 
-    __module__, __slots__, _fixed_dtype = "oceannb", (), "float64"
+    __module__ = "oceannb"
+    __slots__ = ()
+    _fixed_dtype = "float64"

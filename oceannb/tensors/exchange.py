@@ -11,6 +11,10 @@ from ..engine.allocation import as_device
 from ..engine.calls import converted
 from ..interop import cuda_arrays, dlpack
 
+# DLPack gives these values of `stream` a meaning of their own.
+_NO_SYNCHRONISATION = -1
+_LEGACY_DEFAULT_STREAM = 1
+
 
 def _note_export(view: View) -> None:
     if view.device is not CPU:
@@ -32,7 +36,8 @@ class Exporter(Viewed):
     def _detached(self) -> Self:
         """For reads that no gradient could follow."""
         tensor = object.__new__(type(self))
-        tensor._view, tensor._requires_grad = self._view.detached(), False
+        tensor._view = self._view.detached()
+        tensor._requires_grad = False
         return tensor
 
     def numpy(self) -> np.ndarray:
@@ -76,8 +81,8 @@ class Exporter(Viewed):
         if copy or device != view.device:
             view = converted(view, device=as_device(device))
         _note_export(view)
-        if view.device is not CPU and stream != -1:
-            cuda.runtime().hand_over(view, stream or 1)  # 1 is the legacy default stream
+        if view.device is not CPU and stream != _NO_SYNCHRONISATION:
+            cuda.runtime().hand_over(view, stream or _LEGACY_DEFAULT_STREAM)
         return dlpack.export(view, max_version, copied=view is not self._view)
 
     def __dlpack_device__(self) -> tuple[int, int]:

@@ -51,9 +51,8 @@ def output_for(shape: Shape, stored: DType, source: Array, dtype: Any, out: Any)
     """For values of a native dtype, cast as `copy` does. A new one is where `source` is."""
     if out is None:
         wanted = stored if dtype is None else as_dtype(dtype)
-        result = wrap(
-            allocate(shape, wanted, ROW_MAJOR, source.device if type(source) is View else CPU)
-        )
+        device = source.device if type(source) is View else CPU
+        result = wrap(allocate(shape, wanted, ROW_MAJOR, device))
     else:
         result = _wrap_out(out, shape, dtype, None)
         check_target(result._view)
@@ -80,7 +79,8 @@ def output(
         layout = _layout_from_torch_keywords(layout, **others)
     layout = as_layout(layout)
     if out is None:
-        dtype, device = as_dtype(dtype, default), as_device(device)
+        dtype = as_dtype(dtype, default)
+        device = as_device(device)
         requires_grad = check_requires_grad(requires_grad, dtype)
         return wrap(allocate(shape, dtype, layout, device, zeroed), requires_grad)
     result = _wrap_out(out, shape, dtype, device)

@@ -18,11 +18,13 @@ def describe(view: View, requires_grad: bool) -> str:
     notes = [] if view.device is CPU else [f"device='{view.device}'"]
     if view.size == 0 and view.shape != (0,):
         notes.append(f"size={view.shape}")
-    if view.dtype not in (_IMPLIED_DTYPES if view.size else _IMPLIED_DTYPES[:1]):
+    implied = _IMPLIED_DTYPES if view.size else (dtypes.float32,)
+    if view.dtype not in implied:
         notes.append(f"dtype=oceannb.{view.dtype.name}")
     if requires_grad:
         notes.append("requires_grad=True")
-    return f"tensor({', '.join([_format_values(view) if view.size else '[]', *notes])})"
+    values = _format_values(view) if view.size else "[]"
+    return f"tensor({', '.join([values, *notes])})"
 
 
 def _format_values(view: View) -> str:
@@ -58,18 +60,20 @@ def _edges(view: View) -> np.ndarray:
 
 def _formatter_for(values: np.ndarray) -> Callable[[Any], str]:
     if values.dtype.kind == "c":
-        format_one = _formatter_for(np.stack([values.real, values.imag]))
-        return lambda z: (
-            f"{format_one(z.real)}{'-' if z.imag < 0 else '+'}{format_one(abs(z.imag))}j"
-        )
+        format_part = _formatter_for(np.stack([values.real, values.imag]))
+
+        def format_complex(z: Any) -> str:
+            sign = "-" if z.imag < 0 else "+"
+            return f"{format_part(z.real)}{sign}{format_part(abs(z.imag))}j"
+
+        return format_complex
     if values.dtype.kind != "f":
         return str
     magnitudes = np.abs(values[np.isfinite(values) & (values != 0)])
-    style = "#.0f" if (magnitudes == np.floor(magnitudes)).all() else ".4f"
-    if magnitudes.size and (
-        magnitudes.max() > 1e8
-        or magnitudes.min() < 1e-4
-        or magnitudes.max() / 1000 > magnitudes.min()
-    ):
-        style = ".4e"
+    are_whole = (magnitudes == np.floor(magnitudes)).all()
+    style = "#.0f" if are_whole else ".4f"
+    if magnitudes.size:
+        least, most = magnitudes.min(), magnitudes.max()
+        if most > 1e8 or least < 1e-4 or most / 1000 > least:
+            style = ".4e"
     return lambda x: format(x, style)

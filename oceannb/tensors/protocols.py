@@ -30,27 +30,28 @@ def forward(
 
     A result that is `out=`, or a first argument that is written, comes back as it was given.
     """
-    written: dict[int, Exporter] = {}
+    written: dict[int, Exporter] = {}  # by id, since `==` on tensors compares elements
     first = [*args, *kwargs.values()][: int(writes_first)]
-    _map_tensors([*first, kwargs.get("out")], lambda tensor: written.setdefault(id(tensor), tensor))
-    arrays = {key: (share or convert)(_for_writing(tensor)) for key, tensor in written.items()}
+    outputs = [*first, kwargs.get("out")]
+    _map_tensors(outputs, lambda tensor: written.setdefault(id(tensor), tensor))
+    share = share or convert
+    arrays = {key: share(_for_writing(tensor)) for key, tensor in written.items()}
 
     def substitute(tensor: Exporter) -> Any:
         return arrays[id(tensor)] if id(tensor) in arrays else convert(tensor)
 
-    args, kwargs = (
-        _map_tensors(args, substitute),
-        {k: _map_tensors(x, substitute) for k, x in kwargs.items()},
-    )
+    args = _map_tensors(args, substitute)
+    kwargs = {name: _map_tensors(value, substitute) for name, value in kwargs.items()}
     for tensor in written.values():
         check_target(tensor._view)
         pending.begin_write(tensor._view, overwrites=False)
     result = function(*args, **kwargs)
-    given = {id(arrays[key]): tensor for key, tensor in written.items()}
-    if given and type(result) is tuple:
-        return tuple(given.get(id(item), item) for item in result)
-    # Only torch's own result can carry a gradient on.
-    return result if getattr(result, "grad_fn", None) else given.get(id(result), result)
+    originals = {id(arrays[key]): tensor for key, tensor in written.items()}
+    if originals and type(result) is tuple:
+        return tuple(originals.get(id(item), item) for item in result)
+    if getattr(result, "grad_fn", None):  # only torch's own result can carry a gradient on
+        return result
+    return originals.get(id(result), result)
 
 
 def _for_writing(tensor: Exporter) -> Exporter:
@@ -59,15 +60,15 @@ def _for_writing(tensor: Exporter) -> Exporter:
     return tensor._detached() if isinstance(owner, Lender) and not owner.is_recorded() else tensor
 
 
-def _map_tensors(given: Any, convert: Convert) -> Any:
+def _map_tensors(argument: Any, convert: Convert) -> Any:
     """With each tensor converted, inside lists and tuples too."""
-    if isinstance(given, Exporter):
-        return convert(given)
-    if isinstance(given, list | tuple):
-        items = [_map_tensors(item, convert) for item in given]
-        if any(map(operator.is_not, items, given)):
-            return items if isinstance(given, list) else tuple(items)
-    return given
+    if isinstance(argument, Exporter):
+        return convert(argument)
+    if isinstance(argument, list | tuple):
+        items = [_map_tensors(item, convert) for item in argument]
+        if any(map(operator.is_not, items, argument)):
+            return items if isinstance(argument, list) else tuple(items)
+    return argument
 
 
 Method = Callable[..., Any]
@@ -89,6 +90,10 @@ def _as_widened_numpy(tensor: Any) -> np.ndarray:
     return array.astype(float32) if is_narrow_float(array.dtype) else array
 
 
+def _as_unreadable_numpy(tensor: Exporter) -> np.ndarray:
+    return tensor._view.as_ndarray()
+
+
 def _converter_for(name: str) -> Convert:
     return _as_widened_numpy if name in _ACCUMULATORS else _as_numpy
 
@@ -99,7 +104,13 @@ def _as_torch(tensor: Any) -> Any:
     has_torch_strides = all(
         stride >= 0 and stride % view.dtype.itemsize == 0 for stride in view.strides
     )
-    return (tensor if view.writable and has_torch_strides else tensor.clone()).to_torch()
+    if not (view.writable and has_torch_strides):
+        tensor = tensor.clone()
+    return tensor.to_torch()
+
+
+def _as_detached_torch(tensor: Exporter) -> Any:
+    return tensor.to_torch().detach()
 
 
 def _operand_for_numpy(other: Any) -> Any:
@@ -114,12 +125,12 @@ def _operand_for_numpy(other: Any) -> Any:
 
 def _binary(operation: Method, reflected: bool = False) -> Method:
     def method(self: Exporter, other: Any) -> Any:
-        pair = (
-            (_as_torch(self), other)
-            if is_torch_tensor(other)
-            else (self.numpy(), _operand_for_numpy(other))
-        )
-        return operation(*pair[:: -1 if reflected else 1])
+        if is_torch_tensor(other):
+            array = _as_torch(self)
+        else:
+            array = self.numpy()
+            other = _operand_for_numpy(other)
+        return operation(other, array) if reflected else operation(array, other)
 
     return method
 
@@ -133,25 +144,26 @@ def _in_place(operation: Method) -> Method:
     def method(self: Exporter, other: Any) -> Any:
         if is_torch_tensor(other) and (other.requires_grad or not other.is_cpu):
             pending.begin_read(self._view)  # its values flow into the result's graph
-            return forward(operation, lambda x: x.to_torch().detach(), (self, other), {}, True)
-        forward(operation, _as_numpy, (self, _operand_for_numpy(other)), {}, True)
+            return forward(operation, _as_detached_torch, (self, other), {}, writes_first=True)
+        forward(operation, _as_numpy, (self, _operand_for_numpy(other)), {}, writes_first=True)
         return self
 
     return method
 
 
 def _operator_methods(name: str) -> tuple[Method, ...]:
-    ordinary, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
+    ordinary = getattr(operator, f"__{name}__")
+    in_place = getattr(operator, f"__i{name}__")
     return _binary(ordinary), _binary(ordinary, reflected=True), _in_place(in_place)
 
 
 def _ndarray_method(name: str) -> Method:
     def method(self: Exporter, *args: Any, **kwargs: Any) -> Any:
-        return forward(
-            getattr(np.ndarray, name), _converter_for(name), (self, *args), kwargs, share=_as_numpy
-        )
+        function = getattr(np.ndarray, name)
+        return forward(function, _converter_for(name), (self, *args), kwargs, share=_as_numpy)
 
-    method.__name__, method.__doc__ = name, f"NumPy's `{name}`."
+    method.__name__ = name
+    method.__doc__ = f"Call NumPy's `ndarray.{name}` on this tensor's values."
     return method
 
 
@@ -166,16 +178,17 @@ class Protocols(Exporter):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         accumulates = method in ("reduce", "accumulate", "reduceat") and ufunc not in _MIN_AND_MAX
         convert = _as_widened_numpy if accumulates else _as_numpy
-        return forward(getattr(ufunc, method), convert, args, kwargs, method == "at", _as_numpy)
+        writes_first = method == "at"
+        return forward(getattr(ufunc, method), convert, args, kwargs, writes_first, _as_numpy)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        convert = (
-            (lambda x: x._view.as_ndarray())
-            if function in _NEED_NO_VALUES
-            else _converter_for(function.__name__)
-        )
+        convert: Convert
+        if function in _NEED_NO_VALUES:
+            convert = _as_unreadable_numpy
+        else:
+            convert = _converter_for(function.__name__)
         writes_first = function in _WRITERS
-        if all(issubclass(kind, Exporter | np.ndarray) for kind in types):
+        if all(issubclass(array_type, Exporter | np.ndarray) for array_type in types):
             # Dispatching again would lead back here, for a tensor in an unusual container.
             function = getattr(function, "_implementation", function)
         return forward(function, convert, args, kwargs, writes_first, _as_numpy)
@@ -187,10 +200,10 @@ class Protocols(Exporter):
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
-        writes_first = (name.endswith("_") and not name.endswith("__")) or kwargs.get(
-            "inplace", False
-        )
+        name = getattr(function, "__name__", "")
+        kwargs = kwargs or {}
+        has_in_place_name = name.endswith("_") and not name.endswith("__")
+        writes_first = has_in_place_name or kwargs.get("inplace", False)
         return forward(function, _as_torch, args, kwargs, writes_first, Exporter.to_torch)
 
     @property  # type: ignore[misc]

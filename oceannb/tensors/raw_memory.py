@@ -44,7 +44,7 @@ def view_of_buffer(buffer: Any, shape: Any, dtype: Any, layout: Any) -> View:
 
 
 def _dense(address: int, shape: Any, dtype: Any, layout: Any, owner: Any) -> View:
-    shape, dtype = as_shape(shape), dtypes.as_dtype(dtype, dtypes.float32)
-    return View(
-        address, shape, dense_strides(shape, dtype.itemsize, as_layout(layout)), dtype, owner
-    )
+    shape = as_shape(shape)
+    dtype = dtypes.as_dtype(dtype, dtypes.float32)
+    strides = dense_strides(shape, dtype.itemsize, as_layout(layout))
+    return View(address, shape, strides, dtype, owner)

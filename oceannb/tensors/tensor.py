@@ -131,23 +131,27 @@ class Tensor(Metadata):
         self._requires_grad = False
         if len(args) == 1 and isinstance(args[0], Tensor):
             same = args[0].to(device, dtype=dtype)
-            self._view = (same if layout is None else same.to_layout(layout))._view
+            arranged = same if layout is None else same.to_layout(layout)
+            self._view = arranged._view
             self._requires_grad = same._requires_grad
             return
-        dtype, layout = as_dtype(dtype, dtypes.float32), as_layout(layout)
+        dtype = as_dtype(dtype, dtypes.float32)
+        layout = as_layout(layout)
         if len(args) == 1 and not _is_size(args[0]):
             source, _ = read_source(args[0], dtype)
             self._view = converted(source, dtype, layout, as_device(device, source.device))
         else:
-            sizes = as_shape(unpacked(args) if args else (0,) if shape is None else shape)
-            self._view = allocate(sizes, dtype, layout, as_device(device), zeroed=True)
+            if args:
+                shape = unpacked(args)
+            elif shape is None:
+                shape = (0,)
+            self._view = allocate(as_shape(shape), dtype, layout, as_device(device), zeroed=True)
 
     @classmethod
     def from_buffer(cls, buffer: Any, shape: Any, dtype: Any = None, layout: Any = None) -> Tensor:
         """A view of the start of a contiguous buffer, which it keeps alive."""
-        return wrap(
-            view_of_buffer(buffer, shape, cls._fixed_dtype if dtype is None else dtype, layout)
-        )
+        dtype = cls._fixed_dtype if dtype is None else dtype
+        return wrap(view_of_buffer(buffer, shape, dtype, layout))
 
     @classmethod
     def from_pointer(
@@ -186,13 +190,13 @@ class Tensor(Metadata):
     @property
     def real(self) -> Tensor:
         """A view of the real parts."""
-        return self._derived(indexing.complex_part_view(self._view, 0))
+        return self._derived(indexing.complex_part_view(self._view, imaginary=False))
 
     @property
     def imag(self) -> Tensor:
         """A view of the imaginary parts, or read-only zeros if the dtype is real."""
         if self.dtype.kind == "c":
-            return self._derived(indexing.complex_part_view(self._view, 1))
+            return self._derived(indexing.complex_part_view(self._view, imaginary=True))
         zeros = self.create_like()
         zeros.setflags(write=False)  # a write to them would be lost
         return zeros
@@ -224,7 +228,8 @@ class Tensor(Metadata):
         """A copy, cast as in `oceannb.copy`. A dtype that only NumPy has gives a NumPy array."""
         if not dtypes.is_dtype(dtype) or not np.can_cast(self.dtype, as_dtype(dtype), casting):
             return self.numpy().astype(dtype, order, casting)  # type: ignore[call-overload]
-        dtype, layout = as_dtype(dtype), self._layout_for(order)
+        dtype = as_dtype(dtype)
+        layout = self._layout_for(order)
         if not copy and dtype == self.dtype:
             return self if order == "K" else self.to_layout(layout)
         return self._derived(converted(self._view, dtype, layout))
@@ -239,7 +244,8 @@ class Tensor(Metadata):
 
     def create_like(self) -> Tensor:
         """New zeroed memory of the same shape, dtype, layout and device."""
-        return wrap(allocate(self.shape, self.dtype, self.layout or ROW_MAJOR, self.device, True))
+        layout = self.layout or ROW_MAJOR
+        return wrap(allocate(self.shape, self.dtype, layout, self.device, zeroed=True))
 
     @entry
     def fill(self, value_or_filler: Any) -> Tensor:
@@ -277,7 +283,8 @@ class Tensor(Metadata):
 
     def unsqueeze(self, dim: builtins.int) -> Tensor:
         """A view with a new axis of size 1."""
-        return self[(slice(None),) * as_axis(dim, self.ndim + 1) + (None,)]
+        axes_before = (slice(None),) * as_axis(dim, self.ndim + 1)
+        return self[(*axes_before, None)]
 
     def permute(self, *axes: Any) -> Tensor:
         """A view with its axes in this order."""
@@ -285,9 +292,12 @@ class Tensor(Metadata):
 
     def transpose(self, a: Any = None, b: Any = None, *more: builtins.int) -> Tensor:
         """A view with two axes swapped, as in torch. None, a tuple or more than two are NumPy's."""
-        if b is None or more:
-            return self.T if a is None else self.permute(a if b is None else (a, b, *more))
-        order, a, b = list(range(self.ndim)), as_axis(a, self.ndim), as_axis(b, self.ndim)
+        if b is None or more:  # one of NumPy's forms
+            if a is None:
+                return self.T
+            return self.permute(a if b is None else (a, b, *more))
+        order = list(range(self.ndim))
+        a, b = as_axis(a, self.ndim), as_axis(b, self.ndim)
         order[a], order[b] = b, a
         return self.permute(order)
 
@@ -306,7 +316,8 @@ class Tensor(Metadata):
         """This tensor if it has the device and dtype, else a copy. `to(dtype)` works too."""
         if dtype is None and dtypes.is_dtype(device):
             device, dtype = None, device
-        device, dtype = as_device(device, self.device), as_dtype(dtype, self.dtype)
+        device = as_device(device, self.device)
+        dtype = as_dtype(dtype, self.dtype)
         if device == self.device and dtype == self.dtype:
             return self
         return self._derived(converted(self._view, dtype, self.layout or ROW_MAJOR, device))
@@ -330,13 +341,15 @@ class Tensor(Metadata):
         return self._derived(view_of(np.asarray(self.numpy()[_key_for_numpy(key)])))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        part = (self if indexing.is_basic(key) else self._detached())[key]
+        is_view = indexing.is_basic(key)
+        part = self[key] if is_view else self._detached()[key]
         if isinstance(value, Fills | numbers.Number):
             part.fill(value)
         else:
             part.copy_from(value)
-        if not indexing.is_basic(key):  # the part is a copy
-            forward(operator.setitem, Tensor.numpy, (self, _key_for_numpy(key), part), {}, True)
+        if not is_view:  # the part is a copy, which NumPy writes back
+            arguments = self, _key_for_numpy(key), part
+            forward(operator.setitem, Tensor.numpy, arguments, {}, writes_first=True)
 
     def __len__(self) -> builtins.int:
         if not self.shape:
@@ -367,7 +380,9 @@ class Tensor(Metadata):
         return complex(self.item())
 
     def __format__(self, spec: str) -> str:
-        return format(self.item() if spec and not self.ndim else str(self), spec)
+        if spec and not self.ndim:
+            return format(self.item(), spec)
+        return format(str(self), spec)
 
     def __repr__(self) -> str:
         return describe(self._view.detached(), self._requires_grad)
