@@ -16,8 +16,10 @@ if KERNELS not in ("usual", "all", "none"):
 
 
 class BuildWithKernels(build_py):
+    """Copies the package's modules as usual, and then compiles kernels into the copy."""
+
     def run(self) -> None:
-        # An editable install has its kernels in the checkout, where the next one finds them.
+        # An editable install keeps its kernels in the checkout, where the next install reuses them.
         root = Path() if self.editable_mode else Path(self.build_lib)
         if not self.editable_mode:
             shutil.rmtree(root / "oceannb", ignore_errors=True)  # an earlier build's files
@@ -30,11 +32,12 @@ class BuildWithKernels(build_py):
 
 class DistributionWithKernels(Distribution):
     def has_ext_modules(self) -> bool:
-        """Kernels make a wheel particular to a platform and a Python."""
+        """Mark a wheel that has kernels as particular to a platform and a Python."""
         return KERNELS != "none"
 
 
 def needed_to_compile() -> list[str]:
+    """Return the packages that the build needs in order to compile the chosen kernels."""
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
     torch = project["optional-dependencies"]["torch"]
     usual = project["dependencies"]

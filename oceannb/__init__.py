@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import backends as _backends  # noqa: F401 (it notes the sources as they are imported)
+from . import backends as _backends  # noqa: F401 (it hashes the sources as they are imported)
 from .core import dtypes as _dtypes
 from .core.dtypes import bool_ as bool
 from .core.dtypes import (
@@ -169,6 +169,7 @@ __all__ = [
     "zeros_like",
 ]
 
+# `__getattr__` supplies these on first use.
 bfloat16: _dtypes.DType
 float8_e4m3fn: _dtypes.DType
 float8_e5m2: _dtypes.DType
@@ -178,7 +179,8 @@ def __dir__() -> list[str]:
     return [*__all__, "random"]
 
 
-# The names above that are imported when they are first used, so that a short script starts sooner.
+# These public names are imported on first use, so that a short script starts sooner. Each key is a
+# module, and its value lists the names that come from it.
 _MODULES = {
     "core.layouts": "Layout",
     "engine.generator": "Generator initial_seed manual_seed",

@@ -1,4 +1,4 @@
-"""`python -m oceannb`: what this machine offers, and the main job timed beside NumPy."""
+"""`python -m oceannb`, which reports on this machine or compiles kernels into the cache."""
 
 import argparse
 import importlib.metadata
@@ -15,6 +15,7 @@ from .backends import cuda, kernel_files, levels, stamp
 
 
 def report() -> None:
+    """Print the versions and the devices, check a shard, and time a fill beside NumPy."""
     numba = importlib.metadata.version("numba")
     built_in = stamp.package() / kernel_files.BUILT_IN / kernel_files.VERSION
     count = len(list(built_in.iterdir())) if built_in.is_dir() else 0
@@ -45,6 +46,7 @@ def _best_time(function: Callable[[], object]) -> float:
 
 
 def compile_groups(groups: list[str]) -> None:
+    """Compile these groups of kernels into the cache, or all that can be if none is named."""
     has_torch = importlib.util.find_spec("torch") is not None
     if unknown := set(groups) - set(calls.GROUPS):
         raise SystemExit(f"there is no group {min(unknown)!r}, only {', '.join(calls.GROUPS)}")

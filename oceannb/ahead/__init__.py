@@ -1,6 +1,7 @@
 """Compiles kernels ahead of time: into the package as it is built, or later into the cache.
 
-`calls` makes the calls that need them, in as many processes as there are cores.
+A kernel is compiled by making a call that needs it. `calls` divides those calls into jobs, which
+run in a process for each core.
 """
 
 import gc
@@ -20,7 +21,10 @@ _MOST_WORKERS = 16  # each imports Numba, and may import torch
 
 
 def compile_ahead(jobs: Sequence[Job], for_levels: Sequence[Level] = ()) -> None:
-    """Into the cache. By default the kernels are for this CPU's level."""
+    """Run the jobs in worker processes, which store the kernels that they need in the cache.
+
+    The kernels are compiled for each of `for_levels`, or by default for this CPU's level.
+    """
     workers = min(get_num_threads(), _MOST_WORKERS)
     context = multiprocessing.get_context("spawn")
     stored_levels = tuple(for_levels or [levels.host()])
@@ -38,4 +42,4 @@ def compile_ahead(jobs: Sequence[Job], for_levels: Sequence[Level] = ()) -> None
 def _set_up_worker(for_levels: tuple[Level, ...]) -> None:
     loading.stored_levels = for_levels
     set_num_threads(1)
-    gc.set_threshold(100_000)  # Numba makes many objects, and little of it is garbage
+    gc.set_threshold(100_000)  # Numba makes many objects, and few of them are garbage

@@ -1,4 +1,9 @@
-"""The calls whose kernels are compiled ahead of time."""
+"""The calls whose kernels are compiled ahead of time.
+
+Each `_compile_` function makes example calls, only for the kernels that they cause to be compiled
+and stored. A *job* is such a function with its arguments. A `method` is the name of one of
+`random.Generator`'s.
+"""
 
 import inspect
 import itertools
@@ -31,7 +36,7 @@ _PARAMETER_VALUES = 0.3, 0.9, 3, 30, 5000  # on both sides of every usual switch
 _FEW, _MANY = 20, 5000
 _SIZES = None, _FEW, _MANY
 _ITEMSIZES = 1, 2, 4, 8
-# The methods that are most used, first those that are often given arrays of parameters.
+# The most used methods. The commonest are also often given arrays of parameters.
 _COMMONEST = "integers", "normal", "uniform", "poisson", "binomial", "exponential"
 _COMMON = """
     random standard_normal standard_exponential standard_gamma lognormal chisquare standard_t
@@ -40,12 +45,12 @@ _COMMON = """
 
 
 def _lengths(dtype: Any) -> list[int]:
-    """One for each kernel that a length can choose."""
+    """Return a length for each kernel that a flat call may choose by its size, in rising order."""
     return [1, 5, *(size // as_dtype(dtype).itemsize for size in SIZE_CLASSES)]
 
 
 def _compile_support_kernels() -> None:
-    """The kernels that have no formula."""
+    """Compile the kernels that have no formula."""
     pool.kernels()
     tbb.driver()
     onb.concatenate([np.zeros(length) for length in range(1, 99)])
@@ -55,6 +60,7 @@ def _compile_support_kernels() -> None:
 
 
 def _compile_transposers(size: int, most_channels: int) -> None:
+    """Compile the kernels that transpose items of `size` bytes, or split and join channels."""
     ways = (False, False), (False, True), (True, False)
     for stacked, (follows_stores, reads_on) in itertools.product((1, 2, 4), ways):
         if stacked < 4 or (follows_stores and size == 4):
@@ -66,7 +72,7 @@ def _compile_transposers(size: int, most_channels: int) -> None:
 
 
 def _compile_plain_copies(dtype: str) -> None:
-    """Constants, and copies that change no value."""
+    """Compile constant fills, and copies that change no value."""
     for length in _lengths(dtype):
         onb.copy(onb.empty(length, dtype=dtype), onb.full(length, 1, dtype=dtype))
     for side in (100, 1000):
@@ -78,7 +84,7 @@ def _parameter_names(method: str) -> list[str]:
 
 
 def _sampler_examples(method: str) -> list[tuple[Any, ...]]:
-    """Parameters for each of a method's samplers."""
+    """Return a tuple of valid parameters for each of a method's samplers."""
     row = METHODS[method]
     found: dict[Any, tuple[Any, ...]] = {}
     for values in itertools.product(_PARAMETER_VALUES, repeat=len(row.parameters)):
@@ -101,11 +107,13 @@ def _example_parameters(method: str) -> list[tuple[Any, ...]]:
 
 
 def _compile_scalar_draws(method: str, sizes: Iterable[int | None] = _SIZES) -> None:
+    """Compile a method's draws with scalar parameters, in its default dtype."""
     for values, size in itertools.product(_example_parameters(method), sizes):
         _draw(method, *values, size=size)
 
 
 def _compile_narrow_draws(method: str, sizes: Iterable[int | None] = _SIZES) -> None:
+    """Compile a method's draws in int32 or float32, if it takes a dtype."""
     if method == "integers":
         for size in sizes:
             _draw(method, 0, 99, size, "int32")
@@ -115,12 +123,16 @@ def _compile_narrow_draws(method: str, sizes: Iterable[int | None] = _SIZES) -> 
 
 
 def _compile_array_draws(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> None:
-    """Arrays that need one sampler, and arrays that need all."""
+    """Compile a method's draws with arrays of parameters.
+
+    Some of the arrays need only one sampler, and others need all.
+    """
     examples = _example_parameters(method)
     groups = [[example] for example in examples] + [examples]
     for group, size in itertools.product(groups, sizes):
         arrays = [np.resize(column, size) for column in zip(*group, strict=True)]
-        # Each mixture is a kernel, and two arrays among three parameters are rarely met.
+        # Each mixture of scalars and arrays has its own kernel. Two arrays among three parameters
+        # are rare, so only one array, or all arrays, are compiled.
         mixtures = itertools.product((False, True), repeat=len(arrays))
         for varies in mixtures:
             if varies.count(True) not in (1, len(arrays)):
@@ -135,21 +147,24 @@ def _compile_array_draws(method: str, sizes: Iterable[int] = (_FEW, _MANY)) -> N
 
 
 def _compile_gamma_arrays() -> None:
-    """Gammas of an array of shapes. With only an array of scales, they are seldom drawn."""
+    """Compile gammas with an array of shapes. Those with only an array of scales are rare."""
     for shapes in ([3, 30], [0.3, 30]):
         for scale in (1, np.ones(_MANY)):
             _draw("gamma", np.resize(shapes, _MANY), scale)
 
 
 def _compile_library_draws() -> None:
-    """What SciPy draws as it is imported, and how scikit-learn draws its seeds."""
+    """Compile what SciPy draws as it is imported, and how scikit-learn draws its seeds."""
     _draw("integers", 0, 99, endpoint=True)
     for dtype in ("uint32", "uint64"):
         _draw("integers", 2**32 - 1, dtype=dtype)
 
 
 def _compile_large_draws(method: str) -> None:
-    """The Python method takes these, and streams the larger."""
+    """Compile draws of millions of values, which the compiled method leaves to the Python one.
+
+    The larger size uses streaming stores.
+    """
     sizes = 2_200_000, 10**7
     _compile_scalar_draws(method, sizes)
     _compile_narrow_draws(method, sizes)
@@ -163,11 +178,13 @@ def _compile_choices_and_shuffles() -> None:
         for method in ("permutation", "shuffle", "permuted"):
             _draw(method, items)
     _draw("choice", _MANY, _FEW, False)
-    _draw("shuffle", np.arange(_MANY).reshape(2, -1), axis=1)  # which the Python method takes
+    # The compiled method leaves these to the Python one.
+    _draw("shuffle", np.arange(_MANY).reshape(2, -1), axis=1)
     _draw("shuffle", np.arange(_MANY).reshape(-1, 2).T, axis=1)
 
 
 def _compile_vector_draws(method: str) -> None:
+    """Compile a method that draws a vector for each sample, such as `dirichlet`."""
     for size, scale in itertools.product((None, 5, _MANY), (0.1, 3, 5000)):
         colors = (np.arange(1, 4) * scale * 9).astype(int)
         arguments: dict[str, list[Any]] = {
@@ -179,7 +196,7 @@ def _compile_vector_draws(method: str) -> None:
 
 
 def _compile_weight_fills(dtype: str) -> None:
-    """The draws that initialise a model, by a filler or under the patch. They need no torch."""
+    """Compile the draws that initialise a model, by a filler or by `patch_torch`, without torch."""
     for length in (_MANY, _lengths(dtype)[-1]):
         target = np.empty(length, as_dtype(dtype))
         onb.Filler.normal().fill(target)
@@ -193,6 +210,7 @@ def _compile_weight_fills(dtype: str) -> None:
 
 
 def _compile_casts(dtype: str) -> None:
+    """Compile copies to `dtype` from each of the common dtypes."""
     for length in _lengths(dtype):
         target = onb.full(length, 1, dtype=dtype)
         for source in _DTYPES:
@@ -212,6 +230,7 @@ def _compile_window(name: str) -> None:
 
 
 def _compile_patched_torch(dtype: str) -> None:
+    """Compile torch's random functions under `patch_torch`."""
     import torch
     from torch.distributions import Dirichlet, Gamma
 
@@ -245,6 +264,7 @@ def _compile_patched_torch(dtype: str) -> None:
 
 
 def _compile_deferred_model(dtype: str) -> None:
+    """Compile what it takes to materialise a deferred model of common layers."""
     import torch
     from torch import nn
 
@@ -260,7 +280,10 @@ def _compile_deferred_model(dtype: str) -> None:
 
 
 def usual_jobs() -> list[Job]:
-    """What an install has by default. The longest come first, so that the workers end together."""
+    """Return the jobs for the kernels that an install has by default.
+
+    The longest come first, so that the workers finish together.
+    """
     jobs: list[Job] = [_compile_choices_and_shuffles]
     jobs += [partial(_compile_vector_draws, method) for method in ("multinomial", "dirichlet")]
     jobs += [_compile_support_kernels]
@@ -277,7 +300,7 @@ def usual_jobs() -> list[Job]:
 
 
 def _compile_legacy_draws(size: int | None) -> None:
-    """`RandomState`'s methods that have a kernel of their own."""
+    """Compile the methods of `RandomState` that have a kernel of their own."""
     state = onb.random.RandomState(0)
     state.hypergeometric(9, 9, 9, size)
     state.bytes(4 * (size or 1))
@@ -314,5 +337,5 @@ GROUPS: dict[str, Callable[[], list[Job]]] = {
 
 
 def jobs_of(groups: Iterable[str]) -> list[Job]:
-    """With the usual ones, which an install may lack."""
+    """Return the jobs of these groups, after the usual jobs, whose kernels an install may lack."""
     return usual_jobs() + [job for group in groups for job in GROUPS[group]()]

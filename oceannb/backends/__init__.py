@@ -1,6 +1,7 @@
-"""Loops, threads, launches and memory. A back end is imported when it is first needed.
+"""The back ends, which plan and run maps on a device, and the interface that they share.
 
-Back ends trust their input: the engine above has validated it.
+A back end is imported when it is first needed. It trusts its input, which the engine above has
+validated.
 """
 
 import functools
@@ -15,7 +16,7 @@ from ..core.shapes import Shape
 from ..core.view import Device
 from ..formulas.formula import ArgumentType, Formula, OperandType
 from ..formulas.graph import Graph
-from . import stamp, words  # noqa: F401 (stamp notes the sources as the package is imported)
+from . import stamp, words  # noqa: F401 (stamp must hash the sources as the package is imported)
 
 
 class Map(NamedTuple):
@@ -28,19 +29,25 @@ class Map(NamedTuple):
     arguments: tuple[ArgumentType, ...]
     dtype: DType
     shape: Shape
-    strides: tuple[Shape, ...]  # of the target in bytes, of the position, then of each operand
-    mirror: int | None = None  # the target starts at position 0, and element i equals mirror - i
-    shift: int | None = None  # if an operand is the target moved, the sign of that move
-    is_flat: bool = False  # if so it has one axis, and each call says how long that is
-    has_class: bool = False  # whether an elastic plan would be found again
+    strides: tuple[Shape, ...]
+    """The target's in bytes, then the position's, then each operand's in bytes."""
+    mirror: int | None = None
+    """If set, the target starts at position 0, and element `i` equals element `mirror - i`."""
+    shift: int | None = None
+    """If an operand is the target at a shifted address, the sign of that shift."""
+    is_flat: bool = False
+    """Whether the call is flat. If so, the map has one axis, and each call says how long it is."""
+    has_class: bool = False
+    """Whether the geometry belongs to a class, under which an elastic plan would be found again."""
 
     @property
     def slot_words(self) -> list[int]:
-        """Which of a call's words says where the target, the position and each operand start."""
+        """The numbers of a call's words that hold each slot's start: target, position, operands."""
         operands = [k for k, kind in enumerate(self.arguments) if isinstance(kind, OperandType)]
         return [words.TARGET, words.FIRST_POSITION, *(words.ARGUMENTS + k for k in operands)]
 
     def nest(self, graph: Graph) -> Nest:
+        """Return the map's loops. Positions that the graph ignores do not stop axes merging."""
         target, position, *operands = self.strides
         if not graph.uses_position:
             position = (0,) * len(position)
@@ -50,31 +57,48 @@ class Map(NamedTuple):
 
 
 class Compiled(NamedTuple):
-    """`launch(words, a flat map's length, target, arguments)` carries out a map."""
+    """A map that is planned and compiled, and so ready to run.
+
+    `launch(words, length, target, arguments)` runs it. `length` is the number of elements if the
+    plan is flat or elastic.
+    """
 
     launch: Callable[[bytes, int, Any, Sequence[Any]], None]
-    short: Any = None  # on the CPU, a table by which compiled code can launch it
-    schedules: Sequence[Any] = ()  # and how each of its walks is run
-    elastic: "Compiled | None" = None  # the same for other sizes and strides, if there is such
+    short: Any = None
+    """On the CPU, a table from which compiled code can run a short call."""
+    schedules: Sequence[Any] = ()
+    """On the CPU, the schedule of each walk."""
+    elastic: "Compiled | None" = None
+    """The form of this plan that serves other sizes and strides, if it has one."""
 
 
 ALIGNMENT = 16
-"""On a GPU, calls are alike only if their addresses are equal modulo this."""
+"""On a GPU, calls share a plan only if their addresses are equal modulo this."""
 
 
 class Backend(Protocol):
+    """What the module `backend` of each device provides."""
+
     def prepare(self, job: Map, device: Device, starts: Shape) -> Compiled:
-        """Plan and compile a map that has elements. `starts` is a call's word for each slot."""
+        """Plan and compile a map that has at least one element.
+
+        `starts` has one call's word for each slot: the target's address, the first position, and
+        the operands' addresses.
+        """
 
 
 @functools.cache
 def backend_for(device: Device) -> Backend:
+    """Import and return a device's back end. The cache spares later calls the lock."""
     with forks.compiling:
         return importlib.import_module(f"{__name__}.{device.type}.backend")
 
 
 @functools.cache
 def on_cpu(module: str) -> Any:
-    """A module of the CPU's back end. Importing one imports llvmlite, which takes a moment."""
+    """Import and return a module of the CPU's back end. The cache spares later calls the lock.
+
+    These modules are imported late because they import llvmlite, which takes a moment.
+    """
     with forks.compiling:
         return importlib.import_module(f"{__name__}.cpu.{module}")

@@ -24,7 +24,10 @@ else:
 
 @contextlib.contextmanager
 def held_if_possible(path: Path) -> Iterator[None]:
-    """Goes on without the lock after a long wait, or where the file system has none."""
+    """Hold the lock file at `path` during the `with` block, and then remove it.
+
+    The block runs without the lock after a long wait, or if the file system has no locks.
+    """
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             _wait_for(stack.enter_context(path.open("ab")))
@@ -34,6 +37,7 @@ def held_if_possible(path: Path) -> Iterator[None]:
 
 
 def _wait_for(file: IO[bytes]) -> None:
+    """Try to lock a file until that succeeds, or `_PATIENCE` runs out."""
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         try:

@@ -26,19 +26,26 @@ SUFFIX = ".kernel"
 # Kernels know the layouts of Python's objects, which a minor version or a kind of build may change.
 _PYTHON = sys.implementation.cache_tag, object.__basicsize__, sys.platform, platform.machine()
 SOURCES = f"oceannb-{stamp.IMPORTED.hex()[:16]}"
+"""The start of `VERSION`, which depends on the sources alone."""
 VERSION = f"{SOURCES}-{hashlib.sha256(repr(_PYTHON).encode()).hexdigest()[:8]}"
 """The name of each folder that holds kernels for these sources and this Python."""
 _CHECKSUM_BYTES = 32
 
 
 class Cache(NamedTuple):
+    """The folder where new kernels are stored, if any, and the folders to look in for old ones."""
+
     writable: Path | None
     readable: list[Path]
 
 
 @functools.cache
 def cache() -> Cache:
-    """The first of Numba's places that can be written, and all those that cannot."""
+    """Find the cache's folders, in the places where Numba keeps its own.
+
+    Kernels are stored in the first folder that can be written. They are read from that one, and
+    from all that cannot be written.
+    """
     roots = [Path(__file__).parent / "__pycache__", _user_cache_folder() / "numba"]
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         roots.insert(0, Path(chosen).absolute())
@@ -63,14 +70,18 @@ def _can_write(folder: Path) -> bool:
 
 
 class KernelFile:
-    """Holds a checksum and then the code. The checksum covers the version and the name too."""
+    """The file of one kernel, which holds a checksum and then the code.
+
+    The checksum also covers `VERSION` and the file's name. `variant` names the CPU's level, or
+    whatever else the code is particular to.
+    """
 
     def __init__(self, name: str, variant: str) -> None:
-        """`variant` names the CPU's level, or whatever else the code is particular to."""
         self._name = f"{name}.{variant}{SUFFIX}"
 
     def read(self) -> bytes | None:
-        # The cache is not looked for, or made, by a process that needs only what came with it.
+        """Return the code from the package or the cache, or None if neither has an intact file."""
+        # A process that needs only built-in kernels never looks for the cache, or creates it.
         if code := self._read_from(stamp.package() / BUILT_IN / VERSION):
             return code
         for folder in cache().readable:
@@ -88,7 +99,10 @@ class KernelFile:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[bytes | None]:
-        """Gives the code, or else None and this process's turn to compile it."""
+        """Yield the stored code, or None if this process should compile it.
+
+        While it compiles, a lock makes other processes wait for its result.
+        """
         code = self.read()
         folder = None if code else cache().writable
         if not folder:
@@ -98,6 +112,7 @@ class KernelFile:
             yield self.read()
 
     def write(self, code: bytes) -> None:
+        """Store the code in the cache, atomically. Do nothing if that is impossible or unsafe."""
         folder = cache().writable
         # After an upgrade, this process may be running a mixture of old and new modules.
         if not folder or stamp.digest() != stamp.IMPORTED:
@@ -112,5 +127,8 @@ class KernelFile:
 
 
 def name_for(kind: str, identity: object) -> str:
-    """`identity` tells apart the kernels of one kind, by its `repr`."""
+    """Return a kernel's name: its kind, and a digest of the `repr` of `identity`.
+
+    That `repr` must tell apart all kernels of one kind.
+    """
     return f"{kind}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"

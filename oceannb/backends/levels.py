@@ -1,4 +1,4 @@
-"""The instruction sets that CPU kernels are compiled for. One level serves many models of CPU."""
+"""The instruction sets, or levels, that CPU kernels are compiled for. Each serves many CPUs."""
 
 import contextlib
 import contextvars
@@ -12,12 +12,12 @@ from llvmlite import binding
 
 
 class Level(NamedTuple):
-    name: str  # LLVM's for such a CPU
+    name: str  # LLVM's name for a CPU of this level
     features: frozenset[str]
 
     @property
     def converts_float16(self) -> bool:
-        """Elsewhere LLVM would call a function that the C library lacks."""
+        """Whether the CPU converts float16. If not, LLVM would call a function that libc lacks."""
         return "f16c" in self.features
 
 
@@ -33,12 +33,15 @@ _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 _LEVELS = (AVX512, AVX2, _V2, GENERIC) if _IS_X86 else (GENERIC,)
 
 USUAL = (AVX512, AVX2) if _IS_X86 else (GENERIC,)
-"""Those that a wheel has kernels for. On ARM, the generic CPU has NEON."""
+"""The levels that a wheel has kernels for. On ARM, the generic CPU has NEON."""
 
 
 @functools.cache
 def host_features() -> frozenset[str]:
-    """What this CPU and its operating system support. Numba's two variables can only lower it."""
+    """Return the features that this CPU and its operating system support.
+
+    `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` can remove features, but never add any.
+    """
     found = binding.get_host_cpu_features() if _IS_X86 else {}
     features = frozenset(name for name, is_supported in found.items() if is_supported)
     for level in _LEVELS:
@@ -51,6 +54,7 @@ def host_features() -> frozenset[str]:
 
 @functools.cache
 def host() -> Level:
+    """Return the highest level that this CPU supports."""
     return next(level for level in _LEVELS if level.features <= host_features())
 
 
@@ -58,12 +62,13 @@ _target: contextvars.ContextVar[Level | None] = contextvars.ContextVar("target",
 
 
 def target() -> Level:
-    """The level that code is being emitted for."""
+    """Return the level that code is being emitted for: by default, this CPU's."""
     return _target.get() or host()
 
 
 @contextlib.contextmanager
 def targeting(level: Level) -> Iterator[None]:
+    """Emit code for `level` inside the `with` block."""
     token = _target.set(level)
     try:
         yield

@@ -1,4 +1,9 @@
-"""All that the package uses of Numba beyond its public API. A new Numba is checked here alone."""
+"""All that the package uses of Numba beyond its public API, to be checked at each new Numba.
+
+A *library* is Numba's unit of LLVM code. A *stored* one becomes an object file, and a *linked* one
+is loaded into this process by Numba's JIT. `compiled` is Numba's record of a compiled function, its
+`CompileResult`.
+"""
 
 import contextlib
 import functools
@@ -16,7 +21,7 @@ _WORD = ir.IntType(64)
 
 @contextlib.contextmanager
 def blaming_a_new_numba() -> Iterator[None]:
-    """Explain the errors that a renamed or changed internal would cause."""
+    """Turn the errors that a changed internal would cause into advice, if Numba is untested."""
     try:
         yield
     except (AttributeError, ImportError, KeyError, TypeError) as error:
@@ -38,7 +43,10 @@ with blaming_a_new_numba():
     COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError
 
     class _StoredLibrary(codegen.AOTCodeLibrary):
-        """Numba optimises a function three times, and each of its callees too. Once will do."""
+        """A library that is optimised only once, as a whole.
+
+        Numba would optimise a function three times, and each of its callees too.
+        """
 
         entry: str | None = None  # a subroutine has none
 
@@ -60,7 +68,7 @@ with blaming_a_new_numba():
                 passes.run(module)
 
     class _StoredCodegen(codegen.AOTCPUCodegen):
-        """Makes the kind of object file that Numba's JIT does, for any named CPU."""
+        """A code generator that makes the same kind of object file as the JIT, for any CPU."""
 
         _library_class = _StoredLibrary
 
@@ -75,6 +83,10 @@ _codegen_for = functools.cache(functools.partial(_StoredCodegen, "oceannb"))
 
 
 def new_stored_library(cpu_name: str, entry: str | None) -> Any:
+    """Return an empty library for an object file, whose only exported function is `entry`.
+
+    A subroutine's library has no entry, and is optimised only as part of each kernel that calls it.
+    """
     with compiler_lock.global_compiler_lock:
         library = _codegen_for(cpu_name).create_library("oceannb")
     library.entry = entry
@@ -82,11 +94,12 @@ def new_stored_library(cpu_name: str, entry: str | None) -> Any:
 
 
 def new_linked_library(name: str) -> Any:
+    """Return an empty library that Numba's JIT will load into this process."""
     return cpu_target.target_context.codegen().create_library(name)
 
 
 def compile_into(library: Any, function: Any, arguments: Sequence[Any], is_parallel: bool) -> Any:
-    """Run Numba's pipeline up to LLVM's IR, and give its record of the function."""
+    """Compile a function into a library, as far as LLVM's IR, and return Numba's record of it."""
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.error_model = "numpy"
@@ -99,9 +112,10 @@ def compile_into(library: Any, function: Any, arguments: Sequence[Any], is_paral
 
 @contextlib.contextmanager
 def without_the_library_of_functions() -> Iterator[None]:
-    """Numba first loads all of Python and NumPy that it can compile, which takes half a second.
+    """Compile without loading Numba's implementations of Python's and NumPy's functions.
 
-    A kernel that only calls an intrinsic needs none of it, and a later compile still loads it.
+    Loading them takes half a second. A kernel that only calls an intrinsic needs none of them, and
+    a later compile still loads them.
     """
     context = cpu_target.target_context
 
@@ -119,10 +133,11 @@ def without_the_library_of_functions() -> Iterator[None]:
 
 
 def add_entry(compiled: Any, name: str) -> None:
-    """Finish a kernel's library with a function in C's convention.
+    """Add a function in C's convention that calls the kernel, and finish the kernel's library.
 
-    That gives the kernel's own result. For a kernel that has none, it gives a status: 0, or the
-    address of an exception's details, or else Numba's own negative code.
+    If the kernel has a result, the entry returns that, or 0 if the kernel raises. Otherwise it
+    returns a status: 0 for success, the address of an exception's details, or else Numba's own
+    negative code.
     """
     context = cpu_target.target_context
     signature = compiled.signature
@@ -147,22 +162,26 @@ def add_entry(compiled: Any, name: str) -> None:
 
 
 def emit_object(library: Any) -> bytes:
+    """Return the object file of a finished, stored library."""
     with compiler_lock.global_compiler_lock:
         return library.emit_native_object()
 
 
 def may_raise(compiled: Any) -> bool:
-    """Whether an exception, which is pickled, or an array's data is left in its optimised code."""
+    """Return whether a compiled function may raise.
+
+    It is taken to, if its optimised code still holds a pickled exception or the data of an array.
+    """
     return re.search(r"\.const\.(pickle|array)", compiled.library.get_llvm_str()) is not None
 
 
 def draws_at_random(compiled: Any) -> bool:
-    """Whether it, or anything that it calls, uses one of Numba's own random states."""
+    """Return whether a compiled function, or any that it calls, uses Numba's random states."""
     return re.search(r"@numba_get_\w+_random_state\(", compiled.library.get_llvm_str()) is not None
 
 
 def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Sequence[Any]) -> Any:
-    """Link in a compiled function, and call it. Its exceptions pass through."""
+    """Link in a compiled function, and emit a call of it. Its exceptions pass through."""
     context.add_linking_libs([compiled.library])
     return context.call_internal(builder, compiled.fndesc, compiled.signature, arguments)
 
@@ -170,7 +189,7 @@ def emit_call(context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Seq
 def emit_array(
     context: Any, builder: ir.IRBuilder, array_type: Any, itemsize: int, address: Any, shape: Any
 ) -> ir.Value:
-    """A row-major array that owns nothing."""
+    """Emit Numba's struct for a row-major array at an address. It does not own its memory."""
     array = context.make_array(array_type)(context, builder)
     strides = [_WORD(itemsize)]
     for size in reversed(shape[1:]):
@@ -182,7 +201,8 @@ def emit_array(
 
 
 def tune_for(builder: ir.IRBuilder, cpu: str) -> None:
-    """Order one function's instructions as for another CPU. llvmlite's own `add` would refuse."""
+    """Have LLVM order the current function's instructions as it would for another CPU."""
+    # The attributes' own `add` would refuse one that llvmlite does not know.
     set.add(builder.function.attributes, f'"tune-cpu"="{cpu}"')
 
 
@@ -195,7 +215,7 @@ def emit_memset(builder: ir.IRBuilder, dst: ir.Value, byte: ir.Value, count: ir.
 
 
 def emit_raise(context: Any, builder: ir.IRBuilder, status: ir.Value) -> None:
-    """Raise the exception that a status from `add_entry` stands for."""
+    """Emit code that raises the exception for which a status from `add_entry` stands."""
     has_details = builder.icmp_signed(">", status, _WORD(0))
     code = builder.trunc(status, callconv.errcode_t)
     code = builder.select(has_details, callconv.RETCODE_USEREXC, code)
@@ -206,17 +226,20 @@ def emit_raise(context: Any, builder: ir.IRBuilder, status: ir.Value) -> None:
 
 
 THREAD_COUNT_SYMBOLS = "get_num_threads", "set_num_threads"
-"""In C. Numba's wrappers would compile this process's limit into code that is cached."""
+"""The C functions of Numba's threading layer that get and set its number of threads.
+
+Numba's own wrappers would compile this process's limit into code that is cached.
+"""
 
 
 def publish_runtime() -> None:
     """Tell LLVM the addresses of Numba's C functions, and of those of its threading layer."""
-    numba.get_num_threads()  # which starts the layer
-    cpu_target.target_context  # noqa: B018 (making it does the rest)
+    numba.get_num_threads()  # this starts the threading layer
+    cpu_target.target_context  # noqa: B018 (creating the context publishes the rest)
 
 
 def would_start_tbb() -> bool:
-    """Whether TBB is the layer that Numba would choose if it started its threads now."""
+    """Return whether Numba would choose TBB as its layer if it started its threads now."""
     wanted = str(numba.config.THREADING_LAYER).lower()
     if wanted == "default":
         wanted = numba.config.THREADING_LAYER_PRIORITY[0]

@@ -1,4 +1,4 @@
-"""A user's scalar function, compiled by Numba for whichever device meets it."""
+"""A user's scalar function, compiled by Numba for each device that it runs on."""
 
 import functools
 import itertools
@@ -15,12 +15,17 @@ from .cuda import internals
 
 
 def _numba_type(dtype: DType, rank: int) -> Any:
+    """Return Numba's type for a scalar (rank 0), or for a read-only, row-major array."""
     scalar = numba.from_dtype(dtype)
     return types.Array(scalar, rank, "C", readonly=True) if rank else scalar
 
 
 class UserFunction:
-    """`f(index, *parameters)` for a dtype and a rank of each. Compiled for the CPU at once."""
+    """A user's `f(index, *parameters)`, compiled for one dtype and rank of each parameter.
+
+    It is compiled for the CPU at once, which finds the dtype of its `result`, and for the GPU on
+    first use there.
+    """
 
     def __init__(
         self, function: Callable[..., Any], parameters: tuple[tuple[DType, int], ...]
@@ -41,11 +46,16 @@ class UserFunction:
 
     @property
     def may_raise(self) -> bool:
-        """On a GPU, the indices of the functions that it calls are checked too."""
+        """Whether the function may raise on a GPU.
+
+        Any function with an array may, since on a GPU the indices in the functions that it calls
+        are checked too.
+        """
         has_arrays = any(rank for _, rank in self._parameters)
         return has_arrays or numba_internals.may_raise(self._on_cpu)
 
     def _compile(self, device: str, compile_it: Callable[[], Any]) -> Any:
+        """Return `compile_it()`, and turn Numba's long errors into a one-line `TypeError`."""
         try:
             return compile_it()
         except (*numba_internals.COMPILE_ERRORS, TypeError, NotImplementedError) as error:
@@ -73,7 +83,11 @@ class UserFunction:
             )
 
     def emit_call(self, machine: Any, words: Sequence[Any]) -> Any:
-        """An array takes a word for its address, and one for the size of each axis."""
+        """Emit a call of the function, and return LLVM's value for its result.
+
+        `words` has one value for the index and for each scalar. An array takes one for its address,
+        and then one for the size of each axis.
+        """
         remaining = iter(words)
         arguments = []
         for (dtype, rank), numba_type in zip(self._parameters, self._arguments, strict=True):

@@ -1,1 +1,1 @@
-"""Dtypes, layouts, devices, views of memory and loop plans. Plain Python, no Numba."""
+"""Dtypes, shapes, views, threads and forks: the plain Python that every other folder uses."""

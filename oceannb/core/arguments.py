@@ -1,4 +1,7 @@
-"""Checks on arguments that are not arrays: numbers, names and the version of a pickle."""
+"""Checks on arguments that are not arrays: numbers, names and the version of a pickle.
+
+The `as_` functions return a plain Python value, or raise an error that calls the argument `name`.
+"""
 
 import math
 import numbers
@@ -18,7 +21,7 @@ _CONVERSIONS: dict[str, Any] = {"__index__": operator.index, "__float__": float,
 
 
 def as_number(value: Any, name: str) -> Number:
-    """A Python number from any scalar: Python's, NumPy's, or a 0-d array or tensor."""
+    """Return a Python number for any scalar: Python's, NumPy's, or a 0-d array or tensor."""
     if type(value) in (float, int, bool, complex):
         return value
     if isinstance(value, float):
@@ -32,7 +35,7 @@ def as_number(value: Any, name: str) -> Number:
         return float(scalar)
     if isinstance(scalar, numbers.Complex):
         return complex(scalar)
-    # As in NumPy and `math`, whatever converts itself will do, unless it has axes.
+    # As in NumPy and `math`, any object with a conversion method will do, unless it has axes.
     if not hasattr(scalar, "__len__"):
         for method, convert in _CONVERSIONS.items():
             if hasattr(scalar, method):
@@ -41,7 +44,7 @@ def as_number(value: Any, name: str) -> Number:
 
 
 def _only_element(value: Any) -> Any:
-    """Of a 0-d array. Anything else comes back as it is."""
+    """Return the element of a 0-d array or tensor. Return any other value unchanged."""
     if not hasattr(value, "__array__") or np.ndim(value):
         return value
     refuse_masked(value)
@@ -57,7 +60,7 @@ def refuse_masked(array: Any) -> None:
 
 
 def as_real(value: Any, name: str) -> Real:
-    """A real number that may be infinite, but is not NaN."""
+    """Return a real number, which may be infinite but is not NaN."""
     number = as_number(value, name)
     if isinstance(number, complex):
         raise TypeError(f"{name} must be real, not {number}")
@@ -69,7 +72,7 @@ def as_real(value: Any, name: str) -> Real:
 
 
 def as_finite(value: Any, name: str) -> Real:
-    if type(value) in (float, int) and -1e300 < value < 1e300:
+    if type(value) in (float, int) and -1e300 < value < 1e300:  # a shortcut for the usual case
         return value
     number = as_real(value, name)
     if math.isinf(number):
@@ -113,11 +116,12 @@ def as_flag(value: Any, name: str) -> bool:
 
 
 def as_signed(bits: int) -> int:
-    """The int64 with the same low 64 bits."""
+    """Return the int64 that has the same low 64 bits as this integer."""
     return (bits + 2**63) % 2**64 - 2**63
 
 
 def unknown_name(what: str, name: str, choices: Collection[str]) -> ValueError:
+    """Return the error for a name that is not among the choices. It suggests the nearest."""
     import difflib
 
     nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
@@ -129,16 +133,20 @@ def unknown_name(what: str, name: str, choices: Collection[str]) -> ValueError:
 
 
 def name_inherited_methods(public: type) -> None:
-    """Python's complaints about arguments then name this class, and not a private base."""
+    """Rename the methods that a public class inherits, as if it had defined them.
+
+    Python's errors about their arguments then name this class, and not a private base.
+    """
     for base in public.__mro__[1:-1]:
         for name, member in vars(base).items():
-            function = getattr(member, "__func__", member)
+            function = getattr(member, "__func__", member)  # inside a class or static method
             if isinstance(function, FunctionType):
                 function = getattr(function, "__wrapped__", function)
                 function.__qualname__ = f"{public.__name__}.{name}"
 
 
 FORMAT = 1
+"""The version of the state that the package's objects pickle."""
 
 
 def check_format(version: Any, what: str) -> None:

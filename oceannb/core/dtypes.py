@@ -22,6 +22,7 @@ float64: DType = np.dtype(np.float64)
 complex64: DType = np.dtype(np.complex64)
 complex128: DType = np.dtype(np.complex128)
 
+# The integer dtypes, by their size in bytes.
 UNSIGNED = {1: uint8, 2: uint16, 4: uint32, 8: uint64}
 SIGNED = {1: int8, 2: int16, 4: int32, 8: int64}
 INTEGERS = (*SIGNED.values(), *UNSIGNED.values())
@@ -33,13 +34,14 @@ RAW = {**UNSIGNED, 16: complex128}
 # ml_dtypes takes longer to import than NumPy and Numba together, so these go by name until used.
 ML_NAMES = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 
+# Each maps to itself, so one lookup both tests a dtype and finds the instance above.
 NUMPY_DTYPES = {d: d for d in (bool_, *INTEGERS, float16, float32, float64, *COMPLEX_PARTS)}
 NAMES = (*(dtype.name for dtype in NUMPY_DTYPES), *ML_NAMES)
 
 
 @functools.cache
 def named(name: str) -> DType:
-    """The dtype for one of `NAMES`."""
+    """Return the dtype for one of `NAMES`. The cache saves repeating the late import."""
     if name not in ML_NAMES:
         return np.dtype(name)
     import ml_dtypes
@@ -48,11 +50,12 @@ def named(name: str) -> DType:
 
 
 def name_of(dtype: DType) -> str:
-    """`dtype.name` for a float dtype, which is many times slower."""
+    """Return the name of a float dtype. `dtype.name` is the same, but many times slower."""
     return dtype.type.__name__
 
 
 def _supported(dtype: DType) -> DType | None:
+    """Return the package's own instance of a native dtype, or None if it is unsupported."""
     found = NUMPY_DTYPES.get(dtype)
     if found is None and name_of(dtype) in ML_NAMES and dtype.isnative:
         return named(name_of(dtype))
@@ -64,11 +67,15 @@ def is_float(dtype: DType) -> bool:
 
 
 def is_narrow_float(dtype: DType) -> bool:
+    """Return whether this is a float dtype of fewer than 32 bits."""
     return dtype.itemsize < 4 and is_float(dtype)
 
 
 def as_dtype(spec: Any, default: DType | None = None) -> DType:
-    """Resolve a NumPy, torch or Paddle dtype, a name or a Python type; None is `default`."""
+    """Return the dtype for a NumPy, torch or Paddle dtype, a name or a Python type.
+
+    None stands for `default`, if there is one.
+    """
     if spec is None and default is not None:
         return default
     if isinstance(spec, (type, np.dtype)):
@@ -87,6 +94,7 @@ def _is_torch_or_paddle(spec: Any) -> bool:
 
 
 def is_dtype(spec: Any) -> bool:
+    """Return whether `as_dtype` accepts `spec`."""
     try:
         as_dtype(spec)
     except TypeError:
@@ -94,8 +102,9 @@ def is_dtype(spec: Any) -> bool:
     return True
 
 
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=128)  # each call that spells its dtype comes here
 def _parse_name(name: str) -> DType | None:
+    """Return the dtype for a name such as "torch.float32" or "f4", or None if unsupported."""
     library, _, bare = name.rpartition(".")
     if bare in NAMES and library in ("", "torch", "paddle", "oceannb", "numpy", "np"):
         return named(bare)
@@ -106,19 +115,19 @@ def _parse_name(name: str) -> DType | None:
 
 
 def check_stored(dtype: DType) -> DType:
-    """Check the dtype of an existing array, which may be byte-swapped."""
+    """Return the dtype of an existing array, or raise if unsupported. It may be byte-swapped."""
     if _supported(native(dtype)) is None:
         raise TypeError(f"arrays of dtype {dtype} are not supported")
     return dtype
 
 
 def real_part(dtype: DType) -> DType:
-    """The dtype of a complex number's parts. A real dtype is its own."""
+    """Return the dtype of a complex number's parts. A real dtype is returned unchanged."""
     return COMPLEX_PARTS.get(dtype, dtype)
 
 
 def native(dtype: DType) -> DType:
-    """`dtype` in this machine's byte order."""
+    """Return `dtype` in this machine's byte order."""
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
@@ -138,6 +147,6 @@ def check_cast(target: DType, source: DType) -> None:
 
 
 def working_dtype(dtype: DType, what: str) -> DType:
-    """The precision that a float dtype's values are computed in."""
+    """Return the precision in which a float dtype's values are computed. Refuse other dtypes."""
     require_float(dtype, what)
     return float64 if dtype == float64 else float32

@@ -1,7 +1,8 @@
-"""What every public call that computes goes through.
+"""The wrapper around every public call that computes.
 
-It runs in the default floating-point mode, whatever the caller has set, and out of the sight of
-`torch.compile`. Threads that it starts, or borrows from TBB, inherit that mode.
+The call runs in the default floating-point mode (round to nearest, and keep subnormal numbers),
+whatever the caller has set. Threads that it starts, or borrows from TBB, inherit that mode. The
+call is also hidden from `torch.compile`.
 """
 
 import ctypes
@@ -15,17 +16,20 @@ from .loaded_torch import DYNAMO, break_graph_at, hide_from_compile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Variables, so that Python cannot work out the sums below ahead of time.
+# These are variables so that Python cannot fold the sums in `is_default_mode` into constants.
 _SUBNORMAL = struct.unpack("=d", struct.pack("=Q", 1))[0]  # the smallest positive float
 _ONE = 1.0
 _NUDGE = 2.0**-60  # far less than the spacing of floats around 1
 _WINDOWS_MODE = 0x0300_0300  # `_MCW_DN | _MCW_RC`, on x86 and ARM. Both are 0 by default.
 
-# Importing torch is slow, so what `torch.compiler.disable` does is done here, once torch is loaded.
+# `torch.compiler.disable` would import torch, which is slow. So functions wait in this list, and
+# are hidden once the program has loaded torch itself.
 _to_hide: list[Callable[..., Any]] = []
 
 
 def entry(function: Function) -> Function:
+    """Make a function run in the default floating-point mode, hidden from `torch.compile`."""
+
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if is_default_mode():
@@ -36,7 +40,11 @@ def entry(function: Function) -> Function:
 
 
 def untraced(function: Function) -> Function:
-    """Half of `entry`, for the smallest calls, which check the mode themselves to save time."""
+    """Hide a function from `torch.compile`, without wrapping it.
+
+    To save time, the smallest calls use this in place of `entry`, and call `is_default_mode`
+    themselves.
+    """
     break_graph_at(function)
     if DYNAMO in sys.modules:
         hide_from_compile(function)
@@ -53,17 +61,23 @@ def _hide_queued() -> None:
 
 
 def is_default_mode() -> bool:
-    """Whether a call may go straight on. If not, it starts again through `in_default_mode`."""
+    """Return whether a call may proceed. If not, it must start again through `in_default_mode`.
+
+    It may not if the floating-point mode has been changed, or if torch has been loaded and
+    functions are still waiting to be hidden.
+    """
     if _to_hide and DYNAMO in sys.modules:
         return False
+    # Flushing subnormals to zero fails the first test, and directed rounding fails the second.
     return _SUBNORMAL + _SUBNORMAL > 0.0 and _ONE + _NUDGE == _ONE - _NUDGE
 
 
 @untraced
 def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function in the default floating-point mode, and then restore the caller's mode."""
     if _to_hide and DYNAMO in sys.modules:
         _hide_queued()
-        # Again, since this frame began in the compiler's sight.
+        # Start again, since this frame began while `torch.compile` could see it.
         return in_default_mode(function, *args, **kwargs)
     set_default, restore = _mode_setters()
     try:
@@ -74,7 +88,10 @@ def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) 
 
 
 def _mode_setters() -> tuple[Callable[[], int], Callable[[], int]]:
-    """To the default mode, and to the present one. Each is one C call, which Ctrl-C cannot cut."""
+    """Return a function that sets the default mode, and one that restores the current mode.
+
+    Each is a single C call, which Ctrl-C cannot interrupt halfway.
+    """
     if sys.platform == "win32":  # its `FE_DFL_ENV` is only in a header, and differs by processor
         control = ctypes.CDLL("ucrtbase")._controlfp
         current_mode = control(0, 0)

@@ -1,11 +1,12 @@
 """The package's two locks, and what happens at a fork.
 
-Ctrl-C can raise between any two lines of Python, in a fork's hooks too, where it is then ignored.
-So the hooks that must not be missed are built-in methods, and the rest follows from `history`.
+Ctrl-C can raise between any two lines of Python. That includes a fork's hooks, where Python ignores
+the exception and forks anyway. So the hooks that must not be missed are built-in methods, which
+cannot be cut short. Whatever else a fork changes is worked out later, from `history`.
 """
 
 import functools
-import logging  # noqa: F401 (see the hooks)
+import logging  # noqa: F401 (its fork hooks must be registered before ours)
 import os
 from collections.abc import Callable
 from typing import Any
@@ -23,10 +24,11 @@ history = bytearray()
 """The side that this process was on, in each fork since the package was imported."""
 
 waits: list[Callable[[], None]] = []
-"""Called before a fork, with both locks held."""
+"""Functions that wait for background work. They are called before a fork, with both locks held."""
 
 
 def _prepare_for_fork() -> None:
+    """Hold both locks and call each of `waits`. Start again if Ctrl-C interrupts."""
     while True:
         try:
             for lock in (compiling, state):
@@ -40,17 +42,17 @@ def _prepare_for_fork() -> None:
 
 
 def on_fork(**hooks: Callable[[], Any]) -> None:
-    """`os.register_at_fork`, which Windows lacks."""
+    """Call `os.register_at_fork`, except on Windows, which lacks it."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(**hooks)
 
 
-# Hooks run before a fork from last to first, and after it from first to last. So ours come after
-# those of `logging`, which would otherwise take its lock first, and block a thread that compiles.
+# Hooks run from last to first before a fork, and from first to last after it. Ours are registered
+# after those of `logging`, which would otherwise take its lock first and block a thread that
+# compiles.
 on_fork(before=_prepare_for_fork)
-on_fork(
-    before=_prepare_for_fork
-)  # a signal that is already due raises before the first one's `try`
+# It runs twice, because a signal that is already due raises before the first run reaches `try`.
+on_fork(before=_prepare_for_fork)
 on_fork(
     after_in_parent=functools.partial(history.append, PARENT),
     after_in_child=functools.partial(history.append, CHILD),

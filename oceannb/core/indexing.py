@@ -13,19 +13,20 @@ _BASIC_TYPES = (int, slice, type(None), type(...))
 
 
 def is_basic(key: Any) -> bool:
-    """Whether a key has no index array and no mask, and so gives a view."""
+    """Return whether an index is basic: it has no index array or mask, and so selects a view."""
     if isinstance(key, tuple):
         return not any(type(item) not in _BASIC_TYPES and _is_advanced(item) for item in key)
     return type(key) in _BASIC_TYPES or not _is_advanced(key)
 
 
 def _is_advanced(item: Any) -> bool:
+    """Return whether one item of an index is an index array or a mask."""
     is_mask = str(getattr(item, "dtype", "")).endswith("bool")
     return isinstance(item, list | tuple | range | bool) or is_mask or getattr(item, "ndim", 0) > 0
 
 
 def index_view(view: View, key: Any) -> View:
-    """Basic indexing: integers, slices, None and one ellipsis."""
+    """Return the view that a basic index selects: integers, slices, None and one ellipsis."""
     items = key if isinstance(key, tuple) else (key,)
     ellipses = sum(item is ... for item in items)
     indexed_axes = sum(item is not None and item is not ... for item in items)
@@ -60,6 +61,7 @@ def index_view(view: View, key: Any) -> View:
 
 
 def _checked_index(item: Any, size: int, where: str) -> int:
+    """Return an index into `size` items, counted from the start, or raise if out of range."""
     index = as_integer(item, "an index")
     if not -size <= index < size:
         raise IndexError(f"index {index} is out of range for {where} of size {size}")
@@ -67,7 +69,7 @@ def _checked_index(item: Any, size: int, where: str) -> int:
 
 
 def flat_element(view: View, index: Any) -> View:
-    """The 0-d view of the element at a row-major position."""
+    """Return the 0-d view of the element at a row-major position."""
     position = _checked_index(index, view.size, "a tensor")
     offset = 0
     for size, stride in zip(view.shape[::-1], view.strides[::-1], strict=True):
@@ -87,6 +89,7 @@ def permute_view(view: View, order: Shape) -> View:
 
 
 def squeeze_view(view: View, axes: Any) -> View:
+    """Return the view without these axes of size 1, or without all such axes if `axes` is None."""
     ones = [axis for axis, size in enumerate(view.shape) if size == 1]
     if axes is None:
         dropped = ones
@@ -99,7 +102,7 @@ def squeeze_view(view: View, axes: Any) -> View:
 
 
 def complex_part_view(view: View, imaginary: bool) -> View:
-    """The real parts for 0, and the imaginary ones for 1."""
+    """Return a view of the real parts, or of the imaginary parts."""
     dtype = real_part(view.dtype)
     offset = dtype.itemsize if imaginary else 0
     part = view.restrided(view.shape, view.strides, offset)
@@ -108,9 +111,11 @@ def complex_part_view(view: View, imaginary: bool) -> View:
 
 
 def reshape_view(view: View, shape: Shape) -> View | None:
-    """The same elements in a shape of the same size, or None if that needs a copy."""
+    """Return the same elements in a shape of the same size, or None if that needs a copy."""
     if math.prod(shape) <= 1 or view.strides == dense_strides(view.shape, view.dtype.itemsize):
         return view.restrided(shape, dense_strides(shape, view.dtype.itemsize))
+    # Merge the old axes into evenly strided runs, and cut the new axes from them, innermost first.
+    # `left` is the factor of the current run's size that no new axis has taken yet.
     axes = zip(view.shape[::-1], view.strides[::-1], strict=True)
     runs = iter(merge_axes(Axis(size, (stride,)) for size, stride in axes))
     left, (stride,) = next(runs)
@@ -127,9 +132,11 @@ def reshape_view(view: View, shape: Shape) -> View | None:
 
 
 def block_of(source: View, shape: Shape, block: Block | None) -> View:
-    """The part of an array that a target of this shape reads, stretched to that shape.
+    """Return the part of `source` that a target of `shape` reads, broadcast to that shape.
 
-    Each of its axes has size 1, the global size, or the block's. Spare ones of size 1 may lead.
+    `block` says where the target lies in a global shape, if it does. Each axis of the source must
+    have size 1, the block's size, or the global size, of which only the part under the block is
+    read. Extra leading axes are allowed if their size is 1.
     """
     sizes = source.shape
     if sizes == shape and not block:
@@ -156,7 +163,7 @@ def block_of(source: View, shape: Shape, block: Block | None) -> View:
 
 
 def unbroadcast(view: View) -> View:
-    """With size 1 along each axis that only repeats."""
+    """Return the view with size 1 along each broadcast axis, whose stride is 0."""
     axes = zip(view.shape, view.strides, strict=True)
     shape = tuple(size if stride else min(size, 1) for size, stride in axes)
     return view.restrided(shape, view.strides)

@@ -1,4 +1,4 @@
-"""The order of axes: in memory, where it sets strides but never the shape, and in a loop nest."""
+"""The order of axes in memory, which sets the strides but never the shape, and in a loop nest."""
 
 import enum
 import functools
@@ -27,6 +27,7 @@ ROW_MAJOR = Layout.TZYX
 
 
 def as_layout(spec: Any, default: Layout = ROW_MAJOR) -> Layout:
+    """Return the `Layout` that `spec` names. None is `default`, and "strided" is row-major."""
     if spec is None:
         return default
     if isinstance(spec, Layout):
@@ -42,6 +43,10 @@ def as_layout(spec: Any, default: Layout = ROW_MAJOR) -> Layout:
 
 @functools.lru_cache(maxsize=1024)
 def dense_strides(shape: Shape, itemsize: int, layout: Layout = ROW_MAJOR) -> Shape:
+    """Return the strides of an array that has this layout and no gaps.
+
+    They are in bytes, or in elements if `itemsize` is 1. The cache serves small calls.
+    """
     inner_first = list(range(len(shape)))
     if layout is not Layout.XYZT:
         inner_first.reverse()
@@ -56,6 +61,7 @@ def dense_strides(shape: Shape, itemsize: int, layout: Layout = ROW_MAJOR) -> Sh
 
 
 def has_layout(shape: Shape, strides: Shape, itemsize: int, layout: Layout) -> bool:
+    """Return whether these strides are dense in this layout. Axes of size 1 are ignored."""
     wanted = dense_strides(shape, itemsize, layout)
     return 0 in shape or all(
         size == 1 or stride == dense
@@ -65,21 +71,25 @@ def has_layout(shape: Shape, strides: Shape, itemsize: int, layout: Layout) -> b
 
 @functools.lru_cache(maxsize=1024)
 def layout_of(shape: Shape, strides: Shape, itemsize: int) -> Layout | None:
-    """The layout that these strides have. Where several fit, an exact match comes first."""
+    """Return the layout of these strides, or None. If several fit, an exact match wins."""
     fitting = [layout for layout in Layout if has_layout(shape, strides, itemsize, layout)]
     exact = [layout for layout in fitting if dense_strides(shape, itemsize, layout) == strides]
     return next(iter(exact + fitting), None)
 
 
 class Axis(NamedTuple):
-    """One loop, and a stride for each thing that steps along it. The target's comes first."""
+    """One loop of a nest, with a stride for each slot. The target's stride comes first."""
 
     size: int
     strides: Shape
 
 
 class Nest(NamedTuple):
-    """Loops, innermost first, and how far from each thing's own start the first element lies."""
+    """The loops of a map, innermost first.
+
+    `offsets` says, for each slot, how far the first element that the loops visit lies from the
+    slot's own start.
+    """
 
     axes: tuple[Axis, ...]
     offsets: Shape
@@ -104,11 +114,15 @@ def merge_axes(inner_first: Iterable[Axis]) -> tuple[Axis, ...]:
 
 
 def nest_of(shape: Shape, strides: Sequence[Shape], single_strides: Shape) -> Nest:
-    """Loops that walk the target upward through memory. A single element gets `single_strides`."""
+    """Return the sorted and merged loops that walk the target upward through memory.
+
+    `strides` has the strides of each slot, the target's first. If there is only one element, the
+    nest has one loop of size 1, with `single_strides`.
+    """
     axes = []
     offsets = [0] * len(strides)
     for size, steps in zip(shape, zip(*strides, strict=True), strict=True):
-        if steps[0] < 0:
+        if steps[0] < 0:  # walk this axis from its other end
             offsets = [at + (size - 1) * step for at, step in zip(offsets, steps, strict=True)]
             steps = tuple([-step for step in steps])
         axes.append(Axis(size, steps))

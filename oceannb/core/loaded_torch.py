@@ -1,4 +1,4 @@
-"""What every layer must ask of torch, if the program has loaded it. Importing it would be slow."""
+"""What every layer asks of torch, if the program has loaded it. Importing it here would be slow."""
 
 import sys
 from collections.abc import Callable
@@ -9,17 +9,22 @@ DYNAMO = "torch._C._dynamo.eval_frame"
 
 
 def hide_from_compile(function: Callable[..., Any]) -> None:
-    """Or it would compile the function by itself, and each one that it calls, Numba's included."""
+    """Make `torch.compile` skip a function's frames, and those of all that it calls.
+
+    Otherwise it would compile the function by itself, and then each callee, Numba's included.
+    """
     frames = sys.modules[DYNAMO]
     skip = frames._FrameAction.SKIP
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
 def break_graph_at(function: Callable[..., Any]) -> None:
+    """Make `torch.compile` end its graph at a call of this function, and not trace into it."""
     vars(function)["_torchdynamo_disable"] = True
 
 
 def refuse_gradients(tensor: Any) -> None:
+    """Raise if autograd is on and this is a torch tensor that needs gradients."""
     torch = sys.modules.get("torch")
     if torch and getattr(tensor, "requires_grad", False) and torch.is_grad_enabled():
         raise ValueError(
@@ -34,7 +39,7 @@ def is_generator(generator: Any) -> bool:
 
 
 def worker_seed() -> int | None:
-    """torch's seed for this process, if it is a `DataLoader`'s worker."""
+    """Return torch's seed for this process if it is a `DataLoader`'s worker, and else None."""
     module = sys.modules.get("torch.utils.data._utils.worker")
     worker = module and getattr(module, "_worker_info", None)  # its getter is several times slower
     return worker.seed if worker else None

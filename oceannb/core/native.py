@@ -1,7 +1,8 @@
 """The operating system's threads and locks, even after gevent's `monkey.patch_all()`.
 
-That replaces those of `_thread` with greenlets, which take turns on one thread. A kernel never
-gives up its turn, so a helper would hang the process. A new instance of the module is unpatched.
+That patch replaces the threads of `_thread` with greenlets, which take turns on one real thread. A
+kernel never gives up its turn, so a helper thread would hang the process. A new instance of
+`_thread` is not patched.
 """
 
 import _thread
@@ -18,17 +19,20 @@ RLock = _module.RLock
 
 
 def start_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-    """With the default stack: `threading.stack_size` may be too little for a kernel.
+    """Start a real thread, with the default size of stack.
 
-    Python takes a thread's size only from that setting, so it is lifted for the moment.
+    The user's `threading.stack_size` may be too small for a kernel. Python takes a thread's size
+    only from that setting, so it is reset while the thread starts.
     """
     users_size = _module.stack_size(0)
     try:
         _module.start_new_thread(function, arguments)
     finally:
-        if users_size:  # 0 may be another call's doing, and must not undo what that one restores
+        # A size of 0 may be a concurrent call's reset, and must not undo what that call restores.
+        if users_size:
             _module.stack_size(users_size)
 
 
 def threads_are_greenlets() -> bool:
+    """Return whether gevent has patched `_thread`."""
     return _thread.get_ident() != _module.get_ident()

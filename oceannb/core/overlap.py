@@ -1,4 +1,4 @@
-"""Whether views share bytes, with themselves or each other."""
+"""Tests of whether views overlap themselves or each other, and the checks on a call's views."""
 
 import functools
 import math
@@ -15,6 +15,7 @@ _FAR = 1 << 56  # an address from which no negative stride reaches below zero
 
 
 def share_bytes(first: View, second: View) -> bool:
+    """Return whether two views have a byte in common, or are too intricate to tell."""
     low, high = first.span()
     other_low, other_high = second.span()
     if low >= other_high or other_low >= high or first.device != second.device:
@@ -26,7 +27,12 @@ def share_bytes(first: View, second: View) -> bool:
 
 
 def shift_between(target: View, source: View) -> int | None:
-    """If a source of the same shape is its target moved, and can be read ahead, the move's sign."""
+    """Return the direction in which a source is shifted from its target, of the same shape.
+
+    It is 0 if they coincide, 1 if the source lies higher in memory, and -1 if lower. It is None
+    unless the source is just the target at another address, and an ordered pass can read each
+    element before overwriting it. Only the CPU makes such a pass.
+    """
     distance = source.address - target.address
     axes = zip(target.shape, target.strides, source.strides, strict=True)
     if any(size > 1 and stride != other for size, stride, other in axes):
@@ -43,10 +49,12 @@ def shift_between(target: View, source: View) -> int | None:
 
 
 def overlaps_itself(view: View) -> bool:
+    """Return whether two elements of a view share a byte, as those of a broadcast array do."""
     if 0 in view.shape or _axes_are_separate(view.shape, view.strides, view.dtype):
         return False
     # Flipping an axis moves no element, and this keeps NumPy's addresses from wrapping around.
     view = View(64, view.shape, tuple(map(abs, view.strides)), view.dtype, None)
+    # Along each axis, compare the first slice with all the others.
     for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
         rest = view.shape[axis + 1 :]
         strides = view.strides[axis:]
@@ -57,8 +65,12 @@ def overlaps_itself(view: View) -> bool:
     return False
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=1024)  # each `out=` is checked, at every call
 def _axes_are_separate(shape: Shape, strides: Shape, dtype: DType) -> bool:
+    """Return whether each axis steps past all the bytes that the axes of smaller stride cover.
+
+    If so, no elements overlap. If not, they may still be interleaved without overlapping.
+    """
     reach = dtype.itemsize
     for stride, size in sorted(zip(map(abs, strides), shape, strict=True)):
         if size > 1 and stride < reach:
@@ -68,6 +80,7 @@ def _axes_are_separate(shape: Shape, strides: Shape, dtype: DType) -> bool:
 
 
 def check_target(view: View) -> None:
+    """Raise unless the view is writable, in native byte order, and free of overlap."""
     if not view.writable:
         raise ValueError("the target is read-only")
     if not view.dtype.isnative:
@@ -80,6 +93,7 @@ def check_target(view: View) -> None:
 
 
 def check_aligned(view: View) -> None:
+    """Raise if a GPU view is not aligned to its elements, or to their parts if complex."""
     if view.device is not CPU:
         size = view.dtype.itemsize // (2 if view.dtype.kind == "c" else 1)
         if math.gcd(view.address, *view.strides) % size:

@@ -1,17 +1,17 @@
-"""The handle of a patch."""
+"""The handle by which a patch of torch or NumPy is ended."""
 
 from collections.abc import Callable
 from typing import Self
 
 
 class Patch:
-    """What `patch_torch` and `patch_numpy` return."""
+    """An open patch, from `patch_torch` or `patch_numpy`. It is also a context manager."""
 
     def __init__(self, turn_off: Callable[[object], None]) -> None:
         self._turn_off = turn_off
 
     def close(self) -> None:
-        """End this patch. The library is as it was once all that are open have ended."""
+        """End this patch. The library is restored once all of its open patches have ended."""
         self._turn_off(self)
 
     def __enter__(self) -> Self:

@@ -13,13 +13,15 @@ from .arguments import Number, Real
 from .dtypes import DType
 
 
-@functools.cache
+@functools.cache  # `np.iinfo` is slow
 def integer_limits(dtype: DType) -> tuple[int, int]:
+    """Return the least and greatest values of an integer or bool dtype."""
     if dtype == dtypes.bool_:
         return 0, 1
     return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 
 
+# The fraction bits, the least normal exponent and the largest finite value.
 _FLOAT_FORMATS = {
     "float8_e4m3fn": (3, -6, 448.0),
     "float8_e5m2": (2, -14, 57344.0),
@@ -31,13 +33,17 @@ _FLOAT_FORMATS = {
 
 
 def float_format(dtype: DType) -> tuple[int, int, float]:
-    """Fraction bits, smallest normal exponent and largest finite value."""
+    """Return a float dtype's fraction bits, least normal exponent and largest finite value."""
     return _FLOAT_FORMATS[dtypes.name_of(dtype)]
 
 
 def round_to(value: Real, dtype: DType, rounding: Callable[[Any], int] = round) -> float:
-    """Round a finite value once to the precision of a float dtype; overflow gives infinity."""
+    """Round a finite value once, to the precision of a float dtype. Overflow returns infinity.
+
+    `rounding` is `round`, `math.floor` or `math.ceil`.
+    """
     fraction_bits, least_exponent, largest = float_format(dtype)
+    # The result is a whole number of steps of 2**unit.
     unit = max(math.frexp(value)[1] - 1, least_exponent) - fraction_bits
     if isinstance(value, int) and unit > 0:
         steps = rounding(Fraction(value, 1 << unit))
@@ -49,14 +55,15 @@ def round_to(value: Real, dtype: DType, rounding: Callable[[Any], int] = round) 
 
 
 class Single(float):
-    """A number that a kernel gets rounded to float32. It is much quicker to make than NumPy's."""
+    """A float that a kernel receives as a float32. It is much quicker to make than NumPy's."""
 
     __slots__ = ()
 
 
 def as_scalar(value: Real, dtype: DType) -> float:
-    """For a formula that wants `value` rounded once, to float32 or float64."""
-    if not -9e15 <= value <= 9e15 and math.isfinite(value):  # may round twice, or overflow
+    """Return `value` as a formula's scalar, which reaches it rounded once to float32 or float64."""
+    # Beyond about 2**53, `float` may round an integer before the kernel does, or may overflow.
+    if not -9e15 <= value <= 9e15 and math.isfinite(value):
         value = round_to(value, dtype)
     return Single(value) if dtype.itemsize == 4 else float(value)
 
@@ -66,7 +73,10 @@ def as_scalars(dtype: DType, *values: Real) -> tuple[float, ...]:
 
 
 def scalar_dtype(scalar_type: type) -> DType:
-    """A formula's scalar is NumPy's, an `int`, a `float`, a `Single`, or a word as `bytes`."""
+    """Return the dtype in which a formula receives a scalar of this Python type.
+
+    The type is one of NumPy's scalar types, `int`, `float`, `Single`, or `bytes` for a 64-bit word.
+    """
     return np.dtype({Single: np.float32, bytes: np.uint64}.get(scalar_type, scalar_type))
 
 
@@ -76,6 +86,7 @@ def check_fits(value: Real, dtype: DType, name: str) -> None:
         return
     if dtypes.is_float(dtype):
         _, _, largest = float_format(dtype)
+        # A value a little beyond the largest may still round down to it.
         fits = abs(value) <= largest or (
             abs(value) < 2**1023 and math.isfinite(round_to(value, dtype))
         )
@@ -87,7 +98,10 @@ def check_fits(value: Real, dtype: DType, name: str) -> None:
 
 
 def floats_between(low: Real, high: Real, dtype: DType, closed: bool) -> tuple[float, float]:
-    """The least and greatest finite values of `dtype` in [low, high), or in [low, high]."""
+    """Return the least and greatest finite values of `dtype` in a range, or raise if it has none.
+
+    The range is [low, high] if `closed`, and otherwise [low, high).
+    """
     _, _, largest = float_format(dtype)
     least = round_to(max(low, -largest), dtype, math.ceil) if low <= largest else math.inf
     most = round_to(min(high, largest), dtype, math.floor) if high >= -largest else -math.inf
@@ -100,7 +114,7 @@ def floats_between(low: Real, high: Real, dtype: DType, closed: bool) -> tuple[f
 
 
 def exact_scalar(value: Number, dtype: DType) -> np.ndarray:
-    """`value` as a 0-d array. Floats round; a value that `dtype` cannot hold raises."""
+    """Return `value` as a 0-d array. A float dtype rounds it; one that cannot hold it raises."""
     if dtype in dtypes.COMPLEX_PARTS:
         part = dtypes.COMPLEX_PARTS[dtype]
         parts = [exact_scalar(value.real, part), exact_scalar(value.imag, part)]

@@ -1,4 +1,4 @@
-"""Seeds and stream names."""
+"""Checks on seeds and streams, and the 64-bit number that stands for a stream."""
 
 import functools
 import hashlib
@@ -20,6 +20,7 @@ def as_seed(value: Any, name: str = "seed") -> int:
 
 
 def as_stream(value: Any) -> Stream:
+    """Return a checked stream: a name, a number, or a tuple of either followed by indices."""
     if isinstance(value, str):
         return str(value)
     if not isinstance(value, tuple | list):
@@ -31,7 +32,10 @@ def as_stream(value: Any) -> Stream:
 
 
 def stream_id(stream: Stream) -> int:
-    """The 64-bit number of a stream: a name's BLAKE2b digest, or the integer itself."""
+    """Return the 64-bit number of a stream: a name's BLAKE2b digest, or the integer itself.
+
+    The indices of a tuple are folded into that number, one after another.
+    """
     stream = as_stream(stream)
     if isinstance(stream, str):
         return int.from_bytes(hashlib.blake2b(stream.encode(), digest_size=8).digest(), "little")
@@ -41,12 +45,15 @@ def stream_id(stream: Stream) -> int:
 
 
 def folded(stream: Any, index: Any) -> Any:
-    """For Python integers, or a formula's uint64s. One stream's indices never collide."""
+    """Return the number of the stream that `index` selects within `stream`.
+
+    Both are Python integers, or a formula's uint64s. The indices of one stream never collide.
+    """
     return _mixed((_mixed(stream ^ _GOLDEN) + (index + 1) * _GOLDEN) & _MASK)
 
 
 def _mixed(x: Any) -> Any:
-    """SplitMix64's finaliser, a bijection."""
+    """Apply SplitMix64's finaliser, which is a bijection on 64-bit words."""
     x = ((x ^ (x >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
     x = ((x ^ (x >> 27)) * 0x94D049BB133111EB) & _MASK
     return x ^ (x >> 31)

@@ -13,14 +13,14 @@ MAX_ELEMENTS = 2**62
 
 
 def as_integers(values: Any, name: str) -> Shape:
-    """A tuple of Python integers from one integer or a sequence of them."""
+    """Return a tuple of Python integers, given one integer or a sequence of them."""
     if isinstance(values, tuple | list | range) or getattr(values, "ndim", 0) == 1:
         return tuple([v if type(v) is int else as_integer(v, f"each of {name}") for v in values])
     return (as_integer(values, name),)
 
 
 def unpacked(arguments: Sequence[Any]) -> Any:
-    """Lets `f(2, 3)` and `f((2, 3))` mean the same."""
+    """Return the only argument, or else all, so that `f(2, 3)` and `f((2, 3))` mean the same."""
     return arguments[0] if len(arguments) == 1 else arguments
 
 
@@ -42,6 +42,7 @@ def check_rank(ndim: int) -> None:
 
 
 def as_axis(axis: Any, ndim: int) -> int:
+    """Return an axis counted from the start, or raise if it is out of range."""
     number = as_integer(axis, "an axis")
     if not -ndim <= number < ndim:
         raise IndexError(f"axis {number} is out of range for {ndim} dimensions")
@@ -49,7 +50,7 @@ def as_axis(axis: Any, ndim: int) -> int:
 
 
 def infer_shape(requested: Any, current: Shape) -> Shape:
-    """The shape that a reshape of `current` asks for, with its one -1 worked out."""
+    """Return the shape that a reshape of `current` asks for, with any -1 worked out."""
     sizes = as_integers(requested, "shape")
     total = math.prod(current)
     if sizes.count(-1) > 1:
@@ -63,13 +64,14 @@ def infer_shape(requested: Any, current: Shape) -> Shape:
 
 
 class Block(NamedTuple):
-    """Where a target lies in a larger tensor."""
+    """The place of a target in a larger global shape. `offset` indexes its first element there."""
 
     global_shape: Shape
     offset: Shape
 
 
 def as_block(shape: Shape, global_shape: Any, offset: Any) -> Block:
+    """Return the block for a target of `shape`, or raise if it does not fit in `global_shape`."""
     if global_shape is None or offset is None:
         raise ValueError("global_shape and offset must be given together")
     whole = as_shape(global_shape, "global_shape")

@@ -1,4 +1,8 @@
-"""How many CPU threads oceannb may use."""
+"""How many CPU threads oceannb may use.
+
+The environment, the affinity and the quota are cached, since calls consult them and they are slow
+to read.
+"""
 
 import contextlib
 import contextvars
@@ -11,7 +15,7 @@ from pathlib import Path
 
 from .arguments import as_count
 
-# Together they hold a quota and its period, by the type of file system: version 1, then 2.
+# The files that together hold a quota and its period, by file system: cgroups version 1, then 2.
 _QUOTA_FILES = {"cgroup": ("cpu.cfs_quota_us", "cpu.cfs_period_us"), "cgroup2": ("cpu.max",)}
 
 _limit: int | None = None
@@ -28,7 +32,7 @@ def set_num_threads(n: int) -> None:
 
 
 def get_num_threads() -> int:
-    """The most threads oceannb uses.
+    """Return the most threads that oceannb may use.
 
     By default it is `NUMBA_NUM_THREADS`, or else the CPU affinity, within a container's quota.
     """
@@ -42,14 +46,14 @@ def _default_limit() -> int:
 
 @functools.cache
 def most_threads() -> int:
-    """As many as Numba would allow, which is worked out here so as not to import it."""
+    """Return the most threads that Numba would allow, without importing Numba."""
     setting = os.environ.get("NUMBA_NUM_THREADS", "").strip()
     return int(setting) if setting.isdecimal() and int(setting) else _affinity()
 
 
 @functools.cache
 def cores() -> int:
-    """How many threads can really run at once."""
+    """Return how many threads can really run at once, given the affinity and any quota."""
     return min(_affinity(), quota() or sys.maxsize)
 
 
@@ -60,7 +64,10 @@ def _affinity() -> int:
 
 
 def quota(process: Path = Path("/proc/self")) -> int | None:
-    """The cores that Linux's control groups allow a process, rounded up. None if no limit."""
+    """Return the cores that Linux's control groups allow a process, rounded up.
+
+    `process` is its folder in `/proc`. Return None if there is no limit.
+    """
     quotas = []
     with contextlib.suppress(OSError, ValueError):  # not Linux
         for folder, names in _cgroup_folders(process):
@@ -73,6 +80,7 @@ def quota(process: Path = Path("/proc/self")) -> int | None:
 
 
 def _cgroup_folders(process: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
+    """Yield the folder and quota files of each of a process's CPU cgroups, and of its ancestors."""
     group_by_type = {}
     for line in os.fsdecode((process / "cgroup").read_bytes()).splitlines():
         _, controllers, path = line.split(":", 2)
@@ -90,7 +98,7 @@ def _cgroup_folders(process: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
 
 
 def own_limit() -> int:
-    """On this thread, apart from Numba's."""
+    """Return the most threads that a call from this thread may use, ignoring Numba's limit."""
     if _serial.get():
         return 1
     return _limit or _default_limit()

@@ -1,4 +1,8 @@
-"""Devices, and a strided view of memory on one: what every kernel reads and writes."""
+"""Views: the one form in which the package sees any library's array.
+
+A `View` says where the elements lie, and on which `Device`. Its owner keeps the memory alive. If
+another library must hear of each read and write, as torch must, that owner is a `Lender`.
+"""
 
 import ctypes
 import functools
@@ -14,21 +18,26 @@ from .shapes import MAX_DIMENSIONS, Shape, check_rank
 
 
 class Device(str):
-    """`"cpu"` or `"cuda:N"`. It is a string, so torch accepts it too."""
+    """The place where memory lives: `"cpu"` or `"cuda:N"`.
+
+    It is a string, so torch accepts it as a device too.
+    """
 
     __slots__ = ()
 
     @property
     def type(self) -> str:
+        """The kind of device: `"cpu"` or `"cuda"`."""
         return self.partition(":")[0]
 
     @property
     def ordinal(self) -> int:
-        """The N of `"cuda:N"`."""
+        """The number of a GPU: the N of `"cuda:N"`."""
         return int(self.partition(":")[2])
 
 
 CPU = Device("cpu")
+"""Every view on the CPU has this very object as its device, so `is CPU` tests for it."""
 
 
 def cuda_device(ordinal: int) -> Device:
@@ -36,7 +45,7 @@ def cuda_device(ordinal: int) -> Device:
 
 
 def parse_device(spec: Any) -> Device | None:
-    """The device that `spec` names, or None for a bare `"cuda"`: the current card."""
+    """Return the device that `spec` names, or None for a bare `"cuda"` (the current card)."""
     if not isinstance(spec, str) and type(spec).__name__ != "device":
         raise TypeError(f"device must be a string or a torch.device, not {spec!r}")
     name = str(spec)
@@ -49,7 +58,15 @@ def parse_device(spec: Any) -> Device | None:
 
 
 class Lender:
-    """Keeps another library's memory alive, and speaks for that library."""
+    """The owner of a view whose memory is borrowed from another library.
+
+    It keeps that library's array alive, and is the package's way to consult the library. torch, for
+    one, may move a tensor's memory at any time, and its autograd must know of every write. So
+    `engine/pending.py` calls `check_read` before the memory is read, and `note_write` before it is
+    written.
+
+    This base class allows everything. Subclasses in `interop/` override what their library needs.
+    """
 
     __slots__ = ("array",)
 
@@ -57,38 +74,56 @@ class Lender:
         self.array = array
 
     def lasting(self, view: "View") -> "Lender":
-        """A lender for a view that outlives the call that made it."""
+        """Return the lender to use if `view` is kept after the call that made it.
+
+        The library may move or free the memory between calls, so that lender's `check` must notice.
+        """
         return self
 
     def check(self) -> None:
-        """Raise if the library has moved or freed the memory. Called before each use."""
+        """Raise if the library has moved or freed the memory."""
 
     def check_read(self) -> None:
-        """Called in place of `check` before the values flow into another array."""
+        """Raise if the values may not flow into another array, as when gradients would be lost.
+
+        It is called before each read, and includes `check`.
+        """
         self.check()
 
     def detached(self) -> "Lender":
-        """A lender for reads that no gradient could follow, such as printing."""
+        """Return a lender for reads that no gradient could follow, such as printing."""
         return self
 
     def note_write(self, overwritten: "View | None") -> None:
-        """Called in place of `check` before a write, with the view whose values it discards."""
+        """Tell the library that the memory is about to be written, or raise as `check` does.
+
+        `overwritten` is the view whose old values are discarded, or None if the write updates them.
+        """
 
     def is_recorded(self) -> bool:
-        """Whether the library would need to know of any arithmetic on the memory."""
+        """Return whether the library records arithmetic on this memory, as autograd does."""
         return False
 
     def pin(self) -> object | None:
-        """Something that keeps the memory valid for as long as it lives, if that can be had."""
+        """Return an object that keeps the memory valid for as long as that object lives.
+
+        Return None if the library offers no such guarantee.
+        """
         return self
 
     def stream(self) -> int:
-        """The handle of the CUDA stream that work on the memory is ordered on."""
+        """Return the handle of the CUDA stream on which work on this memory is ordered.
+
+        0 is the default CUDA stream.
+        """
         return 0
 
 
 class _AnnouncedLender(Lender):
-    """Stands for a lender that knows of the call already."""
+    """Stands in for a lender to which the current call has already been announced.
+
+    `array` is that lender. It is asked for its CUDA stream, and hears of no more reads or writes.
+    """
 
     __slots__ = ()
 
@@ -97,7 +132,15 @@ class _AnnouncedLender(Lender):
 
 
 class View:
-    """An address, a shape and byte strides. Never changed once made."""
+    """A strided array in the memory of some device: what every kernel reads and writes.
+
+    `address` is that of the element whose indices are all 0. `strides` are in bytes, and may be
+    zero or negative. `owner` is any object that keeps the memory alive. If it is a `Lender`, it
+    must hear of each read and write.
+
+    A view is never changed once it has been handed out. Compiled code reads its slots directly, and
+    relies on their names.
+    """
 
     __slots__ = ("address", "device", "dtype", "owner", "shape", "strides", "writable")
 
@@ -129,10 +172,11 @@ class View:
 
     @property
     def stream(self) -> int:
+        """The handle of the CUDA stream on which work on this memory is ordered."""
         return self.owner.stream() if isinstance(self.owner, Lender) else 0
 
     def restrided(self, shape: Shape, strides: Shape, offset: int = 0) -> "View":
-        """Another view of the same memory."""
+        """Return another view of the same memory, which starts `offset` bytes after this one."""
         return View(
             self.address + offset,
             shape,
@@ -144,17 +188,23 @@ class View:
         )
 
     def lasting(self) -> "View":
-        """For a view of another library's array that is kept: each use then checks its memory."""
+        """Return a view that is safe to keep after the current call.
+
+        Each use of it first checks that its lender has not moved or freed the memory.
+        """
         return (
             self._with_lender(self.owner.lasting(self)) if isinstance(self.owner, Lender) else self
         )
 
     def detached(self) -> "View":
-        """A view that may be read even if its tensor needs gradients."""
+        """Return a view that may be read even if its torch tensor needs gradients."""
         return self._with_lender(self.owner.detached()) if isinstance(self.owner, Lender) else self
 
     def already_announced(self) -> "View":
-        """For a call that has told the lender what it does, so that its parts need not."""
+        """Return a view whose reads and writes are not announced to the lender.
+
+        A call that works in several parts announces itself once, and uses this view for each part.
+        """
         return (
             self._with_lender(_AnnouncedLender(self.owner))
             if isinstance(self.owner, Lender)
@@ -167,17 +217,21 @@ class View:
         return view
 
     def span(self) -> tuple[int, int]:
-        """The lowest address touched, and one past the highest."""
+        """Return the lowest address that the elements occupy, and one past the highest."""
         low, high = _byte_range(self.shape, self.strides, self.dtype.itemsize)
         return self.address + low, self.address + high
 
     def as_ndarray(self, dtype: DType | None = None) -> np.ndarray:
-        """A NumPy array at this address. For a GPU view it describes, and must not be read."""
+        """Return a NumPy array of this memory, with its bytes read as `dtype` if that is given.
+
+        The array of a GPU view only describes the geometry, and its elements must not be read.
+        """
         return np.asarray(_ArrayInterface(self)).view(self.dtype if dtype is None else dtype)
 
 
 @functools.lru_cache(maxsize=1024)
 def _byte_range(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
+    """Return a view's span, relative to its address. It is cached since small calls need it."""
     if 0 in shape:
         return 0, 0
     moves = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
@@ -190,7 +244,7 @@ _NOT_NULL = 64
 
 
 class _ArrayInterface:
-    """The base of an exported NumPy array, which so keeps the memory's owner alive."""
+    """Describes a view to NumPy. As the base of NumPy's array, it keeps the memory alive."""
 
     def __init__(self, view: View) -> None:
         self.view = view
@@ -206,26 +260,31 @@ class _ArrayInterface:
 
 
 class Viewed:
-    """An object that holds a `View`. It lets the layers below `Tensor` recognise one."""
+    """A base of `Tensor`, by which the layers below can recognise one and take its view."""
 
     __slots__ = ("_view",)
     _view: View
 
 
 Array = View | np.ndarray
-"""What a call takes. Making a view of a NumPy array would take longer than a small fill."""
+"""What the engine accepts. Making the view of a NumPy array would take longer than a small fill."""
 
-WRITEABLE_FLAG = 0x400
+WRITEABLE_FLAG = 0x400  # NumPy's `NPY_ARRAY_WRITEABLE`
 _word_at = ctypes.c_size_t.from_address
 _HEADER_BYTES = object.__basicsize__
 
 
 def address_of(array: np.ndarray) -> int:
-    """NumPy's `PyArray_DATA`, the first field of an array. `array.ctypes` is ten times slower."""
+    """Return the address of a NumPy array's first element.
+
+    It reads `PyArray_DATA`, the first field after the object's header, because `array.ctypes` is
+    ten times slower.
+    """
     return _word_at(id(array) + _HEADER_BYTES).value
 
 
 def view_of(array: Array) -> View:
+    """Return the view of a NumPy array, or raise if it is unsupported. A view is returned as is."""
     if isinstance(array, View):
         return array
     shape = array.shape
@@ -233,7 +292,7 @@ def view_of(array: Array) -> View:
     if dtype is None or len(shape) > MAX_DIMENSIONS:
         check_rank(len(shape))
         dtype = dtypes.check_stored(array.dtype)
-    # Unlike `flags.writeable`, this is silent about the results of `np.broadcast_arrays`.
+    # Unlike `flags.writeable`, this does not warn about the results of `np.broadcast_arrays`.
     writable = (array.flags.num & WRITEABLE_FLAG) != 0
     address = _word_at(id(array) + _HEADER_BYTES).value
     return View(address, shape, array.strides, dtype, array, CPU, writable)

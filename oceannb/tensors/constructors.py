@@ -1,4 +1,4 @@
-"""Tensors from existing arrays, and torch's typed constructors."""
+"""Functions that make tensors from existing data, and torch's typed constructors."""
 
 from typing import Any
 
@@ -16,7 +16,9 @@ from .tensor import Tensor, check_requires_grad, wrap
 
 @entry
 def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
-    """A copy of `data`. Python floats give float32 and ints int64; arrays keep their dtype.
+    """Return a new tensor that holds a copy of `data`.
+
+    Python floats become float32 and ints int64. Arrays keep their dtype.
 
     >>> tensor([1, 2], dtype="int32")
     tensor([1, 2], dtype=oceannb.int32)
@@ -29,7 +31,7 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
 
 @entry
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
-    """A tensor of an array's own memory, which it keeps alive.
+    """Return a tensor that shares an array's memory, and keeps it alive.
 
     It is a copy only if `data` is not an array, or `dtype` or `device` differs from the array's.
     """
@@ -42,14 +44,14 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
 
 
 def from_numpy(array: np.ndarray) -> Tensor:
-    """A tensor of a NumPy array's memory."""
+    """Return a tensor that shares a NumPy array's memory."""
     if not isinstance(array, np.ndarray):
         raise TypeError(f"expected a NumPy array, not {type(array).__name__}")
     return as_tensor(array)
 
 
 def from_dlpack(exporter: Any) -> Tensor:
-    """A tensor of the memory of an object with `__dlpack__`."""
+    """Return a tensor that shares the memory of an object with `__dlpack__`."""
     if not hasattr(exporter, "__dlpack__"):
         raise TypeError(f"a {type(exporter).__name__} has no __dlpack__ method")
     return as_tensor(exporter)

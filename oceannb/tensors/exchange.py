@@ -17,42 +17,43 @@ _LEGACY_DEFAULT_STREAM = 1
 
 
 def _note_export(view: View) -> None:
+    """Tell the CUDA runtime that another library may be using this view's memory."""
     if view.device is not CPU:
         cuda.runtime().note_export(view)
 
 
 class Exporter(Viewed):
-    """Every export waits for the asynchronous fills of the memory."""
+    """The base of `Tensor` that exports its memory. Each export waits for asynchronous fills."""
 
     __slots__ = ("_requires_grad",)
     _requires_grad: bool
 
     def data_ptr(self) -> int:
-        """The address of the first element."""
+        """Return the address of the first element."""
         pending.begin_read(self._view.detached())
         _note_export(self._view)
         return self._view.address
 
     def _detached(self) -> Self:
-        """For reads that no gradient could follow."""
+        """Return a tensor of the same memory, for reads that no gradient could follow."""
         tensor = object.__new__(type(self))
         tensor._view = self._view.detached()
         tensor._requires_grad = False
         return tensor
 
     def numpy(self) -> np.ndarray:
-        """A NumPy array of the same memory."""
+        """Return a NumPy array of the same memory."""
         if self._view.device is not CPU:
             raise TypeError(f"a tensor on {self._view.device} is not in NumPy's reach; call cpu()")
         pending.begin_read(self._view)
         return self._view.as_ndarray()
 
     def to_numpy(self) -> np.ndarray:
-        """`numpy`, by the name that matplotlib looks for."""
+        """Return a NumPy array of the same memory. matplotlib looks for `numpy` under this name."""
         return self.numpy()
 
     def to_torch(self) -> Any:
-        """A torch leaf tensor of the same memory, with this tensor's `requires_grad`."""
+        """Return a torch leaf tensor of the same memory, with this tensor's `requires_grad`."""
         import torch
 
         if not self._view.writable:

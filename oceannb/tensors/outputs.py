@@ -1,4 +1,4 @@
-"""The keywords of the functions that return a new tensor."""
+"""The tensor that a function's result goes into, and the keywords that describe it."""
 
 from typing import Any, TypedDict
 
@@ -22,13 +22,13 @@ class Options(TypedDict, total=False):
     device: Any
     """`"cpu"`, `"cuda"`, `"cuda:N"` or a `torch.device`."""
     requires_grad: bool
-    """Carried into `to_torch`."""
+    """A flag that `to_torch` passes on to torch."""
     out: Any
     """An array of the right shape to write into. The result is a `Tensor` of its memory."""
     memory_format: Any
     """torch's contiguous, channels-last or preserved format, for ported calls."""
     pin_memory: bool
-    """Must be false. For ported calls."""
+    """Accepted for ported calls, and must be false."""
 
 
 _MEMORY_FORMATS = {"torch.contiguous_format": ROW_MAJOR, "torch.channels_last": Layout.TYXZ}
@@ -37,7 +37,7 @@ _MEMORY_FORMATS = {"torch.contiguous_format": ROW_MAJOR, "torch.channels_last": 
 def _layout_from_torch_keywords(
     layout: Any, pin_memory: Any = False, memory_format: Any = None, **unknown: Any
 ) -> Any:
-    """The layout, given the keywords that only calls ported from torch have."""
+    """Check the keywords that only calls ported from torch have, and return the layout to use."""
     if unknown:
         raise TypeError(f"unexpected keyword argument {next(iter(unknown))!r}")
     if pin_memory:
@@ -48,7 +48,11 @@ def _layout_from_torch_keywords(
 
 
 def output_for(shape: Shape, stored: DType, source: Array, dtype: Any, out: Any) -> Tensor:
-    """For values of a native dtype, cast as `copy` does. A new one is where `source` is."""
+    """Return the tensor for a result made from `source`: `out`, or a new one on the same device.
+
+    `stored` is the native dtype of the values, and the default for `dtype`. They will be cast as
+    `copy` casts, so a cast that `copy` refuses raises here.
+    """
     if out is None:
         wanted = stored if dtype is None else as_dtype(dtype)
         device = source.device if type(source) is View else CPU
@@ -74,7 +78,10 @@ def output(
     out: Any = None,
     **others: Any,
 ) -> Tensor:
-    """The tensor that a result goes into: a new one, or `out`."""
+    """Return the tensor that a creation function or a window writes: a new one, or `out`.
+
+    `default` is the dtype if none is given. `zeroed` applies only to new memory.
+    """
     if others:
         layout = _layout_from_torch_keywords(layout, **others)
     layout = as_layout(layout)
@@ -90,6 +97,7 @@ def output(
 
 
 def _wrap_out(out: Any, shape: Shape, dtype: Any, device: Any) -> Tensor:
+    """Return `out` as a tensor, or raise if it lacks the shape, dtype or device asked for."""
     view = as_view(out)
     if view.shape != shape:
         raise ValueError(f"out has shape {view.shape}, but the result has shape {shape}")

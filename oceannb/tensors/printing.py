@@ -11,10 +11,12 @@ from ..engine.calls import converted
 
 _MOST_SHOWN_WHOLE = 1000
 _EDGE_ITEMS = 3
+# These are the defaults for Python's numbers, so the `repr` does not name them.
 _IMPLIED_DTYPES = (dtypes.float32, dtypes.int64, dtypes.bool_, dtypes.complex64)
 
 
 def describe(view: View, requires_grad: bool) -> str:
+    """Return the `repr` of a tensor with this view."""
     notes = [] if view.device is CPU else [f"device='{view.device}'"]
     if view.size == 0 and view.shape != (0,):
         notes.append(f"size={view.shape}")
@@ -46,7 +48,10 @@ def _format_values(view: View) -> str:
 
 
 def _edges(view: View) -> np.ndarray:
-    """Both ends of each long axis, around a repeat that stands for the middle. Reads no more."""
+    """Return a small array of both ends of each long axis, without reading the rest of the view.
+
+    One filler element lies between the ends, and NumPy prints "..." in its place.
+    """
     axis = next((k for k, size in enumerate(view.shape) if size > 2 * _EDGE_ITEMS), None)
     if axis is None:
         return converted(view, device=CPU).as_ndarray()
@@ -59,6 +64,7 @@ def _edges(view: View) -> np.ndarray:
 
 
 def _formatter_for(values: np.ndarray) -> Callable[[Any], str]:
+    """Return a function that formats one element, in a style that suits all of these values."""
     if values.dtype.kind == "c":
         format_part = _formatter_for(np.stack([values.real, values.imag]))
 

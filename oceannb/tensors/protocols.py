@@ -1,4 +1,8 @@
-"""A tensor in other libraries' functions, and in operators. Those libraries do the arithmetic."""
+"""How a tensor acts in operators, and in the functions of NumPy and torch.
+
+Those libraries do the arithmetic. Each tensor is converted to one of their arrays, which shares its
+memory where possible.
+"""
 
 import operator
 import sys
@@ -26,9 +30,14 @@ def forward(
     writes_first: bool = False,
     share: Convert | None = None,
 ) -> Any:
-    """`share` converts what is written, where `convert` might make a copy.
+    """Call another library's function, with each tensor among the arguments converted for it.
 
-    A result that is `out=`, or a first argument that is written, comes back as it was given.
+    The function is taken to write to `out=`, and to its first argument if `writes_first`. `convert`
+    converts the tensors. If it might make a copy, `share` must be given to convert those that are
+    written.
+
+    Where the function returns an array that it has written, the original tensor is returned in its
+    place.
     """
     written: dict[int, Exporter] = {}  # by id, since `==` on tensors compares elements
     first = [*args, *kwargs.values()][: int(writes_first)]
@@ -55,13 +64,16 @@ def forward(
 
 
 def _for_writing(tensor: Exporter) -> Exporter:
-    """A parameter may be written, as by a fill. A result that autograd records is refused."""
+    """Detach a tensor that is to be written, so that a parameter is accepted, as in a fill.
+
+    A result that autograd is recording stays attached, so converting it will raise.
+    """
     owner = tensor._view.owner
     return tensor._detached() if isinstance(owner, Lender) and not owner.is_recorded() else tensor
 
 
 def _map_tensors(argument: Any, convert: Convert) -> Any:
-    """With each tensor converted, inside lists and tuples too."""
+    """Return an argument with each tensor in it converted, inside lists and tuples too."""
     if isinstance(argument, Exporter):
         return convert(argument)
     if isinstance(argument, list | tuple):
@@ -74,32 +86,36 @@ def _map_tensors(argument: Any, convert: Convert) -> Any:
 Method = Callable[..., Any]
 
 _as_numpy = Exporter.numpy
+# These write to their first argument.
 _WRITERS = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 _NEED_NO_VALUES = {np.ndim, np.shape, np.size}  # so they work on a GPU
-# NumPy keeps their running totals in the array's dtype, where a narrow float soon stalls.
+# These keep a running total in the array's dtype, where a narrow float would soon stop growing.
 _ACCUMULATING = """
     sum nansum mean nanmean average std nanstd var nanvar prod nanprod cumsum nancumsum cumprod
     nancumprod cumulative_sum cumulative_prod trace trapezoid einsum norm vector_norm matrix_norm
 """
 _ACCUMULATORS = frozenset(_ACCUMULATING.split())
-_MIN_AND_MAX = {np.minimum, np.maximum, np.fmin, np.fmax}
+_MIN_AND_MAX = {np.minimum, np.maximum, np.fmin, np.fmax}  # their reductions keep no total
 
 
 def _as_widened_numpy(tensor: Any) -> np.ndarray:
+    """Return a tensor's NumPy array, or a float32 copy if its dtype is a narrow float."""
     array = tensor.numpy()
     return array.astype(float32) if is_narrow_float(array.dtype) else array
 
 
 def _as_unreadable_numpy(tensor: Exporter) -> np.ndarray:
+    """Return a NumPy array that is good only for its shape, as the memory may be a GPU's."""
     return tensor._view.as_ndarray()
 
 
 def _converter_for(name: str) -> Convert:
+    """Return the conversion that suits NumPy's function or method of this name."""
     return _as_widened_numpy if name in _ACCUMULATORS else _as_numpy
 
 
 def _as_torch(tensor: Any) -> Any:
-    """A copy, if torch cannot share the memory."""
+    """Return a torch tensor of the same memory, or of a copy if torch cannot share it."""
     view = tensor._view
     has_torch_strides = all(
         stride >= 0 and stride % view.dtype.itemsize == 0 for stride in view.strides
@@ -114,7 +130,10 @@ def _as_detached_torch(tensor: Exporter) -> Any:
 
 
 def _operand_for_numpy(other: Any) -> Any:
-    """Python numbers stay as they are, so that they do not widen a result."""
+    """Return an operator's other operand in a form that NumPy handles.
+
+    Python numbers stay as they are, so that they do not widen a result.
+    """
     if isinstance(other, Exporter):
         return other.numpy()
     if is_torch_tensor(other) and other.is_cpu:
@@ -124,6 +143,8 @@ def _operand_for_numpy(other: Any) -> Any:
 
 
 def _binary(operation: Method, reflected: bool = False) -> Method:
+    """Return a binary operator's method, which uses torch beside a torch tensor, and else NumPy."""
+
     def method(self: Exporter, other: Any) -> Any:
         if is_torch_tensor(other):
             array = _as_torch(self)
@@ -136,11 +157,14 @@ def _binary(operation: Method, reflected: bool = False) -> Method:
 
 
 def _comparison(operation: Method) -> Method:
+    """Return a comparison's method. No gradient flows through one, so it reads any tensor."""
     compare = _binary(operation)
     return lambda self, other: compare(self._detached(), other)
 
 
 def _in_place(operation: Method) -> Method:
+    """Return an in-place operator's method. It uses torch only for gradients or a GPU operand."""
+
     def method(self: Exporter, other: Any) -> Any:
         if is_torch_tensor(other) and (other.requires_grad or not other.is_cpu):
             pending.begin_read(self._view)  # its values flow into the result's graph
@@ -152,12 +176,15 @@ def _in_place(operation: Method) -> Method:
 
 
 def _operator_methods(name: str) -> tuple[Method, ...]:
+    """Return the ordinary, reflected and in-place methods of an operator, such as "add"."""
     ordinary = getattr(operator, f"__{name}__")
     in_place = getattr(operator, f"__i{name}__")
     return _binary(ordinary), _binary(ordinary, reflected=True), _in_place(in_place)
 
 
 def _ndarray_method(name: str) -> Method:
+    """Return a method that forwards to the one of this name on NumPy's arrays."""
+
     def method(self: Exporter, *args: Any, **kwargs: Any) -> Any:
         function = getattr(np.ndarray, name)
         return forward(function, _converter_for(name), (self, *args), kwargs, share=_as_numpy)
@@ -168,7 +195,7 @@ def _ndarray_method(name: str) -> Method:
 
 
 class Protocols(Exporter):
-    """Beside a torch tensor it acts as one, and otherwise as a NumPy array.
+    """The base of `Tensor` that acts as a torch tensor beside one, and else as a NumPy array.
 
     Results are that library's arrays. The in-place operators write to the tensor.
     """
@@ -208,7 +235,7 @@ class Protocols(Exporter):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """librosa takes only what `isinstance` calls an ndarray. All others are told the truth."""
+        """The class: `ndarray` to librosa, which accepts nothing else, and the truth to others."""
         caller = sys._getframe(1).f_globals.get("__name__") or ""
         return np.ndarray if caller.startswith("librosa.") else type(self)
 
@@ -221,11 +248,11 @@ class Protocols(Exporter):
 
     @property
     def flags(self) -> Any:
-        """NumPy's `flags`, to be read."""
+        """NumPy's `flags` for this memory. Setting one has no effect on the tensor."""
         return self._view.as_ndarray().flags
 
     def setflags(self, write: bool | None = None) -> None:
-        """`write=False` makes this tensor, and its later views, read-only for good."""
+        """Make this tensor, and its later views, read-only for good if `write` is false."""
         if write and not self._view.writable:
             raise ValueError("a read-only tensor cannot be made writable; call clone()")
         if write is not None and not write:

@@ -1,4 +1,4 @@
-"""Views of memory that is known only as bytes."""
+"""Views of raw memory, which is known only by an address or as a buffer of bytes."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""`Tensor`: thin methods over views, the fill engine and the copy engine."""
+"""`Tensor`: thin methods over views, the fill engine and the copy engine.
+
+Its bases add its exports (`Exporter`), its operators (`Protocols`) and its attributes (`Metadata`).
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ from .raw_memory import view_of_buffer, view_of_pointer
 
 
 class Fills:
-    """The base of `Filler`, which is defined above this layer."""
+    """The base of `Filler`, by which a tensor recognises one. `Filler` is in a higher layer."""
 
     __slots__ = ()
 
@@ -36,6 +39,8 @@ class Fills:
 
 
 class Metadata(Protocols):
+    """The base of `Tensor` that reports its shape, dtype and device, and reads no element."""
+
     __slots__ = ()
 
     @property
@@ -50,22 +55,22 @@ class Metadata(Protocols):
 
     @property
     def dtype(self) -> DType:
-        """A NumPy dtype."""
+        """The type of the elements, as a NumPy dtype."""
         return self._view.dtype
 
     @property
     def device(self) -> Device:
-        """`"cpu"` or `"cuda:N"`."""
+        """The device that holds the memory: `"cpu"` or `"cuda:N"`."""
         return self._view.device
 
     @property
     def layout(self) -> Layout | None:
-        """None for a view that matches no layout."""
+        """The order of the axes in memory, or None for a view that matches no layout."""
         return layout_of(self.shape, self.strides, self.itemsize)
 
     @property
     def strides(self) -> Shape:
-        """In bytes."""
+        """The step along each axis, in bytes."""
         return self._view.strides
 
     @property
@@ -89,13 +94,13 @@ class Metadata(Protocols):
         return self._view.size
 
     def total(self) -> int:
-        """`size`."""
+        """Return the number of elements, which is `size`."""
         return self._view.size
 
     numel = total
 
     def dim(self) -> int:
-        """`ndim`."""
+        """Return the number of axes, which is `ndim`."""
         return self.ndim
 
 
@@ -111,7 +116,7 @@ class Tensor(Metadata):
 
     __module__ = "oceannb"
     __slots__ = ("__weakref__",)
-    _fixed_dtype: ClassVar[str | None] = None
+    _fixed_dtype: ClassVar[str | None] = None  # set by the typed subclasses, such as `IntTensor`
 
     @entry
     def __init__(
@@ -149,7 +154,7 @@ class Tensor(Metadata):
 
     @classmethod
     def from_buffer(cls, buffer: Any, shape: Any, dtype: Any = None, layout: Any = None) -> Tensor:
-        """A view of the start of a contiguous buffer, which it keeps alive."""
+        """Return a view of the start of a contiguous buffer, and keep the buffer alive."""
         dtype = cls._fixed_dtype if dtype is None else dtype
         return wrap(view_of_buffer(buffer, shape, dtype, layout))
 
@@ -164,7 +169,10 @@ class Tensor(Metadata):
         *,
         device: Any = None,
     ) -> Tensor:
-        """A view of the memory at an address. It keeps `owner` alive; the rest is on trust."""
+        """Return a view of the memory at an address, and keep `owner` alive.
+
+        Nothing can check that the memory is valid, or large enough.
+        """
         dtype = cls._fixed_dtype if dtype is None else dtype
         return wrap(view_of_pointer(address, shape, dtype, layout, owner, as_device(device)))
 
@@ -184,7 +192,7 @@ class Tensor(Metadata):
 
     @property
     def flat(self) -> Flat:
-        """Reads and writes single elements by row-major position."""
+        """An accessor that reads and writes single elements by row-major position."""
         return Flat(self)
 
     @property
@@ -202,30 +210,33 @@ class Tensor(Metadata):
         return zeros
 
     def item(self) -> Any:
-        """The only element, as a Python number."""
+        """Return the only element, as a Python number."""
         if self.total() != 1:
             raise ValueError(f"a tensor of shape {self.shape} is not a single number")
         return self._on_host().item()
 
     def tolist(self) -> Any:
-        """The elements as nested lists of Python numbers."""
+        """Return the elements as nested lists of Python numbers."""
         return self._on_host().tolist()
 
     def _on_host(self) -> np.ndarray:
         return self._detached().cpu().numpy()
 
     def clone(self) -> Tensor:
-        """A copy, in the same layout if there is one."""
+        """Return a copy, in the same layout if this tensor has one, and otherwise row-major."""
         return self._derived(converted(self._view, layout=self.layout or ROW_MAJOR))
 
     def copy(self, order: str = "C") -> Tensor:
-        """A copy, in one of NumPy's orders."""
+        """Return a copy, in one of NumPy's orders: "C", "F", "A" or "K"."""
         return self._derived(converted(self._view, layout=self._layout_for(order)))
 
     def astype(
         self, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: builtins.bool = True
     ) -> Any:
-        """A copy, cast as in `oceannb.copy`. A dtype that only NumPy has gives a NumPy array."""
+        """Return a copy in another dtype, cast as in `oceannb.copy`.
+
+        For a dtype that only NumPy has, the result is a NumPy array.
+        """
         if not dtypes.is_dtype(dtype) or not np.can_cast(self.dtype, as_dtype(dtype), casting):
             return self.numpy().astype(dtype, order, casting)  # type: ignore[call-overload]
         dtype = as_dtype(dtype)
@@ -236,6 +247,7 @@ class Tensor(Metadata):
 
     def _layout_for(self, order: str) -> Layout:
         current = self.layout or ROW_MAJOR
+        # "A" keeps only a column-major layout, and "K" keeps any.
         either = current if current is Layout.XYZT else ROW_MAJOR
         layouts = {"C": ROW_MAJOR, "F": Layout.XYZT, "A": either, "K": current}
         if order not in layouts:
@@ -243,7 +255,7 @@ class Tensor(Metadata):
         return layouts[order]
 
     def create_like(self) -> Tensor:
-        """New zeroed memory of the same shape, dtype, layout and device."""
+        """Return a new tensor of zeros, with the same shape, dtype, layout and device."""
         layout = self.layout or ROW_MAJOR
         return wrap(allocate(self.shape, self.dtype, layout, self.device, zeroed=True))
 
@@ -262,36 +274,43 @@ class Tensor(Metadata):
         return self
 
     def reshape(self, *shape: Any) -> Tensor:
-        """The same elements in another shape, which may hold one -1. A view where possible."""
+        """Return the same elements in another shape, which may hold one -1.
+
+        The result is a view where possible, and otherwise a copy.
+        """
         sizes = infer_shape(unpacked(shape), self.shape)
         view = indexing.reshape_view(self._view, sizes)
         return self._derived(view) if view else self.contiguous().reshape(sizes)
 
     def flatten(self) -> Tensor:
-        """`reshape(-1)`."""
+        """Return the elements along one axis, as `reshape(-1)` does."""
         return self.reshape(self.total())
 
     def ravel(self, order: str = "C") -> Tensor:
-        """One contiguous axis. A view where possible."""
+        """Return the elements along one contiguous axis, as a view where possible."""
         if order != "C":
             return wrap(view_of(self.numpy().ravel(order)))  # type: ignore[arg-type]
         return self.contiguous().flatten()
 
     def squeeze(self, axis: Any = None) -> Tensor:
-        """A view without these axes of size 1, or without all such axes."""
+        """Return a view without these axes of size 1, or by default without all such axes."""
         return self._derived(indexing.squeeze_view(self._view, axis))
 
     def unsqueeze(self, dim: builtins.int) -> Tensor:
-        """A view with a new axis of size 1."""
+        """Return a view with a new axis of size 1 at `dim`."""
         axes_before = (slice(None),) * as_axis(dim, self.ndim + 1)
         return self[(*axes_before, None)]
 
     def permute(self, *axes: Any) -> Tensor:
-        """A view with its axes in this order."""
+        """Return a view with its axes in this order."""
         return self._derived(indexing.permute_view(self._view, as_integers(unpacked(axes), "axes")))
 
     def transpose(self, a: Any = None, b: Any = None, *more: builtins.int) -> Tensor:
-        """A view with two axes swapped, as in torch. None, a tuple or more than two are NumPy's."""
+        """Return a view with two axes swapped, as in torch.
+
+        As in NumPy, no argument reverses the axes, and a tuple or more than two axes set their
+        order.
+        """
         if b is None or more:  # one of NumPy's forms
             if a is None:
                 return self.T
@@ -302,18 +321,21 @@ class Tensor(Metadata):
         return self.permute(order)
 
     def contiguous(self) -> Tensor:
-        """This tensor if it is row-major, else a row-major copy."""
+        """Return this tensor if it is row-major, and otherwise a row-major copy."""
         return self.to_layout(ROW_MAJOR)
 
     def to_layout(self, layout: Any) -> Tensor:
-        """This tensor if it has the layout, else a copy that has."""
+        """Return this tensor if it has the layout, and otherwise a copy in that layout."""
         layout = as_layout(layout)
         if has_layout(self.shape, self.strides, self.itemsize, layout):
             return self
         return self._derived(converted(self._view, layout=layout))
 
     def to(self, device: Any = None, dtype: Any = None) -> Tensor:
-        """This tensor if it has the device and dtype, else a copy. `to(dtype)` works too."""
+        """Return this tensor if it has the device and dtype, and otherwise a copy that does.
+
+        `to(dtype)` works too.
+        """
         if dtype is None and dtypes.is_dtype(device):
             device, dtype = None, device
         device = as_device(device, self.device)
@@ -323,14 +345,15 @@ class Tensor(Metadata):
         return self._derived(converted(self._view, dtype, self.layout or ROW_MAJOR, device))
 
     def cuda(self, device: Any = "cuda") -> Tensor:
-        """This tensor on a GPU, given by name or number: by default the current one."""
+        """Return this tensor on a GPU, given by name or number: by default the current one."""
         return self.to(f"cuda:{device}" if isinstance(device, numbers.Integral) else device)
 
     def cpu(self) -> Tensor:
-        """This tensor on the CPU."""
+        """Return this tensor if it is on the CPU, and otherwise a copy there."""
         return self.to(CPU)
 
     def _derived(self, view: View) -> Tensor:
+        """Wrap a view or a copy of this tensor. It inherits `requires_grad` if its dtype allows."""
         return wrap(view, self._requires_grad and _is_differentiable(view.dtype))
 
     def __getitem__(self, key: Any) -> Tensor:
@@ -405,32 +428,32 @@ class Tensor(Metadata):
         self._requires_grad = state["requires_grad"]
 
     def type(self, dtype: Any) -> Tensor:
-        """This tensor in a dtype, which a class such as `IntTensor` may also name."""
+        """Return this tensor in a dtype, which a class such as `IntTensor` may also name."""
         named = getattr(dtype, "_fixed_dtype", None)
         return self.to(dtype=as_dtype(dtype if named is None else named))
 
     def int(self) -> Tensor:
-        """This tensor as int32."""
+        """Return this tensor as int32."""
         return self.type(dtypes.int32)
 
     def long(self) -> Tensor:
-        """This tensor as int64."""
+        """Return this tensor as int64."""
         return self.type(dtypes.int64)
 
     def half(self) -> Tensor:
-        """This tensor as float16."""
+        """Return this tensor as float16."""
         return self.type(dtypes.float16)
 
     def float(self) -> Tensor:
-        """This tensor as float32."""
+        """Return this tensor as float32."""
         return self.type(dtypes.float32)
 
     def double(self) -> Tensor:
-        """This tensor as float64."""
+        """Return this tensor as float64."""
         return self.type(dtypes.float64)
 
     def bool(self) -> Tensor:
-        """This tensor as bool."""
+        """Return this tensor as bool."""
         return self.type(dtypes.bool_)
 
 
@@ -457,6 +480,7 @@ _new_object = object.__new__
 
 
 def wrap(view: View, requires_grad: bool = False) -> Tensor:
+    """Return a tensor of this view, without the checks and the cost of `Tensor.__init__`."""
     tensor = _new_object(Tensor)
     tensor._view = view
     tensor._requires_grad = requires_grad
@@ -464,6 +488,7 @@ def wrap(view: View, requires_grad: bool = False) -> Tensor:
 
 
 def check_requires_grad(wanted: Any, dtype: DType) -> bool:
+    """Return `wanted` as a bool, or raise if it is true and the dtype can have no gradients."""
     if wanted is False or not as_flag(wanted, "requires_grad"):
         return False
     if not _is_differentiable(dtype):
@@ -476,11 +501,14 @@ def _is_differentiable(dtype: DType) -> bool:
 
 
 def _key_for_numpy(key: Any) -> tuple[Any, ...]:
-    """NumPy would take an index array of one element, unless its own, for an integer."""
+    """Return an index with each array in it converted to NumPy's.
+
+    NumPy would take another library's index array of one element for an integer.
+    """
     items = key if isinstance(key, tuple) else (key,)
     return tuple(np.asarray(x) if hasattr(x, "__array__") else x for x in items)
 
 
 def _is_size(argument: Any) -> bool:
-    """A bare number is a dimension, and a `torch.Size` is dimensions."""
+    """Return whether `Tensor`'s only argument is a shape: a bare number, or a `torch.Size`."""
     return isinstance(argument, numbers.Number | np.generic) or type(argument).__name__ == "Size"
