@@ -192,24 +192,24 @@ class View:
 
         Each use of it first checks that its lender has not moved or freed the memory.
         """
-        return (
-            self._with_lender(self.owner.lasting(self)) if isinstance(self.owner, Lender) else self
-        )
+        if not isinstance(self.owner, Lender):
+            return self
+        return self._with_lender(self.owner.lasting(self))
 
     def detached(self) -> "View":
         """Return a view that may be read even if its torch tensor needs gradients."""
-        return self._with_lender(self.owner.detached()) if isinstance(self.owner, Lender) else self
+        if not isinstance(self.owner, Lender):
+            return self
+        return self._with_lender(self.owner.detached())
 
     def already_announced(self) -> "View":
         """Return a view whose reads and writes are not announced to the lender.
 
         A call that works in several parts announces itself once, and uses this view for each part.
         """
-        return (
-            self._with_lender(_AnnouncedLender(self.owner))
-            if isinstance(self.owner, Lender)
-            else self
-        )
+        if not isinstance(self.owner, Lender):
+            return self
+        return self._with_lender(_AnnouncedLender(self.owner))
 
     def _with_lender(self, lender: Lender) -> "View":
         view = self.restrided(self.shape, self.strides)
