@@ -133,7 +133,7 @@ def test_numbas_internals_are_used_in_one_module():
 
 def test_pythons_c_functions_are_named_in_few_modules():
     users = files_matching(r"pythonapi|\"Py[A-Z_]")
-    compiled = {"backends.cpu.kernels.objects", "backends.cpu.kernels.intrinsics"}
+    compiled = {"backends.cpu.kernels.c_api", "backends.cpu.kernels.intrinsics"}
     assert users == {*compiled, "core.builtins", "interop.dlpack"}
 
 

@@ -73,9 +73,9 @@ def test_helpers_without_a_core_sleep_at_once():
         from oceannb.backends.cpu import pool
         pool.cores, pool._WATCHED_TURNS = lambda: 2, 2**62
         onb.randn(300_000), onb.randn(300_000)
-        bells = pool._board[pool.BELLS // 8 :]
-        while not bells[2:4].all():
+        sleepers = pool._state[pool.word_of(pool.PoolState, "sleepers") :]
+        while not sleepers[2:4].all():
             time.sleep(0.01)
-        print(bells[1])
+        print(sleepers[1])
     """
     assert processes.finish(processes.start(source, NUMBA_NUM_THREADS=4), timeout=120) == "0"

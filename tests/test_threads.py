@@ -99,7 +99,8 @@ def test_callers_that_meet_at_the_helpers_each_get_their_own_work_done():
             return bool((array == 300 * k).all())
         with ThreadPoolExecutor(5) as callers:
             print(all(callers.map(counts, range(1, 21))), min(asked) > 1)
-        while not pool._board[pool.BELLS // 8 :][1 : max(asked)].all():  # the helpers go to sleep
+        sleepers = pool._state[pool.word_of(pool.PoolState, "sleepers") :]
+        while not sleepers[1 : max(asked)].all():  # the helpers go to sleep
             time.sleep(0.01)
     """
     assert processes.run(MANY + source, NUMBA_NUM_THREADS=4) == "True True"

@@ -365,4 +365,6 @@ def _as_values(machine: Machine, numba_type: Any, value: ir.Value) -> Any:
         return tuple(_as_values(machine, member_type, member) for member_type, member in typed)
     if numba_type == types.none:
         return None
-    return Value(machine, value, np.dtype(str(types.unliteral(numba_type))))
+    numba_type = types.unliteral(numba_type)
+    is_number = isinstance(numba_type, types.Number | types.Boolean)  # anything else is a pointer
+    return Value(machine, value, np.dtype(str(numba_type)) if is_number else int64)

@@ -36,8 +36,11 @@ def blaming_a_new_numba() -> Iterator[None]:
 
 with blaming_a_new_numba():
     from numba.core import callconv, cgutils, codegen, compiler, compiler_lock, cpu, errors
+    from numba.core.imputils import lower_constant as lower_constant
     from numba.core.registry import cpu_target
     from numba.core.runtime import rtsys
+    from numba.core.typeconv import Conversion as Conversion
+    from numba.core.typing.templates import AttributeTemplate as AttributeTemplate
     from numba.np.ufunc import parallel
 
     COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError
@@ -98,7 +101,7 @@ def new_linked_library(name: str) -> Any:
     return cpu_target.target_context.codegen().create_library(name)
 
 
-def compile_into(library: Any, function: Any, arguments: Sequence[Any], is_parallel: bool) -> Any:
+def compile_into(library: Any, function: Any, signature: Any, is_parallel: bool) -> Any:
     """Compile a function into a library, as far as LLVM's IR, and return Numba's record of it."""
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
@@ -107,7 +110,8 @@ def compile_into(library: Any, function: Any, arguments: Sequence[Any], is_paral
     flags.nrt = not isinstance(library, _StoredLibrary)  # a user's function may allocate
     contexts = cpu_target.typing_context, cpu_target.target_context
     with compiler_lock.global_compiler_lock:
-        return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+        arguments, result = signature.args, signature.return_type
+        return compiler.compile_extra(*contexts, function, arguments, result, flags, {}, library)
 
 
 @contextlib.contextmanager

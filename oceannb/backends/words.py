@@ -1,4 +1,7 @@
-"""How a call's values reach a kernel: each at the low end of a 64-bit word."""
+"""A call's *words*: the array of 64-bit words in which its values reach a kernel.
+
+A value narrower than a word lies in the word's low end.
+"""
 
 import struct
 import sys
@@ -14,6 +17,6 @@ WORD, CACHE_LINE = 8, 64
 """In bytes."""
 
 SEED, STREAM, FIRST_POSITION, TARGET, ARGUMENTS = range(5)
-"""The numbers of the words. The formula's arguments follow the rest."""
+"""The index of each word. The formula's arguments take one each, from `ARGUMENTS` on."""
 
 pack_key = struct.Struct("<QQ").pack

@@ -11,9 +11,9 @@ Item = TypeVar("Item")
 FAST_CALL, _WITH_KEYWORDS = 0x80, 0x02
 _HAS_GC = 1 << 14
 BYTES_FIELD = bytes.__basicsize__ - 1
-"""Where a bytes object keeps its contents."""
+"""The offset of a bytes object's contents from its `id`."""
 NUMPY_API = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
-"""The capsule of NumPy's C functions, in which each keeps its number."""
+"""The capsule that holds NumPy's table of C functions. No function's index ever changes."""
 
 
 class Definition(ctypes.Structure):
@@ -35,55 +35,59 @@ _OBJECT = ctypes.py_object
 _new_function = _api("PyCFunction_NewEx", _OBJECT, ctypes.c_void_p, _OBJECT, ctypes.c_void_p)
 _retain = _api("Py_IncRef", None, _OBJECT)
 as_method = _api("PyInstanceMethod_New", _OBJECT, _OBJECT)
-"""Makes any callable bind to an instance, as a function does."""
+"""Wrap any callable so that, in a class, it binds to an instance as a function does."""
 
 
 def keep_for_ever(item: Item) -> Item:
-    """For what compiled code knows by address. At exit, Python might free it before a last call."""
+    """Leak an object that compiled code knows by address, lest the exit free it before a call."""
     _retain(item)
     return item
 
 
-def new_function(definition: Definition, own: Any) -> Callable[..., Any]:
-    """`own` is the code's first argument, and must hold on to the definition."""
-    return _new_function(ctypes.addressof(definition), own, None)
+def new_function(definition: Definition, closure: Any) -> Callable[..., Any]:
+    """Make a built-in function. `closure` is its code's first argument, and keeps `definition`."""
+    return _new_function(ctypes.addressof(definition), closure, None)
 
 
-def new_method(name: str, doc: str, own: Callable[..., Any]) -> tuple[Any, Definition]:
-    """A method that calls `own`, until its definition is given another address.
+def new_method(name: str, doc: str, closure: Callable[..., Any]) -> tuple[Any, Definition]:
+    """Make a built-in method that calls `closure`, until its definition is given another address.
 
-    That code gets `(own, arguments, count, keywords)`, just as `PyObject_Vectorcall` does.
+    The code at that address gets `(closure, arguments, count, keywords)`. At first it is
+    `PyObject_Vectorcall`, which takes just those.
     """
     address = ctypes.cast(ctypes.pythonapi.PyObject_Vectorcall, ctypes.c_void_p)
     definition = Definition(name.encode(), address, FAST_CALL | _WITH_KEYWORDS, doc.encode())
-    keep_for_ever((own, definition))
-    return as_method(new_function(definition, own)), definition
+    keep_for_ever((closure, definition))
+    return as_method(new_function(definition, closure)), definition
 
 
 def held_offset(lock: Any) -> int:
-    """Where locks like this free one have a word that is 0 only while they are free.
+    """Return the offset of the word that is 0 only while a lock is free. `lock` must be free.
 
-    If they have none, it is the offset of the count of references, which is never 0.
+    If locks of its type have no such word, return that of the reference count, which is never 0.
     """
     word = ctypes.sizeof(ctypes.c_int64)
     words = (ctypes.c_int64 * (type(lock).__basicsize__ // word)).from_address(id(lock))
-    free = list(words)
+    while_free = list(words)
     with lock:
-        changed = [k * word for k, before in enumerate(free) if before == 0 != words[k]]
-    return changed[0] if changed else 0
+        while_held = list(words)
+    for k, (free, held) in enumerate(zip(while_free, while_held, strict=True)):
+        if free == 0 and held != 0:
+            return k * word
+    return 0
 
 
-def offset_of(word: int, owner: Any) -> int:
-    """Where an object of a C type keeps the field that now holds this address."""
+def offset_of(address: int, owner: Any) -> int:
+    """Return the offset, within an object, of the field that holds this address."""
     size = ctypes.sizeof(ctypes.c_size_t)
     words = (ctypes.c_size_t * (type(owner).__basicsize__ // size)).from_address(id(owner))
-    return list(words).index(word) * size
+    return list(words).index(address) * size
 
 
 def set_class(item: Any, kind: type) -> None:
-    """`item.__class__ = kind`, which Python refuses for a C type, however alike they are.
+    """Do `item.__class__ = kind`, which Python refuses for a C type even if the layouts agree.
 
-    A class that is defined in Python must have been kept for ever, as the object owns no reference.
+    The object takes no reference to its new class, so a Python class must be kept for ever.
     """
 
     def layout(x: type) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Gives the generator's methods compiled code at their first call."""
+"""Replaces the generators' methods with built-ins, which load their kernels at the first call."""
 
 import functools
 import inspect
@@ -16,7 +16,7 @@ from .recipes import METHODS
 
 _HAS_GIL = "free-threading" not in sys.version  # taking a key in a kernel relies on it
 
-# The module of each kernel that serves one method, which it is named after.
+# The methods that have a kernel of their own, and its module. The others share `elementwise`.
 _MODULES = {
     **dict.fromkeys(("permutation", "shuffle", "permuted"), "shuffles"),
     **dict.fromkeys(("dirichlet", "multinomial", "multivariate_hypergeometric"), "vectors"),
@@ -31,13 +31,14 @@ LEGACY: dict[str, "Method"] = {}
 
 
 class Method:
-    """What a built-in method calls at first. Later, its kernel finds its constants here.
+    """A compiled method. Its built-in calls this object until the kernel is loaded.
 
-    `like` is the generator's method whose kernel and samplers it uses. It serves any instance of
-    `owner`, and `plain` is the Python method, which gets all that the kernel declines.
+    The kernel then finds its constants in `table`. It serves any instance of NumPy's class `owner`,
+    and draws as the `Generator`'s method `like` does. `plain` is the Python method, which gets
+    every call that the kernel declines.
     """
 
-    __slots__ = ("builtin", "definition", "kept", "like", "name", "owner", "plain", "table")
+    __slots__ = ("builtin", "constants", "definition", "like", "name", "owner", "plain", "table")
 
     def __init__(self, name: str, like: str, owner: type, plain: Callable[..., Any]) -> None:
         self.name, self.like, self.owner, self.plain = name, like, owner, plain
@@ -46,7 +47,7 @@ class Method:
 
     @property
     def function(self) -> Callable[..., Any]:
-        """The method, past any subclass's. It takes the generator first."""
+        """The method as a function of the generator, which bypasses any subclass's override."""
         return self.builtin.__func__ if _HAS_GIL or self.owner is tuple else self.plain
 
     @untraced
@@ -59,27 +60,30 @@ class Method:
         with forks.compiling:
             if self.table is not None:
                 return
-            from .constants import known_for  # which imports llvmlite
+            # These import llvmlite, which takes a moment.
+            from .constants import constants_for
             from .samplers import COMPILED
 
-            loading, module = on_cpu("loading"), _MODULES.get(self.like, "elementwise")
-            body = self.like if self.like in _MODULES else module
-            kernel = loading.load("calls.method", module, body, package=COMPILED)
-            signature = inspect.signature(self.plain)
-            self.kept = known_for(self.name, self.like, self.plain, self.owner, signature)
-            self.table = loading.table_of(self.kept)
+            is_elementwise = self.like not in _MODULES
+            module = _MODULES.get(self.like, "elementwise")
+            body = module if is_elementwise else self.like
+            kernel = on_cpu("loading").load("calls.method", module, body, package=COMPILED)
+            self.constants = constants_for(
+                self.name, self.like, is_elementwise, self.plain, self.owner
+            )
+            self.table = on_cpu("structs").table_of(self.constants)
             self.definition.address = kernel.address
 
 
 def _documentation(plain: Callable[..., Any]) -> str:
-    """In the form from which `inspect` reads a built-in's signature."""
+    """Write a docstring in the form from which `inspect` reads a built-in's signature."""
     parameters = inspect.signature(plain).parameters.values()
     bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
     return f"{plain.__name__}{bare}\n--\n\n{inspect.getdoc(plain)}"
 
 
 def install(ours: type, installed: dict[str, Method], likes: dict[str, str]) -> None:
-    """Replaces the named methods of a subclass of NumPy's."""
+    """Replace methods of our subclass of NumPy's. `likes` maps each one's name to its `like`."""
     for name, like in likes.items():
         installed[name] = Method(name, like, ours.__mro__[1], vars(ours)[name])
         if _HAS_GIL:
@@ -87,13 +91,17 @@ def install(ours: type, installed: dict[str, Method], likes: dict[str, str]) -> 
 
 
 def function_for(generator: Any, name: str) -> Callable[..., Any]:
-    """Our method that both classes have, even if the generator is one of NumPy's own."""
+    """Return our version of a method of both classes. It serves NumPy's own generators too."""
     return (INSTALLED if isinstance(generator, np.random.Generator) else LEGACY)[name].function
 
 
 @functools.cache
 def work_of(name: str) -> Callable[..., Any]:
-    """A method's kernel, for its Python method. It takes a key, then checked, dense arguments."""
+    """Return a method's kernel in the form that its Python method calls.
+
+    That takes a key in place of the generator, and arguments that are checked and dense. So it
+    declines only for want of memory.
+    """
 
     @functools.wraps(INSTALLED[name].plain)
     def too_large(*args: Any, **kwargs: Any) -> None:

@@ -6,7 +6,7 @@ the same ways and whose sizes lie between the same powers of two. `kernels/nests
 class of nests, writes a call's nest after its arguments, and walks it.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -17,33 +17,45 @@ from .. import Map, levels, words
 from .loading import load
 from .schedule import Schedule
 from .step_kinds import Heavy, Light, Memmove, kernel_for
+from .structs import Inline, Rows, Words, pointer_to, size_of
 from .walks import Step, Walk
 
 MOST_AXES, MOST_SLOTS = 4, 6
-AXIS_WORDS = 1 + MOST_SLOTS
-"""A size, then a stride for each slot."""
-NEST_WORDS = MOST_SLOTS + MOST_AXES * AXIS_WORDS
-"""An offset for each slot, then the axes. A call has two nests: without positions, and with."""
 
 _NEEDS_NO_TILES = 40_000  # nanoseconds. Such a call stays in a cache, and needs few threads.
 _FEWEST_SHARED_ROWS = 32
 
 
+class ElasticAxis:
+    size: int
+    strides: Annotated[Words, Inline(MOST_SLOTS)]
+
+
+class ElasticNest:
+    """A call's nest. Two follow its arguments: one for formulas that ignore positions, and one for
+    those that use them."""
+
+    offsets: Annotated[Words, Inline(MOST_SLOTS)]
+    axes: Annotated[Rows[ElasticAxis], Inline(MOST_AXES)]  # the spare ones have size 1
+
+
 class ElasticWalk(NamedTuple):
-    """Its table goes on with each slot's word, and then with the end of the kernel's own table."""
+    """What `walk_nest` needs beside a call's words."""
 
     kernel: int
-    nest: int  # the number of the call's word at which it starts
+    nest_word: int  # which of the call's words the nest starts at
     slot_count: int
-    length_factor: int  # the item size, if the kernel counts bytes
-    along: int  # the axes of the loops, from the innermost
+    slot_words: Words  # which of them each slot starts at
+    tuning: Words  # what follows the strides in the step's table
+    length_factor: int  # the item size if the kernel counts bytes, or else 1
+    along: int  # the nest's axis for each of the four loops, from the innermost
     across: int
     middle: int
     outer: int
 
 
 def schedule_for_class(job: Map, walk: Walk) -> Schedule | None:
-    """None unless the walk's one step would do as well with no tiles."""
+    """Make a walk elastic, or return None unless it is one step that does as well without tiles."""
     step, *other_steps = walk.steps
     is_simple = isinstance(step.kernel, Light | Heavy | Memmove) and not other_steps
     if not is_simple or walk.tile_cost is None:
@@ -59,19 +71,25 @@ def schedule_for_class(job: Map, walk: Walk) -> Schedule | None:
     if cost > _NEEDS_NO_TILES and not (walk.joins_tiles and is_shared_well):
         return None
     counts_bytes = step.loops[0].strides != nest.axes[order[0]].strides
-    fields = ElasticWalk(
+    nest_words = size_of(ElasticNest) // words.WORD
+    slot_words = np.array(job.slot_words, np.int64)
+    tuning = np.array(step.table[2 * len(step.slots) :], np.int64)
+    row = ElasticWalk(
         kernel_for(step.kernel).address,
-        words.ARGUMENTS + len(job.arguments) + graph.uses_position * NEST_WORDS,
+        words.ARGUMENTS + len(job.arguments) + (nest_words if graph.uses_position else 0),
         len(step.slots),
+        pointer_to(slot_words),
+        pointer_to(tuning),
         job.dtype.itemsize if counts_bytes else 1,
         *order,
     )
-    table = np.array([*fields, *job.slot_words, *step.table[2 * len(step.slots) :]], np.int64)
-    return Schedule(load("nests.walk_nest"), address_of(table), 0, cost / elements, False, table)
+    table = np.array(row, np.int64)
+    owner = table, slot_words, tuning
+    return Schedule(load("nests.walk_nest"), address_of(table), 0, cost / elements, False, owner)
 
 
 def _order_of_loops(step: Step, nest: Nest, itemsize: int) -> list[int] | None:
-    """All `MOST_AXES` axes, or None unless the step walks the nest as it is."""
+    """Return the axis of each of the `MOST_AXES` loops, or None if the step reshapes the nest."""
     has_same_starts = tuple(slot.offset for slot in step.slots) == nest.offsets
     if step.backward or not has_same_starts or step.slots[0].size != itemsize:
         return None

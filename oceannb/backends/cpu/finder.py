@@ -12,38 +12,42 @@ from .loading import builtin, load
 
 
 class FinderConstants(NamedTuple):
-    """The objects that the kernels that read arrays compare with or use."""
+    """The Python objects that the kernels in `kernels/finder.py` and `members.py` need."""
 
-    ndarray: Any = np.ndarray
-    view_type: Any = View
-    operand: Any = Operand
-    table: Any = Table
-    lender: Any = Lender
-    single: Any = Single
-    integer: Any = int
-    real: Any = float
-    word: Any = bytes
-    none: Any = None
-    true: Any = True
-    cpu: Any = CPU
-    later: Any = ...
-    plan_named: Any = None  # it gives a new reference, since another thread may drop the plan
+    plan_named: Any = None  # this returns a new reference, since another thread may drop the plan
     pending: Any = None
     next_key: Any = None
     begin_write: Any = None
-    pair: Any = tuple
+    ndarray_type: Any = np.ndarray
+    view_type: Any = View
+    operand_type: Any = Operand
+    table_type: Any = Table
+    lender_type: Any = Lender
+    single_type: Any = Single
+    int_type: Any = int
+    float_type: Any = float
+    bytes_type: Any = bytes
+    tuple_type: Any = tuple
+    none: Any = None
+    true: Any = True
+    ellipsis: Any = ...
+    cpu: Any = CPU
 
 
 def finder(
     plans: dict[Any, Any], pending: list[Any], next_key: Any, begin_write: Any
 ) -> Callable[..., Any]:
-    """`find(program, target, first position, key, overwrites, may be elastic)`.
+    """Make the function `find(program, target, first_position, key, overwrites, may_be_elastic)`.
 
-    It gives the plan's name, that of an elastic plan or None, the plan or None, the words, and the
-    number of elements if the plan is flat or elastic, or else 0. But if the call is short, no fill
-    is pending and `key` is not `...`, it runs it and gives None. A plan's first item is `short`.
+    If the call is short, its plan is in `plans`, `pending` is empty and `key` is not `...`, `find`
+    runs the call and returns None. Otherwise it returns five things:
+
+    - the name under which `plans` keeps this call's plan;
+    - the name of its elastic plan, or None;
+    - either plan, or None if there is neither;
+    - the call's words from `FIRST_POSITION` on, as bytes;
+    - the number of elements if the plan is flat or elastic, or else 0.
+
+    A plan is a tuple, whose first item is its `ShortWalks` table or None.
     """
-    known = FinderConstants(
-        plan_named=plans.get, pending=pending, next_key=next_key, begin_write=begin_write
-    )
-    return builtin(load("geometry.find"), known)
+    return builtin(load("finder.find"), FinderConstants(plans.get, pending, next_key, begin_write))

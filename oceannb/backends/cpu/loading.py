@@ -1,4 +1,4 @@
-"""Gives kernels: stored machine code where there is some, and otherwise newly compiled.
+"""Loads a kernel's stored machine code, and compiles it first if there is none.
 
 A kernel is a function in C's convention that takes int64s, so one can call another by address. It
 needs only the C library and CPython, so it is loaded by llvmlite alone, whichever Numba made it.
@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 from llvmlite import binding
 
 from ...core import forks
@@ -20,25 +19,28 @@ from ...core.builtins import FAST_CALL, Definition, keep_for_ever, new_function
 from .. import levels
 from ..kernel_files import KernelFile, name_for
 from ..levels import Level
+from .structs import table_of
 
 NO_MEMORY = -100
 """A kernel's status. 0 is success, and any other stands for an exception of a user's function."""
 
 stored_levels: tuple[Level, ...] = ()
-"""Set to compile ahead of time: each kernel is then stored for exactly these levels."""
+"""While compiling ahead of time, the CPU levels that each kernel is to be stored for."""
 
 _KERNELS = f"{__package__}.kernels"
 _logger = logging.getLogger("oceannb")
 
 
 class Kernel:
+    """Loaded machine code. `owner` is whatever must live for the code to stay in memory."""
+
     def __init__(self, address: int, owner: Any = None) -> None:
         self.address, self._owner = address, owner
 
     @functools.cached_property
     def call(self) -> Callable[..., None]:
-        """Runs it on integers, without the GIL, and raises what its status stands for."""
-        return builtin(load("calls.invoke"), Invocation(np.int64(self.address)))
+        """A function that runs the kernel on integers, without the GIL, and raises if it fails."""
+        return builtin(load("calls.invoke"), Invocation(self.address))
 
 
 def _raise_for(status: int) -> None:
@@ -48,31 +50,29 @@ def _raise_for(status: int) -> None:
 
 
 class Invocation(NamedTuple):
-    address: Any
+    """The constants of the built-in function `Kernel.call`."""
+
+    address: int
     raise_for: Any = _raise_for
     none: Any = None
 
 
 def builtin(kernel: Kernel, constants: NamedTuple) -> Callable[..., Any]:
-    """A built-in function of `kernel(own, arguments, count)`.
+    """Make a built-in function whose code is `kernel(closure, arguments, count)`.
 
-    Stored code can hold no address, so it is given the objects that it needs.
+    Stored code can hold no address, so the objects that it needs come as `constants`. The closure
+    is a tuple that starts with their table, and keeps the rest alive.
     """
     definition = Definition(b"compiled", kernel.address, FAST_CALL, None)
     return new_function(definition, (table_of(constants), constants, definition, kernel))
 
 
-def table_of(constants: NamedTuple) -> np.ndarray:
-    """Each object's address. A `np.int64` stands for its own value."""
-    return np.array([x if type(x) is np.int64 else id(x) for x in constants], np.int64)
-
-
 @functools.lru_cache(maxsize=None, typed=True)
 def load(source: str, *options: Any, package: str = _KERNELS, numba: str = "") -> Kernel:
-    """`source` is `module.function`. With options, that function makes the kernel's from them.
+    """Return the kernel whose source is `source`, which is `module.function` within `package`.
 
-    The options' `repr` tells the kernels apart. `numba` is its version, for a kernel that calls
-    into Numba's own runtime.
+    With options, that function is a factory that makes the source from them, and their `repr` tells
+    its kernels apart. `numba` is Numba's version, for a kernel that calls into Numba's runtime.
     """
     name = name_for(source.rpartition(".")[2], (source, options, numba))
 
@@ -90,7 +90,7 @@ def load(source: str, *options: Any, package: str = _KERNELS, numba: str = "") -
         for level in stored_levels:
             compile_for(level)
         code = KernelFile(name, levels.host().name).read()
-        # Code for AVX2 is far quicker than a wait, as where an image was built on an older CPU.
+        # An image may have been built on an older CPU, and its AVX2 code beats waiting to compile.
         if not code and levels.host() == levels.AVX512:
             code = KernelFile(name, levels.AVX2.name).read()
         return Kernel(_address_of(code or compile_for(levels.host()), name))
@@ -98,7 +98,7 @@ def load(source: str, *options: Any, package: str = _KERNELS, numba: str = "") -
 
 @functools.lru_cache(maxsize=None, typed=True)
 def load_unstored(source: str, *options: Any) -> Kernel:
-    """For a kernel with a user's function in it, which no checksum of ours covers."""
+    """Compile a kernel that calls a user's function. No digest covers that, so it is not stored."""
     name = name_for(source.rpartition(".")[2], (source, options))
     with forks.compiling, _logged(name):
         _compiler().raiser()  # now, as the thread of asynchronous fills must not compile
@@ -131,7 +131,7 @@ def _address_of(code: bytes, name: str) -> int:
 
 @functools.cache
 def _engine() -> Any:
-    """It owns the loaded code, which helper threads may be running as the process ends."""
+    """Return the owner of all loaded code. It is never freed, as helpers may run until the exit."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     target = binding.Target.from_triple(binding.get_process_triple())

@@ -1,4 +1,4 @@
-"""Cuts a walk into slices that Ctrl-C can stop, and gives each threads to suit it."""
+"""Runs a walk in slices that Ctrl-C can stop between, each on as many threads as it repays."""
 
 import math
 import time
@@ -12,7 +12,8 @@ from ...core.threads import most_threads, own_limit
 from .. import loaded_numba
 from . import pool
 from .loading import Kernel, load
-from .pool import MOST_THREADS
+from .pool import MOST_THREADS, PoolState
+from .structs import table_of
 from .tables import Tables
 from .walks import ENDLESS, Walk
 
@@ -22,24 +23,26 @@ _WORTH_A_THREAD = 15_000
 _LEAST_CHUNK = 3_000
 _SLICE = 50_000_000  # Python sees Ctrl-C between slices
 
-_MOST_GROWTH = 64
+_MOST_GROWTH = 64  # of a slice over the one before
 
 
 def _power_of_two(units: float) -> int:
-    """Rounded down, but at least 1. Such cuts fall on vector and page boundaries."""
+    """Round down to a power of two, or up to 1. Such cuts fall on vector and page boundaries."""
     return 1 << (int(units) // 2).bit_length()
 
 
 def threads_allowed(wanted: int) -> int:
+    """Cap a number of threads by oceannb's own limit, and by Numba's."""
     limit = own_limit()
     return 1 if limit == 1 else min(wanted, limit, loaded_numba.thread_limit() or most_threads())
 
 
 class Schedule:
-    """Calls `kernel(address, words, first, stop)` on ranges of tiles. `owner` holds the table.
+    """How to run one walk: by calls of `kernel(address, words, first, stop)` on ranges of tiles.
 
-    `tiles` is 0 where each call gives their number. `tile_cost` estimates one thread's time for
-    one, in nanoseconds, and None has it timed on the way.
+    `tiles` is 0 if each call says how many it has. `tile_cost` estimates one thread's nanoseconds
+    for a tile; if it is None, the tiles are timed as they run. With `in_order`, one thread does
+    them all. `owner` keeps the table at `address` alive.
     """
 
     def __init__(
@@ -62,6 +65,7 @@ class Schedule:
         return cls(walker, tables.address, tiles, walk.tile_cost, walk.in_order, tables)
 
     def launch(self, words: bytes, length: int, target: Any, arguments: Any) -> None:
+        """Run a call. Only a GPU's launch needs `target` and `arguments`."""
         tiles = self.tiles or length
         if tiles < self.fewest_shared:
             self._call(self.address, id(words) + BYTES_FIELD, 0, tiles)
@@ -71,7 +75,7 @@ class Schedule:
             self._in_slices(id(words) + BYTES_FIELD, tiles)
 
     def _one_slice(self, words: int, first: int, stop: int, tile_cost: float) -> int:
-        """Gives the number of threads."""
+        """Run a range of tiles, and return how many threads it took."""
         cost, threads = (stop - first) * tile_cost, 1
         if cost >= _WORTH_SHARING and not self.in_order:
             wanted = max(int(cost / _WORTH_A_THREAD), 2)
@@ -85,35 +89,39 @@ class Schedule:
         return threads
 
     def _in_slices(self, words: int, count: int) -> None:
+        """Run all tiles, and size each slice by the time that the one before took."""
         done, tile_cost = 0, self.tile_cost or 1.0
         span = 2 * _SLICE / tile_cost if self.tile_cost else 1
         while done < count:
-            started, tiles = time.perf_counter_ns(), min(_power_of_two(span), count - done)
+            tiles = min(_power_of_two(span), count - done)
+            started = time.perf_counter_ns()
             threads = self._one_slice(words, done, done + tiles, tile_cost)
             elapsed = max(time.perf_counter_ns() - started, 1)
-            done, span = done + tiles, tiles * min(2 * _SLICE / elapsed, _MOST_GROWTH)
+            done += tiles
+            span = tiles * min(2 * _SLICE / elapsed, _MOST_GROWTH)
             tile_cost = elapsed * threads / tiles
 
 
 class ShortWalks(NamedTuple):
-    """A plan as compiled code runs it, if it takes too little time for Ctrl-C or TBB to matter.
+    """A plan in the form that compiled code runs, for calls too short for Ctrl-C or TBB to matter.
 
-    Lengths count tiles, which in a flat call are elements.
+    All counts are of tiles, which in a flat call are elements.
     """
 
     walker: int
     head: int  # a walk of one tile that comes first, or 0
     walk: int
-    tiles: int  # or 0, where each call gives their number
+    tiles: int  # or 0, if each call says how many it has
     limit: int  # a short call has fewer
-    fewest_shared: int
-    for_each_thread: int
-    chunk: int
-    gather: int  # the address of `_gather`
-    board: int
+    fewest_shared: int  # with fewer, one thread does them all
+    tiles_per_thread: int
+    least_chunk: int
+    start_threads: Any
+    pool: PoolState
 
 
 def short_walks(schedules: Sequence[Schedule]) -> np.ndarray | None:
+    """Return a plan's `ShortWalks` table, or None if none of its calls can be short."""
     *heads, last = schedules
     if not last.tile_cost or any(head.tiles != 1 for head in heads):
         return None
@@ -126,15 +134,15 @@ def short_walks(schedules: Sequence[Schedule]) -> np.ndarray | None:
         last.fewest_shared,
         math.ceil(_WORTH_A_THREAD / last.tile_cost),
         _power_of_two(_LEAST_CHUNK / last.tile_cost),
-        id(_gather),
-        pool.BOARD,
+        _start_threads,
+        pool.STATE,
     )
-    return np.array(walks) if walks.tiles < walks.limit else None
+    return table_of(walks) if walks.tiles < walks.limit else None
 
 
 @keep_for_ever
-def _gather(wanted: int) -> int:
-    """The number of threads that may work, once their helpers have started."""
+def _start_threads(wanted: int) -> int:
+    """Start the helpers that a short call may use, and return its number of threads."""
     threads = threads_allowed(wanted)
     if threads > 1:
         pool.start_helpers(threads)

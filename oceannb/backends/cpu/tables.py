@@ -1,59 +1,66 @@
-"""A walk, as tables of int64s for the walker. A field that names a table is its address."""
+"""Writes a walk out as tables of words, which the walker reads."""
 
 import itertools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.view import address_of
 from ..words import WORD
 from .step_kinds import kernel_for
+from .structs import Rows, Words
 from .walks import Step, Walk
 
 BUFFER = -1
 
 
-class WalkRow(NamedTuple):
-    cut_count: int
-    cuts: int
-    joins_tiles: int
-    step_count: int
-    first_repeated: int  # the steps before it are the same for every tile
-    steps: int
-    buffer_bytes: int
-
-
 class CutRow(NamedTuple):
+    """An axis of the nest, and how it is cut into tiles."""
+
     size: int
-    extent: int
+    extent: int  # of each tile but the last, which takes what is left
     tiles: int
+
+
+class SlotRow(NamedTuple):
+    """Where a step finds a tile in one slot."""
+
+    word: int  # which of the call's words the slot starts at, or `BUFFER`
+    offset: int
+    origin_strides: Words  # for each cut, what each unit of the tile's origin adds
+    end_strides: Words  # the same for its extent, along an axis that the step walks backward
+
+
+class LoopRow(NamedTuple):
+    """A loop of a step. It makes `factor` turns for each unit of the tile's extent along `cut`."""
+
+    factor: int
+    cut: int  # one past the last cut, if the loop follows none
+    strides: Words  # for each slot
 
 
 class StepRow(NamedTuple):
     kernel: int
-    table: int
+    table: Words  # the kernel's own parameters
     slot_count: int
-    slots: int
+    slots: Rows[SlotRow]
     loop_count: int
-    loops: int
+    loops: Rows[LoopRow]  # from the innermost
 
 
-class SlotRow(NamedTuple):
-    word: int  # which of the call's words it counts from, or BUFFER
-    offset: int
-    origin_strides: int  # for each cut, what the tile's origin adds
-    end_strides: int  # and what its extent adds, along an axis that the step walks backward
-
-
-class LoopRow(NamedTuple):
-    factor: int
-    cut: int  # whose extent multiplies the factor; one past the last stands for none
-    strides: int
+class WalkRow(NamedTuple):
+    cut_count: int
+    cuts: Rows[CutRow]
+    joins_tiles: bool
+    step_count: int
+    first_repeated: int  # the steps before it give the same for every tile, so they run once
+    steps: Rows[StepRow]
+    buffer_bytes: int
 
 
 class Tables:
-    """All in one array, which is valid for as long as this object lives."""
+    """All of a walk's tables, in one array. `address` is its `WalkRow`, valid while this lives."""
 
     def __init__(self, walk: Walk) -> None:
         self._words: list[int] = []
@@ -68,14 +75,15 @@ class Tables:
             self._table(*map(self._step, steps)),
             walk.buffer_bytes,
         )
-        own = self._table(row)
+        row_offset = self._table(row)
         self._array = np.empty(len(self._words), np.int64)
         start = address_of(self._array)
         self._array[:] = [start + x if type(x) is _Offset else x for x in self._words]
-        self.address = start + own
-        del self._words  # which would be most of a kept plan's memory
+        self.address = start + row_offset
+        del self._words  # the list would be most of a cached plan's memory
 
-    def _table(self, *rows: Iterable[int]) -> int:
+    def _table(self, *rows: Iterable[Any]) -> Any:
+        """Append a table, and return what stands for a pointer to it."""
         offset = _Offset(len(self._words) * WORD)
         self._words += itertools.chain(*rows)
         return offset
@@ -102,4 +110,4 @@ class Tables:
 
 
 class _Offset(int):
-    """Of a table, until the array has an address."""
+    """A table's offset in the array, which becomes a pointer once the array has an address."""

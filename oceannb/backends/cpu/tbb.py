@@ -1,4 +1,4 @@
-"""Numba's own threads. They are used where the program has Numba already, and they are TBB's."""
+"""Runs long calls on Numba's own threads, if the program has imported Numba and they are TBB's."""
 
 import contextlib
 import ctypes
@@ -11,7 +11,7 @@ from .loading import Kernel, load
 
 
 def driver_here() -> Kernel | None:
-    """A kernel that calls `worker(work, seat)` for each seat, if this thread may use one."""
+    """Return the kernel that runs work on TBB's threads, or None if this thread may not use it."""
     # TBB cannot be shut down for a fork while another thread that has used it lives.
     on_main = threading.get_ident() == threading.main_thread().ident
     may_use = on_main and forks.CHILD not in forks.history and "numba" in sys.modules
@@ -25,7 +25,7 @@ def _driver_on_tbb() -> Kernel | None:
 
 
 def driver() -> Kernel:
-    """It calls into Numba's threading layer, so each release of Numba has its own."""
+    """Load the driver. It calls into Numba's threading layer, so each Numba release has its own."""
     import numba
 
     from .. import numba_internals
@@ -35,7 +35,10 @@ def driver() -> Kernel:
 
 
 def start_tbb() -> bool:
-    """Start Numba's threads if they will be TBB's. Its other pools do not survive a fork."""
+    """Start Numba's threads if they will be TBB's, and return whether they are.
+
+    Numba's other pools do not survive a fork, so they are never started here.
+    """
     import importlib.metadata
     import multiprocessing
 

@@ -1,5 +1,9 @@
-"""The generator's methods as compiled code, which reads Python's own objects.
+"""The generators' methods as kernels, which read their arguments from Python's own objects.
 
-Each takes what is ordinary, and declines the rest. Then the Python method serves, which defines
-all meaning and gives every error.
+A kernel takes the ordinary calls, and *declines* the rest. The Python method then gets the call, so
+it alone defines what a method means, and raises every error about its arguments.
+
+`calls.py` is the frame round every method, `arguments.py` reads and makes objects, and
+`samplers.py` runs the formulas, whose loops `sampler_loops.py` emits. Each other module holds the
+bodies of a family of methods.
 """

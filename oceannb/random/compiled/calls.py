@@ -1,289 +1,195 @@
-"""What all compiled methods do: read arguments, make arrays, take a key, and decline."""
+"""The frame round every compiled method: it binds the arguments, takes the key, and cleans up."""
 
 import importlib
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, Any
 
-import numpy as np
-
-from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels import c_api
 from ...backends.cpu.kernels.compiler import subroutine
-from ...backends.cpu.kernels.intrinsics import peek, peek_real, poke, reader, scratch
-from ...backends.words import ARGUMENTS, SEED, STREAM, WORD
+from ...backends.cpu.kernels.objects import (
+    ArrayObject,
+    BitGenerator,
+    TupleObject,
+    as_array,
+    as_list,
+    as_tuple,
+    mirrors,
+)
+from ...backends.cpu.kernels.pointers import (
+    NULL,
+    PyObject,
+    address,
+    as_objects,
+    as_words,
+    caster,
+    stack_room,
+)
+from ...backends.cpu.structs import Inline, Objects, Words
+from ...backends.words import SEED, STREAM
 from ...core.shapes import MAX_DIMENSIONS
-from ..constants import SIZE_SLOT, SLOTS, MethodConstants
+from ..bound_arguments import MOST_ARGUMENTS, ElementwiseArguments
+from ..constants import MethodConstants
 from ..methods import Method
+from ..samplers import FLAGS
 
-DECLINED = -1
-"""In place of a result, if no key has been taken. Null tells of an error."""
-FLAGS = ARGUMENTS + 3
-"""The word that follows a formula's arguments."""
+DECLINED = FAILED = NULL
+"""What a body returns in place of a result. Before it takes the key, it declines the call. After
+that, it has failed, and an error is set."""
 
-_DENSE = c.C_CONTIGUOUS_FLAG | c.ALIGNED_FLAG
-_DOUBLE, _HALF = np.dtype(np.float64).num, np.dtype(np.float16).num
 _MOST_OWNED = 16
 
 
-class MethodCall(NamedTuple):
-    """The addresses of a call's state."""
+class MethodCall:
+    """The state of one call, which lies on its kernel's stack."""
 
-    table: int
-    generator: int  # or a key, from a Python method that has checked the arguments
-    slots: int
-    owned: int  # a count, then the objects to release at the end
-    shape: int  # a rank, then the result's sizes
-    words: int
-
-
-_read_known = reader(MethodConstants)
-_reserve_slots, _reserve_owned, _reserve_shape, _reserve_words, _reserve_few = (
-    scratch(words * WORD) for words in (SLOTS, 1 + _MOST_OWNED, 2 + MAX_DIMENSIONS, FLAGS + 1, 3)
-)
-_table_of = c.slots_of(Method)[sorted(Method.__slots__).index("table")]
+    constants: MethodConstants
+    generator: PyObject  # or a key, from a Python method that has checked the arguments
+    has_taken_key: bool
+    arguments: Annotated[Objects, Inline(MOST_ARGUMENTS)]  # in a layout of `bound_arguments.py`
+    rank: int  # of the result
+    shape: Annotated[Words, Inline(MAX_DIMENSIONS + 1)]
+    words: Annotated[Words, Inline(FLAGS + 1)]
+    owned_count: int
+    owned: Annotated[Objects, Inline(_MOST_OWNED)]  # references to release at the end
 
 
-@subroutine
-def known_of(call: MethodCall) -> MethodConstants:
-    return _read_known(call.table, 0)
+@mirrors(Method)
+class MethodObject(PyObject):
+    table: ArrayObject
 
 
-@subroutine
-def own_sampler(call: MethodCall, number: int) -> int:
-    return c.data_of(c.tuple_item(known_of(call).own, number))
+as_elementwise_arguments = caster(ElementwiseArguments)
+_as_constants, _as_bit_generator = caster(MethodConstants), caster(BitGenerator)
+_reserve_call, _reserve_argument = stack_room(MethodCall), stack_room(Objects)
 
 
-@subroutine
-def is_trusted(call: MethodCall) -> bool:
-    return c.type_of(call.generator) == known_of(call).tuple_type
-
-
-def method(module: str, name: str) -> Callable[..., int]:
-    """The named subroutine finds the arguments in the slots, and gives a new reference."""
+def method(module: str, name: str) -> Callable[..., Any]:
+    """Make a method's kernel round its body, a subroutine that returns a new reference."""
     body = getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
-    def run_method(own: int, arguments: int, count: int, keywords: int) -> int:
-        table, generator = c.data_of(_table_of(own)), peek(arguments, 0) if count else own
-        room = _reserve_slots(), _reserve_owned(), _reserve_shape(), _reserve_words()
-        call, result = MethodCall(table, generator, room[0], room[1], room[2], room[3]), DECLINED
-        poke(call.owned, 0, 0)
-        if _is_ready(call) and _is_bound(call, arguments, count, keywords):
+    def run_method(
+        closure: MethodObject, arguments: Objects, count: int, keywords: TupleObject
+    ) -> PyObject:
+        constants = _as_constants(closure.table.data)
+        call = _reserve_call()
+        call.constants = constants
+        call.generator = arguments[0] if count else constants.none
+        call.has_taken_key = False
+        call.owned_count = 0
+
+        result = DECLINED
+        if _may_run(call) and _bind(call, arguments, count, keywords):
             result = body(call)
-        for k in range(peek(call.owned, 0)):
-            c.release(peek(call.owned, 1 + k))
-        if result != DECLINED:
+        for k in range(call.owned_count):
+            c_api.release(call.owned[k])
+        if result or call.has_taken_key:
             return result
-        if c.error() and not c.error_is(known_of(call).exception):  # such as Ctrl-C
-            return 0
-        c.clear_error()
-        return c.call(known_of(call).plain, arguments, count, keywords)
+
+        # The Python method will meet any error again, unless it is one such as Ctrl-C.
+        if c_api.error() and not c_api.error_matches(constants.exception_type):
+            return FAILED
+        c_api.clear_error()
+        return c_api.call(constants.python_method, arguments, count, keywords)
 
     return run_method
 
 
 @subroutine
-def _is_ready(call: MethodCall) -> bool:
-    known = known_of(call)
-    if known.generator_type == known.tuple_type:
-        return True
-    kind, probes = c.type_of(call.generator), c.data_of(known.probes)
-    if kind != known.generator_type and not c.is_subtype(kind, known.generator_type):
-        return False
-    subnormal, one, nudge = peek_real(probes, 0), peek_real(probes, 1), peek_real(probes, 2)
-    is_default_mode = subnormal + subnormal > 0 and one + nudge == one - nudge
-    has_source = peek(call.generator + known.bitgen_offset, 1) != 0
-    return is_default_mode and has_source and c.size_of(known.pending) == 0
+def is_checked(call: MethodCall) -> bool:
+    """Return whether the call comes from the Python method, which has checked the arguments."""
+    return call.generator.type is call.constants.tuple_type
 
 
 @subroutine
-def _is_bound(call: MethodCall, arguments: int, count: int, keywords: int) -> bool:
-    known = known_of(call)
-    slots, named = c.data_of(known.slots), c.size_of(known.names)
-    for k in range(SLOTS):
-        poke(call.slots, k, c.tuple_item(known.defaults, k))
-    if known.takes_sizes and count > 1:
-        sizes = 0 if keywords else owned(call, c.new_tuple(count - 1))
-        for k in range(1, count if sizes else 0):
-            c.give_item(sizes, k - 1, c.retained(peek(arguments, k)))
-        poke(call.slots, SIZE_SLOT, sizes)
-        return sizes != 0
-    if count - 1 > named:
+def _bit_generator(call: MethodCall) -> BitGenerator:
+    return _as_bit_generator(address(call.generator) + call.constants.bitgen_offset)
+
+
+@subroutine
+def _may_run(call: MethodCall) -> bool:
+    """Check that the generator and the floating-point mode are usual, and no fill is pending."""
+    constants, kind = call.constants, call.generator.type
+    if constants.generator_type is constants.tuple_type:
+        return True
+    if kind is not constants.generator_type and not c_api.is_subtype(
+        kind, constants.generator_type
+    ):
         return False
-    for k in range(1, count):
-        poke(call.slots, peek(slots, k - 1), peek(arguments, k))
-    for k in range(c.size_of(keywords) if keywords else 0):
-        number = count - 1
-        while number < named and c.tuple_item(known.names, number) != c.tuple_item(keywords, k):
-            number += 1
-        if number == named:
+    subnormal, one, nudge = constants.probes[0], constants.probes[1], constants.probes[2]
+    is_default_mode = subnormal + subnormal > 0 and one + nudge == one - nudge
+    is_initialised = _bit_generator(call).next_uint64 != 0
+    return is_default_mode and is_initialised and as_list(constants.pending).size == 0
+
+
+@subroutine
+def _bind(call: MethodCall, arguments: Objects, count: int, keywords: TupleObject) -> bool:
+    """Bind a vectorcall's arguments to the parameters, and return whether they all have one.
+
+    The generator comes first, and counts as positional. The values of `keywords` come last.
+    """
+    constants = call.constants
+    for k in range(MOST_ARGUMENTS):
+        call.arguments[k] = as_tuple(constants.defaults).items[k]
+    positional, positional_count = arguments + 1, count - 1
+
+    if constants.takes_sizes and positional_count > 0:
+        sizes = NULL if keywords else own(call, c_api.new_tuple(positional_count))
+        if not sizes:
             return False
-        poke(call.slots, peek(slots, number), peek(arguments, count + k))
+        for k in range(positional_count):
+            c_api.set_tuple_item(sizes, k, c_api.retained(positional[k]))
+        as_elementwise_arguments(call.arguments).size = sizes
+        return True
+
+    names = as_tuple(constants.parameter_names)
+    fields = as_words(as_array(constants.parameter_fields).data)
+    if positional_count > names.size:
+        return False
+    for k in range(positional_count):
+        call.arguments[fields[k]] = positional[k]
+    keyword_count = keywords.size if keywords else 0
+    for k in range(keyword_count):
+        # Keywords are nearly always interned. One that is not is left to the Python method.
+        number = positional_count
+        while number < names.size and names.items[number] is not keywords.items[k]:
+            number += 1
+        if number == names.size:
+            return False
+        call.arguments[fields[number]] = arguments[count + k]
     return True
 
 
 @subroutine
-def owned(call: MethodCall, item: int) -> int:
-    """A new reference, or null, which will be released when the call ends."""
-    count = peek(call.owned, 0) + 1
-    poke(call.owned, 0, count)
-    poke(call.owned, count, item)
+def own(call: MethodCall, item: PyObject) -> PyObject:
+    """Have a new reference, or null, released when the call ends, and return it."""
+    call.owned[call.owned_count] = item
+    call.owned_count += 1
     return item
 
 
 @subroutine
-def called(call: MethodCall, function: int, argument: int) -> int:
-    """A function's result, owned."""
-    return owned(call, c.call_with(function, argument))
+def take_key(call: MethodCall) -> bool:
+    """Put the seed and the stream in the call's words, and return False if an error is set."""
+    constants, words = call.constants, call.words
+    call.has_taken_key = True
+    if is_checked(call):
+        key = as_tuple(call.generator)
+        words[SEED] = c_api.low_bits(key.items[0])
+        words[STREAM] = c_api.low_bits(key.items[1])
+        return True
 
-
-@subroutine
-def taken(call: MethodCall, array: int, indices: int) -> int:
-    """`array.take(indices, 0)`, owned."""
-    arguments, known = _reserve_few(), known_of(call)
-    for k, item in enumerate((array, indices, known.zero)):
-        poke(arguments, k, item)
-    return owned(call, c.call(known.take, arguments, 3, 0))
-
-
-@subroutine
-def took_key(call: MethodCall) -> bool:
-    """Puts the seed and the stream in the words."""
-    known = known_of(call)
-    if is_trusted(call):
-        seed = c.low_bits(c.tuple_item(call.generator, 0))
-        stream = c.low_bits(c.tuple_item(call.generator, 1))
-    else:
-        # Another thread may give the generator another lock while this one waits.
-        lock, arguments = peek(call.generator + known.lock_offset, 0), _reserve_few()
-        poke(arguments, 0, owned(call, c.retained(lock)))
-        # No other thread can take a free lock while this one keeps the GIL. Taking it here would
-        # be a third of a single value's time.
-        is_free = c.type_of(lock) == known.lock_type and peek(lock + known.held_offset, 0) == 0
-        if not (is_free or owned(call, c.call_method(known.acquire, arguments, 1, 0))):
-            return False
-        seed, stream = c.two_draws(call.generator + known.bitgen_offset)
-        if not (is_free or owned(call, c.call_method(known.release, arguments, 1, 0))):
-            return False
-    poke(call.words, SEED, seed)
-    poke(call.words, STREAM, stream)
-    return True
-
-
-@subroutine
-def read_integer(call: MethodCall, item: int) -> tuple[bool, int]:
-    """Whether it is an int64, Python's or NumPy's, and its value."""
-    known, overflow = known_of(call), _reserve_few()
-    if c.type_of(item) != known.integer:
-        is_numpys = c.type_of(item) == known.numpy_integer
-        return is_numpys, c.value_bits(item) if is_numpys else 0
-    poke(overflow, 0, 0)
-    value = c.as_long(item, overflow)
-    return peek(overflow, 0) == 0, value
-
-
-@subroutine
-def read_size(call: MethodCall, size: int) -> bool:
-    """Into the call's shape. None has no axes."""
-    known, kind = known_of(call), c.type_of(size)
-    is_nest = kind == known.tuple_type or kind == known.list_type
-    rank = c.size_of(size) if is_nest else int(size != known.none)
-    if rank > MAX_DIMENSIONS:
+    lock = as_objects(address(call.generator) + constants.lock_offset)[0]
+    arguments = _reserve_argument()
+    # Another thread may give the generator another lock while this one waits.
+    arguments[0] = own(call, c_api.retained(lock))
+    # No other thread can take a free lock while this one keeps the GIL, so a free lock is left
+    # alone. Taking it would be a third of a single value's time.
+    is_free = lock.type is constants.lock_type
+    is_free = is_free and as_words(address(lock) + constants.lock_held_offset)[0] == 0
+    if not is_free and not own(call, c_api.call_method(constants.acquire, arguments, 1, NULL)):
         return False
-    poke(call.shape, 0, rank)
-    for axis in range(rank):
-        if kind == known.list_type:
-            item = peek(c.items_of(size), axis)
-        else:
-            item = c.tuple_item(size, axis) if is_nest else size
-        is_integer, length = read_integer(call, item)
-        if not is_integer or length < 0:
-            return False
-        poke(call.shape, 1 + axis, length)
-    return True
-
-
-@subroutine
-def product_of(sizes: int, rank: int) -> int:
-    """-1 if no such array could exist."""
-    product, bound = 1, 1.0
-    for axis in range(rank):
-        product, bound = product * peek(sizes, axis), bound * max(peek(sizes, axis), 1)
-    return product if bound < 2.0**59 else -1
-
-
-@subroutine
-def count_of(array: int) -> int:
-    return product_of(c.shape_of(array), c.rank_of(array))
-
-
-@subroutine
-def is_dense(array: int) -> bool:
-    return c.flags_of(array) & _DENSE == _DENSE
-
-
-@subroutine
-def as_array(call: MethodCall, item: int) -> int:
-    known = known_of(call)
-    return item if c.type_of(item) == known.ndarray else called(call, known.asarray, item)
-
-
-@subroutine
-def as_numbers(call: MethodCall, item: int, dtype: int) -> int:
-    """An array whose values `dtype`, float64 or int64, can take. Otherwise null."""
-    array = as_array(call, item)
-    if not array or c.rank_of(array) > MAX_DIMENSIONS:
-        return 0
-    own = c.dtype_of(array)
-    number = c.type_number(own)
-    if dtype == known_of(call).real_dtype:
-        return array if number <= _DOUBLE or number == _HALF else 0
-    # Types are numbered from bool, then signed and unsigned by turns, then floats.
-    return array if number < _DOUBLE - 1 and (number % 2 or c.itemsize_of(own) < 8) else 0
-
-
-@subroutine
-def broadcasts(call: MethodCall, sizes: int, rank: int, may_grow: bool) -> bool:
-    """Whether these sizes broadcast to the call's shape, which they may first enlarge."""
-    own = peek(call.shape, 0)
-    if rank > own and may_grow:
-        for axis in range(rank, 0, -1):
-            poke(call.shape, axis, peek(call.shape, axis - rank + own) if axis > rank - own else 1)
-        poke(call.shape, 0, rank)
-        own = rank
-    for axis in range(rank if rank <= own else 0):
-        place, length = 1 + own - rank + axis, peek(sizes, axis)
-        if may_grow and peek(call.shape, place) == 1:
-            poke(call.shape, place, length)
-        if length != 1 and length != peek(call.shape, place):
-            return False
-    return rank <= own
-
-
-@subroutine
-def new_result(call: MethodCall, dtype: int) -> int:
-    api = known_of(call).numpy_api
-    return owned(call, c.new_array(api, peek(call.shape, 0), call.shape + WORD, dtype))
-
-
-@subroutine
-def new_words(call: MethodCall, count: int) -> int:
-    """An int64 array of one axis."""
-    known, shape = known_of(call), _reserve_few()
-    poke(shape, 0, count)
-    return owned(call, c.new_array(known.numpy_api, 1, shape, known.whole_dtype))
-
-
-@subroutine
-def dense_values(call: MethodCall, array: int, dtype: int, sizes: int, rank: int) -> int:
-    """The address of an array's values as `dtype`, broadcast to these sizes. Null for an error."""
-    known = known_of(call)
-    is_alike = c.dtype_code(c.dtype_of(array)) == c.dtype_code(dtype)
-    if is_alike and is_dense(array) and count_of(array) == product_of(sizes, rank):
-        return c.data_of(array)
-    copy = owned(call, c.new_array(known.numpy_api, rank, sizes, dtype))
-    return c.data_of(copy) if copy and c.set_item(copy, known.everything, array) == 0 else 0
-
-
-@subroutine
-def own_values(call: MethodCall, array: int, dtype: int) -> int:
-    """As `dense_values`, in the array's own shape."""
-    return dense_values(call, array, dtype, c.shape_of(array), c.rank_of(array))
+    words[SEED] = c_api.next_uint64(_bit_generator(call))
+    words[STREAM] = c_api.next_uint64(_bit_generator(call))
+    if is_free:
+        return True
+    return own(call, c_api.call_method(constants.release, arguments, 1, NULL)) is not NULL

@@ -1,115 +1,123 @@
-"""The kernel of `choice`."""
+"""The body of `choice`."""
 
 import math
 
 import numpy as np
 
-from ...backends.cpu.kernels import objects as c
-from ...backends.cpu.kernels import weights
+from ...backends.cpu.kernels import c_api, weights
 from ...backends.cpu.kernels.compiler import subroutine
-from ...backends.cpu.kernels.intrinsics import bit_length, peek, poke, scratch
+from ...backends.cpu.kernels.intrinsics import bit_length
+from ...backends.cpu.kernels.pointers import NULL, PyObject, address, as_words, caster, stack_room
+from ...backends.cpu.structs import Words
 from ...backends.words import ARGUMENTS, WORD
 from ...distributions.indices import MOST_CATEGORIES
-from ..constants import (
-    OF_CATEGORIES,
-    OF_DRAWS,
-    OF_INTEGERS,
-    OF_ORDER,
-)
-from . import calls
-from .calls import DECLINED, MethodCall, known_of
-from .samplers import sampled
-from .shuffles import wrote_order
+from ..bound_arguments import ChoiceArguments
+from . import arguments
+from .calls import DECLINED, FAILED, MethodCall, is_checked, own, take_key
+from .samplers import write_samples
+from .shuffles import write_order
 
-_MOST_WITHOUT_A_TABLE = 4
-# A little under the Python method's, which sums in another order.
+_MOST_WITHOUT_A_TABLE = 4  # so few draws are quicker without an alias table
+# How far the chances' sum may be from 1. This is a little under what the Python method allows,
+# since that sums them in another order.
 _TOLERANCE, _SINGLE_TOLERANCE = (0.99 * math.sqrt(np.finfo(x).eps) for x in ("f8", "f4"))
-_TWO = int(np.float64(2).view(np.int64))  # as integers, floats from 0 up keep their order
-_reserve_word = scratch(WORD)
+_BITS_OF_TWO = int(np.float64(2).view(np.int64))
+_WIDE_RANGE = 2  # the flag of the integers' sampler
+
+_as_choice_arguments, _as_columns = caster(ChoiceArguments), caster(weights.Columns)
+_reserve_word = stack_room(Words)
 
 
 @subroutine
-def choice(call: MethodCall) -> int:
-    known, slots = known_of(call), call.slots
-    a, size, replace, p = peek(slots, 0), peek(slots, 1), peek(slots, 2), peek(slots, 3)
-    if replace != known.true and (replace != known.false or p != known.none):
+def choice(call: MethodCall) -> PyObject:
+    constants, given = call.constants, _as_choice_arguments(call.arguments)
+    replaces, has_weights = given.replace is constants.true, given.p is not constants.none
+    if not replaces and (given.replace is not constants.false or has_weights):
         return DECLINED
-    if calls.read_integer(call, peek(slots, 4)) != (True, 0) or not calls.read_size(call, size):
+    if not arguments.is_zero(call, given.axis) or not arguments.read_size(call, given.size):
         return DECLINED
-    is_integer, population = calls.read_integer(call, a)
-    items = 0 if is_integer else calls.as_array(call, a)
-    if items and c.rank_of(items) and not (known.is_legacy and c.rank_of(items) > 1):
-        population = peek(c.shape_of(items), 0)
-    elif not is_integer:
+
+    is_integer, population = arguments.read_integer(call, given.a)
+    items = NULL if is_integer else arguments.asarray(call, given.a)
+    if not is_integer:
+        if not items or items.ndim == 0 or (constants.is_legacy and items.ndim > 1):
+            return DECLINED
+        population = items.shape[0]
+
+    count, is_single = arguments.product_of(call.shape, call.rank), call.rank == 0
+    if count <= 0 or not 0 < population < 2**62 or (is_single and given.size is not constants.none):
         return DECLINED
-    count, rank = calls.product_of(call.shape + WORD, peek(call.shape, 0)), peek(call.shape, 0)
-    if not (count > 0 and 0 < population < 2**62) or (size != known.none and not rank):
-        return DECLINED
-    if replace == known.false and count > population:
+    if not replaces and count > population:
         return DECLINED
     bits = max(bit_length(population - 1), 1)
-    masses = 0 if p == known.none else _masses_of(call, p, population, bits, count)
-    chosen = calls.new_result(call, known.whole_dtype) if masses >= 0 and rank else 0
-    if masses < 0 or (rank and not chosen):
+    masses = _masses_of(call, given.p, population, bits, count) if has_weights else NULL
+    if has_weights and not masses:
+        return DECLINED
+    chosen = NULL if is_single else arguments.new_result(call, constants.int64_dtype)
+    if not is_single and not chosen:
         return DECLINED
 
-    target = c.data_of(chosen) if rank else _reserve_word()
-    if not calls.took_key(call):
-        return 0
-    if masses:
-        is_done = _wrote_categories(call, masses, bits, target, count)
-    elif replace == known.true:
-        poke(call.words, ARGUMENTS, 0)
-        poke(call.words, ARGUMENTS + 1, population)
-        flags = 2 * (population >= 2**32 - 1)
-        is_done = sampled(
-            calls.own_sampler(call, OF_INTEGERS), call.words, 0, flags, 0, target, count
-        )
+    indices = _reserve_word() if is_single else as_words(chosen.data)
+    if not take_key(call):
+        return FAILED
+    if has_weights:
+        is_done = _write_categories(call, masses, bits, indices, count)
+    elif replaces:
+        call.words[ARGUMENTS], call.words[ARGUMENTS + 1] = 0, population
+        flags = _WIDE_RANGE if population >= 2**32 - 1 else 0
+        sampler = constants.integers_sampler
+        is_done = write_samples(sampler, call.words, 0, flags, 0, address(indices), count)
     else:
-        is_done = wrote_order(
-            calls.own_sampler(call, OF_ORDER), call.words, population, target, count
-        )
-    if is_done and not rank:
-        chosen = calls.owned(call, c.new_int(peek(target, 0)))
-    if not (is_done and chosen):
-        return 0
-    return c.retained(calls.taken(call, items, chosen) if items else chosen)
+        is_done = write_order(call, population, indices, count)
+    if not is_done:
+        return FAILED
+
+    result = own(call, c_api.new_int(indices[0])) if is_single else chosen
+    if not result:
+        return FAILED
+    return c_api.retained(arguments.take(call, items, result) if items else result)
 
 
 @subroutine
-def _masses_of(call: MethodCall, p: int, population: int, bits: int, count: int) -> int:
-    """Their address, or -1. Any room that their alias table needs follows them."""
-    known = known_of(call)
-    array = calls.as_numbers(call, p, known.real_dtype)
-    if not array or c.rank_of(array) != 1 or peek(c.shape_of(array), 0) != population:
-        return -1
-    chances = (
-        calls.own_values(call, array, known.real_dtype) if population <= MOST_CATEGORIES else 0
-    )
-    size = 3 << bits - 1 if count > _MOST_WITHOUT_A_TABLE else 1 << bits
-    masses = calls.new_words(call, size) if chances else 0
+def _masses_of(call: MethodCall, p: PyObject, population: int, bits: int, count: int) -> Words:
+    """Check the chances `p`, and return their masses, or null to decline the call.
+
+    If there is to be an alias table, the scratch space for building it follows the masses.
+    """
+    array = arguments.numeric_array(call, p, call.constants.float64_dtype)
+    if not array or array.ndim != 1 or array.shape[0] != population or population > MOST_CATEGORIES:
+        return NULL
+    chances = arguments.dense_reals(call, array)
+    columns = 1 << bits
+    scratch_words = columns // 2 if count > _MOST_WITHOUT_A_TABLE else 0
+    masses = arguments.new_words(call, columns + scratch_words) if chances else NULL
     if not masses:
-        return -1
+        return NULL
+
+    # As integers, floats keep their sign, those from 0 up keep their order, and NaN is past them.
+    chance_bits = as_words(chances)
     least, most = 0, 0
     for k in range(population):
-        least, most = min(least, peek(chances, k)), max(most, peek(chances, k))
-    if not (calls.is_trusted(call) or (least == 0 < most < _TWO)):
-        return -1
-    total = weights.write_masses(chances, population, bits, c.data_of(masses))
-    is_single = array == p and c.itemsize_of(c.dtype_of(array)) < WORD
-    is_near = abs(total - 1) < (_SINGLE_TOLERANCE if is_single else _TOLERANCE)
-    return c.data_of(masses) if is_near or calls.is_trusted(call) else -1
+        least, most = min(least, chance_bits[k]), max(most, chance_bits[k])
+    are_usual = least == 0 and 0 < most < _BITS_OF_TWO
+    if not (are_usual or is_checked(call)):
+        return NULL
+    total = weights.write_masses(chances, population, bits, masses)
+    is_narrow = array is p and array.dtype.itemsize < WORD
+    sums_to_one = abs(total - 1) < (_SINGLE_TOLERANCE if is_narrow else _TOLERANCE)
+    return masses if sums_to_one or is_checked(call) else NULL
 
 
 @subroutine
-def _wrote_categories(call: MethodCall, masses: int, bits: int, target: int, count: int) -> bool:
+def _write_categories(call: MethodCall, masses: Words, bits: int, out: Words, count: int) -> bool:
+    """Draw `count` indices with these masses, and return False if an error is set."""
+    constants, words = call.constants, call.words
     if count > _MOST_WITHOUT_A_TABLE:
-        weights.write_aliases(masses, bits, masses + (WORD << bits))
-        poke(call.words, ARGUMENTS, masses)
-        poke(call.words, ARGUMENTS + 1, bits)
-        return sampled(calls.own_sampler(call, OF_CATEGORIES), call.words, 0, 0, 0, target, count)
-    if not sampled(calls.own_sampler(call, OF_DRAWS), call.words, 0, 0, 0, target, count):
+        weights.write_aliases(masses, bits, _as_columns(masses + (1 << bits)))
+        words[ARGUMENTS], words[ARGUMENTS + 1] = address(masses), bits
+        return write_samples(constants.categories_sampler, words, 0, 0, 0, address(out), count)
+    if not write_samples(constants.draws_sampler, words, 0, 0, 0, address(out), count):
         return False
     for k in range(count):
-        poke(target, k, weights.category_of(peek(target, k), masses, bits))
+        out[k] = weights.category_of(out[k], masses, bits)
     return True

@@ -1,119 +1,154 @@
-"""The one kernel of all methods that draw a value for each element."""
+"""The one body of all the methods that draw a value for each element, such as `normal`."""
 
-from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels import c_api
 from ...backends.cpu.kernels.compiler import subroutine
 from ...backends.cpu.kernels.geometry import bits_of
-from ...backends.cpu.kernels.intrinsics import accessors, peek, peek_real, poke, scratch
+from ...backends.cpu.kernels.objects import as_array, as_dtype, as_scalar
+from ...backends.cpu.kernels.pointers import (
+    NULL,
+    PyObject,
+    address,
+    as_reals,
+    as_words,
+    caster,
+    stack_room,
+)
+from ...backends.cpu.structs import Float32, Pointer, Words
 from ...backends.words import ARGUMENTS, WORD
-from ...core.dtypes import float32
 from ...core.shapes import MAX_DIMENSIONS
-from ...core.view import WRITEABLE_FLAG
-from ..constants import DTYPE_SLOT, ENDPOINT_SLOT, OUT_SLOT, SIZE_SLOT
-from ..samplers import ARGUMENT_COUNT, ARGUMENT_DTYPE, DTYPE
-from . import calls, samplers
-from .calls import DECLINED, MethodCall, known_of
+from ..constants import DtypeSamplers
+from ..samplers import NEEDS_PYTHON, SamplerTable
+from . import arguments
+from .calls import DECLINED, FAILED, MethodCall, as_elementwise_arguments, take_key
+from .samplers import flags_of, write_samples
 
-# Python's path streams larger results, and spreads out no parameter.
-_MOST_ELEMENTS, _MOST_SPREAD = 1 << 21, 1 << 18
-_peek_single, _reserve_word = accessors(float32)[0], scratch(WORD)
+# Past these sizes the Python method is quicker: it uses streaming stores, and it broadcasts a
+# parameter without copying it.
+_MOST_ELEMENTS, _MOST_BROADCAST = 1 << 21, 1 << 18
+_NO_MASK = -1
+
+_as_dtype_samplers, _as_float32s = caster(DtypeSamplers), caster(Pointer[Float32])
+_reserve_word = stack_room(Words)
 
 
 @subroutine
-def elementwise(call: MethodCall) -> int:
-    known, slots = known_of(call), call.slots
-    size, out, endpoint = peek(slots, SIZE_SLOT), peek(slots, OUT_SLOT), peek(slots, ENDPOINT_SLOT)
-    spelling, has_out = peek(slots, DTYPE_SLOT), out != known.none
-    if has_out and not (size == known.none and _is_plain_out(call, out)):
+def elementwise(call: MethodCall) -> PyObject:
+    constants, given = call.constants, as_elementwise_arguments(call.arguments)
+    has_size, has_out = given.size is not constants.none, given.out is not constants.none
+    if has_out and (has_size or not _read_out(call, given.out)):
         return DECLINED
-    if has_out and spelling == known.none:
-        spelling = c.dtype_of(out)
-    kind = c.dict_item(c.tuple_item(known.own, 0), spelling)
-    if not kind or (endpoint != known.false and endpoint != known.true):
-        return DECLINED
-    sampler = c.data_of(c.tuple_item(kind, int(endpoint == known.true)))
-    dtype = peek(sampler, DTYPE)
-    if has_out and c.dtype_code(c.dtype_of(out)) != c.dtype_code(dtype):
-        return DECLINED
-    if not (has_out or calls.read_size(call, size)):
-        return DECLINED
-    if peek(sampler, ARGUMENT_DTYPE) == known.whole_dtype and peek(slots, 1) == known.none:
-        poke(slots, 1, peek(slots, 0))
-        poke(slots, 0, known.zero)
+    out = as_array(given.out)
 
-    mask = _read_parameters(call, sampler, size == known.none and not has_out, has_out)
-    count = calls.product_of(call.shape + WORD, peek(call.shape, 0))
-    flags = samplers.flags_of(sampler, call.words, mask, count) if mask >= 0 else -1
-    if flags & 1:
+    spelling = out.dtype if has_out and given.dtype is constants.none else given.dtype
+    table = c_api.dict_item(constants.samplers_by_dtype, spelling)
+    has_endpoint = given.endpoint is constants.true
+    if not table or not (has_endpoint or given.endpoint is constants.false):
         return DECLINED
-    is_single = size == known.none and not has_out and peek(call.shape, 0) == 0
-    result = out if has_out or is_single else calls.new_result(call, dtype)
+    samplers = _as_dtype_samplers(as_array(table).data)
+    sampler = samplers.with_endpoint if has_endpoint else samplers.usual
+    dtype = as_dtype(sampler.dtype)
+    if has_out and out.dtype.code != dtype.code:
+        return DECLINED
+    if not has_out and not arguments.read_size(call, given.size):
+        return DECLINED
+
+    bounds = given.parameters
+    if sampler.parameter_dtype is constants.int64_dtype and bounds[1] is constants.none:
+        bounds[0], bounds[1] = constants.zero, bounds[0]  # `integers(n)` is `integers(0, n)`
+    may_grow = not has_size and not has_out
+    mask = _read_parameters(call, sampler, may_grow, has_out)
+    if mask == _NO_MASK:
+        return DECLINED
+    count = arguments.product_of(call.shape, call.rank)
+    flags = flags_of(sampler, call.words, mask, count)
+    if flags & NEEDS_PYTHON:
+        return DECLINED
+
+    is_single = may_grow and call.rank == 0
+    result = out if has_out or is_single else arguments.new_result(call, dtype)
     if not result:
         return DECLINED
-    target = _reserve_word() if is_single else c.data_of(result)
-    if not calls.took_key(call):
-        return 0
-    if not samplers.sampled(sampler, call.words, mask, flags, 0, target, count):
-        return 0
+    target = address(_reserve_word()) if is_single else result.data
+    if not take_key(call) or not write_samples(sampler, call.words, mask, flags, 0, target, count):
+        return FAILED
+
     if not is_single:
-        return c.retained(result)
-    if c.tuple_item(kind, 2) == known.true:
-        return c.new_scalar(known.numpy_api, target, dtype)
-    if dtype == known.whole_dtype:
-        return c.new_int(peek(target, 0))
-    return c.new_float(
-        peek_real(target, 0) if dtype == known.real_dtype else _peek_single(target, 0)
-    )
+        return c_api.retained(result)
+    if samplers.gives_numpy_scalar:
+        return c_api.new_scalar(constants.numpy_api, target, dtype)
+    if dtype is constants.int64_dtype:
+        return c_api.new_int(as_words(target)[0])
+    if dtype is constants.float64_dtype:
+        return c_api.new_float(as_reals(target)[0])
+    return c_api.new_float(_as_float32s(target)[0])
 
 
 @subroutine
-def _is_plain_out(call: MethodCall, out: int) -> bool:
-    """If so, the call has its shape."""
-    if c.type_of(out) != known_of(call).ndarray or c.rank_of(out) > MAX_DIMENSIONS:
+def _read_out(call: MethodCall, item: PyObject) -> bool:
+    """Give the call the shape of `out`, and return whether that is a dense, writable array."""
+    if item.type is not call.constants.ndarray_type:
         return False
-    poke(call.shape, 0, 0)
-    is_plain = calls.is_dense(out) and c.flags_of(out) & WRITEABLE_FLAG != 0
-    return is_plain and calls.broadcasts(call, c.shape_of(out), c.rank_of(out), True)
+    out = as_array(item)
+    if out.ndim > MAX_DIMENSIONS or not arguments.is_dense(out) or not arguments.is_writable(out):
+        return False
+    call.rank = 0
+    return arguments.broadcast(call, out.shape, out.ndim, True)
 
 
 @subroutine
-def _read_parameters(call: MethodCall, sampler: int, may_grow: bool, has_out: bool) -> int:
-    """Into the words, and into the shape. Gives their mask, or -1."""
-    known, dtype = known_of(call), peek(sampler, ARGUMENT_DTYPE)
-    is_real, mask = dtype == known.real_dtype, 0
-    for k in range(peek(sampler, ARGUMENT_COUNT)):
-        given = peek(call.slots, k)
-        if is_real and (c.type_of(given) == known.real or c.type_of(given) == known.numpy_real):
-            poke(call.words, ARGUMENTS + k, c.value_bits(given))
+def _read_parameters(call: MethodCall, sampler: SamplerTable, may_grow: bool, has_out: bool) -> int:
+    """Put the distribution's parameters in the call's words, and return their mask, or `_NO_MASK`.
+
+    With `may_grow`, the call's shape becomes that of the parameters, broadcast together.
+    """
+    constants, words = call.constants, call.words + ARGUMENTS
+    parameters = as_elementwise_arguments(call.arguments).parameters
+    dtype = as_dtype(sampler.parameter_dtype)
+    are_real = dtype is constants.float64_dtype
+
+    # Read the numbers, and turn everything else into arrays.
+    mask = 0
+    for k in range(sampler.parameter_count):
+        item = parameters[k]
+        if are_real and (item.type is constants.float_type or item.type is constants.float64_type):
+            words[k] = as_scalar(item).bits
             continue
-        is_integer, value = calls.read_integer(call, given)
-        if is_integer and (not is_real or -(2**53) < value < 2**53):
-            poke(call.words, ARGUMENTS + k, bits_of(float(value), 8) if is_real else value)
+        is_integer, value = arguments.read_integer(call, item)
+        if is_integer and (not are_real or -(2**53) < value < 2**53):
+            words[k] = bits_of(float(value), WORD) if are_real else value
             continue
-        array = 0 if is_integer else calls.as_numbers(call, given, dtype)
-        if not (array and calls.broadcasts(call, c.shape_of(array), c.rank_of(array), may_grow)):
-            return -1
-        poke(call.slots, k, array)
+        array = NULL if is_integer else arguments.numeric_array(call, item, dtype)
+        if not array or not arguments.broadcast(call, array.shape, array.ndim, may_grow):
+            return _NO_MASK
+        parameters[k] = array
         mask |= 1 << k
 
-    sizes, rank = call.shape + WORD, peek(call.shape, 0)
-    count = calls.product_of(sizes, rank)
-    if not int(mask != 0) <= count <= _MOST_ELEMENTS:
-        return -1
-    for k in range(peek(sampler, ARGUMENT_COUNT) if mask else 0):
-        if not mask >> k & 1:
+    count = arguments.product_of(call.shape, call.rank)
+    if not 0 <= count <= _MOST_ELEMENTS:
+        return _NO_MASK
+    if mask == 0:
+        return mask
+    # An array would be rounded twice on its way to float32.
+    if count == 0 or (are_real and as_dtype(sampler.dtype).itemsize < WORD):
+        return _NO_MASK
+
+    # The shape is now final. Broadcast each array to it, unless it holds a single value.
+    for k in range(sampler.parameter_count):
+        if (mask >> k) & 1 == 0:
             continue
-        array = peek(call.slots, k)
-        own = calls.count_of(array)
-        if 1 < own < count and count > _MOST_SPREAD:
-            return -1
-        # It might share memory with `out`, or round twice on its way to float32.
-        if (has_out and own > 1) or (is_real and c.itemsize_of(peek(sampler, DTYPE)) < WORD):
-            return -1
-        if own == 1:
-            values, mask = calls.own_values(call, array, dtype), mask ^ 1 << k
+        array = as_array(parameters[k])
+        size = arguments.count_of(array)
+        if size == 1:
+            values = arguments.dense_values(call, array, dtype, array.shape, array.ndim)
+        elif has_out or (size < count and count > _MOST_BROADCAST):  # `out` might be its memory
+            return _NO_MASK
         else:
-            values = calls.dense_values(call, array, dtype, sizes, rank)
+            values = arguments.dense_values(call, array, dtype, call.shape, call.rank)
         if not values:
-            return -1
-        poke(call.words, ARGUMENTS + k, peek(values, 0) if own == 1 else values)
+            return _NO_MASK
+        if size == 1:
+            words[k] = values[0]
+            mask ^= 1 << k
+        else:
+            words[k] = address(values)
     return mask

@@ -1,149 +1,78 @@
-"""The kernels that a sampler's table points to, and how a compiled method runs them."""
+"""Runs a sampler's kernels from a compiled method. `random/samplers.py` defines the terms."""
 
-import functools
-import operator
-from collections.abc import Callable
-from typing import Any
-
-from ...backends.cpu.kernels import objects as c
+from ...backends.cpu.kernels import c_api
 from ...backends.cpu.kernels.calls import call_kernel
-from ...backends.cpu.kernels.compiler import all_traced, subroutine
-from ...backends.cpu.kernels.intrinsics import on_stack, peek, poke
-from ...backends.cpu.kernels.short_calls import ran_short, read_short_walks
-from ...backends.cpu.kernels.slots import Row
-from ...backends.machine import Machine, Variable, traced
-from ...backends.words import ARGUMENTS, FIRST_POSITION, SEED, STREAM, TARGET, WORD
-from ...core.dtypes import int64
-from ...formulas.graph import Graph
-from ...formulas.philox import Key
-from ...formulas.replay import Inputs, read_scalars, replay
-from ...formulas.values import Value, minimum, where
-from ..samplers import DTYPE, FEW, FORMS, JUDGE, LEARN, MOST_IN_A_LOOP, ONE, VARIANTS
-from .calls import FLAGS
+from ...backends.cpu.kernels.compiler import subroutine
+from ...backends.cpu.kernels.objects import as_dtype
+from ...backends.cpu.kernels.short_calls import as_short_walks, run_short
+from ...backends.cpu.structs import Words
+from ...backends.words import ARGUMENTS, FIRST_POSITION, TARGET, WORD
+from ..samplers import (
+    FEW,
+    FIRST_FORM,
+    FLAGS,
+    FORMS,
+    MOST_IN_A_LOOP,
+    MOST_PARAMETERS,
+    ONE,
+    PREDICATE,
+    SamplerTable,
+)
 
-
-def judge_all(graph: Graph, most_lanes: int) -> Callable[..., None]:
-    return _kernel(_judge_all, graph, most_lanes)
-
-
-def by_position(graph: Graph, lanes: int, takes_arrays: bool) -> Callable[..., None]:
-    return _kernel(_by_position, graph, lanes, takes_arrays)
-
-
-def _kernel(emit: Callable[..., None], *options: Any) -> Callable[..., None]:
-    body = traced()(lambda machine, *call: emit(machine, *options, *call))
-
-    @all_traced
-    def sampler(words: int, mask: int, count: int) -> None:
-        body(words, mask, count)
-
-    return sampler
-
-
-def _argument(machine: Machine, words: Value, mask: Value, number: int) -> Row:
-    """A scalar repeats."""
-    word, is_array = words + (ARGUMENTS + number) * WORD, mask >> number & 1
-    return Row(where(is_array != 0, machine.load(word, int64), word), is_array * WORD)
-
-
-def _judge_all(
-    machine: Machine, graph: Graph, most_lanes: int, words: Value, mask: Value, count: Value
-) -> None:
-    zero = machine.constant(0, int64)
-    done, flags = Variable(zero), Variable(zero)
-    numbers = [node.detail for node in graph.nodes if node.operation == "scalar"]
-
-    def widened(row: Row, lanes: int) -> Row:
-        repeated = on_stack(machine, lanes * WORD)
-        machine.store(repeated, machine.splat(machine.load(row.start, int64), lanes))
-        return Row(where(zero != row.stride, row.start, repeated), row.stride)
-
-    def judge(lanes: int) -> None:
-        rows = {k: widened(_argument(machine, words, mask, k), lanes) for k in numbers}
-        seen = Variable(machine.splat(zero, lanes))
-        with machine.while_(lambda: done.get() + lanes <= count):
-            given = read_scalars(
-                graph, lambda k: machine.load(rows[k].at(done.get()), int64, lanes)
-            )
-            inputs = Inputs(zero, Key(zero, zero), given, lanes=lanes)
-            for bit, flag in enumerate(replay(graph, machine, inputs)):
-                seen.set(where(flag, seen.get() | 1 << bit, seen.get()))
-            done.set(done.get() + lanes)
-        flags.set(functools.reduce(operator.or_, machine.unpack(seen.get()), flags.get()))
-
-    for lanes in (most_lanes, 1):
-        with machine.builder.if_then((done.get() + lanes <= count).ir):
-            judge(lanes)
-    machine.store(words + FLAGS * WORD, flags.get())
-
-
-def _by_position(
-    machine: Machine,
-    graph: Graph,
-    lanes: int,
-    takes_arrays: bool,
-    words: Value,
-    mask: Value,
-    count: Value,
-) -> None:
-    """Spare lanes repeat the last element."""
-    seed, stream, first, target = (
-        machine.load(words + k * WORD, int64) for k in (SEED, STREAM, FIRST_POSITION, TARGET)
-    )
-    with machine.range_(count, lanes) as start:
-        indices = minimum(start + machine.ramp(lanes), count - 1)
-        read = indices if takes_arrays else start
-        given = read_scalars(
-            graph, lambda k: machine.gather(_argument(machine, words, mask, k).at(read), int64)
-        )
-        [made] = replay(graph, machine, Inputs(first + indices, Key(seed, stream), given))
-        elements = machine.unpack(machine.splat(made, lanes))
-        for index, element in zip(machine.unpack(indices), elements, strict=True):
-            machine.store(target + index * graph.target.size, element)
+_ERROR_FLAGS = -1  # which includes `NEEDS_PYTHON`
+_LEAST_SLICE = 1024
 
 
 @subroutine
-def _learnt(sampler: int, word: int) -> int:
-    """Null for an error."""
-    if not peek(sampler, word):
-        c.release(c.call_with_integer(peek(sampler, LEARN), word))
-    return 0 if c.error() else peek(sampler, word)
+def _load_kernel(sampler: SamplerTable, number: int) -> int:
+    """Have Python load one of a sampler's kernels, and return it, or 0 if an error is set."""
+    c_api.release(c_api.call_with_integer(sampler.load_kernel, number))
+    return 0 if c_api.error() else sampler.kernels[number]
 
 
 @subroutine
-def flags_of(sampler: int, words: int, mask: int, count: int) -> int:
-    """-1 for an error."""
-    judge = peek(sampler, JUDGE) or _learnt(sampler, JUDGE)
-    if not judge:
-        return -1
-    call_kernel(judge, words, mask, count if mask else 1)
-    return peek(words, FLAGS)
+def flags_of(sampler: SamplerTable, words: Words, mask: int, count: int) -> int:
+    """Run a sampler's predicate on the parameters. The flags are negative if an error is set."""
+    predicate = sampler.kernels[PREDICATE] or _load_kernel(sampler, PREDICATE)
+    if not predicate:
+        return _ERROR_FLAGS
+    call_kernel(predicate, words, mask, count if mask else 1)
+    return words[FLAGS]
 
 
 @subroutine
-def sampled(
-    sampler: int, words: int, mask: int, flags: int, first: int, target: int, count: int
+def write_samples(
+    sampler: SamplerTable, words: Words, mask: int, flags: int, first: int, target: int, count: int
 ) -> bool:
-    """Writes `count` elements from position `first`. The words of arrays may be moved on."""
+    """Draw `count` elements from position `first` on, and return False if an error is set.
+
+    The words of array parameters may be left pointing further on.
+    """
     if flags < 0:
         return False
-    form = mask if count > MOST_IN_A_LOOP else FEW if count > 1 else ONE
-    word = VARIANTS + (flags >> 1) * FORMS + form
-    variant = peek(sampler, word) or _learnt(sampler, word)
-    if not variant:
-        return False
-    poke(words, FIRST_POSITION, first)
-    poke(words, TARGET, target)
+    form = mask
     if count <= MOST_IN_A_LOOP:
-        return call_kernel(variant, words, mask, count) == 0
-    most = max(read_short_walks(variant, 0).limit & -1024, 1024)
-    for done in range(0, count, most):
-        poke(words, FIRST_POSITION, first + done)
-        poke(words, TARGET, target + done * c.itemsize_of(peek(sampler, DTYPE)))
-        if not ran_short(variant, words, min(count - done, most)):
+        form = FEW if count > 1 else ONE
+    cases = flags >> 1
+    number = FIRST_FORM + cases * FORMS + form
+    kernel = sampler.kernels[number] or _load_kernel(sampler, number)
+    if not kernel:
+        return False
+    words[FIRST_POSITION], words[TARGET] = first, target
+    if count <= MOST_IN_A_LOOP:
+        return call_kernel(kernel, words, mask, count) == 0
+
+    # A plan runs in slices that each count as short, and Ctrl-C is noticed between them.
+    walks = as_short_walks(kernel)
+    slice_length = max(walks.limit & -_LEAST_SLICE, _LEAST_SLICE)
+    for done in range(0, count, slice_length):
+        words[FIRST_POSITION] = first + done
+        words[TARGET] = target + done * as_dtype(sampler.dtype).itemsize
+        if not run_short(walks, words, min(count - done, slice_length)):
             return False
-        if count > 1024 and c.check_signals():
+        if count > _LEAST_SLICE and c_api.check_signals():
             return False
-        for k in range(FLAGS - ARGUMENTS):
-            poke(words, ARGUMENTS + k, peek(words, ARGUMENTS + k) + (mask >> k & 1) * most * WORD)
+        for k in range(MOST_PARAMETERS):
+            if (mask >> k) & 1:
+                words[ARGUMENTS + k] += slice_length * WORD
     return True

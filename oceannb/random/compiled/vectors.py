@@ -1,246 +1,286 @@
-"""The kernels of `dirichlet`, `multinomial` and `multivariate_hypergeometric`."""
+"""The bodies of `dirichlet`, `multinomial` and `multivariate_hypergeometric`.
 
-from ...backends.cpu.kernels import objects as c
+Each draws rows of `width` numbers, which are the result's last axis.
+"""
+
+from ...backends.cpu.kernels import c_api
 from ...backends.cpu.kernels.compiler import subroutine
 from ...backends.cpu.kernels.geometry import bits_of
-from ...backends.cpu.kernels.intrinsics import bit_length, peek, peek_real, poke, poke_real, scratch
-from ...backends.cpu.kernels.weights import fsum
+from ...backends.cpu.kernels.intrinsics import bit_length
+from ...backends.cpu.kernels.objects import ArrayObject, as_dtype
+from ...backends.cpu.kernels.pointers import (
+    NULL,
+    PyObject,
+    address,
+    as_reals,
+    as_words,
+    caster,
+    stack_room,
+)
+from ...backends.cpu.kernels.sums import fsum
+from ...backends.cpu.structs import Reals, Words
 from ...backends.words import ARGUMENTS, STREAM, WORD
-from ..constants import FIRST_METHOD, OF_BINOMIALS, OF_LOGARITHMS, OF_PARTS, OF_URNS, SECOND_METHOD
+from ..bound_arguments import DirichletArguments, HypergeometricArguments, MultinomialArguments
+from ..samplers import NEEDS_PYTHON
 from ..streams import fold_words
-from . import calls
-from .calls import DECLINED, MethodCall, known_of
-from .samplers import flags_of, sampled
+from . import arguments
+from .calls import DECLINED, FAILED, MethodCall, is_checked, take_key
+from .samplers import flags_of, write_samples
 
 _AT_ONCE = 1 << 14  # elements, which keeps the temporaries in a cache
-_reserve_word = scratch(WORD)
+_ONE_ARRAY, _TWO_ARRAYS, _THREE_ARRAYS = 0b1, 0b11, 0b111  # masks
+_BOOL = 0  # NumPy's number for the type
+
+_as_dirichlet_arguments = caster(DirichletArguments)
+_as_multinomial_arguments = caster(MultinomialArguments)
+_as_hypergeometric_arguments = caster(HypergeometricArguments)
+_reserve_word = stack_room(Words)
 
 
 @subroutine
-def _new_rows(call: MethodCall, width: int, dtype: int) -> int:
-    """The result, which has one more axis than the call's shape had."""
-    rank = peek(call.shape, 0) + 1
-    poke(call.shape, 0, rank)
-    poke(call.shape, rank, width)
-    return calls.new_result(call, dtype) if calls.product_of(call.shape + WORD, rank) >= 0 else 0
+def _new_rows(call: MethodCall, width: int, dtype: PyObject) -> ArrayObject:
+    """Add a last axis to the call's shape, and make the result."""
+    call.shape[call.rank] = width
+    call.rank += 1
+    if arguments.product_of(call.shape, call.rank) < 0:
+        return NULL
+    return arguments.new_result(call, dtype)
 
 
 @subroutine
-def dirichlet(call: MethodCall) -> int:
-    """Gammas over their sum. They are made as logarithms, which a tiny `alpha` cannot underflow."""
-    known, words = known_of(call), call.words
-    array = calls.as_numbers(call, peek(call.slots, 0), known.real_dtype)
-    if not (array and c.rank_of(array) == 1 and calls.read_size(call, peek(call.slots, 1))):
+def dirichlet(call: MethodCall) -> PyObject:
+    """Divide gammas by their sum. They are drawn as logarithms, which cannot underflow."""
+    constants, words, given = call.constants, call.words, _as_dirichlet_arguments(call.arguments)
+    array = arguments.numeric_array(call, given.alpha, constants.float64_dtype)
+    if not array or array.ndim != 1 or not arguments.read_size(call, given.size):
         return DECLINED
-    alpha, width, unit = calls.own_values(call, array, known.real_dtype), calls.count_of(array), 0.0
-    poke(words, ARGUMENTS, alpha)
-    flags = flags_of(calls.own_sampler(call, OF_LOGARITHMS), words, 1, width) if alpha else -1
-    for k in range(0 if flags & 1 else width):
-        unit = min(max(unit, peek_real(alpha, k)), 1.0)
-        if known.is_legacy and peek_real(alpha, k) == 0:
+    alpha, width = arguments.dense_reals(call, array), array.shape[0]
+    if not alpha:
+        return DECLINED
+    words[ARGUMENTS] = address(alpha)
+    flags = flags_of(constants.log_gamma_sampler, words, _ONE_ARRAY, width)
+    if flags & NEEDS_PYTHON:
+        return DECLINED
+    scale = 0.0  # of the logarithms: the greatest alpha, up to 1
+    for k in range(width):
+        scale = min(max(scale, alpha[k]), 1.0)
+        if constants.is_legacy and alpha[k] == 0:
             return DECLINED
-    result = _new_rows(call, width, known.real_dtype) if unit else 0
+    result = _new_rows(call, width, constants.float64_dtype) if scale else NULL
     if not result:
         return DECLINED
-    count = calls.count_of(result)
-    step = max(min(count, _AT_ONCE) // width, 1) * width
-    room = calls.new_words(call, 3 * step)
+    count = arguments.count_of(result)
+    batch = max(min(count, _AT_ONCE) // width, 1) * width  # whole rows
+    room = as_reals(arguments.new_words(call, 3 * batch))
     if not room:
         return DECLINED
-    if not calls.took_key(call):
-        return 0
+    if not take_key(call):
+        return FAILED
 
-    shapes = c.data_of(room)
-    logarithms, peaks = shapes + step * WORD, shapes + 2 * step * WORD
-    for k in range(step):
-        poke(shapes, k, peek(alpha, k) if k < width else peek(shapes, k - width))
-    for first in range(0, count, step):
-        size, parts = min(step, count - first), c.data_of(result) + first * WORD
-        poke(words, ARGUMENTS, shapes)
-        poke(words, ARGUMENTS + 1, bits_of(unit, WORD))
-        if not sampled(
-            calls.own_sampler(call, OF_LOGARITHMS), words, 1, flags, first, logarithms, size
-        ):
-            return 0
+    # `divisors` holds each row's greatest logarithm, and later its sum, once for each element.
+    shapes, logarithms, divisors = room, room + batch, room + 2 * batch
+    for k in range(batch):
+        shapes[k] = alpha[k] if k < width else shapes[k - width]
+    for first in range(0, count, batch):
+        size, parts = min(batch, count - first), as_reals(result.data) + first
+        words[ARGUMENTS], words[ARGUMENTS + 1] = address(shapes), bits_of(scale, WORD)
+        sampler = constants.log_gamma_sampler
+        if not write_samples(sampler, words, _ONE_ARRAY, flags, first, address(logarithms), size):
+            return FAILED
         for row in range(0, size, width):
-            peak = peek_real(logarithms, row)
+            greatest = logarithms[row]
             for k in range(row + 1, row + width):
-                peak = max(peak, peek_real(logarithms, k))
+                greatest = max(greatest, logarithms[k])
             for k in range(row, row + width):
-                poke_real(peaks, k, peak)
-        poke(words, ARGUMENTS, logarithms)
-        poke(words, ARGUMENTS + 1, peaks)
-        poke(words, ARGUMENTS + 2, bits_of(unit, WORD))
-        if not sampled(calls.own_sampler(call, OF_PARTS), words, 3, 0, 0, parts, size):
-            return 0
+                divisors[k] = greatest
+
+        words[ARGUMENTS], words[ARGUMENTS + 1] = address(logarithms), address(divisors)
+        words[ARGUMENTS + 2] = bits_of(scale, WORD)
+        sampler = constants.dirichlet_weights_sampler
+        if not write_samples(sampler, words, _TWO_ARRAYS, 0, 0, address(parts), size):
+            return FAILED
         for row in range(0, size, width):
             total = 0.0
             for k in range(row, row + width):
-                total += peek_real(parts, k)
+                total += parts[k]
             for k in range(row, row + width):
-                poke_real(peaks, k, total)
+                divisors[k] = total
         for k in range(size):
-            poke_real(parts, k, peek_real(parts, k) / peek_real(peaks, k))
-    return c.retained(result)
+            parts[k] /= divisors[k]
+    return c_api.retained(result)
 
 
 @subroutine
-def multinomial(call: MethodCall) -> int:
-    known, size = known_of(call), peek(call.slots, 2)
-    is_integer, number = calls.read_integer(call, peek(call.slots, 0))
-    n = 0 if is_integer else calls.as_numbers(call, peek(call.slots, 0), known.whole_dtype)
-    pvals = calls.as_numbers(call, peek(call.slots, 1), known.real_dtype) if n or is_integer else 0
-    if not (pvals and c.rank_of(pvals) and calls.read_size(call, size)):
+def multinomial(call: MethodCall) -> PyObject:
+    constants, given = call.constants, _as_multinomial_arguments(call.arguments)
+    is_integer, number = arguments.read_integer(call, given.n)
+    n = NULL if is_integer else arguments.numeric_array(call, given.n, constants.int64_dtype)
+    if not is_integer and not n:
         return DECLINED
-    rank, may_grow = c.rank_of(pvals) - 1, size == known.none
-    if known.is_legacy and (n != 0 or rank > 0):
+    pvals = arguments.numeric_array(call, given.pvals, constants.float64_dtype)
+    if not pvals or pvals.ndim == 0 or not arguments.read_size(call, given.size):
         return DECLINED
-    if n and not calls.broadcasts(call, c.shape_of(n), c.rank_of(n), may_grow):
+    rank, may_grow = pvals.ndim - 1, given.size is constants.none
+    if constants.is_legacy and (not is_integer or rank > 0):
         return DECLINED
-    if not calls.broadcasts(call, c.shape_of(pvals), rank, may_grow):
+    if n and not arguments.broadcast(call, n.shape, n.ndim, may_grow):
         return DECLINED
-    rows = calls.product_of(call.shape + WORD, peek(call.shape, 0))
-    trial_rows, chance_rows = (
-        calls.count_of(n) if n else 1,
-        calls.product_of(c.shape_of(pvals), rank),
-    )
-    width = peek(c.shape_of(pvals), rank)
-    if not (width and rows >= 0 and trial_rows in (1, rows) and chance_rows in (1, rows)):
+    if not arguments.broadcast(call, pvals.shape, rank, may_grow):
         return DECLINED
 
-    trials = calls.own_values(call, n, known.whole_dtype) if n else _reserve_word()
-    chances = calls.own_values(call, pvals, known.real_dtype) if trials else 0
-    lasts = calls.new_words(call, chance_rows) if chances else 0
-    if not lasts:
+    # The trials and the chances must each have a single row, or one for every row of the result.
+    rows, width = arguments.product_of(call.shape, call.rank), pvals.shape[rank]
+    trial_rows = arguments.count_of(n) if n else 1
+    chance_rows = arguments.product_of(pvals.shape, rank)
+    if width == 0 or rows < 0 or trial_rows not in (1, rows) or chance_rows not in (1, rows):
         return DECLINED
-    if not n:
-        poke(trials, 0, number)
+    if n:
+        trials = arguments.dense_values(call, n, as_dtype(constants.int64_dtype), n.shape, n.ndim)
+    else:
+        trials = _reserve_word()
+        trials[0] = number
+    chances = arguments.dense_reals(call, pvals) if trials else NULL
+    remainders = as_reals(arguments.new_words(call, chance_rows)) if chances else NULL
+    if not remainders:
+        return DECLINED
+
     is_valid = True
     for k in range(trial_rows):
-        is_valid &= 0 <= peek(trials, k) <= 2**53
+        is_valid &= 0 <= trials[k] <= 2**53
     for k in range(chance_rows * width):
-        is_valid &= (peek_real(chances, k) >= 0) & (peek_real(chances, k) <= 1)
-    for row in range(chance_rows if is_valid else 0):
-        others = fsum(chances + row * width * WORD, width - 1)
-        poke_real(c.data_of(lasts), row, max(1 - others, 0.0))
-        is_valid &= others <= 1 + 1e-12
+        is_valid &= (chances[k] >= 0) & (chances[k] <= 1)
     if not is_valid:
         return DECLINED
-    return _shared_out(call, trials, trial_rows, chances, chance_rows, width, c.data_of(lasts))
+    for row in range(chance_rows):  # as in NumPy, the last category takes what the others leave
+        others = fsum(chances + row * width, width - 1)
+        if others > 1 + 1e-12:
+            return DECLINED
+        remainders[row] = max(1 - others, 0.0)
+    return _split_trials(call, trials, trial_rows, chances, chance_rows, width, remainders)
 
 
 @subroutine
-def multivariate_hypergeometric(call: MethodCall) -> int:
-    known, method = known_of(call), peek(call.slots, 3)
-    array = calls.as_numbers(call, peek(call.slots, 0), known.whole_dtype)
-    is_integer, drawn = calls.read_integer(call, peek(call.slots, 1))
-    if method != c.tuple_item(known.own, FIRST_METHOD) and method != c.tuple_item(
-        known.own, SECOND_METHOD
-    ):
+def multivariate_hypergeometric(call: MethodCall) -> PyObject:
+    constants, given = call.constants, _as_hypergeometric_arguments(call.arguments)
+    array = arguments.numeric_array(call, given.colors, constants.int64_dtype)
+    is_integer, drawn = arguments.read_integer(call, given.nsample)
+    if given.method is not constants.marginals and given.method is not constants.count_method:
         return DECLINED
-    if not (array and c.rank_of(array) == 1 and calls.read_size(call, peek(call.slots, 2))):
+    if not array or array.ndim != 1 or not arguments.read_size(call, given.size):
         return DECLINED
-    if c.type_number(c.dtype_of(array)) == 0:  # NumPy refuses booleans
+    if array.dtype.number == _BOOL:  # NumPy refuses these
         return DECLINED
-    colors, width = calls.own_values(call, array, known.real_dtype), calls.count_of(array)
+    colors, width = arguments.dense_reals(call, array), array.shape[0]
+    if not colors or width == 0 or not is_integer:
+        return DECLINED
     least, total = 0.0, 0.0
-    for k in range(width if colors else 0):
-        least, total = min(least, peek_real(colors, k)), total + peek_real(colors, k)
-    is_valid = least == 0 and 0 <= drawn <= total and (total < 1e9 or calls.is_trusted(call))
-    if not (colors and width and is_integer and is_valid):
+    for k in range(width):
+        least = min(least, colors[k])
+        total += colors[k]
+    if least < 0 or not 0 <= drawn <= total or (total >= 1e9 and not is_checked(call)):
         return DECLINED
     trials = _reserve_word()
-    poke(trials, 0, drawn)
-    return _shared_out(call, trials, 1, colors, 1, width, 0)
+    trials[0] = drawn
+    return _split_trials(call, trials, 1, colors, 1, width, NULL)
 
 
 @subroutine
-def _shared_out(
+def _split_trials(
     call: MethodCall,
-    trials: int,
+    trials: Words,
     trial_rows: int,
-    weights: int,
+    weights: Reals,
     weight_rows: int,
     width: int,
-    lasts: int,
-) -> int:
-    """Halve the categories again and again, and share each count between the halves.
+    remainders: Reals,
+) -> PyObject:
+    """Share each row's trials among its categories, and return the counts.
 
-    With `lasts`, which replace the last weights, the weights are chances. Otherwise they are items
-    in an urn. A row's sums are a heap: node k has the halves 2k and 2k + 1.
+    The categories are the leaves of a binary tree. Level by level, one draw splits each node's
+    count between its two children. With `remainders`, which replace each row's last weight, the
+    weights are chances and the draws are binomial. Without them, the weights are the items in an
+    urn, and the draws are hypergeometric.
     """
-    words, depth = call.words, bit_length(width - 1)
-    result, leaves = _new_rows(call, width, known_of(call).whole_dtype), 1 << depth
-    rows = calls.count_of(result) // width if result else 0
-    step = max(min(rows, 2 * _AT_ONCE >> depth), 1)
-    span = step << depth
-    room = calls.new_words(call, 6 * span) if result else 0
+    constants, words = call.constants, call.words
+    is_binomial = remainders is not NULL
+    depth = bit_length(width - 1)
+    leaves = 1 << depth
+    result = _new_rows(call, width, constants.int64_dtype)
+    if not result:
+        return DECLINED
+    rows = arguments.count_of(result) // width
+    batch = max(min(rows, (2 * _AT_ONCE) >> depth), 1)  # of rows
+    span = batch * leaves
+    room = as_reals(arguments.new_words(call, 6 * span))
     if not room:
         return DECLINED
-    if not calls.took_key(call):
-        return 0
-    stream, sampler = (
-        peek(words, STREAM),
-        calls.own_sampler(call, OF_BINOMIALS if lasts else OF_URNS),
-    )
-    counts, pitch = c.data_of(room), 2 * leaves * WORD * (weight_rows > 1)
-    firsts, seconds, shares = (
-        counts + span * WORD,
-        counts + 2 * span * WORD,
-        counts + 3 * span * WORD,
-    )
-    heaps = counts + 4 * span * WORD
+    if not take_key(call):
+        return FAILED
 
-    for start in range(0, rows, step):
-        size = min(step, rows - start)
-        for row in range(size if pitch else int(start == 0)):
-            own = weights + (start + row) * width * WORD
-            _write_heap(
-                heaps + row * pitch, leaves, own, width, lasts and lasts + (start + row) * WORD
-            )
+    # These have an item for each node of the current level, row after row.
+    counts, lefts, rights = room, room + span, room + 2 * span
+    shares = as_words(room + 3 * span)
+    # A binomial draws the rarer child's count. Which that is takes the place of `lefts`, and its
+    # chance that of `rights`.
+    right_is_rarer, rarer_chances = as_words(lefts), rights
+    heaps = room + 4 * span
+    heap_pitch = 2 * leaves if weight_rows > 1 else 0  # a single row of weights serves all
+    sampler = constants.binomial_sampler if is_binomial else constants.hypergeometric_sampler
+    stream, out = words[STREAM], as_words(result.data)
+
+    for start in range(0, rows, batch):
+        size = min(batch, rows - start)
+        if heap_pitch or start == 0:
+            for row in range(size if heap_pitch else 1):
+                remainder = remainders + (start + row) if is_binomial else NULL
+                row_weights = weights + (start + row) * width
+                _write_heap(heaps + row * heap_pitch, leaves, row_weights, width, remainder)
         for row in range(size):
-            poke_real(counts, row, peek(trials, start + row if trial_rows > 1 else 0))
+            counts[row] = trials[start + row if trial_rows > 1 else 0]
+
         for level in range(depth):
-            nodes = size << level
+            first_node, nodes = 1 << level, size << level
             for k in range(nodes):
-                halves = (
-                    heaps + (k >> level) * pitch + 2 * (1 << level | k & (1 << level) - 1) * WORD
-                )
-                poke(firsts, k, peek(halves, 0))
-                poke(seconds, k, peek(halves, 1))
-            if lasts:
+                row = k >> level
+                node = first_node | (k & (first_node - 1))
+                heap = heaps + row * heap_pitch
+                lefts[k], rights[k] = heap[2 * node], heap[2 * node + 1]
+            if is_binomial:
                 for k in range(nodes):
-                    first, second = peek_real(firsts, k), peek_real(seconds, k)
-                    total = first + second
-                    poke_real(seconds, k, min(first, second) / total if total else 0.0)
-                    poke(firsts, k, first > second)  # whether the rarer half is the second
-            poke(words, STREAM, fold_words(stream, level))
-            poke(words, ARGUMENTS, counts if lasts else firsts)
-            poke(words, ARGUMENTS + 1, seconds)
-            poke(words, ARGUMENTS + 2, counts)
-            mask = 3 if lasts else 7
+                    left, right = lefts[k], rights[k]
+                    rarer_chances[k] = min(left, right) / (left + right) if left + right else 0.0
+                    right_is_rarer[k] = left > right
+                words[ARGUMENTS], words[ARGUMENTS + 1] = address(counts), address(rarer_chances)
+                mask = _TWO_ARRAYS
+            else:
+                words[ARGUMENTS], words[ARGUMENTS + 1] = address(lefts), address(rights)
+                words[ARGUMENTS + 2] = address(counts)
+                mask = _THREE_ARRAYS
+            words[STREAM] = fold_words(stream, level)
             flags = flags_of(sampler, words, mask, nodes)
-            if not sampled(sampler, words, mask, flags, start << level, shares, nodes):
-                return 0
-            for k in range(nodes - 1, -1, -1):
-                whole, share = peek_real(counts, k), float(peek(shares, k))
-                left = whole - share if lasts != 0 and peek(firsts, k) != 0 else share
-                poke_real(counts, 2 * k, left)
-                poke_real(counts, 2 * k + 1, whole - left)
+            if not write_samples(
+                sampler, words, mask, flags, start << level, address(shares), nodes
+            ):
+                return FAILED
+            for k in range(nodes - 1, -1, -1):  # backward, as the children overwrite later nodes
+                count, share = counts[k], float(shares[k])
+                left = count - share if is_binomial and right_is_rarer[k] != 0 else share
+                counts[2 * k], counts[2 * k + 1] = left, count - left
+
         for row in range(size):
             for k in range(width):
-                count = peek_real(counts, (row << depth) + k)
-                poke(c.data_of(result), (start + row) * width + k, int(count))
-        if rows > step and c.check_signals():
-            return 0
-    return c.retained(result)
+                out[(start + row) * width + k] = int(counts[row * leaves + k])
+        if rows > batch and c_api.check_signals():
+            return FAILED
+    return c_api.retained(result)
 
 
 @subroutine
-def _write_heap(heap: int, leaves: int, weights: int, width: int, last: int) -> None:
+def _write_heap(heap: Reals, leaves: int, weights: Reals, width: int, remainder: Reals) -> None:
+    """Write the weight under each node of a row's tree. Node k has the children 2k and 2k + 1."""
     for k in range(leaves):
-        poke(heap, leaves + k, peek(weights, k) if k < width else 0)
-    if last:
-        poke(heap, leaves + width - 1, peek(last, 0))
+        heap[leaves + k] = weights[k] if k < width else 0.0
+    if remainder:
+        heap[leaves + width - 1] = remainder[0]
     for k in range(leaves - 1, 1, -1):
-        poke_real(heap, k, peek_real(heap, 2 * k) + peek_real(heap, 2 * k + 1))
+        heap[k] = heap[2 * k] + heap[2 * k + 1]

@@ -1,4 +1,4 @@
-"""Calls of kernels by their addresses, from other kernels and from Python."""
+"""Calls a kernel by its address, from another kernel or from Python."""
 
 from llvmlite import ir
 from numba import types
@@ -8,38 +8,45 @@ from ....formulas.values import Value
 from ...machine import Machine, traced
 from ...words import WORD
 from ..loading import Invocation
-from . import objects as c
-from .intrinsics import peek, poke, reader, scratch
+from ..structs import Objects, Words
+from . import c_api
+from .objects import TupleObject, constants_address
+from .pointers import PyObject, caster, stack_room
 
 _MOST_ARGUMENTS = 10
-_read_invocation, _reserve_arguments = reader(Invocation), scratch(_MOST_ARGUMENTS * WORD)
+_as_invocation = caster(Invocation)
+_reserve_arguments = stack_room(Words, _MOST_ARGUMENTS)
 
 
-def _call(machine: Machine, address: Value, *arguments: Value) -> Value:
+@traced(types.int64)
+def call_kernel(machine: Machine, address: Value, *arguments: Value) -> Value:
+    """Call a kernel on integers and pointers. Return its status, which is 0 unless it failed."""
+    return _emit_call(machine, address, arguments)
+
+
+@traced(types.int64)
+def _call_with_words(machine: Machine, address: Value, words: Value) -> Value:
+    """Call a kernel that takes the first few of these words. C's convention ignores the rest."""
+    arguments = tuple(machine.load(words + k * WORD, int64) for k in range(_MOST_ARGUMENTS))
+    return _emit_call(machine, address, arguments)
+
+
+def _emit_call(machine: Machine, address: Value, arguments: tuple[Value, ...]) -> Value:
     word = ir.IntType(64)
     kernel = machine.pointer(address, ir.FunctionType(word, [word] * len(arguments)))
     return Value(machine, machine.builder.call(kernel, [x.to(int64).ir for x in arguments]), int64)
 
 
-call_kernel = traced(types.int64)(_call)
-"""`call_kernel(address, *arguments)` gives its status, which is 0 unless it has failed."""
-
-
-@traced(types.int64)
-def _call_with_table(machine: Machine, address: Value, table: Value) -> Value:
-    """In C's convention, a function takes no notice of spare arguments."""
-    arguments = [machine.load(table + k * WORD, int64) for k in range(_MOST_ARGUMENTS)]
-    return _call(machine, address, *arguments)
-
-
-def invoke(own: int, given: int, count: int) -> int:
-    """The built-in function that is `Kernel.call`."""
-    invocation, arguments = _read_invocation(c.constants_of(own), 0), _reserve_arguments()
+def invoke(closure: TupleObject, arguments: Objects, count: int) -> PyObject:
+    """Run a kernel on Python's integers, without the GIL. This is the built-in `Kernel.call`."""
+    invocation = _as_invocation(constants_address(closure))
+    words = _reserve_arguments()
     for k in range(_MOST_ARGUMENTS):
-        poke(arguments, k, c.low_bits(peek(given, k)) if k < count else 0)
-    state = c.drop_gil()
-    status = _call_with_table(invocation.address, arguments)
-    c.take_gil(state)
+        words[k] = c_api.low_bits(arguments[k]) if k < count else 0
+    kernel = invocation.address
+    thread_state = c_api.drop_gil()
+    status = _call_with_words(kernel, words)
+    c_api.take_gil(thread_state)
     if status:
-        return c.call_with_integer(invocation.raise_for, status)
-    return c.retained(invocation.none)
+        return c_api.call_with_integer(invocation.raise_for, status)
+    return c_api.retained(invocation.none)

@@ -13,7 +13,7 @@ from .calls import call_kernel
 
 @traced(types.int64)
 def _limit_numbas_threads(machine: Machine, most: Value) -> Value:
-    """Set this thread's limit, and give the one before."""
+    """Set how many of Numba's threads this thread may use, and return the previous limit."""
     getter, setter = numba_internals.THREAD_COUNT_SYMBOLS
     before = Value(machine, machine.builtin(getter, ir.IntType(64)), int64).to(int32)
     machine.builtin(setter, ir.VoidType(), most.to(int32).ir)
@@ -21,7 +21,7 @@ def _limit_numbas_threads(machine: Machine, most: Value) -> Value:
 
 
 def drive(worker: int, work: int, threads: int) -> None:
-    """Compiled with `parallel=True`."""
+    """Call `worker(work, seat)` for each seat. This is the one kernel with `parallel=True`."""
     users_limit = _limit_numbas_threads(threads)
     for seat in numba.prange(threads):
         call_kernel(worker, work, numba.int64(seat))

@@ -1,56 +1,21 @@
-"""What CPU kernels do with raw addresses: read tables, take memory, share work, sleep."""
+"""What CPU kernels need beyond arithmetic: memory, atomic operations, fences and semaphores."""
 
 import sys
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 
-from ....core.dtypes import DType, float64, int64
+from ....core.dtypes import int64
 from ....formulas.values import Value
 from ... import numba_internals
-from ...machine import Machine, llvm_type, traced
-from ...words import CACHE_LINE, WORD
-
-
-def accessors(dtype: DType) -> tuple[Any, Any]:
-    """What read and write item `index` of a dense table, in a form that LLVM can vectorise."""
-    kind, wide = llvm_type(dtype), float64 if dtype.kind == "f" else int64
-
-    def place(machine: Machine, table: Value, index: Value) -> ir.Value:
-        return machine.builder.gep(machine.pointer(table, kind), [index.to(int64).ir])
-
-    @traced(types.float64 if dtype.kind == "f" else types.int64)
-    def read(machine: Machine, table: Value, index: Value) -> Value:
-        item = machine.builder.load(place(machine, table, index), align=1, typ=kind)
-        return Value(machine, item, dtype).to(wide)
-
-    @traced()
-    def write(machine: Machine, table: Value, index: Value, item: Value) -> None:
-        machine.builder.store(item.to(dtype).ir, place(machine, table, index), align=1)
-
-    return read, write
-
-
-peek, poke = accessors(int64)
-peek_real, poke_real = accessors(float64)
-
-
-def reader(record: Any) -> Any:
-    """A kernel function that reads one row of a table whose rows are a named tuple of integers."""
-    count = len(record._fields)
-
-    @traced(types.NamedUniTuple(types.int64, count, record))
-    def read(machine: Machine, table: Value, row: Value) -> list[Value]:
-        return [machine.load(table + (row * count + k) * WORD, int64) for k in range(count)]
-
-    return read
+from ...machine import Machine, traced
+from ...words import CACHE_LINE
 
 
 def on_stack(machine: Machine, size: int) -> Value:
-    """The address of `size` bytes that last until the kernel returns.
+    """Reserve `size` bytes until the kernel returns, and return their address.
 
-    Keep it to a few KiB: a thread may have 64, of which spilled registers can take half.
+    Keep it to a few KiB: a thread's stack may have 64, of which spilled registers can take half.
     """
     with machine.builder.goto_entry_block():
         memory = machine.builder.alloca(ir.ArrayType(ir.IntType(8), size))
@@ -58,21 +23,16 @@ def on_stack(machine: Machine, size: int) -> Value:
     return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
 
 
-def scratch(size: int) -> Any:
-    """`on_stack`, as a function for kernels."""
-    return traced(types.int64)(lambda machine: on_stack(machine, size))
-
-
 @traced(types.int64)
 def lines_on_stack(machine: Machine, count: Value) -> Value:
-    """As `on_stack`, for a number of cache lines that is known only as the kernel runs."""
+    """Reserve a number of cache lines that is known only as the kernel runs."""
     memory = machine.builder.alloca(ir.ArrayType(ir.IntType(8), CACHE_LINE), count.ir)
     memory.align = CACHE_LINE
     return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
 
 
 def on_heap(machine: Machine, size: Value) -> Value:
-    """0 if there is no memory. An array would take far longer to compile."""
+    """Call `malloc`, which returns 0 if it fails. A NumPy array would be far slower to compile."""
     memory = machine.builtin("malloc", ir.IntType(8).as_pointer(), size.ir)
     return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
 
@@ -86,7 +46,7 @@ malloc, free = traced(types.int64)(on_heap), traced()(release)
 
 @traced(types.int64)
 def multiply_high(machine: Machine, a: Value, b: Value) -> Value:
-    """The high word of an unsigned product."""
+    """Return the high word of an unsigned product."""
     return machine.high_product(a.to(int64), b.to(int64))
 
 
@@ -97,13 +57,15 @@ def bit_length(machine: Machine, x: Value) -> Value:
 
 @traced(types.int64)
 def fetch_add(machine: Machine, counter: Value, amount: Value) -> Value:
+    """Add to an `Atomic`, and return the value that it had."""
     pointer = machine.pointer(counter, amount.ir.type)
     return Value(machine, machine.builder.atomic_rmw("add", pointer, amount.ir, "seq_cst"), int64)
 
 
 @traced(types.int64)
-def swap(machine: Machine, address: Value, word: Value) -> Value:
-    pointer = machine.pointer(address, word.ir.type)
+def swap(machine: Machine, atomic: Value, word: Value) -> Value:
+    """Set an `Atomic`, and return the value that it had."""
+    pointer = machine.pointer(atomic, word.ir.type)
     return Value(machine, machine.builder.atomic_rmw("xchg", pointer, word.ir, "seq_cst"), int64)
 
 
@@ -142,20 +104,20 @@ _BYTE, _INT = ir.IntType(8), ir.IntType(32)
 
 
 @traced(types.int64)
-def new_bell(machine: Machine) -> Value:
-    """What a thread sleeps on: one of Python's locks, which need no GIL.
+def new_semaphore(machine: Machine) -> Value:
+    """Make a binary semaphore that starts at 1, or return 0 if there is no memory.
 
-    It has been rung once. 0 if there is no memory.
+    It is one of CPython's own locks, which need no GIL, and which any thread may release.
     """
     lock = machine.builtin("PyThread_allocate_lock", _BYTE.as_pointer())
     return Value(machine, machine.builder.ptrtoint(lock, ir.IntType(64)), int64)
 
 
 @traced()
-def wait_for(machine: Machine, bell: Value) -> None:
-    machine.builtin("PyThread_acquire_lock", _INT, machine.pointer(bell, _BYTE), _INT(1))
+def wait_on_semaphore(machine: Machine, semaphore: Value) -> None:
+    machine.builtin("PyThread_acquire_lock", _INT, machine.pointer(semaphore, _BYTE), _INT(1))
 
 
 @traced()
-def ring(machine: Machine, bell: Value) -> None:
-    machine.builtin("PyThread_release_lock", ir.VoidType(), machine.pointer(bell, _BYTE))
+def post_semaphore(machine: Machine, semaphore: Value) -> None:
+    machine.builtin("PyThread_release_lock", ir.VoidType(), machine.pointer(semaphore, _BYTE))

@@ -1,160 +1,211 @@
 """The compiled half of elastic plans, which `cpu/elastic.py` explains."""
 
-from typing import NamedTuple
-
 from ....core.shapes import MAX_DIMENSIONS
 from ...words import WORD
-from ..elastic import AXIS_WORDS, MOST_AXES, MOST_SLOTS, NEST_WORDS, ElasticWalk
-from . import objects as c
+from ..elastic import MOST_AXES, MOST_SLOTS, ElasticAxis, ElasticNest, ElasticWalk
+from ..structs import Rows, Words
+from . import c_api
+from .arrays import list_after
 from .calls import call_kernel
 from .compiler import subroutine
-from .intrinsics import bit_length, fence, peek, poke, reader, scratch
+from .geometry import APART, Geometry, target_axes
+from .intrinsics import bit_length, fence
+from .objects import TupleObject
+from .pointers import address, as_words, caster, stack_room
 
-
-class Described(NamedTuple):
-    """A row of a call's geometry, for an argument. The target's is as long, and comes first."""
-
-    dtype: int  # or a scalar's type
-    place: int
-    wanted: int  # the dtype that the formula gets
-    flags: int  # 0 unless it is an operand
-    distance: int  # from the target, or `APART` if their bytes do not meet
-    itemsize: int
-
-
-ROW_BYTES, APART = len(Described._fields) * WORD, -(2**63)
+_TARGET, _POSITION, _FIRST_OPERAND = range(3)  # the slots
 _LONGEST_STEP = 2**38  # of positions, so that no product with a size overflows
-_read_described, _read_walk = reader(Described), reader(ElasticWalk)
-_reserve_axes = scratch(MAX_DIMENSIONS * AXIS_WORDS * WORD)
-_reserve_slots, _reserve_table = scratch(MOST_SLOTS * WORD), scratch((2 * MOST_SLOTS + 3) * WORD)
+_TUNING_WORDS = 3  # at the end of a step's table
+_NO_NEST = -1  # in place of the class of each axis
+
+_as_nest = caster(ElasticNest)
+_reserve_axes = stack_room(Rows[ElasticAxis], MAX_DIMENSIONS)
+_reserve_slots = stack_room(Words, MOST_SLOTS)
+_reserve_table = stack_room(Words, 2 * MOST_SLOTS + _TUNING_WORDS)
 
 
 @subroutine
-def _read_axes(geometry: int, arguments: int, positions: int, axes: int, widths: int) -> int:
-    """Writes the target's axes as a nest has them, and each slot's item size.
+def _read_axes(
+    geometry: Geometry,
+    argument_count: int,
+    position_strides: TupleObject,
+    axes: Rows[ElasticAxis],
+    itemsizes: Words,
+) -> int:
+    """Write each of the target's axes with a stride for every slot, and each slot's item size.
 
-    It gives the number of slots, or 0 if an operand does not broadcast, or is in the target's way.
+    Return the number of slots, or 0 if an operand does not broadcast, or is in the target's way.
+    With null `position_strides`, the positions are row-major.
     """
-    target = geometry + (1 + arguments) * ROW_BYTES
-    rank, dense = peek(target, 0), 1
+    target = target_axes(geometry, argument_count)
+    rank, dense_step = target.rank, 1
     for k in range(rank - 1, -1, -1):
-        axis, size = axes + k * AXIS_WORDS * WORD, peek(target, 1 + 2 * k)
-        step = c.low_bits(c.tuple_item(positions, k)) if positions else dense
+        step = c_api.low_bits(position_strides.items[k]) if position_strides else dense_step
         if not -_LONGEST_STEP < step < _LONGEST_STEP:
             return 0
-        poke(axis, 0, size)
-        poke(axis, 1, peek(target, 2 + 2 * k))
-        poke(axis, 2, step)
-        dense *= size
-    poke(widths, 0, _read_described(geometry, 0).itemsize)
-    poke(widths, 1, 1)
-    slots, operand = 2, target + (1 + 2 * rank) * WORD
-    for number in range(arguments):
-        row = _read_described(geometry, 1 + number)
-        if not row.flags:
+        axes[k].size = target.axes[k].size
+        axes[k].strides[_TARGET] = target.axes[k].stride
+        axes[k].strides[_POSITION] = step
+        dense_step *= axes[k].size
+    itemsizes[_TARGET] = geometry.target.itemsize
+    itemsizes[_POSITION] = 1
+
+    slot, operand = _FIRST_OPERAND, list_after(target)
+    for number in range(argument_count):
+        row = geometry.arguments[number]
+        if not row.flags:  # a scalar or a table
             continue
-        missing = rank - peek(operand, 0)
-        if missing < 0 or slots == MOST_SLOTS or (row.distance != APART and row.distance != 0):
+        missing = rank - operand.rank
+        is_in_place = row.distance == 0
+        if missing < 0 or slot == MOST_SLOTS or not (is_in_place or row.distance == APART):
             return 0
         for k in range(rank):
-            axis = axes + k * AXIS_WORDS * WORD
-            size = peek(operand, 1 + 2 * (k - missing)) if k >= missing else 1
-            stride = peek(operand, 2 + 2 * (k - missing)) if size != 1 else 0
-            is_in_step = stride == peek(axis, 1) or peek(axis, 0) == 1
-            if (size != 1 and size != peek(axis, 0)) or (row.distance == 0 and not is_in_step):
+            axis = axes[k]
+            size = operand.axes[k - missing].size if k >= missing else 1
+            stride = operand.axes[k - missing].stride if size != 1 else 0
+            if size != 1 and size != axis.size:
                 return 0
-            poke(axis, 1 + slots, stride)
-        poke(widths, slots, row.itemsize)
-        slots, operand = slots + 1, operand + (1 + 2 * (rank - missing)) * WORD
-    return slots
+            if is_in_place and axis.size != 1 and stride != axis.strides[_TARGET]:
+                return 0
+            axis.strides[slot] = stride
+        itemsizes[slot] = row.itemsize
+        slot += 1
+        operand = list_after(operand)
+    return slot
 
 
 @subroutine
-def _write_nest(axes: int, rank: int, slots: int, itemsize: int, nest: int) -> int:
-    """As `layouts.nest_of`. Gives its number of axes, or 0 if too many, or if it meets itself."""
-    for k in range(NEST_WORDS):
-        poke(nest, k, k >= MOST_SLOTS and (k - MOST_SLOTS) % AXIS_WORDS == 0)
-    count, last, reach, done = 0, 0, itemsize, 0
-    while True:
-        axis, own = 0, 0
-        for k in range(rank):
-            other = axes + k * AXIS_WORDS * WORD
-            is_left = peek(other, 0) > 1 and not done >> k & 1
-            if is_left and (not axis or abs(peek(other, 1)) < abs(peek(axis, 1))):
-                axis, own = other, k
-        if not axis:
-            return count
-        size, sign, done = peek(axis, 0), -1 if peek(axis, 1) < 0 else 1, done | 1 << own
-        continues = count > 0
-        for slot in range(1, 1 + slots if continues else 0):
-            continues &= sign * peek(axis, slot) == peek(last, slot) * peek(last, 0)
-        if sign * peek(axis, 1) < reach or (count == MOST_AXES and not continues):
-            return 0
-        reach += sign * peek(axis, 1) * (size - 1)
-        if not continues:
-            last, count = nest + (MOST_SLOTS + count * AXIS_WORDS) * WORD, count + 1
-        poke(last, 0, peek(last, 0) * size)
-        for slot in range(slots):
-            stride = peek(axis, 1 + slot)
-            poke(nest, slot, peek(nest, slot) + (sign < 0) * (size - 1) * stride)
-            if not continues:
-                poke(last, 1 + slot, sign * stride)
+def _finest_axis(axes: Rows[ElasticAxis], rank: int, taken: int) -> int:
+    """Return the axis with the target's least stride, or -1 if none is left.
 
-
-@subroutine
-def describe_class(geometry: int, arguments: int, positions: int, nests: int) -> int:
-    """Writes both nests, and their class in place of the geometry's axes.
-
-    It gives the bytes of that geometry, or 0 if no elastic plan could serve the call.
+    It skips axes of size 1, and those whose bits are set in `taken`.
     """
-    axes, widths = _reserve_axes(), _reserve_slots()
-    start = geometry + (1 + arguments) * ROW_BYTES
-    rank, slots = peek(start, 0), _read_axes(geometry, arguments, positions, axes, widths)
+    finest, least_stride = -1, 0
+    for k in range(rank):
+        stride = abs(axes[k].strides[_TARGET])
+        is_left = axes[k].size > 1 and (taken >> k) & 1 == 0
+        if is_left and (finest < 0 or stride < least_stride):
+            finest, least_stride = k, stride
+    return finest
+
+
+@subroutine
+def _write_nest(
+    axes: Rows[ElasticAxis], rank: int, slots: int, itemsize: int, nest: ElasticNest
+) -> int:
+    """Sort the axes, turn them to run forward, and merge them, as `layouts.nest_of` does.
+
+    Return the nest's number of axes, or 0 if they are too many, or the target may overlap itself.
+    """
+    for slot in range(MOST_SLOTS):
+        nest.offsets[slot] = 0
+    for k in range(MOST_AXES):
+        nest.axes[k].size = 1
+        for slot in range(MOST_SLOTS):
+            nest.axes[k].strides[slot] = 0
+
+    count, taken = 0, 0
+    reach = itemsize  # the bytes of the target that the axes so far span
+    while True:
+        finest = _finest_axis(axes, rank, taken)
+        if finest < 0:
+            return count
+        taken |= 1 << finest
+        size, strides = axes[finest].size, axes[finest].strides
+        sign = -1 if strides[_TARGET] < 0 else 1
+
+        merges = count > 0
+        if merges:
+            inner = nest.axes[count - 1]
+            for slot in range(slots):
+                merges &= sign * strides[slot] == inner.strides[slot] * inner.size
+        if sign * strides[_TARGET] < reach or (count == MOST_AXES and not merges):
+            return 0
+        reach += sign * strides[_TARGET] * (size - 1)
+
+        if not merges:
+            count += 1
+        axis = nest.axes[count - 1]
+        axis.size *= size
+        for slot in range(slots):
+            if sign < 0:
+                nest.offsets[slot] += (size - 1) * strides[slot]
+            if not merges:
+                axis.strides[slot] = sign * strides[slot]
+
+
+@subroutine
+def _class_of_axis(axis: ElasticAxis, slots: int, itemsizes: Words) -> int:
+    """Return a number that tells an axis's size, to a power of two, and how each slot moves on it.
+
+    A slot takes two bits: it moves back by one item, stays, moves on by one, or does anything else.
+    """
+    code = bit_length(axis.size - 1)
+    for slot in range(slots):
+        stride, itemsize = axis.strides[slot], itemsizes[slot]
+        move = stride // itemsize + 1 if stride == 0 or abs(stride) == itemsize else 3
+        code = 4 * code + move
+    return code
+
+
+@subroutine
+def describe_class(
+    geometry: Geometry, argument_count: int, position_strides: TupleObject, nests: Rows[ElasticNest]
+) -> int:
+    """Write a call's two nests, and put their class in place of the geometry's axes.
+
+    Return the bytes of that geometry, or 0 if no elastic plan could serve the call.
+    """
+    axes, itemsizes = _reserve_axes(), _reserve_slots()
+    rank = target_axes(geometry, argument_count).rank
+    slots = _read_axes(geometry, argument_count, position_strides, axes, itemsizes)
     if not slots:
         return 0
+    classes = as_words(target_axes(geometry, argument_count))
     for uses_position in range(1, -1, -1):
-        nest = nests + uses_position * NEST_WORDS * WORD
-        count = _write_nest(axes, rank, slots, peek(widths, 0), nest)
-        if not (count or uses_position):
+        nest = nests[uses_position]
+        count = _write_nest(axes, rank, slots, itemsizes[_TARGET], nest)
+        if not count and not uses_position:
             return 0
         for k in range(MOST_AXES):
-            axis = nest + (MOST_SLOTS + k * AXIS_WORDS) * WORD
-            kind = bit_length(peek(axis, 0) - 1)
-            for slot in range(slots):
-                stride, width = peek(axis, 1 + slot), peek(widths, slot)
-                kind = 4 * kind + (stride // width + 1 if abs(stride) in (0, width) else 3)
-            poke(start, uses_position * MOST_AXES + k, kind if count else -1)
-        for k in range(rank):  # the other nest has no positions
-            poke(axes + k * AXIS_WORDS * WORD, 2, 0)
-    return start + 2 * MOST_AXES * WORD - geometry
+            code = _class_of_axis(nest.axes[k], slots, itemsizes) if count else _NO_NEST
+            classes[uses_position * MOST_AXES + k] = code
+        for k in range(rank):  # without positions, more axes may merge
+            axes[k].strides[_POSITION] = 0
+    return address(classes) + 2 * MOST_AXES * WORD - address(geometry)
 
 
-def walk_nest(address: int, words: int, first: int, stop: int) -> int:
-    """Does the rows that start from element `first` to `stop`, or just those of a single row."""
-    walk, table, starts = _read_walk(address, 0), _reserve_table(), _reserve_slots()
-    slots, slot_words = walk.slot_count, address + len(walk) * WORD
-    nest = words + walk.nest * WORD
-    axes, pitch = nest + MOST_SLOTS * WORD, AXIS_WORDS * WORD
-    along, across = axes + walk.along * pitch, axes + walk.across * pitch
-    middle, outer = axes + walk.middle * pitch, axes + walk.outer * pitch
-    for k in range(slots):
-        poke(table, 2 * k, peek(along, 1 + k))
-        poke(table, 2 * k + 1, peek(across, 1 + k))
-    for k in range(3):
-        poke(table, 2 * slots + k, peek(slot_words, slots + k))
-    length, skipped = peek(along, 0), 0
-    row, end = (first + length - 1) // length, (stop + length - 1) // length
-    if peek(across, 0) == 1:
-        length, skipped, row, end = stop - first, first, 0, 1
+def walk_nest(walk: ElasticWalk, words: Words, first: int, stop: int) -> int:
+    """Run the rows that start at elements `first` to `stop`, or those elements of a single row."""
+    nest, slots = _as_nest(words + walk.nest_word), walk.slot_count
+    along, across = nest.axes[walk.along], nest.axes[walk.across]
+    middle, outer = nest.axes[walk.middle], nest.axes[walk.outer]
+
+    table, starts = _reserve_table(), _reserve_slots()
+    for slot in range(slots):
+        table[2 * slot] = along.strides[slot]
+        table[2 * slot + 1] = across.strides[slot]
+    for k in range(_TUNING_WORDS):
+        table[2 * slots + k] = walk.tuning[k]
+
+    if across.size == 1:
+        length, skipped = stop - first, first
+        row, end = 0, 1
+    else:
+        length, skipped = along.size, 0
+        row, end = (first + length - 1) // length, (stop + length - 1) // length
+
+    # The kernel does the rows of one plane at a time.
     status = 0
     while row < end and not status:
-        plane, index = row // peek(across, 0), row % peek(across, 0)
-        rows = min(peek(across, 0) - index, end - row)
-        for k in range(slots):
-            at = peek(words, peek(slot_words, k)) + peek(nest, k)
-            at += skipped * peek(along, 1 + k) + index * peek(across, 1 + k)
-            at += plane % peek(middle, 0) * peek(middle, 1 + k)
-            poke(starts, k, at + plane // peek(middle, 0) * peek(outer, 1 + k))
+        plane, row_in_plane = row // across.size, row % across.size
+        rows = min(across.size - row_in_plane, end - row)
+        outer_index, middle_index = plane // middle.size, plane % middle.size
+        for slot in range(slots):
+            start = words[walk.slot_words[slot]] + nest.offsets[slot]
+            start += skipped * along.strides[slot] + row_in_plane * across.strides[slot]
+            start += middle_index * middle.strides[slot] + outer_index * outer.strides[slot]
+            starts[slot] = start
         status = call_kernel(walk.kernel, table, starts, words, length * walk.length_factor, rows)
         row += rows
     fence()

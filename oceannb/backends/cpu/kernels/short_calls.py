@@ -1,38 +1,43 @@
 """Runs a plan from compiled code, with no return to Python."""
 
-from .. import pool
 from ..pool import MOST_THREADS
 from ..schedule import ShortWalks
-from . import objects as c
+from ..structs import Words
+from . import c_api
 from .calls import call_kernel
 from .compiler import subroutine
-from .intrinsics import peek, reader
+from .pointers import caster
 
-read_short_walks = reader(ShortWalks)
+as_short_walks = caster(ShortWalks)
 
 
 @subroutine
-def ran_short(short: int, words: int, length: int) -> bool:
-    """For code that holds the GIL, which shared work lets go. If false, Python has an error."""
-    walks = read_short_walks(short, 0)
-    tiles = walks.tiles or length
-    status = call_kernel(walks.walker, walks.head, words, 0, 1) if walks.head else 0
+def run_short(walks: ShortWalks, words: Words, length: int) -> bool:
+    """Run a short call, and return False if an error is set.
+
+    The caller holds the GIL, which is released only for work that is worth sharing.
+    """
+    walker, walk, tiles = walks.walker, walks.walk, walks.tiles or length
+    status = call_kernel(walker, walks.head, words, 0, 1) if walks.head else 0
     if tiles < walks.fewest_shared:
-        status |= call_kernel(walks.walker, walks.walk, words, 0, tiles)
+        status |= call_kernel(walker, walk, words, 0, tiles)
     else:
-        wanted = min(max(tiles // walks.for_each_thread, 2), tiles, MOST_THREADS)
-        allowed = c.call_with_integer(walks.gather, wanted)
+        wanted = min(max(tiles // walks.tiles_per_thread, 2), tiles, MOST_THREADS)
+        allowed = c_api.call_with_integer(walks.start_threads, wanted)
         if not allowed:
             return False
-        threads = c.low_bits(allowed)
-        c.release(allowed)
-        lead, claim = peek(walks.board + pool.KERNELS, 0), peek(walks.board + pool.KERNELS, 1)
-        job, state = (walks.walker, walks.walk, words, 0, tiles), c.drop_gil()
+        threads = c_api.low_bits(allowed)
+        c_api.release(allowed)
+        pool, chunk = walks.pool, walks.least_chunk
+        lead, claim = pool.lead_kernel, pool.claim_kernel
+        thread_state = c_api.drop_gil()
         if threads > 1 and lead:
-            status |= call_kernel(lead, *job, walks.chunk, threads, claim, walks.board, 0)
+            status |= call_kernel(
+                lead, walker, walk, words, 0, tiles, chunk, threads, claim, pool, 0
+            )
         else:
-            status |= call_kernel(*job)
-        c.take_gil(state)
-    if status:  # a short call has no user's function, so nothing else can fail
-        c.no_memory()
+            status |= call_kernel(walker, walk, words, 0, tiles)
+        c_api.take_gil(thread_state)
+    if status:  # a short call has no user's function, so only memory can have failed
+        c_api.no_memory()
     return status == 0

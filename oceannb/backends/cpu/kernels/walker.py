@@ -1,66 +1,72 @@
-"""The one walker. It knows no formula and no dtype, and reads its plan from tables."""
+"""The walker, which runs a walk's steps on a range of its tiles.
+
+It knows no formula and no dtype, so one kernel serves every plan. It reads `cpu/tables.py`'s rows.
+"""
 
 from ....core.shapes import MAX_DIMENSIONS
-from ...words import CACHE_LINE, WORD
+from ...words import CACHE_LINE
 from ..loading import NO_MEMORY
-from ..tables import BUFFER, CutRow, LoopRow, SlotRow, StepRow, WalkRow
+from ..structs import Words
+from ..tables import BUFFER, WalkRow
 from .calls import call_kernel
-from .intrinsics import fence, free, malloc, peek, poke, reader, scratch
+from .intrinsics import fence, free, malloc
+from .pointers import stack_room
 
-_read_walk, _read_cut, _read_step, _read_slot, _read_loop = map(
-    reader, (WalkRow, CutRow, StepRow, SlotRow, LoopRow)
-)
-_reserve_words = scratch((MAX_DIMENSIONS + 1) * WORD)
+_reserve_words = stack_room(Words, MAX_DIMENSIONS + 1)
 
 
-def walk_tiles(address: int, words: int, first: int, stop: int) -> int:
-    walk = _read_walk(address, 0)
-    origins, extents = _reserve_words(), _reserve_words()
-    corners, starts = _reserve_words(), _reserve_words()
+def walk_tiles(walk: WalkRow, words: Words, first: int, stop: int) -> int:
+    cut_count = walk.cut_count
+    origins, extents = _reserve_words(), _reserve_words()  # of the tile, along each cut
+    corners, starts = _reserve_words(), _reserve_words()  # in each slot: of the tile, and of a call
     memory = malloc(walk.buffer_bytes + CACHE_LINE) if walk.buffer_bytes else 0
     if walk.buffer_bytes and not memory:
         return NO_MEMORY
-    poke(extents, walk.cut_count, 1)
+    buffers = (memory + CACHE_LINE) & -CACHE_LINE
+    extents[cut_count] = 1  # for the loops that follow no cut
+
     tile = first
     while tile < stop:
-        # Find the tile. If nothing is staged, those that follow it along one axis join it.
+        # Find the tile. If nothing is staged, those that follow it along the first cut join it.
         rest, joined = tile, 1
-        for axis in range(walk.cut_count):
-            cut = _read_cut(walk.cuts, axis)
-            index, rest, taken = rest % cut.tiles, rest // cut.tiles, 1
+        for axis in range(cut_count):
+            cut = walk.cuts[axis]
+            index, rest = rest % cut.tiles, rest // cut.tiles
+            taken = 1
             if axis == 0 and walk.joins_tiles:
                 joined = taken = min(stop - tile, cut.tiles - index)
+            origin = index * cut.extent
             end = cut.size if index + taken == cut.tiles else (index + taken) * cut.extent
-            poke(origins, axis, index * cut.extent)
-            poke(extents, axis, end - index * cut.extent)
+            origins[axis], extents[axis] = origin, end - origin
 
-        for number in range(0 if tile == first else walk.first_repeated, walk.step_count):
-            step = _read_step(walk.steps, number)
-            for k in range(step.slot_count):
-                slot = _read_slot(step.slots, k)
-                at = (memory + CACHE_LINE) & -CACHE_LINE
-                at = (at if slot.word == BUFFER else peek(words, slot.word)) + slot.offset
-                for axis in range(walk.cut_count):
-                    at += peek(origins, axis) * peek(slot.origin_strides, axis)
-                    at += (peek(extents, axis) - 1) * peek(slot.end_strides, axis)
-                poke(corners, k, at)
+        first_step = 0 if tile == first else walk.first_repeated
+        for number in range(first_step, walk.step_count):
+            step = walk.steps[number]
+            slot_count = step.slot_count
+            for k in range(slot_count):
+                slot = step.slots[k]
+                corner = (buffers if slot.word == BUFFER else words[slot.word]) + slot.offset
+                for axis in range(cut_count):
+                    corner += origins[axis] * slot.origin_strides[axis]
+                    corner += (extents[axis] - 1) * slot.end_strides[axis]
+                corners[k] = corner
 
-            # The kernel does the first two loops. Count through the others.
-            along, across = _read_loop(step.loops, 0), _read_loop(step.loops, 1)
-            length = along.factor * peek(extents, along.cut)
-            rows = across.factor * peek(extents, across.cut)
+            # The step's kernel does the first two loops. `turn` counts through all the others.
+            along, across = step.loops[0], step.loops[1]
+            length = along.factor * extents[along.cut]
+            rows = across.factor * extents[across.cut]
             turn = 0
             while True:
-                for k in range(step.slot_count):
-                    poke(starts, k, peek(corners, k))
+                for k in range(slot_count):
+                    starts[k] = corners[k]
                 rest = turn
                 for depth in range(2, step.loop_count):
-                    loop = _read_loop(step.loops, depth)
-                    count = loop.factor * peek(extents, loop.cut)
-                    for k in range(step.slot_count):
-                        poke(starts, k, peek(starts, k) + rest % count * peek(loop.strides, k))
-                    rest //= count
-                if rest:
+                    loop = step.loops[depth]
+                    count, strides = loop.factor * extents[loop.cut], loop.strides
+                    index, rest = rest % count, rest // count
+                    for k in range(slot_count):
+                        starts[k] += index * strides[k]
+                if rest:  # the outermost loop has ended
                     break
                 status = call_kernel(step.kernel, step.table, starts, words, length, rows)
                 if status:
