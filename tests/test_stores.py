@@ -48,9 +48,9 @@ def test_only_whole_aligned_lines_are_streamed(tmp_path):
 @pytest.mark.exhaustive
 def test_the_other_way_to_read_long_rows(tmp_path):
     source = """
-        from oceannb.backends.cpu import steps
-        other = 256 * 1024 if steps.least_split_bytes() == 2**62 else 2**62
-        steps.least_split_bytes = lambda: other
+        from oceannb.backends.cpu import row_steps
+        other = 256 * 1024 if row_steps.least_split_bytes() == 2**62 else 2**62
+        row_steps.least_split_bytes = lambda: other
         values = np.arange(7_000_003)
         print((onb.copy(np.empty(values.size + 1, "float32")[1:], values) == values).all())
     """

@@ -12,10 +12,12 @@ from ...core.shapes import Shape
 from ...formulas.formula import record
 from ...formulas.graph import Graph
 from .. import Map, levels, words
-from .step_kinds import Access, Light, Squares
-from .steps import LONG_ROW_BYTES, Steps, copy_graph
+from .costs import estimate_nanoseconds
+from .row_steps import LONG_ROW_BYTES, copy_graph
+from .step_kinds import Squares
+from .steps import Steps
 from .transposing import is_gathered
-from .walks import ENDLESS, CpuPlan, Cut, Slot, Step, Tile, Walk, order_of
+from .walks import ENDLESS, CpuPlan, Cut, Slot, Tile, Walk, order_of
 
 # From this many bytes, a target would only push itself out of the caches. That is less beside a
 # wider source, and more with nothing large to read.
@@ -25,8 +27,6 @@ SIZE_CLASSES = LONG_ROW_BYTES, 2 * LONG_ROW_BYTES, _BESIDE_WIDER, STREAMING_BYTE
 """The bytes at which a flat map may get another kernel. Any of them is right at any length."""
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
-_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_OPERATION = 0.04, 0.007
-_NANOSECONDS_PER_ROW, _NANOSECONDS_PER_STRIDE = 1, 0.4
 
 
 def plan(job: Map) -> CpuPlan:
@@ -123,7 +123,9 @@ def _walk(
     bytes_per_element = max(widths) * (1 if large else 0.6)  # reading is the rest
     tiles = count if is_flat else math.prod(cut.tiles for cut in tile)
     cost = (
-        None if is_foreign else _nanoseconds(graph, sizes, bytes_per_element, steps.steps) / tiles
+        None
+        if is_foreign
+        else estimate_nanoseconds(graph, sizes, bytes_per_element, steps.steps) / tiles
     )
     tile = (ENDLESS,) if is_flat else tile
     return Walk(tile, cuts, steps.steps, joins, steps.buffers.bytes, cost, bool(shift))
@@ -149,19 +151,6 @@ def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
     """Whether a tile is one element thick along all axes after the first that is cut."""
     cut = [k for k, axis in enumerate(order) if tile[axis].tiles > 1]
     return bool(cut) and all(tile[axis].most == 1 for axis in order[cut[0] + 1 :])
-
-
-def _nanoseconds(graph: Graph, sizes: Sequence[int], size: float, steps: Sequence[Step]) -> float:
-    kernels = [step.kernel for step in steps if not step.once]
-    lights = [kernel for kernel in kernels if isinstance(kernel, Light)]
-    row = math.prod(sizes) if any(any(light.periods) for light in lights) else sizes[0]
-    passes = len(kernels) + (row * size < LONG_ROW_BYTES)
-    costs = [size * passes * _NANOSECONDS_PER_BYTE]
-    if graph.operands or graph.uses_position:
-        costs.append(graph.work * _NANOSECONDS_PER_OPERATION)
-    if any(Access.STRIDED in light.accesses for light in lights):
-        costs.append(_NANOSECONDS_PER_STRIDE)
-    return math.prod(sizes) * (max(costs) + _NANOSECONDS_PER_ROW / row)
 
 
 _LEAST_BYTES = 8 * 1024  # makes the walker's own work negligible
