@@ -101,7 +101,11 @@ def test_many_small_tiles_in_any_strides(data, streaming, made, monkeypatch):
     monkeypatch.setattr(planner, "_LEAST_BYTES", 256)
     monkeypatch.setattr(planner, "_MOST_BYTES", 2048)
     monkeypatch.setattr(transposing, "_CACHED_BYTES", 0 if streaming else 2**40)
-    for threshold in ("STREAMING_BYTES", "_BESIDE_WIDER", "_ALONE"):
+    for threshold in (
+        "STREAMING_BYTES",
+        "_STREAMING_BYTES_IF_NARROWING",
+        "_STREAMING_BYTES_IF_FILLING",
+    ):
         monkeypatch.setattr(planner, threshold, 0 if streaming else 2**40)
     shape = data.draw(shapes(20_000))
     values, noise = np.arange(np.prod(shape), dtype="f4").reshape(shape), F.uniform(-1, 1, seed=1)

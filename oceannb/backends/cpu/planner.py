@@ -15,15 +15,24 @@ from .. import Map, levels, words
 from .costs import estimate_nanoseconds
 from .row_steps import LONG_ROW_BYTES, copy_graph
 from .step_kinds import Squares
-from .steps import Steps
+from .steps import StepBuilder
 from .transposing import is_gathered
-from .walks import ENDLESS, CpuPlan, Cut, Slot, Tile, Walk, order_of
+from .walks import ENDLESS, CpuPlan, Cut, Slot, Tile, Walk, moving_axes
 
 # From this many bytes, a target would only push itself out of the caches. That is less beside a
 # wider source, and more with nothing large to read.
 STREAMING_BYTES = 24 << 20
-_BESIDE_WIDER, _ALONE = STREAMING_BYTES // 2, STREAMING_BYTES * 3 // 2
-SIZE_CLASSES = LONG_ROW_BYTES, 2 * LONG_ROW_BYTES, _BESIDE_WIDER, STREAMING_BYTES, _ALONE
+_STREAMING_BYTES_IF_NARROWING, _STREAMING_BYTES_IF_FILLING = (
+    STREAMING_BYTES // 2,
+    STREAMING_BYTES * 3 // 2,
+)
+SIZE_CLASSES = (
+    LONG_ROW_BYTES,
+    2 * LONG_ROW_BYTES,
+    _STREAMING_BYTES_IF_NARROWING,
+    STREAMING_BYTES,
+    _STREAMING_BYTES_IF_FILLING,
+)
 """The bytes at which a flat map may get another kernel. Any of them is right at any length."""
 _MOST_LIGHT_WORK = 60
 _LEAST_NEIGHBOURS = 12  # shorter runs of positions waste most of a batch
@@ -91,21 +100,27 @@ def _walk(
     is_heavy = not is_foreign and (bool(graph.draws) or graph.work > _MOST_LIGHT_WORK)
     is_heavy = is_heavy and graph.uses_position and not graph.anchors
 
-    order = _heavy_order(sizes, position) if is_heavy else order_of(target)
+    order = _heavy_order(sizes, position) if is_heavy else moving_axes(target)
     large = [operand for operand in operands if _shapes_tiles(operand, sizes)]
-    orders = [Order(order, target.size), *(Order(order_of(x), x.size) for x in (target, *large))]
+    orders = [Order(order, target.size), *(Order(moving_axes(x), x.size) for x in (target, *large))]
     # Ctrl-C is seen only between tiles, and a user's function may be very slow.
     elements = min(count // 4096 + 1, 16) if is_foreign else None
     is_staged = is_heavy or not all(x.size == 8 and is_gathered(x, count, 0) for x in large)
     is_narrowed = any(operand.size > target.size for operand in large)
-    least_streamed = _BESIDE_WIDER if is_narrowed else STREAMING_BYTES if large else _ALONE
+    least_streamed = (
+        _STREAMING_BYTES_IF_NARROWING
+        if is_narrowed
+        else STREAMING_BYTES
+        if large
+        else _STREAMING_BYTES_IF_FILLING
+    )
     outgrows_caches = count * target.size >= least_streamed
     streaming = outgrows_caches and shift is None and not is_foreign
     tile = choose_tile(sizes, orders, elements, is_staged, streaming)
     if is_flat:  # the kernel is chosen for this length, but must take its length from the walker
         tile = (Cut(2 * count, count, 2),)
 
-    steps = Steps(tile, streaming and image is None)
+    steps = StepBuilder(tile, streaming and image is None)
     is_memmove = graph.is_copy and len(sizes) == 1 and abs(target.strides[0]) == target.size
     if shift and not (is_memmove and count * target.size >= LONG_ROW_BYTES):
         operands[0] = steps.staged(operands[0], target, order)
@@ -133,14 +148,14 @@ def _walk(
 
 def _shapes_tiles(operand: Slot, sizes: Sequence[int]) -> bool:
     """Whether its order matters: what is much repeated is read from a cache."""
-    own = order_of(operand)
+    own = moving_axes(operand)
     is_transposed = 0 in own[1:]
     return is_transposed or 8 * math.prod(sizes[axis] for axis in own) >= math.prod(sizes)
 
 
 def _heavy_order(sizes: Sequence[int], position: Slot) -> tuple[int, ...]:
     """By position if that gives long runs of neighbours, and otherwise the longest axis first."""
-    moving, run = order_of(position), 1
+    moving, run = moving_axes(position), 1
     for axis in moving:
         run *= sizes[axis] if abs(position.strides[axis]) == run else 1
     first = moving if run >= _LEAST_NEIGHBOURS else (sizes.index(max(sizes)),)

@@ -9,7 +9,7 @@ from ...formulas.graph import Graph
 from .. import levels
 from ..words import CACHE_LINE
 from .step_kinds import Access, Light, Memmove, StepKernel
-from .walks import Loop, Slot, Step, Tile, elements_of, facing, loops_over
+from .walks import Loop, Slot, Step, Tile, loops_over, moved_to_start, nest_volume
 
 LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
 LEAST_STREAMED_BYTES = 256
@@ -73,7 +73,7 @@ def light_step(
 def _end_lanes(tile: Tile, graph: Graph, accesses: Sequence[Access], loops: list[Loop]) -> int:
     """Each width is a kernel of its own, which only a map of many rows repays."""
     length = loops[0].least(tile)
-    if len(loops) == 1 or length == 1 or elements_of(tile) < _LEAST_SPECIALISED:
+    if len(loops) == 1 or length == 1 or nest_volume(tile) < _LEAST_SPECIALISED:
         return 0
     if "call" in graph.operations:
         return 0
@@ -111,12 +111,12 @@ def row_step(
     table.append(0 if isinstance(kernel, Light) and kernel.streaming else prefetched(0))
     table.append(prefetched(2) if len(slots) > 2 else 0)
     table.append(least_split_bytes())
-    slots, backward = facing(tile, slots, lead)
+    slots, backward = moved_to_start(tile, slots, lead)
     return Step(kernel, table, slots, [along, across, *others], backward, reordered)
 
 
 def _is_far(tile: Tile, slot: Slot) -> bool:
-    return elements_of(tile) * slot.size > _NEAR_BYTES
+    return nest_volume(tile) * slot.size > _NEAR_BYTES
 
 
 def accesses_of(slots: Sequence[Slot], loop: Loop) -> tuple[Access, ...]:

@@ -15,13 +15,13 @@ from .row_steps import (
 )
 from .step_kinds import Heavy
 from .transposing import direct_step, transposing_step
-from .walks import Buffers, Cut, Slot, Step, Tile, loops_over, order_of
+from .walks import Buffers, Cut, Slot, Step, Tile, loops_over, moving_axes
 
 _LONGEST_PERIOD = 8  # each period has kernels of its own
 _LEAST_REPEATS = 3
 
 
-class Steps:
+class StepBuilder:
     """Collects the steps of one walk."""
 
     def __init__(self, tile: Tile, streaming: bool) -> None:
@@ -42,7 +42,7 @@ class Steps:
         step = graph.is_copy and direct_step(self.tile, target, operands[0])
         if step:
             return self.steps.append(step)
-        axes = self._walked(order_of(target))
+        axes = self._walked(moving_axes(target))
         operands = [
             operand if k in graph.anchors else self._in_rows(target, operand, axes)
             for k, operand in enumerate(operands)
@@ -59,7 +59,7 @@ class Steps:
         joins_rows = row < LEAST_STREAMED_BYTES and own_row * target.size >= 2 * LONG_ROW_BYTES
         # An anchor's prefetching would start afresh with each buffer.
         if self._may_stream(target, axes) and joins_rows and not graph.anchors:
-            buffer = self.buffers.new(target.size, axes, target.strides)
+            buffer = self.buffers.allocate(target.size, axes, target.strides)
             # The buffer is in a cache, so it is the one to be jumped about in.
             steps = operands[0].strides if operands else target.strides
             as_read = [axes[0], *sorted(axes[1:], key=lambda axis: abs(steps[axis]) or math.inf)]
@@ -85,7 +85,9 @@ class Steps:
             return loop.strides[0] in (0, slot.size) and loop.most(self.tile) >= wanted
 
         sources = [x if suits(x) else self.staged(x, position, axes) for x in operands]
-        out = target if suits(target) else self.buffers.new(target.size, axes, position.strides)
+        out = (
+            target if suits(target) else self.buffers.allocate(target.size, axes, position.strides)
+        )
         slots = [out, position, *sources]
         loops = loops_over(self.tile, slots, position, axes)
         is_long = self._row(target, axes) * out.size >= 2 * LONG_ROW_BYTES
@@ -101,7 +103,7 @@ class Steps:
 
     def staged(self, source: Slot, lead: Slot, axes: Sequence[int]) -> Slot:
         """Copy into a buffer that is dense along `axes`, in the direction of `lead`."""
-        buffer = self.buffers.new(source.size, axes, lead.strides)
+        buffer = self.buffers.allocate(source.size, axes, lead.strides)
         tile, first, once = self.tile, len(self.steps), self._is_fixed(source)
         if once:
             self.tile = tuple(Cut(cut.most, cut.most, 1) for cut in tile)
@@ -128,7 +130,7 @@ class Steps:
     def _period(self, operand: Slot, axes: Sequence[int]) -> int:
         """A value for each channel is read over and over from the start of its buffer."""
         size = self.tile[axes[0]].size
-        return size if order_of(operand) == (axes[0],) and size <= _LONGEST_PERIOD else 0
+        return size if moving_axes(operand) == (axes[0],) and size <= _LONGEST_PERIOD else 0
 
     def _may_stream(self, target: Slot, axes: Sequence[int]) -> bool:
         is_contiguous = abs(target.strides[axes[0]]) == target.size

@@ -35,7 +35,7 @@ ENDLESS = Cut(2**62, 1, 2**62)
 """Of a flat map. Each element is a tile, and a call walks as many as it has, joined."""
 
 
-def elements_of(tile: Tile) -> int:
+def nest_volume(tile: Tile) -> int:
     """Of the whole nest that it cuts."""
     return math.prod(cut.size for cut in tile)
 
@@ -114,7 +114,7 @@ class CpuPlan(NamedTuple):
         return "\n".join(map(str, self.walks))
 
 
-def order_of(slot: Slot) -> tuple[int, ...]:
+def moving_axes(slot: Slot) -> tuple[int, ...]:
     """The axes along which a slot moves, from the smallest stride."""
     moving = [axis for axis, stride in enumerate(slot.strides) if stride]
     return tuple(sorted(moving, key=lambda axis: abs(slot.strides[axis])))
@@ -135,7 +135,9 @@ def loops_over(tile: Tile, slots: Sequence[Slot], lead: Slot, axes: Sequence[int
     return loops
 
 
-def facing(tile: Tile, slots: Sequence[Slot], lead: Slot) -> tuple[list[Slot], frozenset[int]]:
+def moved_to_start(
+    tile: Tile, slots: Sequence[Slot], lead: Slot
+) -> tuple[list[Slot], frozenset[int]]:
     """Move the slots to the end of each axis along which `lead` falls.
 
     Only the walker knows where a cut axis ends, so those are returned for it.
@@ -154,7 +156,7 @@ class Buffers:
         self._tile, self._count = tile, 0
         self.bytes = 0
 
-    def new(
+    def allocate(
         self, size: int, axes: Sequence[int], signs: Sequence[int], padded: int | None = None
     ) -> Slot:
         """Dense along `axes`, each in the direction of its sign. Axis `padded` starts a line."""

@@ -18,14 +18,14 @@ from ...machine import Machine, Variable
 from ...words import CACHE_LINE
 from ..step_kinds import Heavy, least_batch
 from .intrinsics import copy_bytes, on_stack, prefetch
-from .retries import Retries, room_for
-from .shuffles import end_to_end, zip_groups
+from .retries import Retries, workspace_for
+from .shuffles import concatenate, zip_groups
 from .slots import Invariants, Row, load, store
 
 _AHEAD_BYTES = 4096  # a batch's loads come too far apart for the hardware to read ahead
 
 
-class _Stretch(NamedTuple):
+class _Segment(NamedTuple):
     """Part of a row. If it is not whole batches, it is made aside, within one."""
 
     length: Value
@@ -49,39 +49,47 @@ class HeavyEmitter(Heavy):
             # LLVM would save registers by putting the batch's chains one after another. For a CPU
             # that runs instructions in order, it overlaps them.
             numba_internals.tune_for(machine.builder, "bonnell")
-        call = Invariants(machine, graph, self.accesses, table, starts, words)
+        invariants = Invariants(machine, graph, self.accesses, table, starts, words)
         rooms = (
-            room_for(machine, length, batch, size) if self.has_retries else contextlib.nullcontext()
+            workspace_for(machine, length, batch, size)
+            if self.has_retries
+            else contextlib.nullcontext()
         )
-        with rooms as room, machine.range_(rows) as row:
-            whole_rows, done = call.rows(row), Variable(machine.constant(0, int64))
+        with rooms as workspace, machine.range_(rows) as row:
+            whole_rows, done = invariants.rows(row), Variable(machine.constant(0, int64))
             with machine.while_(lambda: done.get() < length):
                 target, positions, *operands = (Row(r.at(done.get()), r.stride) for r in whole_rows)
-                left = minimum(length - done.get(), room.length) if room else length - done.get()
-                stretch = self._next_stretch(machine, target, positions, left)
+                left = (
+                    minimum(length - done.get(), workspace.length)
+                    if workspace
+                    else length - done.get()
+                )
+                segment = self._next_segment(machine, target, positions, left)
                 # Retries are mended aside too: an update must not read what it has stored.
-                aside = room.values if room else on_stack(machine, batch * size)
-                is_direct = stretch.is_whole & int(not self.has_retries)
+                aside = workspace.values if workspace else on_stack(machine, batch * size)
+                is_direct = segment.is_whole & int(not self.has_retries)
                 out = Row(where(is_direct, target.start, aside), size)
                 pairs = zip(operands, graph.operands, strict=True)
-                operands = [self._padded(machine, *pair, stretch) for pair in pairs]
-                retries = Retries(machine, least_batch(), room) if room else None
-                with machine.range_(stretch.length, batch) as index:
-                    inputs = self._inputs(machine, call, positions, operands, stretch, index)
+                operands = [self._padded(machine, *pair, segment) for pair in pairs]
+                retries = Retries(machine, least_batch(), workspace) if workspace else None
+                with machine.range_(segment.length, batch) as index:
+                    inputs = self._inputs(machine, invariants, positions, operands, segment, index)
                     parts = (
                         retries.attempt(graph, inputs, index)
                         if retries
                         else replay(graph, machine, inputs)
                     )
-                    self._store(machine, out, index, parts, stretch)
+                    self._store(machine, out, index, parts, segment)
                 if retries:
-                    retries.finish(graph, call, out, positions.start - stretch.skipped, operands)
+                    retries.finish(
+                        graph, invariants, out, positions.start - segment.skipped, operands
+                    )
                 with machine.builder.if_then((is_direct ^ 1).ir):
-                    made = out.at(stretch.skipped)
-                    copy_bytes(machine, target.start, made, stretch.length * size)
-                done.set(done.get() + stretch.length)
+                    made = out.at(segment.skipped)
+                    copy_bytes(machine, target.start, made, segment.length * size)
+                done.set(done.get() + segment.length)
 
-    def _next_stretch(self, machine: Machine, target: Row, positions: Row, left: Value) -> _Stretch:
+    def _next_segment(self, machine: Machine, target: Row, positions: Row, left: Value) -> _Segment:
         batch, size = self.batch, self.graph.target.size
         per_counter = self.graph.per_counter if self.is_neighbouring else 1
         skipped, streaming = positions.start & (per_counter - 1), machine.constant(0, bool_)
@@ -96,25 +104,25 @@ class HeavyEmitter(Heavy):
             streaming = to_line == 0
         is_whole = (skipped == 0) & (left >= batch)
         length = where(is_whole, left & -batch, minimum(left, batch - skipped))
-        return _Stretch(length, is_whole, skipped, streaming & is_whole)
+        return _Segment(length, is_whole, skipped, streaming & is_whole)
 
-    def _padded(self, machine: Machine, row: Row, storage: Storage, stretch: _Stretch) -> Row:
+    def _padded(self, machine: Machine, row: Row, storage: Storage, segment: _Segment) -> Row:
         """A row that a whole batch can be read from. Spare lanes repeat a real element."""
         if row.stride == 0:
             return row
         spare, zero = Row(on_stack(machine, self.batch * storage.size), row.stride), row.start & 0
-        with machine.builder.if_then((stretch.is_whole ^ 1).ir):
+        with machine.builder.if_then((segment.is_whole ^ 1).ir):
             store(machine, spare, zero, load(machine, row, zero, storage, 1), self.batch)
-            copy_bytes(machine, spare.at(stretch.skipped), row.start, stretch.length * storage.size)
-        return Row(where(stretch.is_whole, row.start, spare.start), row.stride)
+            copy_bytes(machine, spare.at(segment.skipped), row.start, segment.length * storage.size)
+        return Row(where(segment.is_whole, row.start, spare.start), row.stride)
 
     def _inputs(
         self,
         machine: Machine,
-        call: Invariants,
+        invariants: Invariants,
         positions: Row,
         operands: list[Row],
-        stretch: _Stretch,
+        segment: _Segment,
         index: Value,
     ) -> Inputs:
         pairs = list(zip(operands, self.graph.operands, strict=True))
@@ -122,26 +130,26 @@ class HeavyEmitter(Heavy):
             for line in range(0, self.batch * storage.size if row.stride else 0, CACHE_LINE):
                 prefetch(machine, row.at(index) + (_AHEAD_BYTES + line))
         elements = [load(machine, row, index, storage, self.batch) for row, storage in pairs]
-        given = call.key, call.scalars, elements
+        given = invariants.key, invariants.scalars, elements
         if self.is_neighbouring:
-            first = positions.start - stretch.skipped
-            return Neighbours(first + index, first, self.batch, *given)
-        indices = minimum(index + machine.ramp(self.batch), stretch.length - 1)
+            first = positions.start - segment.skipped
+            return NeighbouringInputs(first + index, first, self.batch, *given)
+        indices = minimum(index + machine.ramp(self.batch), segment.length - 1)
         return Inputs(positions.at(indices), *given)
 
     def _store(
-        self, machine: Machine, out: Row, index: Value, parts: list[Value], stretch: _Stretch
+        self, machine: Machine, out: Row, index: Value, parts: list[Value], segment: _Segment
     ) -> None:
         if not self.can_stream:
             return store(machine, out, index, parts, self.batch)
-        with machine.builder.if_else(stretch.streaming.ir) as (around_caches, through_caches):
+        with machine.builder.if_else(segment.streaming.ir) as (around_caches, through_caches):
             with around_caches:
                 store(machine, out, index, parts, self.batch, streaming=True)
             with through_caches:
                 store(machine, out, index, parts, self.batch)
 
 
-class Neighbours(Inputs):
+class NeighbouringInputs(Inputs):
     """For a batch from `first`, where a Philox counter starts.
 
     Its counters have the same high half as the one at `epoch`, which LLVM can hoist from a loop.
@@ -187,7 +195,7 @@ def _words(machine: Machine, low: Value, high: Value, key: Key, counters: int) -
     # This undoes the last step of `philox`, so LLVM drops both.
     backs = [pair.view(uint64) for pair in zip_groups(machine, *map(swap_middle_lanes, (w2, w3)))]
     lanes = 2 * groups
-    return end_to_end(
+    return concatenate(
         machine,
         [
             machine.shuffle(

@@ -56,15 +56,17 @@ class LightEmitter(Light):
         length: Value,
         rows: Value,
     ) -> None:
-        call = Invariants(machine, self.graph, self.accesses, table, starts, words)
+        invariants = Invariants(machine, self.graph, self.accesses, table, starts, words)
         size = self.graph.target.size
         ahead = machine.constant(_FORESEEN_BYTES, int64) // (length * size) + 1
         with machine.range_(rows) as number:
             if not self.is_bare:
-                call.prefetch_after(number)
+                invariants.prefetch_after(number)
             if any(self.accesses[2 + k] is Access.CONTIGUOUS for k in self.graph.anchors):
-                _Row(self, machine, call, minimum(number + ahead, rows - 1)).prefetch(length)
-            row = _Row(self, machine, call, number)
+                _RowEmitter(self, machine, invariants, minimum(number + ahead, rows - 1)).prefetch(
+                    length
+                )
+            row = _RowEmitter(self, machine, invariants, number)
             if "call" in self.graph.operations:
                 row.in_blocks(length)
             elif self.end_lanes:
@@ -76,21 +78,21 @@ class LightEmitter(Light):
                     row.reach_line(length)
                 if self.streaming:
                     # The lines at a row's ends are stored plainly, and so must be read first.
-                    coming = call.rows(number + ahead + ROWS_AHEAD)[0]
+                    coming = invariants.rows(number + ahead + ROWS_AHEAD)[0]
                     prefetch(machine, coming.start)
                     prefetch(machine, coming.at(length) - 1)
                     row.store_lines(length)
                 row.finish(length)
 
 
-class _Row:
+class _RowEmitter:
     """Emits the work on one row, each part going on from where the last stopped."""
 
     def __init__(
-        self, kernel: LightEmitter, machine: Machine, call: Invariants, number: Value
+        self, kernel: LightEmitter, machine: Machine, invariants: Invariants, number: Value
     ) -> None:
-        self._kernel, self._machine, self._call = kernel, machine, call
-        self.target, self._positions, *self._operands = call.rows(number)
+        self._kernel, self._machine, self._invariants = kernel, machine, invariants
+        self.target, self._positions, *self._operands = invariants.rows(number)
         self._done = Variable(machine.constant(0, int64))
         self._results: user_calls.Results | None = None
 
@@ -107,7 +109,7 @@ class _Row:
             count = minimum(length - start, user_calls.BLOCK - past_line)
             positions = Row(self._positions.at(start), self._positions.stride)
             self._results = user_calls.call_for_block(
-                self._machine, self._kernel.graph, self._call, positions, count, start
+                self._machine, self._kernel.graph, self._invariants, positions, count, start
             )
             self.finish(start + count)
 
@@ -138,7 +140,7 @@ class _Row:
 
     def prefetch(self, length: Value) -> None:
         """Only the formula knows where it will read an anchor, so it is run with no result."""
-        machine, graph, call = self._machine, self._kernel.graph, self._call
+        machine, graph, invariants = self._machine, self._kernel.graph, self._invariants
         zero = machine.constant(0, int64)
 
         def foresee(row: Row, storage: Storage, distance: Value) -> list[Value]:
@@ -155,14 +157,18 @@ class _Row:
             else load(machine, row, zero, storage, 1)
             for k, (row, storage) in enumerate(zip(self._operands, graph.operands, strict=True))
         ]
-        replay(graph, machine, Inputs(self._positions.start, call.key, call.scalars, elements))
+        replay(
+            graph,
+            machine,
+            Inputs(self._positions.start, invariants.key, invariants.scalars, elements),
+        )
 
     def store_lines(self, stop: Value) -> None:
         """Whole lines."""
         machine, size, done = self._machine, self._kernel.graph.target.size, self._done.get()
         if self._operands:
             burst, left = _BURST_BYTES // size, stop - done
-            is_split = left * size >= self._call.least_split_bytes
+            is_split = left * size >= self._invariants.least_split_bytes
             part = where(is_split, left // (_PARTS * burst) * burst, 0)
             with machine.range_(part, burst) as at, machine.range_(part * 0 + _PARTS) as k:
                 self._compute(done + k * part + at, burst, streaming=True)
@@ -202,14 +208,14 @@ class _Row:
         return functools.partial(fetch, *place) if k in graph.anchors else load(*place)
 
     def _values(self, index: Value, lanes: int, held: Held = _NOTHING) -> list[Value]:
-        machine, graph, call = self._machine, self._kernel.graph, self._call
+        machine, graph, invariants = self._machine, self._kernel.graph, self._invariants
         elements = [
             held.get(k) or self._element(k, index, lanes) for k in range(len(graph.operands))
         ]
         position = self._positions.at(index)
         if self._kernel.accesses[1] is not Access.REPEATED:
             position += machine.ramp(lanes) * self._positions.stride
-        inputs = Inputs(position, call.key, call.scalars, elements, lanes)
+        inputs = Inputs(position, invariants.key, invariants.scalars, elements, lanes)
         inputs.computed = self._results(index, lanes) if self._results else {}
         return replay(graph, machine, inputs)
 

@@ -23,11 +23,11 @@ from ...words import CACHE_LINE
 from .intrinsics import on_heap, on_stack, release
 from .slots import Invariants, Row, load, store
 
-_LONG_STRETCH = 4096  # its room is more than a small thread's stack can spare
-_SHORT_STRETCH = 256
+_LONG_SEGMENT = 4096  # its room is more than a small thread's stack can spare
+_SHORT_SEGMENT = 256
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """The most elements in a stretch, and the addresses for their values and their list."""
 
     length: Value
@@ -36,28 +36,28 @@ class Room(NamedTuple):
 
 
 @contextlib.contextmanager
-def room_for(machine: Machine, length: Value, batch: int, size: int) -> Iterator[Room]:
+def workspace_for(machine: Machine, length: Value, batch: int, size: int) -> Iterator[Workspace]:
     """Short rows, which would notice a `malloc`, use the stack. So do long ones if it fails."""
 
     def bytes_for(elements: int) -> int:
         return elements * size + (elements + 1) * int32.itemsize
 
-    short, taken = max(_SHORT_STRETCH, batch), Variable(machine.constant(0, int64))
+    short, taken = max(_SHORT_SEGMENT, batch), Variable(machine.constant(0, int64))
     with machine.builder.if_then((length > short).ir):
-        taken.set(on_heap(machine, machine.constant(bytes_for(_LONG_STRETCH) + CACHE_LINE, int64)))
+        taken.set(on_heap(machine, machine.constant(bytes_for(_LONG_SEGMENT) + CACHE_LINE, int64)))
     heap, stack = taken.get(), on_stack(machine, bytes_for(short))
     values = where(heap != 0, (heap + CACHE_LINE) & -CACHE_LINE, stack)
-    most = where(heap != 0, machine.constant(_LONG_STRETCH, int64), short)
-    yield Room(most, values, values + most * size)
+    most = where(heap != 0, machine.constant(_LONG_SEGMENT, int64), short)
+    yield Workspace(most, values, values + most * size)
     with machine.builder.if_then((heap != 0).ir):
         release(machine, heap)
 
 
 class Retries:
-    def __init__(self, machine: Machine, lanes: int, room: Room) -> None:
-        self._machine, self._lanes, self._room = machine, lanes, room
+    def __init__(self, machine: Machine, lanes: int, workspace: Workspace) -> None:
+        self._machine, self._lanes, self._workspace = machine, lanes, workspace
         # Each has a bit for each element. The unpatched are listed together, to share batches.
-        self._unpatched, self._unsure = (on_stack(machine, _LONG_STRETCH // 8) for _ in range(2))
+        self._unpatched, self._unsure = (on_stack(machine, _LONG_SEGMENT // 8) for _ in range(2))
         self._end = Variable(machine.constant(0, int64))
 
     def attempt(self, graph: Graph, inputs: Inputs, index: Value) -> list[Value]:
@@ -74,7 +74,7 @@ class Retries:
         return parts
 
     def finish(
-        self, graph: Graph, call: Invariants, out: Row, first: Value, operands: Sequence[Row]
+        self, graph: Graph, invariants: Invariants, out: Row, first: Value, operands: Sequence[Row]
     ) -> None:
         machine, lanes = self._machine, self._lanes
         listed, left = self._listed()
@@ -91,7 +91,7 @@ class Retries:
                 each = machine.unpack(indices)
                 pairs = zip(operands, graph.operands, strict=True)
                 elements = [self._gathered(row, storage, each) for row, storage in pairs]
-                inputs = Inputs(first + indices, call.key, call.scalars, elements)
+                inputs = Inputs(first + indices, invariants.key, invariants.scalars, elements)
                 made = replay(graph, machine, inputs, attempt if has_one_retry else None)
                 parts = [machine.unpack(machine.splat(part, lanes)) for part in made]
                 for index, *element in zip(each, *parts, strict=True):
@@ -109,7 +109,7 @@ class Retries:
 
     def _listed(self) -> tuple[Value, Variable]:
         """The address of the unsure elements' indices, and their number."""
-        listed, count = self._room.listed, Variable(self._machine.constant(0, int64))
+        listed, count = self._workspace.listed, Variable(self._machine.constant(0, int64))
         for flags in (self._unpatched, self._unsure):
             self._add_flagged(flags, listed, count)
         return listed, count

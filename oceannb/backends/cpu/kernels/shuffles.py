@@ -13,15 +13,15 @@ def interleave(machine: Machine, vectors: Sequence[Value]) -> Value:
     if count == 1 or lanes == 1:
         return machine.pack(vectors)
     order = [vector * lanes + lane for lane in range(lanes) for vector in range(count)]
-    return machine.shuffle(end_to_end(machine, vectors), order)
+    return machine.shuffle(concatenate(machine, vectors), order)
 
 
-def end_to_end(machine: Machine, vectors: Sequence[Value]) -> Value:
+def concatenate(machine: Machine, vectors: Sequence[Value]) -> Value:
     """One long vector. It is padded to hold a power of two of them."""
     if len(vectors) == 1:
         return vectors[0]
     pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
-    return end_to_end(machine, [machine.shuffle(a, range(2 * a.lanes), b) for a, b in pairs])
+    return concatenate(machine, [machine.shuffle(a, range(2 * a.lanes), b) for a, b in pairs])
 
 
 def zip_groups(machine: Machine, a: Value, b: Value) -> list[Value]:

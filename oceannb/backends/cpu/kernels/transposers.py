@@ -11,7 +11,7 @@ from ...machine import Machine
 from ...words import CACHE_LINE, WORD
 from ..step_kinds import GROUP_BYTES, Join, Split, Squares, channel_run
 from .intrinsics import prefetch
-from .shuffles import end_to_end, interleave, zip_groups
+from .shuffles import concatenate, interleave, zip_groups
 
 # In each channel. The hardware stops reading ahead while the next step empties the buffer.
 _AHEAD_BYTES = 2048
@@ -37,7 +37,7 @@ class SquaresEmitter(Squares):
         def square(starts: list[Value], row: Value, wanted: Value) -> None:
             out, column = buffer + minimum(row, length - height) * size, minimum(wanted, last)
             rows = [machine.load(start + column * size, UNSIGNED[size], side) for start in starts]
-            vectors = [end_to_end(machine, rows[k::side]) for k in range(side)]
+            vectors = [concatenate(machine, rows[k::side]) for k in range(side)]
             for _round in range(side.bit_length() - 1):
                 pairs = zip(vectors[: side // 2], vectors[side // 2 :], strict=True)
                 vectors = [vector for a, b in pairs for vector in zip_groups(machine, a, b)]

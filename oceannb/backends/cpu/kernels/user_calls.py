@@ -20,12 +20,17 @@ Results = Callable[[Value, int], dict[int, Value]]
 
 
 def call_for_block(
-    machine: Machine, graph: Graph, call: Invariants, positions: Row, count: Value, start: Value
+    machine: Machine,
+    graph: Graph,
+    invariants: Invariants,
+    positions: Row,
+    count: Value,
+    start: Value,
 ) -> Results:
     """The block has `count` elements, and begins at index `start` of its row."""
     [called] = [k for k, node in enumerate(graph.nodes) if node.operation == "call"]
     node, kept = graph.nodes[called], _last_conversion(graph, called)
-    parameters = [call.scalars[graph.nodes[k].detail] for k in node.inputs[1:]]
+    parameters = [invariants.scalars[graph.nodes[k].detail] for k in node.inputs[1:]]
     builder, dtype = machine.builder, graph.nodes[kept].dtype
     stored = uint8 if dtype == bool_ else dtype
     with builder.goto_entry_block():
