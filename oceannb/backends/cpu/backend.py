@@ -1,4 +1,4 @@
-"""The CPU's side of the `Backend` protocol."""
+"""The CPU's implementation of the `Backend` protocol."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from .schedule import Schedule, short_walks
 
 
 def prepare(job: Map, device: Device, starts: Shape) -> Compiled:
+    """Plan a map and load its kernels. The result includes an elastic plan, if there can be one."""
     walks = plan(job).walks
     schedules = [Schedule.of(walk) for walk in walks]
 
@@ -20,6 +21,7 @@ def prepare(job: Map, device: Device, starts: Shape) -> Compiled:
 
     launch = schedules[0].launch if len(schedules) == 1 else launch_each
     elastic = None
-    if job.has_class and (each := schedule_for_class(job, walks[0])):
-        elastic = Compiled(each.launch, short_walks([each]), [each])
+    for_class = schedule_for_class(job, walks[0]) if job.has_class else None
+    if for_class:
+        elastic = Compiled(for_class.launch, short_walks([for_class]), [for_class])
     return Compiled(launch, short_walks(schedules), schedules, elastic)

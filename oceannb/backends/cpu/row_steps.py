@@ -1,4 +1,8 @@
-"""Builds one step of a kernel that works along rows."""
+"""Builds one step of a kernel that works along rows: `Light`, `Heavy` or `Memmove`.
+
+The slots are taken as they are. What is chosen here is the order of the loops, the variant of the
+kernel, and what it prefetches.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -9,78 +13,106 @@ from ...formulas.graph import Graph
 from .. import levels
 from ..words import CACHE_LINE
 from .step_kinds import Access, Light, Memmove, StepKernel
+from .step_tables import FIRST_OPERAND_SLOT, TARGET_SLOT, MemoryHints, hint_words, row_table
 from .walks import Loop, Slot, Step, Tile, loops_over, moved_to_start, nest_volume
 
 LONG_ROW_BYTES = 1024  # the ends of such a row cost little, even if they cannot be streamed
-LEAST_STREAMED_BYTES = 256
-_LEAST_ROW = 5  # shorter rows cost more than striding across them
+LEAST_STREAMED_ROW_BYTES = 256
+_LEAST_ROW = 5  # elements. Shorter rows cost more than striding across them.
 _MOST_UNROLLED = 16  # elements of a strided row
 _LEAST_PLANE = 256  # elements for each call of a kernel
-_LEAST_SPECIALISED = 4096  # elements
+_LEAST_SPECIALISED = 4096  # elements of a map, to repay a kernel for its rows' length
 _NEAR_BYTES = 2 << 20  # so much stays near the core, where prefetching only costs
-_PREFETCHED_BYTES = 1024
-_FORESEEN_GAP = 256  # between rows, by the hardware's own prefetching
-_PREFETCHED = slice(-3, -1)  # of a step's table
+_MOST_PREFETCHED_BYTES = 1024  # of a row
+_FORESEEN_GAP = 256  # bytes between rows, over which the hardware's own prefetching carries on
 
 
-@functools.cache
 def least_split_bytes() -> int:
-    """Reading a long row in several parts at once keeps more reads in flight.
+    """Return the length from which a streamed row is read in several parts at once.
 
-    That gains on Zen 3 and on Intel's CPUs, and loses up to half on Zen 5. Only AMD's have SSE4a.
+    That keeps more reads in flight. It gains on Zen 3 and on Intel's CPUs, but loses up to half on
+    Zen 5, so it is never done on AMD's CPUs with AVX-512. Only AMD's have SSE4a.
     """
-    return 2**62 if {"avx512f", "sse4a"} <= levels.host_features() else 256 * 1024
+    features = levels.host_features()
+    is_recent_amd = "avx512f" in features and "sse4a" in features
+    return 2**62 if is_recent_amd else 256 * 1024
 
 
-@functools.cache
+@functools.cache  # most plans ask several times, and this is quicker than `record`'s own cache
 def copy_graph(size: int) -> Graph:
+    """Return the graph that copies raw items of `size` bytes."""
     return record(COPY, (OperandType(RAW[size]),), RAW[size], False)
+
+
+def accesses_of(slots: Sequence[Slot], loop: Loop) -> tuple[Access, ...]:
+    pairs = zip(loop.strides, slots, strict=True)
+    return tuple([Access.of(stride, slot.size) for stride, slot in pairs])
 
 
 def light_step(
     tile: Tile, graph: Graph, slots: list[Slot], axes: Sequence[int], may_stream: bool
 ) -> Step:
-    target = slots[0]
+    """Return the step that does a light graph along `axes`, with `Light` or `Memmove`."""
+    target = slots[TARGET_SLOT]
     loops = loops_over(tile, slots, target, axes)
-    longer = next((loop for loop in loops if loop.most(tile) > 2 * _LEAST_ROW), None)
-    reordered = loops[0].most(tile) < _LEAST_ROW and longer is not None
-    if reordered:
-        loops.sort(key=lambda loop: loop is not longer)
+    reordered = False
+    if loops[0].most(tile) < _LEAST_ROW:
+        # Stride across such short rows, if there is a much longer loop to take their place.
+        longer = next((loop for loop in loops if loop.most(tile) > 2 * _LEAST_ROW), None)
+        if longer is not None:
+            loops.sort(key=lambda loop: loop is not longer)
+            reordered = True
     if graph.is_copy or len(loops) > 1:
-        slots = [slot._replace(period=0) for slot in slots]
-    accesses, row = accesses_of(slots, loops[0]), loops[0]
-    row_bytes, is_contiguous = row.most(tile) * target.size, accesses[0] is Access.CONTIGUOUS
-    streaming = may_stream and is_contiguous and row_bytes >= LEAST_STREAMED_BYTES
-    if graph.is_copy and accesses[0] is accesses[2] is Access.CONTIGUOUS:
-        # As bytes, one kernel serves all dtypes, and streams to any address.
-        graph, loops[0] = copy_graph(1), Loop(row.factor * target.size, row.cut, (1, 0, 1))
+        # Periods are used only by a computation over a tile that is one row.
+        slots = [slot._replace(period=0) if slot.period else slot for slot in slots]
+    operands = slots[FIRST_OPERAND_SLOT:]
+
+    row = loops[0]
+    row_bytes = row.most(tile) * target.size
+    accesses = accesses_of(slots, row)
+    is_contiguous = accesses[TARGET_SLOT] is Access.CONTIGUOUS
+    streaming = may_stream and is_contiguous and row_bytes >= LEAST_STREAMED_ROW_BYTES
+    if graph.is_copy and is_contiguous and accesses[FIRST_OPERAND_SLOT] is Access.CONTIGUOUS:
+        # Copied as bytes, all dtypes share one kernel, which can stream to any address.
+        graph = copy_graph(1)
+        loops[0] = Loop(row.factor * target.size, row.cut, strides=(1, 0, 1))
         accesses = Access.CONTIGUOUS, Access.REPEATED, Access.CONTIGUOUS
         # Out of the cache, a shorter row needs the prefetching that memmove lacks.
-        if not streaming and row_bytes >= LONG_ROW_BYTES * (4 if _is_far(tile, target) else 1):
+        least_memmove_bytes = 4 * LONG_ROW_BYTES if _is_far(tile, target) else LONG_ROW_BYTES
+        if not streaming and row_bytes >= least_memmove_bytes:
             return row_step(tile, Memmove(), slots, target, loops, reordered)
+
     is_long = row_bytes >= 2 * LONG_ROW_BYTES
-    # Buffers are aligned as they are, so that would cost more loads than it saves stores.
-    buffers = sum(slot.word is None and not slot.period for slot in slots[2:])
-    aligns = is_long and is_contiguous and not streaming and buffers < 2
-    ends = 0 if streaming or is_long else _end_lanes(tile, graph, accesses, loops)
-    periods = tuple(slot.period for slot in slots[2:])
-    kernel = Light(graph, accesses, streaming, aligns, periods, ends)
+    # Aligning the stores misaligns the loads from buffers. With two, it loses more than it gains.
+    buffer_count = sum(slot.word is None and not slot.period for slot in operands)
+    aligns = is_long and is_contiguous and not streaming and buffer_count < 2
+    end_lanes = 0 if streaming or is_long else _end_lanes(tile, graph, accesses, loops)
+    periods = tuple([slot.period for slot in operands])
+    kernel = Light(graph, accesses, streaming, aligns, periods, end_lanes)
     step = row_step(tile, kernel, slots, target, loops, reordered)
-    is_bare = loops[0].most(tile) <= 2 * ends and not any(step.table[_PREFETCHED])
-    return step._replace(kernel=kernel._replace(is_bare=is_bare))
+
+    if loops[0].most(tile) <= 2 * end_lanes:
+        hints = MemoryHints(*[step.table[word] for word in hint_words(len(slots))])
+        if not (hints.target_prefetch_bytes or hints.operand_prefetch_bytes):
+            return step._replace(kernel=kernel._replace(is_bare=True))
+    return step
 
 
 def _end_lanes(tile: Tile, graph: Graph, accesses: Sequence[Access], loops: list[Loop]) -> int:
-    """Each width is a kernel of its own, which only a map of many rows repays."""
-    length = loops[0].least(tile)
+    """Choose `Light.end_lanes`: the widest vector that is shorter than every row, or else 0.
+
+    Each width is a kernel of its own, which only a map of many rows repays.
+    """
+    row = loops[0]
+    length = row.least(tile)
     if len(loops) == 1 or length == 1 or nest_volume(tile) < _LEAST_SPECIALISED:
         return 0
     if "call" in graph.operations:
         return 0
-    if Access.STRIDED in accesses and loops[0].most(tile) > _MOST_UNROLLED:
+    if Access.STRIDED in accesses and row.most(tile) > _MOST_UNROLLED:
         return 0
-    shorter = 1 << ((length - 1).bit_length() - 1)
-    return min(shorter, CACHE_LINE // graph.target.size)
+    lower_power_of_two = 1 << ((length - 1).bit_length() - 1)
+    return min(lower_power_of_two, CACHE_LINE // graph.target.size)
 
 
 def row_step(
@@ -91,33 +123,41 @@ def row_step(
     loops: list[Loop],
     reordered: bool = False,
 ) -> Step:
+    """Return the step for a kernel that has been chosen. Its rows are the first of `loops`.
+
+    The kernel also does a second loop, across the rows. That is the next one, unless the two would
+    make too little work for a call: then it is the longest.
+    """
     along, *others = loops
     if len(others) > 1 and along.most(tile) * others[0].most(tile) < _LEAST_PLANE:
         others.sort(key=lambda loop: -loop.most(tile))
         reordered = True
-    across, *others = others or [Loop(1, None, (0,) * len(slots))]
+    if not others:
+        others = [Loop(1, None, (0,) * len(slots))]
+    across = others[0]
 
-    def prefetched(index: int) -> int:
-        """The bytes of a slot's coming row, if the hardware would not foresee it."""
-        slot, stride = slots[index], along.strides[index]
+    def prefetch_bytes(index: int) -> int:
+        """Return how much to prefetch of a slot's later row: 0 if the hardware would foresee it."""
+        slot = slots[index]
+        stride = along.strides[index]
         row_bytes = along.most(tile) * stride
-        has_gaps = (
-            0 < stride <= slot.size and abs(across.strides[index]) > row_bytes + _FORESEEN_GAP
-        )
+        is_contiguous = 0 < stride <= slot.size
+        has_gaps = is_contiguous and abs(across.strides[index]) > row_bytes + _FORESEEN_GAP
         is_wanted = has_gaps and slot.word is not None and _is_far(tile, slot)
-        return min(row_bytes, _PREFETCHED_BYTES) if is_wanted else 0
+        return min(row_bytes, _MOST_PREFETCHED_BYTES) if is_wanted else 0
 
-    table = [x for pair in zip(along.strides, across.strides, strict=True) for x in pair]
-    table.append(0 if isinstance(kernel, Light) and kernel.streaming else prefetched(0))
-    table.append(prefetched(2) if len(slots) > 2 else 0)
-    table.append(least_split_bytes())
+    is_streamed = isinstance(kernel, Light) and kernel.streaming
+    has_operands = len(slots) > FIRST_OPERAND_SLOT
+    hints = MemoryHints(
+        target_prefetch_bytes=0 if is_streamed else prefetch_bytes(TARGET_SLOT),
+        operand_prefetch_bytes=prefetch_bytes(FIRST_OPERAND_SLOT) if has_operands else 0,
+        least_split_bytes=least_split_bytes(),
+    )
+    table = row_table(along.strides, across.strides, hints)
     slots, backward = moved_to_start(tile, slots, lead)
-    return Step(kernel, table, slots, [along, across, *others], backward, reordered)
+    return Step(kernel, table, slots, [along, *others], backward, reordered)
 
 
 def _is_far(tile: Tile, slot: Slot) -> bool:
+    """Whether a slot is too large to stay in the caches near the core."""
     return nest_volume(tile) * slot.size > _NEAR_BYTES
-
-
-def accesses_of(slots: Sequence[Slot], loop: Loop) -> tuple[Access, ...]:
-    return tuple(Access.of(x, slot.size) for x, slot in zip(loop.strides, slots, strict=True))
