@@ -1,4 +1,4 @@
-"""The kernel of a step, made from its description."""
+"""Makes the kernel of a step from its description, by running that description's emitter."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,7 @@ from .heavy import HeavyEmitter
 from .light import LightEmitter, MemmoveEmitter
 from .transposers import JoinEmitter, SplitEmitter, SquaresEmitter
 
+# An emitter is a subclass of its description, and adds the method `emit`.
 _EMITTERS: dict[type, Any] = {
     Light: LightEmitter,
     Heavy: HeavyEmitter,
@@ -21,14 +22,16 @@ _EMITTERS: dict[type, Any] = {
 
 
 def step(description: StepKernel) -> Callable[..., None]:
-    body = traced()(_EMITTERS[type(description)](*description).emit)
+    """Return the function that Numba compiles into a step's kernel."""
+    emitter = _EMITTERS[type(description)](*description)
+    body = traced()(emitter.emit)
 
     @all_traced
     def do_rows(table: int, starts: int, words: int, length: int, rows: int) -> None:
         """Do `rows` rows of `length` elements.
 
-        `table` holds what the plan tells this kernel, `starts` the address in each of the step's
-        slots, and `words` the values of the call.
+        The first three arguments are the addresses of int64s: the step's table, which
+        `step_tables.py` lays out; the start of each of the step's slots; and the call's words.
         """
         body(table, starts, words, length, rows)
 

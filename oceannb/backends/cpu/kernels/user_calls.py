@@ -1,6 +1,9 @@
-"""Calls a user's function for a block of elements, in a loop that LLVM can vectorise.
+"""Emits the calls of a user's function for a block of a row, in a loop that LLVM can vectorise:
 
-That loop stores only to the stack, which nothing else can alias. The rest of the graph then takes
+    for k in range(count):
+        results[k] = function(position(k), *parameters)
+
+That loop stores only to the stack, which nothing else can alias. The rest of the graph then reads
 the results in vectors, even where the function cannot be vectorised.
 """
 
@@ -13,10 +16,14 @@ from ...machine import Machine, llvm_type
 from ...words import CACHE_LINE
 from .slots import Invariants, Row
 
-BLOCK = 1024  # a loop that may raise does its last elements one by one, so it should be long
+# A loop that may raise does its last elements one by one, so it should be long.
+BLOCK_LENGTH = 1024
 
-Results = Callable[[Value, int], dict[int, Value]]
-"""Takes an index of the row and a number of lanes. It gives nodes' values, by their numbers."""
+ResultReader = Callable[[Value, int], dict[int, Value]]
+"""A function that takes an index of the row and a number of lanes, and loads those results.
+
+It returns them by the numbers of the graph's nodes, as `Inputs.computed` wants them.
+"""
 
 
 def call_for_block(
@@ -26,37 +33,51 @@ def call_for_block(
     positions: Row,
     count: Value,
     start: Value,
-) -> Results:
-    """The block has `count` elements, and begins at index `start` of its row."""
-    [called] = [k for k, node in enumerate(graph.nodes) if node.operation == "call"]
-    node, kept = graph.nodes[called], _last_conversion(graph, called)
-    parameters = [invariants.scalars[graph.nodes[k].detail] for k in node.inputs[1:]]
-    builder, dtype = machine.builder, graph.nodes[kept].dtype
-    stored = uint8 if dtype == bool_ else dtype
+) -> ResultReader:
+    """Call the graph's one user function for `count` elements, and return a reader of the results.
+
+    The block begins at index `start` of its row, and `positions` begins there too.
+    """
+    builder = machine.builder
+    [call_number] = [k for k, node in enumerate(graph.nodes) if node.operation == "call"]
+    call = graph.nodes[call_number]
+    _, *scalar_numbers = call.inputs  # the first is the position
+    parameters = [invariants.scalars[graph.nodes[k].detail] for k in scalar_numbers]
+    stored_number = _node_to_store(graph, call_number)
+    dtype = graph.nodes[stored_number].dtype
+    stored_dtype = uint8 if dtype == bool_ else dtype
     with builder.goto_entry_block():
-        block = builder.alloca(llvm_type(stored), BLOCK)
-        block.align = CACHE_LINE
+        results = builder.alloca(llvm_type(stored_dtype), BLOCK_LENGTH)
+        results.align = CACHE_LINE
 
     with machine.range_(count, as_written=False) as k:
         position = positions.at(k)
-        builder.assume((position >= 0).ir)  # so an index made of it needs no wrapping
-        result = machine.call(node.detail, [position, *parameters], node.dtype)
-        builder.store(result.to(stored).ir, builder.gep(block, [k.ir]))
+        builder.assume((position >= 0).ir)  # so that an index made from it needs no wrapping
+        result = machine.call(call.detail, [position, *parameters], call.dtype)
+        builder.store(result.to(stored_dtype).ir, builder.gep(results, [k.ir]))
 
     def read(index: Value, lanes: int) -> dict[int, Value]:
-        kind = llvm_type(stored, lanes)
-        place = builder.bitcast(builder.gep(block, [(index - start).ir]), kind.as_pointer())
-        results = Value(machine, builder.load(place, align=1, typ=kind), stored, lanes)
-        return dict.fromkeys((called, kept), results != 0 if dtype == bool_ else results)
+        vector_type = llvm_type(stored_dtype, lanes)
+        first = builder.gep(results, [(index - start).ir])
+        pointer = builder.bitcast(first, vector_type.as_pointer())
+        vector = Value(
+            machine, builder.load(pointer, align=1, typ=vector_type), stored_dtype, lanes
+        )
+        if dtype == bool_:
+            vector = vector != 0
+        # The call's own node is listed even if nothing reads it, so that it is not emitted again.
+        return {call_number: vector, stored_number: vector}
 
     return read
 
 
-def _last_conversion(graph: Graph, called: int) -> int:
-    """The node that converts the call's result, if nothing else uses that, or else the call's own.
+def _node_to_store(graph: Graph, call_number: int) -> int:
+    """Return the number of the node whose values the loop stores.
 
-    Done in the loop, a conversion to float32 lets LLVM narrow the function's arithmetic too.
+    That is the call, unless its only use is a conversion. Done in the loop, a conversion to float32
+    lets LLVM narrow the function's own arithmetic too.
     """
-    users = [k for k, node in enumerate(graph.nodes) if called in node.inputs]
+    users = [k for k, node in enumerate(graph.nodes) if call_number in node.inputs]
     is_only_converted = [graph.nodes[k].operation for k in users] == ["convert"]
-    return users[0] if is_only_converted and called not in graph.body.results else called
+    is_result = call_number in graph.body.results
+    return users[0] if is_only_converted and not is_result else call_number
