@@ -23,7 +23,7 @@ from .drawing import draw
 from .methods import function_for, work_of
 
 
-def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
+def _random_order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
     """A permutation of `range(count)`, or its first elements."""
     indices = np.empty(count if first is None else first, np.int64)
     fill(PERMUTATION, indices, as_block(indices.shape, count, 0), generator)
@@ -32,10 +32,10 @@ def order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
 
 def permutation(generator: Any, x: Any, axis: Any) -> Any:
     if isinstance(x, int | np.integer):
-        return order(generator, max(int(x), 0))
+        return _random_order(generator, max(int(x), 0))
     array = as_ndarray(x)
     axis = normalize_axis_index(axis, array.ndim)
-    return array.take(order(generator, array.shape[axis]), axis)
+    return array.take(_random_order(generator, array.shape[axis]), axis)
 
 
 def shuffle(generator: Any, x: Any, axis: Any) -> None:
@@ -45,7 +45,9 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
         if not as_ndarray(x).flags.writeable:
             raise ValueError("the array is read-only")
         axis = normalize_axis_index(axis, x.ndim)
-        x[...] = x.take(order(generator, x.shape[axis]), axis)  # a mask moves with its values
+        x[...] = x.take(
+            _random_order(generator, x.shape[axis]), axis
+        )  # a mask moves with its values
     elif view is not None:
         check_target(view)
         values = converted(view, device=CPU).as_ndarray()
@@ -59,8 +61,8 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
     elif operator.index(axis) != 0:
         raise NotImplementedError("only arrays can be shuffled along another axis than 0")
     else:
-        items = list(x) if type(x) is list else [_held(x, k) for k in range(count)]
-        for place, k in enumerate(order(generator, count).tolist()):
+        items = list(x) if type(x) is list else [_detached_item(x, k) for k in range(count)]
+        for place, k in enumerate(_random_order(generator, count).tolist()):
             x[place] = items[k]
 
 
@@ -86,7 +88,7 @@ def permuted(generator: Any, x: Any, axis: Any, out: Any) -> np.ndarray:
     return out
 
 
-def _held(sequence: Any, index: int) -> Any:
+def _detached_item(sequence: Any, index: int) -> Any:
     """An item that is made anew at each look may be a view, which the shuffle would overwrite."""
     item = sequence[index]
     return item if item is sequence[index] else copy.deepcopy(item)
@@ -99,8 +101,8 @@ def choice(generator: Any, a: Any, size: Any, replace: Any, p: Any, axis: Any) -
     count = items.shape[axis] if items.ndim else _as_population(items, a)
     if count <= 0 and 0 not in shape:
         raise ValueError("a must be positive, or not empty, unless no samples are taken")
-    weights = None if p is None else _as_chances(p, count)
-    indices = _indices(generator, count, shape, replace, weights)
+    weights = None if p is None else _as_probabilities(p, count)
+    indices = _chosen_indices(generator, count, shape, replace, weights)
     if not items.ndim:
         return indices.item() if size is None else indices
     if size is not None and not shape and items.ndim == 1:
@@ -117,27 +119,27 @@ def _as_population(items: np.ndarray, given: Any) -> int:
         ) from None
 
 
-def _as_chances(p: Any, count: int) -> np.ndarray:
+def _as_probabilities(p: Any, count: int) -> np.ndarray:
     given, own = as_ndarray(p), getattr(p, "dtype", None)
     check_count(given.size)
-    chances = given.astype(np.float64, copy=False)
+    probabilities = given.astype(np.float64, copy=False)
     is_coarse = isinstance(own, np.dtype) and own.kind == "f" and own.itemsize < 8
     tolerance = math.sqrt(np.finfo(own if is_coarse else np.float64).eps)
-    if chances.ndim != 1:
+    if probabilities.ndim != 1:
         raise ValueError("p must be 1-dimensional")
-    if chances.size != count:
-        raise ValueError(f"a and p must have same size, but have {count} and {chances.size}")
-    least, total = chances.min(initial=0), chances.sum()
+    if probabilities.size != count:
+        raise ValueError(f"a and p must have same size, but have {count} and {probabilities.size}")
+    least, total = probabilities.min(initial=0), probabilities.sum()
     if math.isnan(least):
         raise ValueError("Probabilities contain NaN")
     if least < 0:
         raise ValueError("Probabilities are not non-negative")
     if abs(total - 1) > tolerance:
         raise ValueError(f"Probabilities do not sum to 1, but to {total}")
-    return chances
+    return probabilities
 
 
-def _indices(
+def _chosen_indices(
     generator: Any, count: int, shape: Shape, replace: Any, weights: np.ndarray | None
 ) -> np.ndarray:
     wanted = math.prod(shape)
@@ -150,19 +152,19 @@ def _indices(
     if wanted > count:
         raise ValueError("Cannot take a larger sample than population when replace is False")
     if weights is None:
-        return order(generator, count, wanted).reshape(shape)
-    return _race(generator, weights, wanted).reshape(shape)
+        return _random_order(generator, count, wanted).reshape(shape)
+    return _weighted_without_replacement(generator, weights, wanted).reshape(shape)
 
 
-def _race(generator: Any, weights: np.ndarray, wanted: int) -> np.ndarray:
+def _weighted_without_replacement(generator: Any, weights: np.ndarray, wanted: int) -> np.ndarray:
     """Each item waits an exponential time, at the rate of its weight. The first to come win."""
-    runners = weights.nonzero()[0]
-    if runners.size < wanted:
+    candidates = weights.nonzero()[0]
+    if candidates.size < wanted:
         raise ValueError("Fewer non-zero entries in p than size")
-    times = function_for(generator, "standard_exponential")(generator, runners.size)
-    times /= weights[runners] * 2.0**100  # so that even a subnormal weight's time is finite
+    times = function_for(generator, "standard_exponential")(generator, candidates.size)
+    times /= weights[candidates] * 2.0**100  # so that even a subnormal weight's time is finite
     if wanted == 1:
-        return runners[times.argmin(keepdims=True)]
+        return candidates[times.argmin(keepdims=True)]
     # Ties go by index, whichever way NumPy sorts on this CPU.
-    leaders = (times <= np.partition(times, wanted - 1)[wanted - 1]).nonzero()[0]
-    return runners[leaders[times[leaders].argsort(kind="stable")[:wanted]]]
+    earliest = (times <= np.partition(times, wanted - 1)[wanted - 1]).nonzero()[0]
+    return candidates[earliest[times[earliest].argsort(kind="stable")[:wanted]]]

@@ -6,8 +6,8 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from . import choices, methods, vectors
-from .copying import restore_attributes
 from .drawing import Placement, draw, draw_integers
+from .stand_ins import restore_attributes
 
 numpys_default_rng = np.random.default_rng  # `patch_numpy`, or a program, may rebind that name
 
@@ -19,7 +19,7 @@ def default_rng(seed: Any = None) -> "Generator":
     return Generator(numpys_default_rng(seed).bit_generator)
 
 
-def _with(placement: Any, dtype: Any, out: Any) -> Any:
+def _placement_with(placement: Any, dtype: Any, out: Any) -> Any:
     """For the methods in which NumPy lets these two be positional."""
     return placement if dtype is None and out is None else {"dtype": dtype, "out": out, **placement}
 
@@ -61,7 +61,7 @@ class Generator(np.random.Generator):
 
     def random(self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any) -> Any:
         """As `Filler.uniform()`."""
-        return draw(self, "random", size, _with(block, dtype, out))
+        return draw(self, "random", size, _placement_with(block, dtype, out))
 
     def integers(
         self,
@@ -79,7 +79,7 @@ class Generator(np.random.Generator):
         self, size: Any = None, dtype: Any = None, out: Any = None, **block: Any
     ) -> Any:
         """As `Filler.normal()`."""
-        return draw(self, "standard_normal", size, _with(block, dtype, out))
+        return draw(self, "standard_normal", size, _placement_with(block, dtype, out))
 
     def standard_exponential(
         self,
@@ -90,13 +90,13 @@ class Generator(np.random.Generator):
         **block: Any,
     ) -> Any:
         """As `Filler.exponential()`, whatever the `method`."""
-        return draw(self, "standard_exponential", size, _with(block, dtype, out))
+        return draw(self, "standard_exponential", size, _placement_with(block, dtype, out))
 
     def standard_gamma(
         self, shape: Any, size: Any = None, dtype: Any = None, out: Any = None, **block: Any
     ) -> Any:
         """As `Filler.gamma(shape)`."""
-        return draw(self, "standard_gamma", size, _with(block, dtype, out), shape)
+        return draw(self, "standard_gamma", size, _placement_with(block, dtype, out), shape)
 
     def uniform(
         self, low: Any = 0.0, high: Any = 1.0, size: Any = None, **placement: Unpack[Placement]

@@ -18,10 +18,10 @@ from numpy.random.bit_generator import BitGenerator
 from ..core.builtins import as_method
 from ..engine.sources import as_ndarray
 from . import choices, methods, vectors
-from .copying import restore_attributes
 from .drawing import draw, draw_integers
 from .methods import INSTALLED, LEGACY
 from .recipes import METHODS
+from .stand_ins import restore_attributes
 
 NumPysRandomState: Any = np.random.RandomState  # `patch_numpy` rebinds that name
 
@@ -152,7 +152,7 @@ class RandomState(NumPysRandomState):
         choices.shuffle(self, x, 0)
 
 
-def _spelling_of(like: str, name: str) -> Callable[..., Any]:
+def _method_like(like: str, name: str) -> Callable[..., Any]:
     """A method that takes the parameters of the generator's, up to `size`."""
     parameters = list(inspect.signature(INSTALLED[like].plain).parameters.values())
     names = [parameter.name for parameter in parameters]
@@ -164,8 +164,8 @@ def _spelling_of(like: str, name: str) -> Callable[..., Any]:
         except TypeError as error:
             raise TypeError(f"{name}(): {error}") from None
         call.apply_defaults()
-        generator, *given, size = call.args
-        return draw(generator, like, size, {}, *given)
+        generator, *values, size = call.args
+        return draw(generator, like, size, {}, *values)
 
     method.__signature__ = signature  # type: ignore[attr-defined]
     method.__name__, method.__doc__ = name, f"As `Generator.{like}`."
@@ -173,13 +173,19 @@ def _spelling_of(like: str, name: str) -> Callable[..., Any]:
 
 
 # The generator's method that each compiled one is drawn as.
-_LIKES = {name: name for name in METHODS} | {"random_sample": "random"}
-for _name in _LIKES.keys() - vars(RandomState).keys():
-    setattr(RandomState, _name, _spelling_of(_LIKES[_name], _name))
-_LIKES |= {name: name for name in ("choice", "permutation", "shuffle", "dirichlet", "multinomial")}
-_LIKES |= {"rand": "random", "randn": "standard_normal", "hypergeometric": "legacy hypergeometric"}
-_LIKES |= {"randint": "integers", "tomaxint": "integers"}
-methods.install(RandomState, LEGACY, _LIKES)
+_DRAWN_AS = {name: name for name in METHODS} | {"random_sample": "random"}
+for _name in _DRAWN_AS.keys() - vars(RandomState).keys():
+    setattr(RandomState, _name, _method_like(_DRAWN_AS[_name], _name))
+_DRAWN_AS |= {
+    name: name for name in ("choice", "permutation", "shuffle", "dirichlet", "multinomial")
+}
+_DRAWN_AS |= {
+    "rand": "random",
+    "randn": "standard_normal",
+    "hypergeometric": "legacy hypergeometric",
+}
+_DRAWN_AS |= {"randint": "integers", "tomaxint": "integers"}
+methods.install(RandomState, LEGACY, _DRAWN_AS)
 # A built-in's signature is text, which cannot give `int` as a default. A `partial` can tell it.
 _randint = functools.partial(LEGACY["randint"].function)
 RandomState.randint = as_method(functools.update_wrapper(_randint, LEGACY["randint"].plain))  # type: ignore[method-assign]

@@ -11,7 +11,7 @@ from numpy.random import mtrand
 from ..core import forks
 from ..core.builtins import keep_for_ever, set_class
 from ..core.patches import Patch
-from .functions import DRAWS, GLOBAL_STATE
+from .functions import DRAWING_FUNCTIONS, GLOBAL_STATE
 from .generator import default_rng, numpys_default_rng
 from .legacy import NumPysRandomState, RandomState
 
@@ -45,7 +45,7 @@ def _install() -> None:
     # SciPy keeps the global instance, and networkx knows it by its identity. So it stays.
     set_class(GLOBAL_STATE, RandomState)
     for function in _FUNCTIONS.values():
-        function.call(function.ours)
+        function.redirect(function.ours)
     for name, stand_in in (_FUNCTIONS | {"RandomState": PatchedRandomState}).items():
         for module in (np.random, mtrand):
             if hasattr(module, name):
@@ -58,7 +58,7 @@ def _uninstall() -> None:
         setattr(module, name, original)
     _replaced.clear()
     for function in _FUNCTIONS.values():
-        function.call(function.numpys)
+        function.redirect(function.numpys)
     set_class(GLOBAL_STATE, NumPysRandomState)
 
 
@@ -79,7 +79,7 @@ class _Function(functools.partial[Any]):
         function.numpys, function.ours = numpys, ours
         return function
 
-    def call(self, function: Callable[..., Any]) -> None:
+    def redirect(self, function: Callable[..., Any]) -> None:
         """From now on. A `partial` is C, so it passes a call on far sooner than Python would."""
         self.__setstate__((function, (), {}, vars(self)))  # type: ignore[attr-defined]
 
@@ -99,7 +99,9 @@ def _default_rng(seed: Any = None) -> np.random.Generator:
     return seed if isinstance(seed, np.random.Generator) else default_rng(seed)
 
 
-_FUNCTIONS = {name: _Function.of(getattr(mtrand, name), ours) for name, ours in DRAWS.items()}
+_FUNCTIONS = {
+    name: _Function.of(getattr(mtrand, name), ours) for name, ours in DRAWING_FUNCTIONS.items()
+}
 _FUNCTIONS["default_rng"] = _Function.of(numpys_default_rng, _default_rng)
 
 

@@ -30,7 +30,7 @@ from ..formulas.formula import Formula, Operand, Program
 from ..tensors.tensor import wrap
 
 
-def _plain_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
+def _scalar_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
     if isinstance(low, Varying) or isinstance(high, Varying) or float(low) == float(high):
         return None
     return uniform.floats(dtype, low, high)
@@ -39,14 +39,14 @@ def _plain_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
 _NUMPYS_NAMES = {"normal": ("loc", "scale"), "lognormal": ("mean", "sigma")}
 
 
-def _as_method(row: Distribution, method: str) -> Distribution:
+def _renamed_for(row: Distribution, method: str) -> Distribution:
     """Messages then name the method and its own parameters."""
     names = _NUMPYS_NAMES.get(method, [parameter.name for parameter in row.parameters])
     parameters = [p._replace(name=name) for p, name in zip(row.parameters, names, strict=True)]
     return replace(row, kind=method, parameters=tuple(parameters))
 
 
-METHODS = {name: _as_method(row, name) for row in DISTRIBUTIONS.values() for name in row.numpy}
+METHODS = {name: _renamed_for(row, name) for row in DISTRIBUTIONS.values() for name in row.numpy}
 """The distribution of each method that draws one value for each element, apart from `integers`."""
 
 METHODS["exponential"] = replace(
@@ -67,7 +67,7 @@ METHODS["random"] = METHODS["uniform"] = Distribution(
         ),
     ),
     precision=float64,
-    program=_plain_uniform,
+    program=_scalar_uniform,
 )
 
 
@@ -108,9 +108,9 @@ def without_fractions(given: Any, name: str) -> Any:
     values = as_ndarray(given)
     if values.dtype.kind != "f":
         return given
-    if np.isinf(_own(values)).any():
+    if np.isinf(_unbroadcast(values)).any():
         raise OverflowError(f"{name} must be finite")
-    return np.broadcast_to(np.trunc(_own(values)), values.shape)
+    return np.broadcast_to(np.trunc(_unbroadcast(values)), values.shape)
 
 
 def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
@@ -118,8 +118,8 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
     if high is None:
         low, high, order = 0, low, "high < 0" if endpoint else "high <= 0"
     short = 0 if endpoint else 1
-    is_plain = not is_array(low) and not is_array(high)
-    low, high = _whole(low, "low"), _whole(high, "high")
+    are_scalars = not is_array(low) and not is_array(high)
+    low, high = _integer_bound(low, "low"), _integer_bound(high, "high")
 
     def bind(dtype: DType, shape: Shape) -> Program:
         if dtype.kind not in "biu":
@@ -127,17 +127,20 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
         if 0 in shape:  # NumPy then accepts any bounds
             return uniform.program(dtype, 0, 1)
         least, most = integer_limits(dtype)
-        lows, highs = _own(low), _own(high)
+        lows, highs = _unbroadcast(low), _unbroadcast(high)
         if min(int(lows.min()), int(highs.min()) - short + 1) < least:
             raise ValueError(f"low is out of bounds for {dtype}")
         if max(int(highs.max()) - short, int(lows.max()) - 1) > most:
             raise ValueError(f"high is out of bounds for {dtype}")
         if int(highs.min()) - short < least or int(lows.max()) > most:
             raise ValueError(order)
-        if is_plain and int(low) <= int(high) - short:
+        if are_scalars and int(low) <= int(high) - short:
             return uniform.program(dtype, int(low), int(high) - short + 1)
         wide = int64 if dtype.kind == "i" else uint64
-        first, last = _wrapped(lows, 0).view(wide), _wrapped(highs, short).view(wide)
+        first, last = (
+            _wrapping_subtract(lows, 0).view(wide),
+            _wrapping_subtract(highs, short).view(wide),
+        )
         bounds = np.broadcast_to(first, low.shape), np.broadcast_to(last, high.shape)
 
         def check(*given: Any) -> None:
@@ -152,18 +155,18 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
     return Custom("integers", {"low": low, "high": high}, bind, random=True)
 
 
-def _own(array: np.ndarray) -> np.ndarray:
+def _unbroadcast(array: np.ndarray) -> np.ndarray:
     """With size 1 along each axis that only repeats."""
     return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
 
 
-def _whole(bound: Any, name: str) -> np.ndarray:
+def _integer_bound(bound: Any, name: str) -> np.ndarray:
     """Integers, as Python's own if need be. Fractions are dropped."""
     array = as_ndarray(bound)
     if array.dtype.kind in "biu":
         return array
-    if array.dtype.kind == "f" and (abs(_own(array)) < 2**53).all():
-        return np.broadcast_to(_own(array).astype(int64), array.shape)
+    if array.dtype.kind == "f" and (abs(_unbroadcast(array)) < 2**53).all():
+        return np.broadcast_to(_unbroadcast(array).astype(int64), array.shape)
     exact = np.array(bound, object)
     return np.reshape(np.array([_truncated(x, name) for x in exact.flat], object), exact.shape)
 
@@ -174,7 +177,7 @@ def _truncated(bound: Any, name: str) -> int:
     return int(number)
 
 
-def _wrapped(bound: np.ndarray, less: int) -> np.ndarray:
+def _wrapping_subtract(bound: np.ndarray, less: int) -> np.ndarray:
     """`bound - less`, modulo 2**64."""
     bits = np.array(bound % 2**64 if bound.dtype == object else bound).astype(uint64)
     return np.subtract(bits, less, out=bits)

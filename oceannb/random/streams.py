@@ -29,22 +29,23 @@ def number_of(stream: Any) -> Any:
     raise NotImplementedError
 
 
-def is_stream(kind: Any) -> bool:
-    if isinstance(kind, types.BaseTuple):
-        indices_are_whole = all(isinstance(x, types.Integer) for x in kind.types[1:])
-        return len(kind) > 0 and indices_are_whole and _is_name_or_number(kind[0])
-    return _is_name_or_number(kind)
+def is_stream(numba_type: Any) -> bool:
+    if isinstance(numba_type, types.BaseTuple):
+        indices_are_whole = all(isinstance(x, types.Integer) for x in numba_type.types[1:])
+        return len(numba_type) > 0 and indices_are_whole and _is_name_or_number(numba_type[0])
+    return _is_name_or_number(numba_type)
 
 
-def _is_name_or_number(kind: Any) -> bool:
-    return isinstance(kind, types.Integer | types.StringLiteral)
+def _is_name_or_number(numba_type: Any) -> bool:
+    return isinstance(numba_type, types.Integer | types.StringLiteral)
 
 
-def check_stream(kind: Any) -> None:
-    if not is_stream(kind):
+def check_stream(numba_type: Any) -> None:
+    if not is_stream(numba_type):
         raise TypeError(
             "in compiled code a stream is an integer, a literal name, or a tuple of either and "
-            f"then integers, not {kind}; stream_id, called in Python, gives any stream's integer"
+            f"then integers, not {numba_type}; stream_id, called in Python, gives any "
+            "stream's integer"
         )
 
 

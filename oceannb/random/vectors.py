@@ -41,34 +41,37 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
 
 @entry
 def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
-    trials, chances = as_ndarray(without_fractions(n, "n")), _as_chances(pvals)
+    trials, probabilities = as_ndarray(without_fractions(n, "n")), _as_probabilities(pvals)
     checked(trials, DISTRIBUTIONS["binomial"].parameters[0])
-    shape = np.broadcast_shapes(trials.shape, chances.shape[:-1])
+    shape = np.broadcast_shapes(trials.shape, probabilities.shape[:-1])
     if size is not None:
         given, shape = shape, as_shape(size, "size")
         if np.broadcast_shapes(given, shape) != shape:
             raise ValueError(f"n and pvals, of shape {given}, do not broadcast to size {shape}")
-    width = chances.shape[-1]
+    width = probabilities.shape[-1]
     if trials.size != 1:
         trials = np.broadcast_to(trials, shape)
-    if chances.size != width:
-        chances = np.broadcast_to(chances, (*shape, width))
-    work, rows = work_of("multinomial"), (trials.astype(int64).ravel(), chances.reshape(-1, width))
+    if probabilities.size != width:
+        probabilities = np.broadcast_to(probabilities, (*shape, width))
+    work, rows = (
+        work_of("multinomial"),
+        (trials.astype(int64).ravel(), probabilities.reshape(-1, width)),
+    )
     return work(numpys_key(generator), *rows, math.prod(shape)).reshape(*shape, width)
 
 
-def _as_chances(pvals: Any) -> np.ndarray:
+def _as_probabilities(pvals: Any) -> np.ndarray:
     """As in NumPy, the last will be whatever the others leave."""
-    chances = as_ndarray(pvals).astype(float64, order="C", copy=False)
-    if not chances.ndim or not chances.shape[-1]:
+    probabilities = as_ndarray(pvals).astype(float64, order="C", copy=False)
+    if not probabilities.ndim or not probabilities.shape[-1]:
         raise ValueError("pvals must have at least one dimension, and something in the last")
-    checked(chances, Parameter("pvals", least=0, most=1))
-    others = chances.reshape(-1, chances.shape[-1])[:, :-1]
+    checked(probabilities, Parameter("pvals", least=0, most=1))
+    others = probabilities.reshape(-1, probabilities.shape[-1])[:, :-1]
     if any(math.fsum(row) > 1 + 1e-12 for row in others[others.sum(axis=1) > 1 + 5e-13]):
         raise ValueError(
             "sum(pvals[:-1]) > 1.0, once the pvals array is cast to 64-bit floating point"
         )
-    return chances
+    return probabilities
 
 
 @entry
