@@ -1,13 +1,13 @@
 """`Generator`, which stands in for NumPy's."""
 # mypy: disable-error-code="override"
 
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
 from . import choices, methods, vectors
 from .drawing import Placement, draw, draw_integers
-from .stand_ins import restore_attributes
+from .stand_ins import restore_attributes, stand_in
 
 numpys_default_rng = np.random.default_rng  # `patch_numpy`, or a program, may rebind that name
 
@@ -24,6 +24,7 @@ def _placement_with(placement: Any, dtype: Any, out: Any) -> Any:
     return placement if dtype is None and out is None else {"dtype": dtype, "out": out, **placement}
 
 
+@stand_in
 class Generator(np.random.Generator):
     """NumPy's generator, with its distributions drawn by oceannb.
 
@@ -36,22 +37,13 @@ class Generator(np.random.Generator):
     """
 
     __module__ = "oceannb.random"
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}, of oceannb"
+    _with_bit_generator: ClassVar[Any]  # `stand_in` adds it
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = self.__getstate__()
         if type(self) is Generator and state is None:
             return Generator, (self.bit_generator,)
         return type(self)._with_bit_generator, (self.bit_generator,), state
-
-    @classmethod
-    def _with_bit_generator(cls, bit_generator: np.random.BitGenerator) -> Self:
-        """Pickles name this. It skips a subclass's constructor, as copying any object does."""
-        generator = cls.__new__(cls)
-        Generator.__init__(generator, bit_generator)
-        return generator
 
     def __getstate__(self) -> Any:
         return object.__getstate__(self)

@@ -10,10 +10,9 @@ import inspect
 import operator
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.random.bit_generator import BitGenerator
 
 from ..core.builtins import as_method
 from ..engine.sources import as_ndarray
@@ -21,11 +20,12 @@ from . import choices, methods, vectors
 from .drawing import draw, draw_integers
 from .methods import INSTALLED, LEGACY
 from .recipes import METHODS
-from .stand_ins import restore_attributes
+from .stand_ins import restore_attributes, stand_in
 
 NumPysRandomState: Any = np.random.RandomState  # `patch_numpy` rebinds that name
 
 
+@stand_in
 class RandomState(NumPysRandomState):
     """NumPy's `RandomState`, with its distributions drawn by oceannb.
 
@@ -39,18 +39,8 @@ class RandomState(NumPysRandomState):
     __module__ = "oceannb.random"
     __slots__ = ()  # so that `patch_numpy` can give this class to NumPy's global instance
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}, of oceannb"
-
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self)._with_bit_generator, (self._bit_generator,), self.__getstate__()
-
-    @classmethod
-    def _with_bit_generator(cls, bit_generator: BitGenerator) -> Self:
-        """Pickles name this. It skips a subclass's constructor, as copying any object does."""
-        generator = cls.__new__(cls)
-        NumPysRandomState.__init__(generator, bit_generator)
-        return generator
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = object.__getstate__(self) if type(self) is not RandomState else None
