@@ -42,8 +42,6 @@ __all__ = [
     "uniform64_at",
     "uniform_at",
 ]
-
-
 __all__ += _FUNCTIONS
 
 
@@ -54,9 +52,14 @@ def __dir__() -> list[str]:
 def __getattr__(name: str) -> _typing.Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    # They are imported late. The functions of single elements need Numba, which is slow to import.
-    others = {"RandomState": "legacy", "fold": "streams"}
-    module = "functions" if name in _FUNCTIONS else others.get(name, "elements")
-    return globals().setdefault(
-        name, getattr(_importlib.import_module(f"{__name__}.{module}"), name)
-    )
+    if name in _FUNCTIONS:
+        module_name = "functions"
+    elif name == "RandomState":
+        module_name = "legacy"
+    elif name == "fold":
+        module_name = "streams"
+    else:
+        module_name = "elements"
+    module = _importlib.import_module(f"{__name__}.{module_name}")
+    globals()[name] = getattr(module, name)
+    return globals()[name]

@@ -45,9 +45,8 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
         if not as_ndarray(x).flags.writeable:
             raise ValueError("the array is read-only")
         axis = normalize_axis_index(axis, x.ndim)
-        x[...] = x.take(
-            _random_order(generator, x.shape[axis]), axis
-        )  # a mask moves with its values
+        order = _random_order(generator, x.shape[axis])
+        x[...] = x.take(order, axis)  # `take` moves a masked array's mask with its values
     elif view is not None:
         check_target(view)
         values = converted(view, device=CPU).as_ndarray()
@@ -66,6 +65,15 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
             x[place] = items[k]
 
 
+def _detached_item(sequence: Any, index: int) -> Any:
+    """Return an item that writing to the sequence cannot change.
+
+    An item that is made anew at each access may be a view of the sequence, so it is copied.
+    """
+    item = sequence[index]
+    return item if item is sequence[index] else copy.deepcopy(item)
+
+
 @entry
 def permuted(generator: Any, x: Any, axis: Any, out: Any) -> np.ndarray:
     array = as_ndarray(x)
@@ -79,19 +87,14 @@ def permuted(generator: Any, x: Any, axis: Any, out: Any) -> np.ndarray:
             raise ValueError(f"out must have the same shape as x, {array.shape}, not {out.shape}")
         if not np.can_cast(array.dtype, out.dtype):
             raise TypeError(f"Cannot cast {array.dtype} to out's {out.dtype} by the rule 'safe'")
-    work, dense = work_of("permuted"), array.copy()
-    work(numpys_key(generator), dense, axis, dense)
+    kernel = work_of("permuted")
+    dense = array.copy()
+    kernel(numpys_key(generator), dense, axis, dense)
     if out is None and array.flags.c_contiguous:
         return dense
     out = np.empty_like(array) if out is None else out
     np.copyto(out, dense)
     return out
-
-
-def _detached_item(sequence: Any, index: int) -> Any:
-    """An item that is made anew at each look may be a view, which the shuffle would overwrite."""
-    item = sequence[index]
-    return item if item is sequence[index] else copy.deepcopy(item)
 
 
 @entry
@@ -110,21 +113,21 @@ def choice(generator: Any, a: Any, size: Any, replace: Any, p: Any, axis: Any) -
     return items.take(indices, axis)
 
 
-def _as_population(items: np.ndarray, given: Any) -> int:
+def _as_population(items: np.ndarray, a: Any) -> int:
     try:
         return operator.index(items.item())
     except TypeError:
-        raise ValueError(
-            f"a must be a sequence or an integer, not {type(given).__name__}"
-        ) from None
+        raise ValueError(f"a must be a sequence or an integer, not {type(a).__name__}") from None
 
 
 def _as_probabilities(p: Any, count: int) -> np.ndarray:
-    given, own = as_ndarray(p), getattr(p, "dtype", None)
-    check_count(given.size)
-    probabilities = given.astype(np.float64, copy=False)
-    is_coarse = isinstance(own, np.dtype) and own.kind == "f" and own.itemsize < 8
-    tolerance = math.sqrt(np.finfo(own if is_coarse else np.float64).eps)
+    array = as_ndarray(p)
+    check_count(array.size)
+    probabilities = array.astype(np.float64, copy=False)
+    # As in NumPy, the sum of narrower floats may be further from 1.
+    dtype = getattr(p, "dtype", None)
+    is_narrow = isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8
+    tolerance = math.sqrt(np.finfo(dtype if is_narrow else np.float64).eps)
     if probabilities.ndim != 1:
         raise ValueError("p must be 1-dimensional")
     if probabilities.size != count:
@@ -148,7 +151,8 @@ def _chosen_indices(
     if replace and weights is None:
         return draw(generator, "integers", shape, {}, 0, count, False)
     if replace:
-        return work_of("choice")(numpys_key(generator), count, wanted, True, weights).reshape(shape)
+        kernel = work_of("choice")
+        return kernel(numpys_key(generator), count, wanted, True, weights).reshape(shape)
     if wanted > count:
         raise ValueError("Cannot take a larger sample than population when replace is False")
     if weights is None:
@@ -165,6 +169,8 @@ def _weighted_without_replacement(generator: Any, weights: np.ndarray, wanted: i
     times /= weights[candidates] * 2.0**100  # so that even a subnormal weight's time is finite
     if wanted == 1:
         return candidates[times.argmin(keepdims=True)]
-    # Ties go by index, whichever way NumPy sorts on this CPU.
-    earliest = (times <= np.partition(times, wanted - 1)[wanted - 1]).nonzero()[0]
-    return candidates[earliest[times[earliest].argsort(kind="stable")[:wanted]]]
+    cutoff = np.partition(times, wanted - 1)[wanted - 1]
+    earliest = (times <= cutoff).nonzero()[0]
+    # A stable sort breaks ties by index, whichever way NumPy sorts on this CPU.
+    by_time = times[earliest].argsort(kind="stable")
+    return candidates[earliest[by_time[:wanted]]]

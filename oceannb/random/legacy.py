@@ -44,7 +44,8 @@ class RandomState(NumPysRandomState):
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = object.__getstate__(self) if type(self) is not RandomState else None
-        return self.get_state(legacy=False) | ({"attributes": attributes} if attributes else {})
+        state = self.get_state(legacy=False)
+        return state | {"attributes": attributes} if attributes else state
 
     def __setstate__(self, state: Any) -> None:
         self.set_state(state)
@@ -83,7 +84,8 @@ class RandomState(NumPysRandomState):
     def bytes(self, length: Any) -> Any:
         """The first bytes of `randint`'s uint32 values."""
         length = operator.index(length)
-        words = LEGACY["randint"].function(self, 2**32, None, (length + 3) // 4, np.uint32)
+        word_count = (length + 3) // 4
+        words = LEGACY["randint"].function(self, 2**32, None, word_count, np.uint32)
         return words.tobytes()[:length]
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
@@ -158,24 +160,28 @@ def _method_like(like: str, name: str) -> Callable[..., Any]:
         return draw(generator, like, size, {}, *values)
 
     method.__signature__ = signature  # type: ignore[attr-defined]
-    method.__name__, method.__doc__ = name, f"As `Generator.{like}`."
+    method.__name__ = name
+    method.__doc__ = f"Draw the values that `Generator.{like}` draws."
     return method
 
 
-# The generator's method that each compiled one is drawn as.
+# Each compiled method's name, and the name of `Generator`'s method whose kernel it uses.
 _DRAWN_AS = {name: name for name in METHODS} | {"random_sample": "random"}
+# The class writes out only the methods that differ from `Generator`'s. The others are made here.
 for _name in _DRAWN_AS.keys() - vars(RandomState).keys():
     setattr(RandomState, _name, _method_like(_DRAWN_AS[_name], _name))
 _DRAWN_AS |= {
-    name: name for name in ("choice", "permutation", "shuffle", "dirichlet", "multinomial")
-}
-_DRAWN_AS |= {
+    **{name: name for name in ("choice", "permutation", "shuffle", "dirichlet", "multinomial")},
     "rand": "random",
     "randn": "standard_normal",
     "hypergeometric": "legacy hypergeometric",
+    "randint": "integers",
+    "tomaxint": "integers",
 }
-_DRAWN_AS |= {"randint": "integers", "tomaxint": "integers"}
 methods.install(RandomState, LEGACY, _DRAWN_AS)
-# A built-in's signature is text, which cannot give `int` as a default. A `partial` can tell it.
+
+# A built-in's signature is text, in which `inspect` cannot read the default `dtype=int`. So
+# `randint` is wrapped in a `partial`, which carries the Python method's signature.
 _randint = functools.partial(LEGACY["randint"].function)
-RandomState.randint = as_method(functools.update_wrapper(_randint, LEGACY["randint"].plain))  # type: ignore[method-assign]
+functools.update_wrapper(_randint, LEGACY["randint"].plain)
+RandomState.randint = as_method(_randint)  # type: ignore[method-assign]

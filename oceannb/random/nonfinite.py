@@ -17,9 +17,9 @@ from ..engine.sources import read_source, snapshot_of
 from ..tensors.tensor import wrap
 from .recipes import ROWS, recipe_of
 
-# For these, such an element depends on the sign of its draw. All others are the same every time.
+# In these methods, an element with a non-finite parameter depends on the sign of its draw. In all
+# others it is the same every time.
 _LOCATION_SCALE = ("normal", "laplace", "logistic", "gumbel", "lognormal")
-# Small ones change no such element, but NumPy's samplers underflow or overflow on them.
 _SHAPE_PARAMETERS = ("shape", "df", "dfnum")
 
 
@@ -41,24 +41,46 @@ def write(
     check_target(view_of(target))
     arrays = [block_of(_snapshot(x), target.shape, block).as_ndarray() for x in parameters]
     is_nonfinite = ~np.all([np.isfinite(x) for x in arrays], axis=0)
+    # A method may take only the first of its distribution's parameters.
     pairs = list(zip(arrays, ROWS[method].parameters, strict=False))
 
-    asked = [
-        x[is_nonfinite] + (x[is_nonfinite] > 0) * (p.name in _SHAPE_PARAMETERS) for x, p in pairs
-    ]
-    numpys = getattr(np.random.Generator(np.random.PCG64(0)), method)(*asked)  # or its error
+    # NumPy either computes the non-finite elements, or raises its own error for them.
+    for_numpy = [_safe_for_numpy(array[is_nonfinite], parameter) for array, parameter in pairs]
+    numpys_method = getattr(np.random.Generator(np.random.PCG64(0)), method)
+    replacements = numpys_method(*for_numpy)
+
     values = np.empty(target.shape, target.dtype)
-    usual = [np.where(is_nonfinite, _placeholder(p, k), x) for k, (x, p) in enumerate(pairs)]
-    fill(recipe_of(method, *usual), values, block, generator)
+    finite = [
+        np.where(is_nonfinite, _placeholder(parameter, number), array)
+        for number, (array, parameter) in enumerate(pairs)
+    ]
+    fill(recipe_of(method, *finite), values, block, generator)
+
     if method in _LOCATION_SCALE:
-        (shift, scale), standard = asked, values[is_nonfinite].astype(float64)
-        is_log = method == "lognormal"
-        numpys = np.exp(shift + scale * np.log(standard)) if is_log else shift + scale * standard
-    values[is_nonfinite] = numpys
+        # The placeholders are the defaults, so these elements hold standard draws.
+        location, scale = for_numpy
+        standard = values[is_nonfinite].astype(float64)
+        if method == "lognormal":
+            replacements = np.exp(location + scale * np.log(standard))
+        else:
+            replacements = location + scale * standard
+    values[is_nonfinite] = replacements
     copy_view(target, values)
+
+
+def _safe_for_numpy(values: np.ndarray, parameter: Parameter) -> np.ndarray:
+    """Add 1 to the positive values of a shape parameter, and 0 to all others.
+
+    NumPy's samplers underflow or overflow on a small shape, and an element that has a non-finite
+    parameter does not depend on how small its shape is.
+    """
+    is_positive_shape = (values > 0) & (parameter.name in _SHAPE_PARAMETERS)
+    return values + is_positive_shape.astype(values.dtype)
 
 
 def _placeholder(parameter: Parameter, number: int) -> float:
     if parameter.default is not REQUIRED:
         return parameter.default
-    return number + 2 if parameter.most > 1 else 0.5
+    if parameter.most <= 1:  # a probability
+        return 0.5
+    return number + 2  # above 1, as `zipf` needs, and rising, as `triangular` needs

@@ -46,7 +46,8 @@ def _install() -> None:
     set_class(GLOBAL_STATE, RandomState)
     for function in _FUNCTIONS.values():
         function.redirect(function.ours)
-    for name, stand_in in (_FUNCTIONS | {"RandomState": PatchedRandomState}).items():
+    stand_ins = _FUNCTIONS | {"RandomState": PatchedRandomState}
+    for name, stand_in in stand_ins.items():
         for module in (np.random, mtrand):
             if hasattr(module, name):
                 _replaced.setdefault((module, name), getattr(module, name))
@@ -111,7 +112,9 @@ class _ForBothKinds(abc.ABCMeta):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if cls is not PatchedRandomState:
             return super().__call__(*args, **kwargs)
-        return (RandomState if _patches else NumPysRandomState)(*args, **kwargs)
+        if _patches:
+            return RandomState(*args, **kwargs)
+        return NumPysRandomState(*args, **kwargs)
 
     def __subclasscheck__(cls, other: type) -> bool:
         if cls is not PatchedRandomState:

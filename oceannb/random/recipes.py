@@ -71,20 +71,28 @@ METHODS["random"] = METHODS["uniform"] = Distribution(
 )
 
 
-_URN = METHODS["hypergeometric"]
-_good, _bad, _drawn = (p._replace(most=5 * 10**14) for p in _URN.parameters)
-ROWS = METHODS | {
-    "legacy hypergeometric": replace(_URN, parameters=(_good, _bad, _drawn._replace(least=1)))
-}
-"""With the row of `RandomState`'s that differs: it takes larger urns, and no empty sample."""
+def _legacy_hypergeometric() -> Distribution:
+    """Return `RandomState`'s hypergeometric, which takes larger urns, and no empty sample."""
+    row = METHODS["hypergeometric"]
+    good, bad, drawn = (parameter._replace(most=5 * 10**14) for parameter in row.parameters)
+    return replace(row, parameters=(good, bad, drawn._replace(least=1)))
 
 
-def recipe_of(method: str, *given: Any) -> Recipe:
-    """Parameters that the method lacks have their defaults."""
+ROWS = METHODS | {"legacy hypergeometric": _legacy_hypergeometric()}
+"""`METHODS`, and the one distribution that differs in `RandomState`."""
+
+
+def recipe_of(method: str, *arguments: Any) -> Recipe:
+    """Check a method's arguments as NumPy would, and return the recipe of its fill.
+
+    A parameter of the distribution that the method lacks takes its default, as the scale does in
+    `standard_gamma`. The arguments of "integers" are `low`, `high` and `endpoint`.
+    """
     if method == "integers":
-        return _integers(*given)
+        return _integers(*arguments)
     row = ROWS[method]
-    values = [*given, *[parameter.default for parameter in row.parameters[len(given) :]]]
+    defaults = [parameter.default for parameter in row.parameters[len(arguments) :]]
+    values = [*arguments, *defaults]
     for number, parameter in enumerate(row.parameters):
         if parameter.is_whole and type(values[number]) is not int:
             values[number] = without_fractions(values[number], parameter.name)
@@ -92,7 +100,9 @@ def recipe_of(method: str, *given: Any) -> Recipe:
             values[number] = wrap(read_source(values[number], float64)[0])
     recipe = Draw(row, tuple(values))
     for parameter, value in zip(row.parameters, recipe.values, strict=True):
-        if parameter.least == 0 and row.gives is not Gives.COUNTS and _has_negative_zero(value):
+        # NumPy's continuous distributions test the sign bit of such a parameter.
+        refuses_negative_zero = parameter.least == 0 and row.gives is not Gives.COUNTS
+        if refuses_negative_zero and _has_negative_zero(value):
             raise ValueError(f"{parameter.name} must not be negative, but is -0.0")
     return recipe
 
@@ -104,20 +114,24 @@ def _has_negative_zero(value: Given) -> bool:
     return math.copysign(1, value) < 0
 
 
-def without_fractions(given: Any, name: str) -> Any:
-    values = as_ndarray(given)
+def without_fractions(argument: Any, name: str) -> Any:
+    """Round floats towards zero, as NumPy does for a count. Return any other argument as it is."""
+    values = as_ndarray(argument)
     if values.dtype.kind != "f":
-        return given
+        return argument
     if np.isinf(_unbroadcast(values)).any():
         raise OverflowError(f"{name} must be finite")
     return np.broadcast_to(np.trunc(_unbroadcast(values)), values.shape)
 
 
 def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
-    order = "low > high" if endpoint else "low >= high"
+    """Return the recipe of `integers`. Its bounds are checked once the dtype is known."""
     if high is None:
-        low, high, order = 0, low, "high < 0" if endpoint else "high <= 0"
-    short = 0 if endpoint else 1
+        low, high = 0, low
+        empty_message = "high < 0" if endpoint else "high <= 0"
+    else:
+        empty_message = "low > high" if endpoint else "low >= high"
+    excluded = 0 if endpoint else 1  # `high - excluded` is the greatest value that can be drawn
     are_scalars = not is_array(low) and not is_array(high)
     low, high = _integer_bound(low, "low"), _integer_bound(high, "high")
 
@@ -128,28 +142,30 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
             return uniform.program(dtype, 0, 1)
         least, most = integer_limits(dtype)
         lows, highs = _unbroadcast(low), _unbroadcast(high)
-        if min(int(lows.min()), int(highs.min()) - short + 1) < least:
+        # The first and last values of each element's range, at their extremes.
+        min_first, max_first = int(lows.min()), int(lows.max())
+        min_last, max_last = int(highs.min()) - excluded, int(highs.max()) - excluded
+        # A range that is empty just past the dtype's limit counts as empty, not as out of bounds.
+        if min_first < least or min_last < least - 1:
             raise ValueError(f"low is out of bounds for {dtype}")
-        if max(int(highs.max()) - short, int(lows.max()) - 1) > most:
+        if max_last > most or max_first > most + 1:
             raise ValueError(f"high is out of bounds for {dtype}")
-        if int(highs.min()) - short < least or int(lows.max()) > most:
-            raise ValueError(order)
-        if are_scalars and int(low) <= int(high) - short:
-            return uniform.program(dtype, int(low), int(high) - short + 1)
+        if min_last < least or max_first > most:
+            raise ValueError(empty_message)
+        if are_scalars and min_first <= max_last:
+            return uniform.program(dtype, min_first, max_last + 1)
+
         wide = int64 if dtype.kind == "i" else uint64
-        first, last = (
-            _wrapping_subtract(lows, 0).view(wide),
-            _wrapping_subtract(highs, short).view(wide),
-        )
+        first = _wrapping_subtract(lows, 0).view(wide)
+        last = _wrapping_subtract(highs, excluded).view(wide)
         bounds = np.broadcast_to(first, low.shape), np.broadcast_to(last, high.shape)
 
-        def check(*given: Any) -> None:
-            ordered = Relation(np.less_equal, f"{order} is not allowed")
-            check_relation(ordered, ("low", "the greatest"), given)
+        def check(*operands: Any) -> None:
+            ordered = Relation(np.less_equal, f"{empty_message} is not allowed")
+            check_relation(ordered, ("low", "the greatest"), operands)
 
-        formula = Formula(
-            varying.integers_through, (int(last.max()) - int(first.min()) >= 2**32 - 1,)
-        )
+        any_large = int(last.max()) - int(first.min()) >= 2**32 - 1
+        formula = Formula(varying.integers_through, (any_large,))
         return Program(formula, tuple(Operand(x, uint64) for x in bounds), check=check)
 
     return Custom("integers", {"low": low, "high": high}, bind, random=True)
@@ -157,7 +173,8 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
 
 def _unbroadcast(array: np.ndarray) -> np.ndarray:
     """With size 1 along each axis that only repeats."""
-    return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+    slices = [slice(None) if stride else slice(1) for stride in array.strides]
+    return array[*slices, ...]  # with the ellipsis, an array of no axes stays an array
 
 
 def _integer_bound(bound: Any, name: str) -> np.ndarray:
@@ -168,16 +185,18 @@ def _integer_bound(bound: Any, name: str) -> np.ndarray:
     if array.dtype.kind == "f" and (abs(_unbroadcast(array)) < 2**53).all():
         return np.broadcast_to(_unbroadcast(array).astype(int64), array.shape)
     exact = np.array(bound, object)
-    return np.reshape(np.array([_truncated(x, name) for x in exact.flat], object), exact.shape)
+    integers = [_truncated(x, name) for x in exact.flat]
+    return np.array(integers, object).reshape(exact.shape)
 
 
 def _truncated(bound: Any, name: str) -> int:
-    if math.isinf(number := as_real(bound, name)):
+    number = as_real(bound, name)
+    if math.isinf(number):
         raise OverflowError(f"{name} must be finite, not {number}")
     return int(number)
 
 
-def _wrapping_subtract(bound: np.ndarray, less: int) -> np.ndarray:
+def _wrapping_subtract(bound: np.ndarray, amount: int) -> np.ndarray:
     """`bound - less`, modulo 2**64."""
     bits = np.array(bound % 2**64 if bound.dtype == object else bound).astype(uint64)
-    return np.subtract(bits, less, out=bits)
+    return np.subtract(bits, amount, out=bits)

@@ -66,7 +66,9 @@ def _number_of(stream: Any) -> Any:
         if len(stream) == 1:
             return lambda stream: number_of(stream[0])
         return lambda stream: fold_words(number_of(stream[:-1]), stream[-1])
-    return (lambda stream: stream) if isinstance(stream, types.Integer) else None
+    if isinstance(stream, types.Integer):
+        return lambda stream: stream
+    return None
 
 
 @traced(types.uint64)

@@ -18,7 +18,9 @@ from ..engine.sources import as_ndarray
 from .methods import function_for, work_of
 from .recipes import without_fractions
 
+# The greatest `sum(colors)` for each `method` of `multivariate_hypergeometric`.
 _MOST_ITEMS = {"marginals": 10**9 - 1, "count": 10**15}
+_SUM_TOLERANCE = 1e-12  # how far `sum(pvals[:-1])` may exceed 1, as in NumPy
 
 
 def _shape_of(size: Any) -> Shape:
@@ -27,37 +29,42 @@ def _shape_of(size: Any) -> Shape:
 
 @entry
 def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
-    shapes, shape = as_ndarray(alpha).astype(float64), _shape_of(size)
-    if shapes.ndim != 1:
-        raise ValueError(f"alpha must be one-dimensional, but has shape {shapes.shape}")
-    if not np.isfinite(shapes).all():  # then no part is random
-        parts = np.random.Generator(np.random.PCG64(0)).dirichlet(shapes + (shapes > 0), shape)
-        numpys_key(generator)
-        return parts
-    checked(shapes, DISTRIBUTIONS["gamma"].parameters[0]._replace(name="alpha"))
-    work, key = work_of("dirichlet"), numpys_key(generator)
-    return work(key, shapes, shape) if shapes.any() else np.zeros((*shape, shapes.size))
+    alphas = as_ndarray(alpha).astype(float64)
+    shape = _shape_of(size)
+    if alphas.ndim != 1:
+        raise ValueError(f"alpha must be one-dimensional, but has shape {alphas.shape}")
+    if not np.isfinite(alphas).all():
+        # Then no value is random, so NumPy computes them. It would underflow on a small alpha.
+        larger = alphas + np.where(alphas > 0, 1, 0)
+        rows = np.random.Generator(np.random.PCG64(0)).dirichlet(larger, shape)
+        numpys_key(generator)  # every call that succeeds takes a key
+        return rows
+    checked(alphas, DISTRIBUTIONS["gamma"].parameters[0]._replace(name="alpha"))
+    kernel = work_of("dirichlet")
+    key = numpys_key(generator)
+    return kernel(key, alphas, shape) if alphas.any() else np.zeros((*shape, alphas.size))
 
 
 @entry
 def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
-    trials, probabilities = as_ndarray(without_fractions(n, "n")), _as_probabilities(pvals)
+    trials = as_ndarray(without_fractions(n, "n"))
+    probabilities = _as_probabilities(pvals)
     checked(trials, DISTRIBUTIONS["binomial"].parameters[0])
-    shape = np.broadcast_shapes(trials.shape, probabilities.shape[:-1])
-    if size is not None:
-        given, shape = shape, as_shape(size, "size")
-        if np.broadcast_shapes(given, shape) != shape:
-            raise ValueError(f"n and pvals, of shape {given}, do not broadcast to size {shape}")
+    broadcast = np.broadcast_shapes(trials.shape, probabilities.shape[:-1])
+    shape = broadcast if size is None else as_shape(size, "size")
+    if size is not None and np.broadcast_shapes(broadcast, shape) != shape:
+        raise ValueError(f"n and pvals, of shape {broadcast}, do not broadcast to size {shape}")
+    # The kernel takes `n` and `pvals` either once for all rows, or once for each.
     width = probabilities.shape[-1]
     if trials.size != 1:
         trials = np.broadcast_to(trials, shape)
     if probabilities.size != width:
         probabilities = np.broadcast_to(probabilities, (*shape, width))
-    work, rows = (
-        work_of("multinomial"),
-        (trials.astype(int64).ravel(), probabilities.reshape(-1, width)),
-    )
-    return work(numpys_key(generator), *rows, math.prod(shape)).reshape(*shape, width)
+    kernel = work_of("multinomial")
+    trials = trials.astype(int64).ravel()
+    probabilities = probabilities.reshape(-1, width)
+    rows = kernel(numpys_key(generator), trials, probabilities, math.prod(shape))
+    return rows.reshape(*shape, width)
 
 
 def _as_probabilities(pvals: Any) -> np.ndarray:
@@ -66,8 +73,10 @@ def _as_probabilities(pvals: Any) -> np.ndarray:
     if not probabilities.ndim or not probabilities.shape[-1]:
         raise ValueError("pvals must have at least one dimension, and something in the last")
     checked(probabilities, Parameter("pvals", least=0, most=1))
-    others = probabilities.reshape(-1, probabilities.shape[-1])[:, :-1]
-    if any(math.fsum(row) > 1 + 1e-12 for row in others[others.sum(axis=1) > 1 + 5e-13]):
+    leading = probabilities.reshape(-1, probabilities.shape[-1])[:, :-1]
+    # The exact sum is slow, so it is taken only of the rows whose rounded sum comes near the limit.
+    suspects = leading[leading.sum(axis=1) > 1 + _SUM_TOLERANCE / 2]
+    if any(math.fsum(row) > 1 + _SUM_TOLERANCE for row in suspects):
         raise ValueError(
             "sum(pvals[:-1]) > 1.0, once the pvals array is cast to 64-bit floating point"
         )
@@ -82,7 +91,9 @@ def multivariate_hypergeometric(
         raise ValueError(f'method must be "count" or "marginals", not {method!r}')
     if not hasattr(nsample, "__index__"):
         raise ValueError(f"nsample must be an integer, not {nsample!r}")
-    items, drawn, shape = as_ndarray(colors), operator.index(nsample), _shape_of(size)
+    items = as_ndarray(colors)
+    drawn = operator.index(nsample)
+    shape = _shape_of(size)
     if items.size > MOST_CATEGORIES:
         raise ValueError(f"{items.size} colors are too many: the limit is 2**31")
     if items.ndim != 1 or (items.size and (items.dtype.kind not in "iu" or items.min() < 0)):
@@ -92,10 +103,11 @@ def multivariate_hypergeometric(
         raise ValueError(f"with method={method!r}, sum(colors) is at most {_MOST_ITEMS[method]}")
     if not 0 <= drawn <= int(total):
         raise ValueError(f"nsample must be from 0 to sum(colors), {total:.0f}, not {drawn}")
-    work, key = work_of("multivariate_hypergeometric"), numpys_key(generator)
-    return (
-        work(key, items.astype(int64), drawn, shape) if items.size else np.zeros((*shape, 0), int64)
-    )
+    kernel = work_of("multivariate_hypergeometric")
+    key = numpys_key(generator)
+    if not items.size:
+        return np.zeros((*shape, 0), int64)
+    return kernel(key, items.astype(int64), drawn, shape)
 
 
 @entry
@@ -107,7 +119,7 @@ def multivariate_normal(
         raise ValueError(f"method must be 'svd', 'eigh' or 'cholesky', not {method!r}")
     if "c" in (centre.dtype.kind, covariance.dtype.kind):
         raise TypeError("mean and cov must not be complex")
-    if centre.ndim != 1 or covariance.shape != centre.shape * 2:
+    if centre.ndim != 1 or covariance.shape != (centre.size, centre.size):
         shapes = f"{centre.shape} and {covariance.shape}"
         raise ValueError(f"mean and cov must have the shapes (n,) and (n, n), not {shapes}")
     if method != "cholesky" and check_valid not in ("warn", "raise", "ignore"):
@@ -129,8 +141,10 @@ def _factor(covariance: np.ndarray, method: str, tol: Any) -> tuple[np.ndarray, 
     if method == "cholesky":
         return np.linalg.cholesky(covariance), True
     if method == "eigh":
-        spreads, axes = np.linalg.eigh(covariance)
-        return axes * np.sqrt(abs(spreads)), not (spreads < -tol).any()
-    axes, spreads, rows = np.linalg.svd(covariance)
-    error = abs(np.dot(rows.T * spreads, rows) - covariance)
-    return axes * np.sqrt(spreads), bool((error <= tol + tol * abs(covariance)).all())
+        eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+        is_valid = not (eigenvalues < -tol).any()
+        return eigenvectors * np.sqrt(abs(eigenvalues)), is_valid
+    u, singular_values, vh = np.linalg.svd(covariance)
+    error = abs(np.dot(vh.T * singular_values, vh) - covariance)
+    is_valid = bool((error <= tol + tol * abs(covariance)).all())
+    return u * np.sqrt(singular_values), is_valid
