@@ -187,7 +187,8 @@ def test_signatures_and_docstrings_show():
     INSTALLED["normal"].compile()
     method = default_rng().normal
     assert str(inspect.signature(method)) == "(loc=0.0, scale=1.0, size=None, **placement)"
-    assert method.__doc__ == "As `Filler.normal`." and method.__name__ == "normal"
+    assert method.__doc__ == "Draw from a normal distribution, as `Filler.normal` does."
+    assert method.__name__ == "normal"
     assert "loc=0.0" in pydoc.render_doc(onb.random.Generator, renderer=pydoc.plaintext)
     assert pickle.loads(pickle.dumps(default_rng(1).normal))() == default_rng(1).normal()
 

@@ -1,11 +1,12 @@
 """Stand-ins for NumPy's random generators, and single elements of the random streams.
 
-It also has `np.random`'s functions, such as `seed`, `rand` and `choice`, on NumPy's global state.
+The module also has `np.random`'s functions, such as `seed`, `rand` and `choice`. They use NumPy's
+global state.
 
 The functions of single elements work in Python, and in your own Numba and CUDA code. Each equals
 element `index` of the bulk fill with that seed and stream, so a `prange` loop or a kernel that
 uses them gives the same result on any number of threads. In compiled code, a stream's name must
-be a literal, alone or first in a tuple; `stream_id` gives the number of any other.
+be a literal, alone or first in a tuple; `stream_id` returns the number of any other stream.
 """
 
 import importlib as _importlib
@@ -19,6 +20,7 @@ if _typing.TYPE_CHECKING:
     from .legacy import RandomState
     from .streams import fold
 
+# The names of `np.random`'s functions.
 _FUNCTIONS = """
     beta binomial bytes chisquare choice dirichlet exponential f gamma geometric get_bit_generator
     get_state gumbel hypergeometric laplace logistic lognormal logseries multinomial
@@ -50,6 +52,7 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> _typing.Any:
+    """Import a name when it is first used. `streams` and `elements` import Numba, which is slow."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name in _FUNCTIONS:

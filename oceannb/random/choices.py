@@ -1,4 +1,7 @@
-"""Choosing from arrays and sequences, and shuffling them."""
+"""The Python methods that choose from arrays and sequences, and shuffle them.
+
+`generator` is a `Generator` or a `RandomState`. The other parameters are those of NumPy's methods.
+"""
 
 import copy
 import math
@@ -24,7 +27,7 @@ from .methods import function_for, work_of
 
 
 def _random_order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
-    """A permutation of `range(count)`, or its first elements."""
+    """Return a random permutation of `range(count)`, or only its `first` elements."""
     indices = np.empty(count if first is None else first, np.int64)
     fill(PERMUTATION, indices, as_block(indices.shape, count, 0), generator)
     return indices
@@ -39,6 +42,7 @@ def permutation(generator: Any, x: Any, axis: Any) -> Any:
 
 
 def shuffle(generator: Any, x: Any, axis: Any) -> None:
+    """Shuffle NumPy's array, another library's array, or any mutable sequence, in place."""
     count = len(x)
     view = None if isinstance(x, np.ndarray | Sequence) else find_view(x)
     if isinstance(x, np.ndarray):
@@ -53,7 +57,7 @@ def shuffle(generator: Any, x: Any, axis: Any) -> None:
         copy_view(view, permutation(generator, values, axis))
     elif not hasattr(x, "__setitem__"):
         raise TypeError(f"a {type(x).__name__} cannot be changed; use permutation()")
-    elif hasattr(x, "__array__") and not isinstance(x, Sequence):
+    elif hasattr(x, "__array__") and not isinstance(x, Sequence):  # such as a pandas column
         if not hasattr(x, "dtype"):
             raise TypeError(f"a {type(x).__name__} has no one dtype; index it by a permutation()")
         x[:] = permutation(generator, x, axis)
@@ -109,11 +113,13 @@ def choice(generator: Any, a: Any, size: Any, replace: Any, p: Any, axis: Any) -
     if not items.ndim:
         return indices.item() if size is None else indices
     if size is not None and not shape and items.ndim == 1:
+        # `size=()` asks for an array of no axes, where `take` would return a scalar.
         return items[indices.reshape(1)].reshape(())
     return items.take(indices, axis)
 
 
 def _as_population(items: np.ndarray, a: Any) -> int:
+    """Return the integer in `items`, which is the argument `a` as an array of no axes."""
     try:
         return operator.index(items.item())
     except TypeError:
@@ -121,6 +127,7 @@ def _as_population(items: np.ndarray, a: Any) -> int:
 
 
 def _as_probabilities(p: Any, count: int) -> np.ndarray:
+    """Check that `p` is a distribution over `count` items, and return it as float64."""
     array = as_ndarray(p)
     check_count(array.size)
     probabilities = array.astype(np.float64, copy=False)
@@ -145,6 +152,7 @@ def _as_probabilities(p: Any, count: int) -> np.ndarray:
 def _chosen_indices(
     generator: Any, count: int, shape: Shape, replace: Any, weights: np.ndarray | None
 ) -> np.ndarray:
+    """Return an array of this shape, of indices that are drawn from `range(count)`."""
     wanted = math.prod(shape)
     if not wanted:
         return np.empty(shape, np.int64)
@@ -161,7 +169,11 @@ def _chosen_indices(
 
 
 def _weighted_without_replacement(generator: Any, weights: np.ndarray, wanted: int) -> np.ndarray:
-    """Each item waits an exponential time, at the rate of its weight. The first to come win."""
+    """Return `wanted` distinct indices, drawn by their weights.
+
+    Each item gets an exponential waiting time, whose rate is its weight. The items with the
+    shortest times are chosen, in the order of their times.
+    """
     candidates = weights.nonzero()[0]
     if candidates.size < wanted:
         raise ValueError("Fewer non-zero entries in p than size")

@@ -1,4 +1,4 @@
-"""The functions of `np.random`, on NumPy's own global state, with oceannb's values."""
+"""The functions of `np.random`. They use NumPy's own global state, and draw oceannb's values."""
 
 from types import MethodType
 

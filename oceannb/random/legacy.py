@@ -1,7 +1,8 @@
 """`RandomState`, which stands in for NumPy's legacy generator.
 
-Its methods are other spellings of `Generator`'s. None calls another through `self`, since the
-module's functions give them NumPy's own global instance.
+Its methods draw what `Generator`'s do, under the legacy names and signatures. No method that draws
+may call another through `self`: `functions.py` binds them to NumPy's own global instance, where
+that would find NumPy's method.
 """
 # mypy: disable-error-code="override"
 
@@ -53,15 +54,15 @@ class RandomState(NumPysRandomState):
             restore_attributes(self, state.get("attributes"))
 
     def rand(self, *args: Any) -> Any:
-        """`random_sample`, with the sizes as arguments."""
+        """Draw as `random_sample` does, with one argument for the size of each axis."""
         return draw(self, "random", args or None, {})
 
     def randn(self, *args: Any) -> Any:
-        """`standard_normal`, with the sizes as arguments."""
+        """Draw as `standard_normal` does, with one argument for the size of each axis."""
         return draw(self, "standard_normal", args or None, {})
 
     def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-        """As `Generator.integers`. By default, a single value is Python's own integer."""
+        """Draw as `Generator.integers` does. By default, a single value is a Python `int`."""
         if dtype is None:
             raise TypeError("randint needs an integer or bool dtype, not None")
         if isinstance(dtype, str | np.dtype) and str(dtype).startswith(">"):
@@ -71,25 +72,28 @@ class RandomState(NumPysRandomState):
         return draw_integers(self, low, high, size, dtype, False, {})
 
     def random_integers(self, low: Any, high: Any = None, size: Any = None) -> Any:
-        """From `low` to `high` inclusive, or from 1 to `low`. NumPy has deprecated it."""
+        """Draw integers from `low` to `high` inclusive, or from 1 to `low`. NumPy deprecates it."""
         low, high = (1, low) if high is None else (low, high)
         advice = f"This function is deprecated. Please call randint({low}, {high} + 1) instead"
         warnings.warn(advice, DeprecationWarning, stacklevel=2)
         return LEGACY["randint"].function(self, low, int(high) + 1, size, np.int64)
 
     def tomaxint(self, size: Any = None) -> Any:
-        """`randint(2**63 - 1)`."""
+        """Draw as `randint(2**63 - 1)` does."""
         return draw_integers(self, 0, 2**63 - 1, size, int, False, {})
 
     def bytes(self, length: Any) -> Any:
-        """The first bytes of `randint`'s uint32 values."""
+        """Return random bytes: the first `length` of those in `randint`'s uint32 values."""
         length = operator.index(length)
         word_count = (length + 3) // 4
         words = LEGACY["randint"].function(self, 2**32, None, word_count, np.uint32)
         return words.tobytes()[:length]
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        """As `Generator.uniform`. Where `low` is above `high`, it is `-uniform(-low, -high)`."""
+        """Draw as `Generator.uniform` does, but allow `low` to be above `high`.
+
+        Such an element is `-uniform(-low, -high)`.
+        """
         lows, highs = as_ndarray(low), as_ndarray(high)
         are_numbers = lows.dtype.kind in "biuf" and highs.dtype.kind in "biuf"
         if not (are_numbers and (lows > highs).any()):
@@ -101,18 +105,21 @@ class RandomState(NumPysRandomState):
         return np.multiply(drawn, signs, out=drawn)
 
     def hypergeometric(self, ngood: Any, nbad: Any, nsample: Any, size: Any = None) -> Any:
-        """As `Generator.hypergeometric`, for at least one draw from up to 5e14 of each kind."""
+        """Draw as `Generator.hypergeometric` does, within other limits.
+
+        `nsample` is at least 1, and `ngood` and `nbad` may be up to 5e14.
+        """
         return draw(self, "legacy hypergeometric", size, {}, ngood, nbad, nsample)
 
     def dirichlet(self, alpha: Any, size: Any = None) -> Any:
-        """As `Generator.dirichlet`, but no `alpha` may be 0."""
-        len(alpha)  # a single number is a TypeError
+        """Draw as `Generator.dirichlet` does. No `alpha` may be 0."""
+        len(alpha)  # as in NumPy, a single number raises a TypeError
         if (as_ndarray(alpha) == 0).any():
             raise ValueError("alpha must be positive, not 0")
         return vectors.dirichlet(self, alpha, size)
 
     def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
-        """As `Generator.multinomial`, for one `n` and one row of chances."""
+        """Draw as `Generator.multinomial` does, for one `n` and one row of probabilities."""
         if np.ndim(n):
             raise TypeError(f"n must be one integer, but has shape {np.shape(n)}")
         if np.ndim(pvals) != 1:
@@ -125,27 +132,30 @@ class RandomState(NumPysRandomState):
     def multivariate_normal(
         self, mean: Any, cov: Any, size: Any = None, check_valid: str = "warn", tol: float = 1e-8
     ) -> Any:
-        """As `Generator.multivariate_normal`."""
+        """Draw as `Generator.multivariate_normal` does with its default `method`."""
         return vectors.multivariate_normal(self, mean, cov, size, check_valid, tol, "svd")
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
-        """As `Generator.choice`, from a one-dimensional `a`."""
+        """Draw a sample as `Generator.choice` does. `a` is an integer or one-dimensional."""
         items = as_ndarray(a)
         if items.ndim > 1:
             raise ValueError(f"a must be 1-dimensional, but has shape {items.shape}")
         return choices.choice(self, items if items.ndim else a, size, replace, p, 0)
 
     def permutation(self, x: Any) -> Any:
-        """As `Generator.permutation`, along the first axis."""
+        """Return a shuffled copy, as `Generator.permutation` does along the first axis."""
         return choices.permutation(self, x, 0)
 
     def shuffle(self, x: Any) -> None:
-        """As `Generator.shuffle`, along the first axis."""
+        """Shuffle in place, as `Generator.shuffle` does along the first axis."""
         choices.shuffle(self, x, 0)
 
 
 def _method_like(like: str, name: str) -> Callable[..., Any]:
-    """A method that takes the parameters of the generator's, up to `size`."""
+    """Return a method that draws as `Generator`'s method `like` does.
+
+    It takes that method's parameters up to `size`, and so no `dtype` or `out`.
+    """
     parameters = list(inspect.signature(INSTALLED[like].plain).parameters.values())
     names = [parameter.name for parameter in parameters]
     signature = inspect.Signature(parameters[: names.index("size") + 1])

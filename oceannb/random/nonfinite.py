@@ -1,4 +1,7 @@
-"""Infinite and NaN parameters, which NumPy's generator takes and the distributions do not."""
+"""Draws with infinite or NaN parameters, which NumPy's generator takes and our fills refuse.
+
+A *non-finite element* is one that has such a parameter. It gets the value that NumPy would draw.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,13 +20,14 @@ from ..engine.sources import read_source, snapshot_of
 from ..tensors.tensor import wrap
 from .recipes import ROWS, recipe_of
 
-# In these methods, an element with a non-finite parameter depends on the sign of its draw. In all
-# others it is the same every time.
+# In these methods, a non-finite element depends on the sign of its draw. In all others it is the
+# same every time.
 _LOCATION_SCALE = ("normal", "laplace", "logistic", "gumbel", "lognormal")
 _SHAPE_PARAMETERS = ("shape", "df", "dfnum")
 
 
 def applies(method: str, parameters: Sequence[Any]) -> bool:
+    """Return whether a parameter is not finite, in a method that has no integer parameter."""
     if method == "integers" or any(parameter.is_whole for parameter in ROWS[method].parameters):
         return False
     return not all(np.isfinite(own_values(_snapshot(x))).all() for x in parameters)
@@ -37,7 +41,7 @@ def _snapshot(parameter: Any) -> View:
 def write(
     generator: Any, method: str, parameters: Sequence[Any], target: Array, block: Block | None
 ) -> None:
-    """The other elements get what they would if all parameters were finite."""
+    """Fill the target. Its finite elements get what they would if all parameters were finite."""
     check_target(view_of(target))
     arrays = [block_of(_snapshot(x), target.shape, block).as_ndarray() for x in parameters]
     is_nonfinite = ~np.all([np.isfinite(x) for x in arrays], axis=0)
@@ -71,14 +75,15 @@ def write(
 def _safe_for_numpy(values: np.ndarray, parameter: Parameter) -> np.ndarray:
     """Add 1 to the positive values of a shape parameter, and 0 to all others.
 
-    NumPy's samplers underflow or overflow on a small shape, and an element that has a non-finite
-    parameter does not depend on how small its shape is.
+    NumPy's samplers underflow or overflow on a small shape, and a non-finite element does not
+    depend on how small its shape is.
     """
     is_positive_shape = (values > 0) & (parameter.name in _SHAPE_PARAMETERS)
     return values + is_positive_shape.astype(values.dtype)
 
 
 def _placeholder(parameter: Parameter, number: int) -> float:
+    """Return a valid value for parameter `number`, to draw with in place of a non-finite one."""
     if parameter.default is not REQUIRED:
         return parameter.default
     if parameter.most <= 1:  # a probability

@@ -15,8 +15,8 @@ from .functions import DRAWING_FUNCTIONS, GLOBAL_STATE
 from .generator import default_rng, numpys_default_rng
 from .legacy import NumPysRandomState, RandomState
 
-_patches: set[object] = set()
-_replaced: dict[tuple[Any, str], Any] = {}  # by module and name, what the patch has taken out
+_patches: set[object] = set()  # those that are open
+_replaced: dict[tuple[Any, str], Any] = {}  # NumPy's originals, by module and name
 
 
 def patch_numpy() -> Patch:
@@ -41,8 +41,12 @@ def _turn_off(patch: object) -> None:
 
 
 def _install() -> None:
-    """Harmless if repeated, as is `_uninstall`, so that an interrupted one can be finished."""
-    # SciPy keeps the global instance, and networkx knows it by its identity. So it stays.
+    """Put our functions and classes in the place of NumPy's.
+
+    A second call is harmless, here and in `_uninstall`, so that an interrupted one can be finished.
+    """
+    # SciPy keeps the global instance, and networkx tests its identity. So the instance is not
+    # replaced, and only its class changes.
     set_class(GLOBAL_STATE, RandomState)
     for function in _FUNCTIONS.values():
         function.redirect(function.ours)
@@ -64,9 +68,11 @@ def _uninstall() -> None:
 
 
 class _Function(functools.partial[Any]):
-    """Stands for one of NumPy's functions. Whoever keeps it gets that again once the patch ends.
+    """A stand-in for a function of `np.random`, which calls ours only while a patch is open.
 
-    It is equal to NumPy's, so Numba, which looks functions up in a dictionary, takes either.
+    So a program that imports it under the patch gets NumPy's values again afterwards. It compares
+    equal to NumPy's function, so that Numba, which looks functions up in a dictionary, finds it.
+    It is a `partial` because that is written in C, and passes a call on far faster than Python.
     """
 
     numpys: Callable[..., Any]
@@ -81,7 +87,7 @@ class _Function(functools.partial[Any]):
         return function
 
     def redirect(self, function: Callable[..., Any]) -> None:
-        """From now on. A `partial` is C, so it passes a call on far sooner than Python would."""
+        """Pass all later calls to `function`. Only `__setstate__` can set `func`."""
         self.__setstate__((function, (), {}, vars(self)))  # type: ignore[attr-defined]
 
     def __eq__(self, other: object) -> bool:
@@ -91,12 +97,15 @@ class _Function(functools.partial[Any]):
         return hash(self.numpys)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """As the function that it calls now."""
+        """Pickle or copy this as a plain `partial` of the function that it calls at present."""
         return functools.partial, (self.func,)
 
 
 def _default_rng(seed: Any = None) -> np.random.Generator:
-    """As in NumPy, a generator comes back as it is. So one from before the patch stays NumPy's."""
+    """Stand in for `np.random.default_rng` under the patch.
+
+    As in NumPy, a generator is returned as it is. So one from before the patch stays NumPy's.
+    """
     return seed if isinstance(seed, np.random.Generator) else default_rng(seed)
 
 
@@ -107,7 +116,11 @@ _FUNCTIONS["default_rng"] = _Function.of(numpys_default_rng, _default_rng)
 
 
 class _ForBothKinds(abc.ABCMeta):
-    """Makes `PatchedRandomState` hold NumPy's instances too. Its subclasses are ordinary."""
+    """The metaclass that lets `PatchedRandomState` stand for both our `RandomState` and NumPy's.
+
+    Calling the class makes ours while a patch is open, and NumPy's otherwise. `isinstance` and
+    `issubclass` accept both. A subclass of `PatchedRandomState` behaves as any class does.
+    """
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if cls is not PatchedRandomState:
@@ -126,9 +139,9 @@ class _ForBothKinds(abc.ABCMeta):
 
 
 class PatchedRandomState(RandomState, metaclass=_ForBothKinds):
-    """What `np.random.RandomState` names under the patch."""
+    """The class that `np.random.RandomState` names under the patch."""
 
     __slots__ = ()
 
 
-keep_for_ever(RandomState)
+keep_for_ever(RandomState)  # `set_class` gives the global instance no reference to its class

@@ -1,4 +1,7 @@
-"""Recipes with NumPy's parameters and errors, where those differ from `Filler`'s."""
+"""The recipes of the generators' methods, with NumPy's parameters and errors.
+
+Most are rows of the table of distributions. Those that differ from `Filler`'s are defined here.
+"""
 
 import math
 from dataclasses import replace
@@ -31,6 +34,7 @@ from ..tensors.tensor import wrap
 
 
 def _scalar_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
+    """Return the program for two different scalar bounds, or None to use the general formula."""
     if isinstance(low, Varying) or isinstance(high, Varying) or float(low) == float(high):
         return None
     return uniform.floats(dtype, low, high)
@@ -40,7 +44,7 @@ _NUMPYS_NAMES = {"normal": ("loc", "scale"), "lognormal": ("mean", "sigma")}
 
 
 def _renamed_for(row: Distribution, method: str) -> Distribution:
-    """Messages then name the method and its own parameters."""
+    """Return the row with the names of NumPy's method and its parameters, for error messages."""
     names = _NUMPYS_NAMES.get(method, [parameter.name for parameter in row.parameters])
     parameters = [p._replace(name=name) for p, name in zip(row.parameters, names, strict=True)]
     return replace(row, kind=method, parameters=tuple(parameters))
@@ -49,6 +53,7 @@ def _renamed_for(row: Distribution, method: str) -> Distribution:
 METHODS = {name: _renamed_for(row, name) for row in DISTRIBUTIONS.values() for name in row.numpy}
 """The distribution of each method that draws one value for each element, apart from `integers`."""
 
+# NumPy's exponential takes a scale, where `Filler`'s takes a rate.
 METHODS["exponential"] = replace(
     DISTRIBUTIONS["exponential"],
     parameters=(Parameter("scale", 1, 0, math.inf, Fits.TARGET),),
@@ -56,6 +61,7 @@ METHODS["exponential"] = replace(
         formulas.scaled_exponential, (working_dtype(dtype, "exponential"),)
     ),
 )
+# NumPy's uniform allows equal bounds, and raises OverflowError for a range that is not finite.
 METHODS["random"] = METHODS["uniform"] = Distribution(
     "uniform",
     tuple(p._replace(error=OverflowError) for p in DISTRIBUTIONS["uniform"].parameters),
@@ -108,7 +114,7 @@ def recipe_of(method: str, *arguments: Any) -> Recipe:
 
 
 def _has_negative_zero(value: Given) -> bool:
-    """`value` is known not to be below 0."""
+    """Return whether a number or array holds -0.0, given that it holds nothing below 0."""
     if isinstance(value, Varying):
         return 0 in value.extremes and bool(np.signbit(own_values(value.view)).any())
     return math.copysign(1, value) < 0
@@ -172,13 +178,16 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
 
 
 def _unbroadcast(array: np.ndarray) -> np.ndarray:
-    """With size 1 along each axis that only repeats."""
+    """Return a view of size 1 along each broadcast axis, whose stride is 0."""
     slices = [slice(None) if stride else slice(1) for stride in array.strides]
     return array[*slices, ...]  # with the ellipsis, an array of no axes stays an array
 
 
 def _integer_bound(bound: Any, name: str) -> np.ndarray:
-    """Integers, as Python's own if need be. Fractions are dropped."""
+    """Return a bound as an array of integers, rounded towards zero.
+
+    A bound that NumPy cannot read exactly becomes an object array of Python's integers.
+    """
     array = as_ndarray(bound)
     if array.dtype.kind in "biu":
         return array
@@ -197,6 +206,6 @@ def _truncated(bound: Any, name: str) -> int:
 
 
 def _wrapping_subtract(bound: np.ndarray, amount: int) -> np.ndarray:
-    """`bound - less`, modulo 2**64."""
+    """Return `bound - amount` modulo 2**64, as uint64."""
     bits = np.array(bound % 2**64 if bound.dtype == object else bound).astype(uint64)
     return np.subtract(bits, amount, out=bits)

@@ -1,4 +1,4 @@
-"""Streams and sub-streams in compiled code."""
+"""`fold`, and the Numba overloads that let a user's compiled code name streams and sub-streams."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,7 @@ from .stream_ids import StreamId
 
 
 def fold(stream: Stream, index: int) -> int:
-    """The number of a stream's sub-stream. It works in Python, `@njit` and `@cuda.jit` code.
+    """Return the number of a stream's sub-stream, in Python, `@njit` and `@cuda.jit` code.
 
     >>> fold(fold("dropout", 7), 2) == seeds.stream_id(("dropout", 7, 2))
     True
@@ -25,11 +25,15 @@ def fold(stream: Stream, index: int) -> int:
 
 
 def number_of(stream: Any) -> Any:
-    """Stands for `stream_id` in compiled code, where a name must be a literal."""
+    """Return a stream's number, as `stream_id` does, in compiled code only.
+
+    A name must be a literal there. The overload `_number_of` is the implementation.
+    """
     raise NotImplementedError
 
 
 def is_stream(numba_type: Any) -> bool:
+    """Return whether compiled code can use a value of this type as a stream."""
     if isinstance(numba_type, types.BaseTuple):
         indices_are_whole = all(isinstance(x, types.Integer) for x in numba_type.types[1:])
         return len(numba_type) > 0 and indices_are_whole and _is_name_or_number(numba_type[0])
@@ -50,9 +54,10 @@ def check_stream(numba_type: Any) -> None:
 
 
 def explain_mismatches(function: Callable[..., Any], check: Callable[..., None]) -> None:
-    """Numba calls `check` with the arguments' types, if no earlier overload has taken them.
+    """Add a last overload of `function`, which says why the earlier ones refused a call.
 
-    Its `TypeError` passes as it is, in place of Numba's long list of what did not match.
+    Numba calls `check` with the arguments' types. Its `TypeError` reaches the user as it is, in
+    place of Numba's long list of what did not match.
     """
     overload(function, target="generic", prefer_literal=True, strict=False)(check)
 
@@ -73,6 +78,7 @@ def _number_of(stream: Any) -> Any:
 
 @traced(types.uint64)
 def fold_words(machine: Machine, stream: Value, index: Value) -> Value:
+    """Return the number of a sub-stream in a kernel, where the stream is already a number."""
     return seeds.folded(stream.to(uint64), index.to(uint64))
 
 

@@ -1,4 +1,8 @@
-"""Distributions whose value is a row. Their arguments are checked here, and a kernel draws them."""
+"""The Python methods of the distributions whose value is a row.
+
+Each checks its arguments here, and then has a kernel draw. `generator` is a `Generator` or a
+`RandomState`, and the other parameters are those of NumPy's methods.
+"""
 
 import math
 import operator
@@ -68,7 +72,10 @@ def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
 
 
 def _as_probabilities(pvals: Any) -> np.ndarray:
-    """As in NumPy, the last will be whatever the others leave."""
+    """Check `pvals`, and return it as dense float64.
+
+    A row need not sum to 1. As in NumPy, its last category gets whatever the others leave.
+    """
     probabilities = as_ndarray(pvals).astype(float64, order="C", copy=False)
     if not probabilities.ndim or not probabilities.shape[-1]:
         raise ValueError("pvals must have at least one dimension, and something in the last")
@@ -137,7 +144,10 @@ def multivariate_normal(
 
 
 def _factor(covariance: np.ndarray, method: str, tol: Any) -> tuple[np.ndarray, bool]:
-    """A matrix whose product with its transpose is the covariance, and whether that held."""
+    """Return a matrix `A` for which `A @ A.T` is the covariance, and whether that is so.
+
+    It is so if the covariance is positive semidefinite, to within `tol`.
+    """
     if method == "cholesky":
         return np.linalg.cholesky(covariance), True
     if method == "eigh":
