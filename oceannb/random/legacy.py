@@ -46,7 +46,9 @@ class RandomState(NumPysRandomState):
     def __getstate__(self) -> dict[str, Any]:
         attributes = object.__getstate__(self) if type(self) is not RandomState else None
         state = self.get_state(legacy=False)
-        return state | {"attributes": attributes} if attributes else state
+        if attributes:
+            return state | {"attributes": attributes}
+        return state
 
     def __setstate__(self, state: Any) -> None:
         self.set_state(state)

@@ -158,8 +158,8 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
             raise ValueError(f"high is out of bounds for {dtype}")
         if min_last < least or max_first > most:
             raise ValueError(empty_message)
-        if are_scalars and min_first <= max_last:
-            return uniform.program(dtype, min_first, max_last + 1)
+        if are_scalars and int(low) <= int(high) - excluded:
+            return uniform.program(dtype, int(low), int(high) - excluded + 1)
 
         wide = int64 if dtype.kind == "i" else uint64
         first = _wrapping_subtract(lows, 0).view(wide)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-Class = TypeVar("Class", bound=type[Any])
+Class = TypeVar("Class", bound=Any)
 
 
 def stand_in(ours: Class) -> Class:
@@ -18,7 +18,7 @@ def stand_in(ours: Class) -> Class:
     numpys = ours.__bases__[0]
 
     def __repr__(self: Any) -> str:
-        return f"{super(ours, self).__repr__()}, of oceannb"
+        return f"{super(ours, self).__repr__()}, of oceannb"  # type: ignore[arg-type]
 
     def _with_bit_generator(cls: Any, bit_generator: np.random.BitGenerator) -> Any:
         """Make an instance without calling a subclass's constructor, as copying any object does.

@@ -41,7 +41,7 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
         # Then no value is random, so NumPy computes them. It would underflow on a small alpha.
         larger = alphas + np.where(alphas > 0, 1, 0)
         rows = np.random.Generator(np.random.PCG64(0)).dirichlet(larger, shape)
-        numpys_key(generator)  # every call that succeeds takes a key
+        numpys_key(generator)  # the state advances as it does for a finite alpha
         return rows
     checked(alphas, DISTRIBUTIONS["gamma"].parameters[0]._replace(name="alpha"))
     kernel = work_of("dirichlet")
