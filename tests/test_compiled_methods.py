@@ -1,4 +1,4 @@
-"""The generator's compiled methods, held to its Python methods."""
+"""The compiled methods of `Generator` and `RandomState`, compared with their Python methods."""
 
 import copy
 import inspect
@@ -15,14 +15,132 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.random import default_rng
-from oceannb.random.methods import INSTALLED
+from oceannb.random import RandomState, default_rng
+from oceannb.random.methods import INSTALLED, LEGACY
 from oceannb.random.recipes import METHODS
 
-from .support.sweeps import sweep
+EVERY_METHOD = [
+    pytest.param(new_generator, method, id=f"{label}.{name}")
+    for label, new_generator, methods in [
+        ("Generator", default_rng, INSTALLED),
+        ("RandomState", RandomState, LEGACY),
+    ]
+    for name, method in methods.items()
+]
+
+
+def parameters_of(method):
+    """Return the method's parameters, without `self`."""
+    return list(inspect.signature(method.plain).parameters.values())[1:]
+
+
+def described(x):
+    """Return all of a value that a program could tell apart, in a form that `==` compares."""
+    if isinstance(x, np.ndarray | np.generic):
+        items = x.tolist() if x.dtype == object else np.asarray(x).tobytes()
+        return type(x), x.dtype.str, x.shape, x.flags.c_contiguous, items
+    if isinstance(x, list | dict):
+        return [described(item) for item in (x.values() if isinstance(x, dict) else x)]
+    return type(x), repr(x)
+
+
+def outcome(function, generator, args, keywords):
+    """Return a call's result or error, and its arguments and the generator's state afterwards."""
+    args, keywords = copy.deepcopy((list(args), keywords))
+    try:
+        result = described(function(generator, *args, **keywords))
+    except Exception as error:
+        result = type(error), str(error)
+    return result, described([args, keywords]), described(generator._bit_generator.state)
+
+
+def assert_paths_agree(new_generator, method, args, keywords):
+    compiled = outcome(method.function, new_generator(5), args, keywords)
+    assert compiled == outcome(method.plain, new_generator(5), args, keywords), (args, keywords)
+
+
+def reaches_python(new_generator, method, args):
+    """Return whether the kernel declines this call, and so passes it to the Python method."""
+    generator, entered = new_generator(5), set()
+    sys.setprofile(lambda frame, event, _: entered.add(frame.f_code))
+    try:
+        outcome(method.function, generator, args, {})
+    finally:
+        sys.setprofile(None)
+    return method.plain.__code__ in entered
+
+
+# A kernel draws one value, up to 32 values, and more values in three different ways.
+FEW, MANY = 7, 300
+SIZES_OF_EACH_WAY = None, FEW, MANY
+# The other parameters take any number above 1.
+VALID = {"p": 0.3, "n": 9, "low": 2, "high": 9, "ngood": 8, "nbad": 9, "nsample": 5}
+_P = [0.125, 0.5, 0.375]
+# For each method that does not draw one value for each element: the arguments of ordinary calls,
+# and those of calls that its kernel declines.
+OTHER_EXAMPLES = {
+    "choice": (
+        [
+            call
+            for size in SIZES_OF_EACH_WAY
+            for call in [(9, size), (np.arange(999.0), size, False), ([4, 5, 6], size, True, _P)]
+        ],
+        [(3, 2, False, _P), (3, 4, False)],
+    ),
+    "permutation": ([(1,), (FEW,), (MANY,), (np.arange(6.0).reshape(3, 2),)], [(np.int32(FEW),)]),
+    "shuffle": (
+        [([1],), (list(range(FEW)),), (np.arange(MANY),), (np.eye(FEW),)],
+        [(bytearray(range(FEW)),)],
+    ),
+    "permuted": (
+        [([1],), (np.arange(FEW),), (np.arange(MANY).reshape(3, -1), 1)],
+        [(np.arange(6).reshape(2, 3).T, 0)],
+    ),
+    "dirichlet": ([([2, 3, 4], size) for size in SIZES_OF_EACH_WAY], [([2, -1],)]),
+    "multinomial": ([(9, _P, size) for size in SIZES_OF_EACH_WAY], [(9.5, _P), (-1, _P)]),
+    "multivariate_hypergeometric": (
+        [([3, 4, 5], 6, size) for size in SIZES_OF_EACH_WAY],
+        [([3, 4, 5], np.int32(6)), ([3, 4, 5], 13)],
+    ),
+}
+
+
+def examples_of(method):
+    """Return the arguments of some ordinary calls, and those of calls that the kernel declines."""
+    if method.like in OTHER_EXAMPLES:
+        return OTHER_EXAMPLES[method.like]
+    names = [parameter.name for parameter in parameters_of(method)]
+    if "size" not in names:  # as in `rand`, the arguments are the sizes
+        return [(), (FEW,), (3, MANY // 3)], [(np.int32(FEW),)]
+
+    scalars = [VALID.get(name, 2.5 + k) for k, name in enumerate(names[: names.index("size")])]
+    ordinary = [(*scalars, size) for size in SIZES_OF_EACH_WAY]
+    declined = [(*scalars, np.int32(FEW))]  # a kernel reads no integers but Python's and int64
+    if scalars:
+        ordinary += [[nearby(x, size) for x in scalars] for size in (FEW, MANY)]
+        declined += [(*scalars[:-1], -1)]
+    return ordinary, declined
+
+
+def nearby(number, size):
+    """Return an array of numbers of this type, which are close to this one but not all equal."""
+    step = 1 if isinstance(number, int) else 0.01
+    return number + np.arange(size) % 3 * step
+
+
+@pytest.mark.parametrize(("new_generator", "method"), EVERY_METHOD)
+def test_every_compiled_method_is_its_python_method(new_generator, method):
+    ordinary, declined = examples_of(method)
+    for args in ordinary:
+        assert_paths_agree(new_generator, method, args, {})
+        assert not reaches_python(new_generator, method, args), args
+    for args in declined:
+        assert_paths_agree(new_generator, method, args, {})
+        assert reaches_python(new_generator, method, args), args
 
 
 def usually(usual, *others):
+    """Return a strategy that draws from `usual`, and from one of the others one time in twelve."""
     return st.integers(0, 11).flatmap(lambda k: usual if k else st.one_of(*others))
 
 
@@ -82,7 +200,7 @@ _WIDTHS = st.sampled_from([(1,), (2,), (5,), (5,), (70,)])
 _RANGES = {"p": (0.0, 1.0), "n": (0, 300), "lam": (0.0, 99.0), "nsample": (0, 300)}
 _RANGES |= dict.fromkeys(("ngood", "nbad"), (150, 500))
 _RANGES |= {"left": (-2.0, 0.0), "mode": (0.0, 0.2), "low": (-3, 1), "high": (1, 100)}
-OWN = {
+BY_METHOD = {
     "integers": {
         "high": st.none() | numbers(1, 100) | numbers(2**32 - 3, 2**32 + 3),
         "dtype": st.sampled_from([None, int, bool, np.int64, "uint8", np.dtype("i4"), ">i8", "f8"]),
@@ -109,47 +227,27 @@ COMMON = {"size": SIZES, "dtype": DTYPES, "out": OUTS, "axis": AXES, "x": ITEMS}
 
 @st.composite
 def calls(draw, method):
-    named, name = list(inspect.signature(method.plain).parameters.values())[1:], method.like
+    """Draw the arguments and keywords of a call, which is usually valid."""
+    named, name = parameters_of(method), method.like
     if named[0].kind is named[0].VAR_POSITIONAL:
         return draw(st.lists(usually(st.integers(0, 9), SIZES), max_size=3)), {}
     values = {}
     for parameter in (p for p in named if p.kind is not p.VAR_KEYWORD):
         usual = numbers(*_RANGES.get(parameter.name, (0.2, 5.0)))
-        values[parameter.name] = draw((COMMON | OWN.get(name, {})).get(parameter.name, usual))
+        values[parameter.name] = draw((COMMON | BY_METHOD.get(name, {})).get(parameter.name, usual))
     count = draw(st.integers(0, len(values)))
     keywords = {k: x for k, x in list(values.items())[count:] if draw(st.integers(0, 5))}
     keywords |= draw(usually(st.just({}), st.sampled_from([{"size": 2}, {"unknown": 1}])))
     return list(values.values())[:count], keywords
 
 
-def described(x):
-    """All that a program could tell apart."""
-    if isinstance(x, np.ndarray | np.generic):
-        items = x.tolist() if x.dtype == object else np.asarray(x).tobytes()
-        return type(x), x.dtype.str, x.shape, x.flags.c_contiguous, items
-    if isinstance(x, list | dict):
-        return [described(item) for item in (x.values() if isinstance(x, dict) else x)]
-    return type(x), repr(x)
-
-
-def outcome(function, call):
-    rng, (args, keywords) = default_rng(5), copy.deepcopy(call)
-    try:
-        result = described(function(rng, *args, **keywords))
-    except Exception as error:
-        result = type(error), str(error)
-    return result, described([args, keywords]), rng.bit_generator.state
-
-
-@pytest.mark.parametrize("name", sweep(INSTALLED, "normal", "shuffle"))
-def test_values_types_errors_and_state_are_the_python_methods(name):
-    method = INSTALLED[name]
-    method.compile()
-
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("new_generator", "method"), EVERY_METHOD)
+def test_values_types_errors_and_state_agree_on_any_arguments(new_generator, method):
     @settings(max_examples=2 * settings.default.max_examples)
     @given(calls(method))
     def check(call):
-        assert outcome(method.function, call) == outcome(method.plain, call)
+        assert_paths_agree(new_generator, method, *call)
 
     with warnings.catch_warnings(action="ignore"):
         check()

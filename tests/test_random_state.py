@@ -6,22 +6,19 @@ import inspect
 import json
 import pickle
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
 from scipy import stats
 
 import oceannb as onb
 from oceannb.random import Generator, RandomState
-from oceannb.random.methods import LEGACY
 
 from .support import numpy_suite
 from .support.arrays import assert_same_bits
 from .support.sweeps import sweep
-from .test_compiled_methods import calls, described
+from .test_compiled_methods import described
 
 STORED = Path(__file__).parent / "stored"
 NAMES = [name for name in vars(np.random.RandomState) if name[0] != "_"]
@@ -161,29 +158,6 @@ def test_numpys_errors_take_no_key(call):
     with pytest.raises(theirs.type):
         call(state := RandomState(1))
     assert state.rand() == RandomState(1).rand()
-
-
-def outcome(function, call):
-    state, (args, keywords) = RandomState(5), copy.deepcopy(call)
-    try:
-        result = described(function(state, *args, **keywords))
-    except Exception as error:
-        result = type(error), str(error)
-    return result, described([args, keywords]), state.get_state()[2]
-
-
-@pytest.mark.parametrize("name", sweep(LEGACY, "rand", "choice"))
-def test_each_compiled_method_is_its_python_method(name):
-    method = LEGACY[name]
-    method.compile()
-
-    @settings(max_examples=settings.default.max_examples)
-    @given(calls(method))
-    def check(call):
-        assert outcome(method.function, call) == outcome(method.plain, call)
-
-    with warnings.catch_warnings(action="ignore"):
-        check()
 
 
 def test_a_state_tuple_goes_both_ways_with_its_cached_normal():
