@@ -14,6 +14,8 @@ from oceannb.random.methods import INSTALLED
 from .support import processes
 from .support.sweeps import sweep
 
+DEADLINE = 120  # seconds, which leaves time to compile a kernel
+
 _NUMBER, _ARRAY, _LIST, _SIZE = 1e-3 * 500, np.array([0.25, 0.75]), [0.5, 0.5], (3, 2)
 _OBJECTS, _COUNTS = np.array([_NUMBER, _SIZE], object), np.array([700, 800], "i4")
 CALLS = {
@@ -82,15 +84,16 @@ def test_threads_share_out_the_same_draws():
         firsts.extend([rng.normal(size=size)[0] for _ in range(300)])
 
     interval, sizes = sys.getswitchinterval(), (1, 50, 30_000, 30_000)
-    threads = [threading.Thread(target=work, args=(size,)) for size in sizes]
+    threads = [threading.Thread(target=work, args=(size,), daemon=True) for size in sizes]
     sys.setswitchinterval(1e-5)
     try:
         for thread in threads:
             thread.start()
         for thread in threads:
-            thread.join()
+            thread.join(DEADLINE)
     finally:
         sys.setswitchinterval(interval)
+    assert not any(thread.is_alive() for thread in threads)
     alone = default_rng(1)
     assert sorted(firsts) == sorted(alone.normal() for _ in range(1200))
 
@@ -106,6 +109,11 @@ BUSY = """
 """
 
 
+def run_with_busy(source):
+    """Run a script that may use `busy`. The deadline ends that loop, and any wait in the script."""
+    return processes.finish(processes.start(BUSY + source), DEADLINE)
+
+
 @pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_forks_beside_a_thread_that_draws():
@@ -118,7 +126,7 @@ def test_forks_beside_a_thread_that_draws():
                 os._exit(int((rng.normal(size=50_000) != expected).any()))
             print(os.waitpid(child, 0)[1])
     """
-    assert processes.run(BUSY + source).split() == ["0"] * 20
+    assert run_with_busy(source).split() == ["0"] * 20
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs interval timers")
@@ -137,7 +145,7 @@ def test_ctrl_c_leaves_the_generator_usable():
         rng.bit_generator.state = np.random.PCG64(1).state
         print(other.is_alive(), rng.normal() == onb.random.default_rng(1).normal())
     """
-    assert processes.run(BUSY + source) == "False True"
+    assert run_with_busy(source) == "False True"
 
 
 def test_calls_while_the_interpreter_exits():
@@ -151,17 +159,17 @@ def test_calls_while_the_interpreter_exits():
         atexit.register(lambda: print(type(rng.normal()).__name__, flush=True))
         threading.Thread(target=busy, args=rng.spawn(1), daemon=True).start()
     """
-    assert processes.run(BUSY + source).split() == ["float", "50"]
+    assert run_with_busy(source).split() == ["float", "50"]
 
 
 def test_a_call_waits_for_the_bit_generators_lock():
     INSTALLED["normal"].compile()
     rng, values = default_rng(1), []
     expected = default_rng(1).normal()
-    thread = threading.Thread(target=lambda: values.append(rng.normal()))
+    thread = threading.Thread(target=lambda: values.append(rng.normal()), daemon=True)
     with rng.bit_generator.lock:
         thread.start()
         thread.join(0.1)
         assert values == []
-    thread.join()
+    thread.join(DEADLINE)
     assert values == [expected] and rng.normal() != expected

@@ -4,7 +4,7 @@ import abc
 import copy
 import multiprocessing
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+import threading
 
 import numpy as np
 import pytest
@@ -96,8 +96,11 @@ def test_the_global_state_is_numpys_own():
 
 
 def test_threads_and_forked_children(patched):
-    with ThreadPoolExecutor(1) as threads:
-        assert threads.submit(seeded_normal).result(60) == OURS
+    drawn = []
+    thread = threading.Thread(target=lambda: drawn.append(seeded_normal()), daemon=True)
+    thread.start()
+    thread.join(60)
+    assert drawn == [OURS]
     if "fork" in multiprocessing.get_all_start_methods():
         with multiprocessing.get_context("fork").Pool(1) as children:
             assert children.apply_async(seeded_normal).get(60) == OURS
