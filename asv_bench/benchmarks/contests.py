@@ -17,7 +17,6 @@ from .method import (
     Contest,
     cropped,
     feature,
-    fewer_rows,
     need,
     scaled,
     turns_for,
@@ -262,7 +261,7 @@ def frames(samples: int = 600 * 16_000, size: int = 400, hop: int = 160) -> Cont
     whole_out, _ = shared((1 + (len(signal) - size) // hop, size), "float32")
 
     def contest(turn: int) -> Contest:
-        out = fewer_rows(turn, whole_out)
+        [out] = cropped(turn, whole_out, axis=0)
         part = signal[: (len(out) - 1) * hop + size]
         views = np.lib.stride_tricks.sliding_window_view(part, size)[::hop]
         tensor, torch_weights, torch_out = map(torch.from_numpy, (part, weights, out))

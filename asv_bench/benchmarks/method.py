@@ -53,22 +53,20 @@ def turns_for(elements: int) -> int:
     return LONG_TURNS if elements >= 1 << 20 else SHORT_TURNS
 
 
-def cropped(turn: int, *arrays: Any) -> list[Any]:
-    """Arrays of one shape, less a few slices along an axis. They lose under a sixteenth.
+def cropped(turn: int, *arrays: Any, axis: int | None = None) -> list[Any]:
+    """Return views of arrays of one shape, shortened by up to a sixteenth along one axis.
 
-    It is the outermost axis in the first one's memory that has 64 slices, so that its rows stay.
+    How many slices they lose depends on the turn. The default axis is the outermost one in the
+    first array's memory that has at least 64 slices, so that the rows keep their length.
     """
     first = arrays[0]
-    axes = sorted(range(first.ndim), key=lambda axis: -abs(first.strides[axis]))
-    axis = next((axis for axis in axes if first.shape[axis] >= 64), axes[0])
-    length = first.shape[axis] - turn % (first.shape[axis] // 16 + 1)
+    if axis is None:
+        outermost_first = sorted(range(first.ndim), key=lambda k: -abs(first.strides[k]))
+        axis = next((k for k in outermost_first if first.shape[k] >= 64), outermost_first[0])
+    most_lost = first.shape[axis] // 16
+    length = first.shape[axis] - turn % (most_lost + 1)
     key = (*[slice(None)] * axis, slice(length))
     return [array[key] for array in arrays]
-
-
-def fewer_rows(turn: int, array: Any) -> Any:
-    """As `cropped`, for frames, whose own length must stay."""
-    return array[: len(array) - turn % (len(array) // 16 + 1)]
 
 
 def scaled(size: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .contests import shared
-from .method import SMALL, Contest, cropped, feature, fewer_rows, need, scaled, varied
+from .method import SMALL, Contest, cropped, feature, need, scaled, varied
 
 _SIZE, _HOP = 400, 160
 
@@ -28,10 +28,13 @@ def join(name: str, count: int, shape: tuple[int, ...], axis: int = 0) -> Contes
     room = getattr(np, name)(memories, axis)
 
     def contest(turn: int) -> Contest:
-        own = _shorter(_small(shape), turn)
-        arrays, tensors = zip(*(_shaped(memory, own) for memory in memories), strict=True)
-        joined = list(own)
-        joined[axis : axis + (name != "stack")] = [count * (1 if name == "stack" else own[axis])]
+        arrays = tuple(cropped(turn, *memories, axis=0))
+        tensors = tuple(map(torch.from_numpy, arrays))
+        joined = list(arrays[0].shape)
+        if name == "stack":
+            joined.insert(axis, count)
+        else:
+            joined[axis] *= count
         out, torch_out = _shaped(room, tuple(joined))
         peers = {
             "NumPy": partial(getattr(np, name), arrays, axis, out=out),
@@ -42,17 +45,14 @@ def join(name: str, count: int, shape: tuple[int, ...], axis: int = 0) -> Contes
     return varied(contest)
 
 
-def _shorter(shape: tuple[int, ...], turn: int) -> tuple[int, ...]:
-    return shape[0] - turn % (shape[0] // 16 + 1), *shape[1:]
-
-
 def take(shape: tuple[int, ...]) -> Contest:
     ours, torch, shape = feature("take"), need("torch"), _small(shape)
     (array, tensor), (room, _) = shared(shape, "float32"), shared(shape, "float32")
     all_indices = np.random.default_rng(1).integers(0, shape[0], shape[0])
 
     def contest(turn: int) -> Contest:
-        out, torch_out = _shaped(room, _shorter(shape, turn))
+        [out] = cropped(turn, room, axis=0)
+        torch_out = torch.from_numpy(out)
         indices, places = _shaped(all_indices, (len(out),))
         peers = {
             # In its default mode, NumPy writes to a buffer first.
@@ -92,7 +92,7 @@ def overlap_add() -> Contest:
     room = all_frames.T.copy()
 
     def contest(turn: int) -> Contest:
-        frames = fewer_rows(turn, all_frames)
+        [frames] = cropped(turn, all_frames, axis=0)
         columns, length = _shaped(room, frames.T.shape)[1], (len(frames) - 1) * _HOP + _SIZE
         peers = {
             "torch": partial(fold, columns, (1, length), (1, _SIZE), stride=(1, _HOP)),
@@ -129,7 +129,7 @@ def stft(is_inverse: bool) -> Contest:
 
     def contest(turn: int) -> Contest:
         if is_inverse:
-            spectrum = fewer_rows(turn, whole_spectrum)
+            [spectrum] = cropped(turn, whole_spectrum, axis=0)
             torchs = partial(torch.istft, torch.from_numpy(spectrum).T, **theirs)
             return Contest(partial(inverse, spectrum), {"torch": torchs})
         signal = samples[: len(samples) - turn * _HOP]
