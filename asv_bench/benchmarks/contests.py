@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from oceannb.windows.kinds import KINDS
+
 from .method import (
     SMALL,
     Call,
@@ -194,30 +196,7 @@ def cast(source: str, target: str) -> Contest:
     return varied(lambda turn: _copies(*cropped(turn, dst, src, torch_dst, torch_src)))
 
 
-CLOSED_FORM_WINDOWS = [
-    "barthann",
-    "bartlett",
-    "blackman",
-    "blackmanharris",
-    "bohman",
-    "boxcar",
-    "cosine",
-    "exponential",
-    "flattop",
-    "gaussian",
-    "general_cosine",
-    "general_gaussian",
-    "general_hamming",
-    "hamming",
-    "hann",
-    "kaiser",
-    "lanczos",
-    "nuttall",
-    "parzen",
-    "taylor",
-    "triang",
-    "tukey",
-]
+CLOSED_FORM_WINDOWS = [name for name, kind in KINDS.items() if kind.pointwise]
 
 
 def window_parameters(name: str, length: int) -> dict[str, Any]:
