@@ -12,8 +12,11 @@ from .benchmarks.targets import TARGETS, Target
 
 
 def _duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
+    if seconds >= 1:
+        return f"{seconds:.3g} s"
+    if seconds >= 1e-3:
+        return f"{seconds * 1e3:.3g} ms"
+    return f"{seconds * 1e6:.3g} µs"
 
 
 def _times(result: Result) -> str:
@@ -37,11 +40,13 @@ def lines(
         mean = statistics.geometric_mean(result.ratio for result in results.values())
         case, worst = min(results.items(), key=lambda item: item[1].ratio)
         mark = " (short)" if mean < target.must or worst.ratio < target.floor else ""
-        note = (
-            f"mean of {len(results)} | least: {case}, {worst.ratio:.2f}" if case else _times(worst)
-        )
+        has_cases = case != ""  # the contest of a row that has only one is not named
+        if has_cases:
+            note = f"mean of {len(results)} | least: {case}, {worst.ratio:.2f}"
+        else:
+            note = _times(worst)
         yield f"| {name} | {mean:.2f}{mark} | {target.must} | {target.aim} | {note} |"
-        if details and case:
+        if details and has_cases:
             yield from (f"| - {k} | {r.ratio:.2f} | | | {_times(r)} |" for k, r in results.items())
 
 
@@ -63,12 +68,17 @@ def main() -> None:
     def wanted(name: str) -> bool:
         return any(part in name for part in options.names)
 
-    targets = gpu.GPU_TARGETS if options.gpu else gpu.LAUNCH_TARGETS if options.launch else TARGETS
-    clock = gpu.device_seconds_per_call if options.gpu else seconds_per_call
+    if options.gpu:
+        targets, clock = gpu.GPU_TARGETS, gpu.device_seconds_per_call
+    elif options.launch:
+        targets, clock = gpu.LAUNCH_TARGETS, seconds_per_call
+    else:
+        targets, clock = TARGETS, seconds_per_call
     lacking = []
     for line in lines({k: v for k, v in targets.items() if wanted(k)}, clock, options.details):
         print(line, flush=True)
-        lacking += [line] if re.search(r"\(short\)|\| skipped", line) else []
+        if re.search(r"\(short\)|\| skipped", line):
+            lacking.append(line)
     if wanted("first runs") and targets is TARGETS:
         print("", *processes.lines(), sep="\n")
     if wanted("memory and growth") and targets is TARGETS:

@@ -65,7 +65,7 @@ def samples(name: str, has_batch: bool) -> Contest:
 
 
 SAMPLES = {
-    name + ", a batch" * has_batch: partial(samples, name, has_batch)
+    f"{name}, a batch" if has_batch else name: partial(samples, name, has_batch)
     for name in ("Normal", "Gamma", "Beta", "Dirichlet", "Categorical")
     for has_batch in (False, True)
 }

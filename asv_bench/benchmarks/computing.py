@@ -69,8 +69,10 @@ def scaled_copy(case: str) -> Contest:
     dst = np.ones(src.shape, "float32")
 
     def contest(turn: int) -> Contest:
-        plain, own = partial(feature("copy"), *cropped(turn, src, dst)[::-1]), term + turn
-        return Contest(partial(plain, scale=own, shift=own), {"plain": plain})
+        source, target = cropped(turn, src, dst)
+        plain = partial(feature("copy"), target, source)
+        terms = term + turn
+        return Contest(partial(plain, scale=terms, shift=terms), {"plain": plain})
 
     return varied(contest)
 
@@ -90,11 +92,8 @@ def stochastic_rounding() -> Contest:
 def changing_scalars(call: str) -> Contest:
     """The same line of code, with a new scalar each time, and with the same one."""
     feature("Filler.add_to")
-    (dst, src), normal, copy = (
-        np.ones((2, 4096), "float32"),
-        feature("Filler.normal"),
-        feature("copy"),
-    )
+    normal, copy = feature("Filler.normal"), feature("copy")
+    dst, src = np.ones((2, 4096), "float32")
     noise = normal(seed=1)
     line = {
         "fill": lambda x: normal(0, x, seed=1).fill(dst),

@@ -71,9 +71,9 @@ def tiny_normal(into_torch: bool) -> Contest:
 
 def truncated_normal() -> Contest:
     def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
-        given = 0, 1 + turn / 999, -2, 2
-        theirs = partial(need("torch").nn.init.trunc_normal_, tensor, *given)
-        return Contest(new_fill("truncated_normal", array, *given), {"torch": theirs})
+        parameters = 0, 1 + turn / 999, -2, 2
+        theirs = partial(need("torch").nn.init.trunc_normal_, tensor, *parameters)
+        return Contest(new_fill("truncated_normal", array, *parameters), {"torch": theirs})
 
     return on_shared(1 << 24, "float32", contest)
 
@@ -139,11 +139,11 @@ def constant(value: float, against_memset: bool = False) -> Contest:
     make = feature("Filler.constant")
 
     def contest(array: np.ndarray, tensor: Any, turn: int) -> Contest:
-        own = value * (1 + turn / 999)
-        peers = {"NumPy": partial(array.fill, own), "torch": partial(tensor.fill_, own)}
+        number = value * (1 + turn / 999)
+        peers = {"NumPy": partial(array.fill, number), "torch": partial(tensor.fill_, number)}
         if against_memset:
-            peers = {"memset": partial(ctypes.memset, array.ctypes.data, int(own), array.nbytes)}
-        return Contest(lambda: make(own).fill(array), peers)
+            peers = {"memset": partial(ctypes.memset, array.ctypes.data, int(number), array.nbytes)}
+        return Contest(lambda: make(number).fill(array), peers)
 
     return on_shared(1 << 26, "float32", contest)
 

@@ -175,7 +175,8 @@ def _private_peak_of(work: Any) -> tuple[float, Any]:
         while not is_done.wait(0.0005):
             samples.append(_mebibytes("RssAnon"))
 
-    (sampler := threading.Thread(target=sample)).start()
+    sampler = threading.Thread(target=sample)
+    sampler.start()
     result = work()
     is_done.set()
     sampler.join()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .contests import generators
-from .method import SMALL, Contest, feature, scaled, varied
+from .method import OURS, SMALL, Contest, feature, scaled, varied
 
 # The range of each parameter. Integers stay integers.
 RANGES: dict[str, dict[str, tuple[float, float]]] = {
@@ -61,8 +61,11 @@ def elementwise(name: str, size: int | None, as_arrays: bool, turn: int) -> Argu
     random, arguments = np.random.default_rng(turn), {}
     for parameter, (low, high) in RANGES[name].items():
         draw = random.integers if isinstance(low, int) else random.uniform
-        values = draw(low, high, size or 1 if as_arrays else 1)
-        arguments[parameter] = values if as_arrays else values[0] if turn % 2 else values.item()
+        if as_arrays:
+            arguments[parameter] = draw(low, high, size or 1)
+        else:
+            [number] = draw(low, high, 1)
+            arguments[parameter] = number if turn % 2 else number.item()
     return arguments if as_arrays or size is None else {**arguments, "size": size}
 
 
@@ -108,7 +111,7 @@ OTHERS: dict[str, Callable[[Any, int], Arguments]] = {
 
 
 def _generators() -> dict[str, Any]:
-    return {"": feature("random.default_rng")(1), **generators()}
+    return {OURS: feature("random.default_rng")(1), **generators()}
 
 
 def contest_of(
@@ -125,10 +128,11 @@ def contest_of(
         by_position = turn % 4 < 2 and not is_long
         args, keywords = (given.values(), {}) if by_position else ((), given)
         calls = {k: partial(getattr(x, name), *args, **keywords) for k, x in everyone.items()}
-        return Contest(calls.pop(""), calls)
+        return Contest(calls.pop(OURS), calls)
 
-    found = varied(contest, 4 if is_long or SMALL else 64)
-    for _ in range(4 if is_long or SMALL else 64):  # its kernels, before any clock starts
+    turns = 4 if is_long or SMALL else 64
+    found = varied(contest, turns)
+    for _ in range(turns):  # This loads the kernels before any clock starts.
         found.ours()
     return found
 
@@ -136,14 +140,16 @@ def contest_of(
 def cases(*sizes: int | None) -> dict[str, Callable[[], Contest]]:
     found = {}
     for size in sizes:
-        label, own = size or "one", size and scaled(size)
+        label = size or "one"
+        scaled_size = size and scaled(size)
         make = partial(contest_of, is_long=(size or 1) > 10**4)
         for name, ranges in RANGES.items():
             for as_arrays in (False, True) if ranges else (False,):
-                arguments = partial(elementwise, name, own, as_arrays)
-                found[f"{name}{' of arrays' * as_arrays}, {label}"] = partial(make, name, arguments)
+                arguments = partial(elementwise, name, scaled_size, as_arrays)
+                case = f"{name} of arrays" if as_arrays else name
+                found[f"{case}, {label}"] = partial(make, name, arguments)
         for name, arguments in OTHERS.items():
-            found[f"{name}, {label}"] = partial(make, name, partial(arguments, own))
+            found[f"{name}, {label}"] = partial(make, name, partial(arguments, scaled_size))
     return found
 
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from .generator_grid import OTHERS, RANGES, contest_of, elementwise
-from .method import Contest, feature, scaled, varied
+from .method import OURS, Contest, feature, scaled, varied
 
 _LACKING = "integers", "permuted", "multivariate_hypergeometric", "multinomial of arrays"
 
 
 def _states() -> dict[str, Any]:
-    return {"": feature("random.RandomState")(1), "NumPy": np.random.RandomState(1)}
+    return {OURS: feature("random.RandomState")(1), "NumPy": np.random.RandomState(1)}
 
 
 def _modules() -> dict[str, Any]:
     feature("random.rand")
-    return {"": feature("random"), "NumPy": np.random}
+    return {OURS: feature("random"), "NumPy": np.random}
 
 
 def _by_position(name: str, arguments: Callable[[int], Any], contestants: Any) -> Contest:
@@ -26,7 +26,7 @@ def _by_position(name: str, arguments: Callable[[int], Any], contestants: Any) -
 
     def contest(turn: int) -> Contest:
         calls = {k: partial(getattr(x, name), *arguments(turn)) for k, x in everyone.items()}
-        return Contest(calls.pop(""), calls)
+        return Contest(calls.pop(OURS), calls)
 
     return varied(contest, 64)
 

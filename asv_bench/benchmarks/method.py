@@ -12,13 +12,17 @@ from typing import Any, NamedTuple
 
 ROUNDS = 15
 _LEAST_SECONDS = 0.002
-_MOST_STRETCH = 4
+_MOST_REPEAT_FACTOR = 4  # a run may have up to this many times the repeats that it needs
 _PAUSE_SECONDS = 0.02  # the last contestant's idle workers spin for a while
 
 # Set to 1 for a smoke test: every benchmark then runs, on a tiny input.
 SMALL = os.environ.get("OCEANNB_BENCH_SMALL") == "1"
 
 Call = Callable[[], Any]
+"""The work that is timed, with its arguments bound."""
+
+OURS = "oceannb"
+"""Our name in a dictionary that holds all the contestants."""
 
 
 class Contest(NamedTuple):
@@ -33,8 +37,10 @@ class Result(NamedTuple):
     peer_name: str
 
 
-LONG_TURNS, SHORT_TURNS = (2, 2) if SMALL else (128, 4096)
-"""More than the calls of a long contest, and more than any of the package's caches holds."""
+LONG_TURNS = 2 if SMALL else 128
+"""The turns of a contest of long calls. That is more calls than `measure` makes of one."""
+SHORT_TURNS = 2 if SMALL else 4096
+"""The turns of a contest of short calls. That is more than any of the package's caches holds."""
 
 
 def varied(contest_for: Callable[[int], Contest], turns: int = LONG_TURNS) -> Contest:
@@ -123,16 +129,18 @@ def _repeats(call: Call, clock: Callable[[Call, int], float]) -> int:
 
 
 def measure(contest: Contest, clock: Callable[[Call, int], float] = seconds_per_call) -> Result:
-    calls = {"": contest.ours, **contest.peers}
+    calls = {OURS: contest.ours, **contest.peers}
     needed = {name: _repeats(call, clock) for name, call in calls.items()}
-    # A run starts with cold caches, so whoever repeats more often would seem faster.
-    repeats = {name: min(max(needed.values()), _MOST_STRETCH * own) for name, own in needed.items()}
+    # A run starts with cold caches, so whoever repeats more often would seem faster. All repeat as
+    # often as the fastest, except those that are far slower.
+    most = max(needed.values())
+    repeats = {name: min(most, _MOST_REPEAT_FACTOR * count) for name, count in needed.items()}
     times = {name: [] for name in calls}
     for _ in range(1 if SMALL else ROUNDS):
         for name, call in calls.items():
             time.sleep(0 if SMALL else _PAUSE_SECONDS)
             times[name].append(clock(call, repeats[name]))
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
-    ours = medians.pop("")
+    ours = medians.pop(OURS)
     fastest = min(medians, key=medians.__getitem__)
     return Result(medians[fastest] / ours, ours, medians[fastest], fastest)

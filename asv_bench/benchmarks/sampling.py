@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .contests import generators, new_fill, on_shared
-from .method import Contest, feature, need, scaled, varied
+from .method import OURS, Contest, feature, need, scaled, varied
 
 _SIZE = scaled(1 << 22)
 
@@ -58,12 +58,12 @@ def poisson_rates(most: int) -> Contest:
 
 def _method(name: str, torchs: Callable[..., Any], arguments: Callable[[int], Any]) -> Contest:
     """The same call on our generator and on NumPy's, and `torchs`. A turn gives its keywords."""
-    everyone = {"": feature("random.default_rng")(1), **generators()}
+    everyone = {OURS: feature("random.default_rng")(1), **generators()}
 
     def contest(turn: int) -> Contest:
         given = arguments(turn)
         calls = {peer: partial(getattr(x, name), **given) for peer, x in everyone.items()}
-        return Contest(calls.pop(""), calls | {"torch": partial(torchs, *given.values())})
+        return Contest(calls.pop(OURS), calls | {"torch": partial(torchs, *given.values())})
 
     return varied(contest)
 

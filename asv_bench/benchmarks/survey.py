@@ -53,9 +53,8 @@ class _Layout:
 def _shape(random: np.random.Generator, elements: float) -> list[int]:
     """Channels, short rows or neither, and the other axes share what is left."""
     rank = int(random.integers(2, 5))
-    last = [[], [], [int(random.choice([3, 3, 4]))], [int(random.integers(2, 65))]][
-        random.integers(4)
-    ]
+    channels, short_row = int(random.choice([3, 3, 4])), int(random.integers(2, 65))
+    last = [[], [], [channels], [short_row]][random.integers(4)]
     shares = random.dirichlet([4] * (rank - len(last)))
     return [max(round((elements / math.prod(last)) ** share), 2) for share in shares] + last
 
@@ -97,12 +96,12 @@ def _random_contest(kind: str, target: np.ndarray) -> Contest:
 
 def copy_contest(target: np.ndarray, source: np.ndarray) -> Contest:
     has_torch = _torch(source) is not None and not np.may_share_memory(target, source)
-    stretched = np.lib.stride_tricks.as_strided(
+    broadcast = np.lib.stride_tricks.as_strided(
         source, target.shape, np.broadcast_to(source, target.shape).strides
     )
 
     def contest(turn: int) -> Contest:
-        dst, src = cropped(turn, target, stretched)
+        dst, src = cropped(turn, target, broadcast)
         peers = {"NumPy": partial(np.copyto, dst, src, "unsafe")}
         if has_torch and (tensor := _torch(dst)) is not None:
             peers["torch"] = partial(tensor.copy_, _torch(src))
@@ -117,7 +116,9 @@ def _contest(kind: str, dtypes: Any, target: _Layout, source: _Layout) -> Contes
         return constant_contest(dst)
     if kind in ("normal", "uniform"):
         return _random_contest(kind, dst)
-    return copy_contest(*(dst[:-1], dst[1:]) if kind == "shift" else (dst, source.make(dtypes[0])))
+    if kind == "shift":
+        return copy_contest(dst[:-1], dst[1:])
+    return copy_contest(dst, source.make(dtypes[0]))
 
 
 @functools.cache

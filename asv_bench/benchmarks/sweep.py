@@ -13,8 +13,10 @@ from typing import NamedTuple
 from .method import SMALL, Call, feature, need
 from .sweep_cases import LADDERS, Rung
 
-_TIMED, _WARMING = (1, 1) if SMALL else (11, 4)
-CLIFF, BEHIND = 4, 0.5
+_WARMING = 1 if SMALL else 4  # the first calls on a rung, which are not timed
+_TIMED = 1 if SMALL else 11
+CLIFF = 4  # a growth above this is a cliff
+BEHIND = 0.5  # the ratios under this are counted in the report
 
 
 class Point(NamedTuple):
@@ -45,11 +47,11 @@ def _climb(name: str, rungs: list[Rung]) -> Iterator[Point]:
             peer: _median_seconds(contest.peers[peer] for contest in contests)
             for peer in contests[0].peers
         }
-        fastest, each = min(peers, key=peers.__getitem__), ours / elements
-        yield Point(
-            f"{name}, {label}", peers[fastest] / ours, ours, fastest, each / (below or each)
-        )
-        below = each
+        fastest = min(peers, key=peers.__getitem__)
+        per_element = ours / elements
+        growth = per_element / below if below else 1.0
+        yield Point(f"{name}, {label}", peers[fastest] / ours, ours, fastest, growth)
+        below = per_element
 
 
 def points(parts: Iterable[str] = ("",)) -> list[Point]:
@@ -66,7 +68,7 @@ def lines(found: list[Point], worst: int = 10) -> Iterator[str]:
     yield f"| all {len(found)} cases, of which {behind} are under {BEHIND} | {mean:.2f} | | |"
     slowest = sorted(found, key=lambda point: point.ratio)[:worst]
     for point in slowest + [x for x in found if x.growth > CLIFF and x not in slowest]:
-        cliff = f" (a cliff of {point.growth:.0f}×)" * (point.growth > CLIFF)
+        cliff = f" (a cliff of {point.growth:.0f}×)" if point.growth > CLIFF else ""
         seconds = f"{point.seconds * 1e6:,.1f} µs"
         yield f"| {point.name}{cliff} | {point.ratio:.2f} | {seconds} | {point.peer} |"
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .contests import CLOSED_FORM_WINDOWS, generators, window_parameters
 from .generator_grid import OTHERS, RANGES
-from .method import SMALL, Contest, feature, need
+from .method import OURS, SMALL, Contest, feature, need
 from .rearranging import summed_by_slices
 
 
@@ -211,12 +211,12 @@ for _name in (*CLOSED_FORM_WINDOWS, "chebwin", "dpss", "kaiser_bessel_derived"):
     by_size(f"window {_name}", _window, _name, most=2**14 if _name == "dpss" else 2**18)
 by_size("get_window", _get_window)
 
-_generators = functools.cache(lambda: {"": feature("random.default_rng")(1), **generators()})
+_generators = functools.cache(lambda: {OURS: feature("random.default_rng")(1), **generators()})
 
 
 def _draw(method: str, arguments: dict[str, Any]) -> Contest:
     calls = {peer: partial(getattr(x, method), **arguments) for peer, x in _generators().items()}
-    return Contest(calls.pop(""), calls)
+    return Contest(calls.pop(OURS), calls)
 
 
 def _by_rows(size: int, turn: int, name: str) -> Contest:
@@ -242,7 +242,8 @@ def _by_parameter(method: str, name: str) -> list[Rung]:
         return _draw(method, {**_parameters(method, turn), name: own, "size": size})
 
     rungs = []
-    for value in (1e-9, 1e-3, 0.3, 0.999, 1.001, 3, 40, 99, 1e4, 1e8, 1e15)[4 * is_whole :]:
+    fractions = () if is_whole else (1e-9, 1e-3, 0.3, 0.999)
+    for value in (*fractions, 1.001, 3, 40, 99, 1e4, 1e8, 1e15):
         try:
             [next(iter(contest(value, turn).peers.values()))() for turn in (0, 15)]
         except ValueError:

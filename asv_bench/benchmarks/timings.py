@@ -9,7 +9,8 @@ from .contests import window_parameters
 from .method import SMALL, Call, feature, scaled
 
 SIZES = [1 << 12] if SMALL else [1 << 12, 1 << 24]
-THREADS = sorted({1, os.cpu_count() or 1})[-1 if SMALL else 0 :]
+_CORES = os.cpu_count() or 1
+THREADS = [_CORES] if SMALL else sorted({1, _CORES})
 
 
 class _Timed:
@@ -77,7 +78,7 @@ class Window(_Timed):
         ["hann", "kaiser", "exponential", "chebwin", "dpss"],
         ["float32", "float64"],
         [1024] if SMALL else [1024, 1 << 18],
-        THREADS[-1:],
+        [_CORES],
     ]
     param_names = ["name", "dtype", "length", "threads"]
 
