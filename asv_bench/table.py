@@ -28,6 +28,7 @@ def lines(
     clock: Callable[[Call, int], float] = seconds_per_call,
     details: bool = False,
 ) -> Iterator[str]:
+    """Measure each row, and yield the table as Markdown. `details` adds a line for each case."""
     yield "| Work | Ratio | Must | Aim | oceannb | Fastest peer |"
     yield "|---|---|---|---|---|---|"
     for name, target in targets.items():

@@ -34,7 +34,7 @@ def resnet() -> Contest:
 
 
 def small_draws(size: int) -> Contest:
-    """Enough calls to hide the cost of opening the patch."""
+    """Call `normal_` on a small tensor, often enough to hide the cost of opening the patch."""
     tensor = need("torch").empty(size)
     return _patched_or_not(lambda: [tensor.normal_(0, 1 + k / 1e4) for k in range(_CALLS)])
 
@@ -53,7 +53,10 @@ SMALL_TENSORS = {x: partial(small_tensors, x) for x in ("randn(16)", "rand(1)", 
 
 
 def samples(name: str, has_batch: bool) -> Contest:
-    """One value from each of many distributions, or many from one."""
+    """Sample one of `torch.distributions`.
+
+    With a batch, it draws one value for each of many parameters, and otherwise many for a few.
+    """
     torch, size = need("torch"), scaled(1 << 22)
     first, second = torch.rand(2, size if has_batch else 8, generator=torch.Generator()) * 5 + 0.2
     parameters = [first.view(-1, 8)] if name in ("Dirichlet", "Categorical") else [first, second]

@@ -35,7 +35,7 @@ def dropout() -> Contest:
 
 
 def array_parameters() -> Contest:
-    """A new filler takes a snapshot of its arrays, and checks them."""
+    """Draw normals from arrays of parameters. Our time includes copying and checking those."""
     feature("Filler.add_to")
     arrays, numpys = np.ones((3, scaled(1 << 22))), generators()
 
@@ -90,7 +90,7 @@ def stochastic_rounding() -> Contest:
 
 
 def changing_scalars(call: str) -> Contest:
-    """The same line of code, with a new scalar each time, and with the same one."""
+    """Compare a call that gets a new scalar each time with the same call on a fixed one."""
     feature("Filler.add_to")
     normal, copy = feature("Filler.normal"), feature("copy")
     dst, src = np.ones((2, 4096), "float32")

@@ -1,6 +1,7 @@
-"""oceannb beside its peers. Each function sets up one contest, on seeded input.
+"""The main contests: fills, copies, casts, windows, frames and a model's initialisation.
 
-At each turn the arrays have another size, and a filler is made anew.
+Most functions here set up one contest, on seeded input. At each turn the arrays have another size,
+and most fillers are made anew.
 """
 
 import ctypes
@@ -27,7 +28,7 @@ from .method import (
 
 
 def shared(shape: Any, dtype: str) -> tuple[np.ndarray, Any]:
-    """One touched block of memory, as a NumPy array and a torch tensor."""
+    """Return a NumPy array and a torch tensor on the same memory, whose pages are touched."""
     torch = need("torch")
     array = np.ones(shape, feature(dtype))
     raw = torch.from_numpy(array.view(np.uint8))
@@ -35,18 +36,19 @@ def shared(shape: Any, dtype: str) -> tuple[np.ndarray, Any]:
 
 
 def generators() -> dict[str, np.random.Generator]:
+    """Return NumPy's generators that serve as peers, by name."""
     kinds = np.random.PCG64, np.random.SFC64
     return {f"NumPy {kind.__name__}": np.random.Generator(kind(1)) for kind in kinds}
 
 
 def new_fill(kind: str, target: Any, *parameters: Any, **placement: Any) -> Call:
-    """It makes a new filler, and fills with it."""
+    """Return a call that makes a new filler each time, and fills the target with it."""
     make = feature(f"Filler.{kind}")
     return lambda: make(*parameters, seed=1).fill(target, **placement)
 
 
 def on_shared(size: int, dtype: str, contest: Callable[[Any, Any, int], Contest]) -> Contest:
-    """`contest(array, tensor, turn)` gets one memory, with a length of the turn's own."""
+    """Vary `contest(array, tensor, turn)`. The two share memory, and are cropped for each turn."""
     array, tensor = shared(scaled(size), dtype)
     return varied(lambda turn: contest(*cropped(turn, array, tensor), turn), turns_for(size))
 
@@ -108,6 +110,7 @@ def integers() -> Contest:
 
 
 def awkward_target(transposed: bool, columns: int) -> Contest:
+    """Compare a fill of a transposed target, or of a shard of columns, with a contiguous one."""
     whole = np.ones((max(scaled(1 << 24) // columns, 2), columns), np.float32)
 
     def contest(turn: int) -> Contest:
@@ -120,7 +123,10 @@ def awkward_target(transposed: bool, columns: int) -> Contest:
 
 
 def out_of_cache(kind: str, dtype: str, misalignment: int) -> Contest:
-    """128 MiB at this many bytes past a cache line, against 4 MiB filled over and over."""
+    """Compare one fill of 128 MiB with 32 fills of the same 4 MiB, which stay in a cache.
+
+    The large target starts `misalignment` bytes past a cache line.
+    """
     size, cached = scaled(128 << 20), scaled(4 << 20)
     memory = np.ones(size + 128, np.uint8)
     start = -memory.ctypes.data % 64
@@ -174,6 +180,10 @@ def _copies(dst: np.ndarray, src: np.ndarray, torch_dst: Any, torch_src: Any) ->
 def permutation(
     shape: tuple[int, ...], order: tuple[int, ...], dtype: str, against_own: bool = False
 ) -> Contest:
+    """Copy an array with its axes in another order.
+
+    With `against_own`, the peer is our own contiguous copy of as many elements.
+    """
     shape = tuple(min(size, 6) for size in shape) if SMALL else shape
     src, torch_src = shared(shape, dtype)
     src[...] = np.random.default_rng(1).integers(0, 100, shape, np.uint8)
@@ -200,6 +210,7 @@ CLOSED_FORM_WINDOWS = [name for name, kind in KINDS.items() if kind.pointwise]
 
 
 def window_parameters(name: str, length: int) -> dict[str, Any]:
+    """Return typical keywords for a window of this length."""
     return {
         "exponential": {"tau": length / 8},
         "gaussian": {"std": length / 6},
@@ -214,7 +225,7 @@ def window_parameters(name: str, length: int) -> dict[str, Any]:
 
 
 def windows(name: str, shortest: int, longest: int, with_torch: bool = True) -> Contest:
-    """Of each length between these, in a shuffled order."""
+    """Make a window of another length from this range at each turn, in a shuffled order."""
     lengths = np.random.default_rng(1).permutation(np.arange(shortest, longest)).tolist()
     turns = min(len(lengths), turns_for(longest))
     return varied(lambda turn: _window(name, scaled(lengths[turn]), with_torch), turns)
@@ -254,6 +265,7 @@ def frames(samples: int = 600 * 16_000, size: int = 400, hop: int = 160) -> Cont
 
 
 def gpt2() -> Contest:
+    """Initialise the parameters of a model that has the shapes of GPT-2 small."""
     nn = need("torch").nn
     width, words, depth = (16, 100, 2) if SMALL else (768, 50257, 12)
 

@@ -29,7 +29,7 @@ def gpt2_medium() -> Contest:
 
 
 def _llama_config() -> Any:
-    """With a padding row, and about 540 million parameters."""
+    """Describe a Llama of about 540 million parameters, whose embedding has a padding row."""
     width = 64 if SMALL else 2048
     sizes = {"hidden_size": width, "intermediate_size": width * 11 // 4, "num_hidden_layers": 8}
     return need("transformers").LlamaConfig(**sizes, pad_token_id=0)
@@ -41,7 +41,7 @@ def _llama() -> Any:
 
 @contextlib.contextmanager
 def _as_the_first_rank() -> Iterator[Any]:
-    """Gives a mesh whose other ranks do not exist, so that they take no cores."""
+    """Yield a mesh whose other ranks do not exist, so that they take no cores."""
     distributed, fake = (
         need("torch.distributed"),
         need("torch.testing._internal.distributed.fake_pg"),
@@ -66,7 +66,7 @@ def one_rank() -> Contest:
 
 @functools.cache
 def _checkpoints() -> tempfile.TemporaryDirectory:
-    """One Llama, as a file of safetensors and in the format of `torch.distributed.checkpoint`."""
+    """Return a folder with a Llama, as safetensors and in `torch.distributed.checkpoint`'s form."""
     folder, state = tempfile.TemporaryDirectory(), feature("materialize")(_llama()).state_dict()
     need("safetensors.torch").save_file(state, f"{folder.name}/model.safetensors")
     need("torch.distributed.checkpoint").save(state, checkpoint_id=folder.name, no_dist=True)
@@ -97,7 +97,7 @@ def checkpoint() -> Contest:
 
 
 def _initialised(initialise: Callable[[Any], Any]) -> Any:
-    """Tables of 2^26 and 2^24 elements, and 24 of 2^20."""
+    """Return a model of initialised matrices: one of 2^26 elements, one of 2^24, and 24 of 2^20."""
     torch = need("torch")
     sizes = [(64, 64)] if SMALL else [(2**16, 1024), (4096, 4096), *[(1024, 1024)] * 24]
     return torch.nn.ParameterList([initialise(torch.empty(size)) for size in sizes])
@@ -139,7 +139,7 @@ def _copied_layers(count: int) -> Any:
 
 
 def _growth(build: Callable[[int], Any], count: int) -> float:
-    """How many times longer a model takes to defer and materialise than one a tenth its size."""
+    """Return a model's time to defer and materialise, over that of one a tenth its size."""
 
     def seconds(size: int) -> float:
         started = time.perf_counter()
@@ -161,14 +161,18 @@ def _mebibytes(field: str) -> float:
 
 
 def _peak_of(work: Any) -> tuple[float, Any]:
+    """Return the peak of resident memory that `work` adds, in MiB, and its result."""
     with open("/proc/self/clear_refs", "w") as peak:
-        peak.write("5")
+        peak.write("5")  # resets the peak
     before, result = _mebibytes("VmRSS"), work()
     return _mebibytes("VmHWM") - before, result
 
 
 def _private_peak_of(work: Any) -> tuple[float, Any]:
-    """The kernel's own peak counts the pages of a mapped file, so this one is sampled."""
+    """Return the peak of private memory that `work` adds, in MiB, and its result.
+
+    Linux's own peak counts the pages of a mapped file, so this one is sampled.
+    """
     samples, is_done = [_mebibytes("RssAnon")], threading.Event()
 
     def sample() -> None:
@@ -201,8 +205,8 @@ def _print_memory() -> None:
 class Memory(NamedTuple):
     llama: float  # MiB, to defer 7 billion parameters
     truncated: float  # MiB, to defer truncated normals
-    drawing: float  # one rank's peak over its shard
-    loading: float
+    drawing: float  # one rank's peak over its shard's size, when it draws the weights
+    loading: float  # the same for private memory, when it loads a checkpoint
 
 
 def memory() -> Memory:

@@ -1,4 +1,4 @@
-"""Fills from another thread, or in a forked child, beside the main thread's."""
+"""Contests of fills from another thread, or in a forked child, against the main thread's."""
 
 import functools
 import multiprocessing
@@ -18,7 +18,7 @@ _array = functools.cache(partial(np.ones, dtype=np.float32))
 
 
 def _fills(size: int) -> None:
-    """Enough of them that handing the call over does not count."""
+    """Make so many fills that the time to hand them to another thread or process does not count."""
     fill, array = feature("Filler.normal")().fill, _array(size)
     for turn in range(scaled(1 << 24) // size):
         fill(array[turn:])
@@ -31,7 +31,7 @@ def _contest(place: str, size: int) -> Contest:
 
 
 def own_threads(kind: str) -> Contest:
-    """Long fills on the main thread, with TBB kept from them, and with it."""
+    """Compare long fills from the main thread on our helper threads with the same on TBB's."""
     need("numba"), feature("random.default_rng")
     pool, array = need("oceannb.backends.cpu.pool"), _array(scaled(1 << 25))
     fill = feature(f"Filler.{kind}")().fill

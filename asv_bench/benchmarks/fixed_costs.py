@@ -12,7 +12,7 @@ from .survey import constant_contest
 
 
 def changing(low: float = 1, high: float = 2) -> Iterator[float]:
-    """Numbers that do not soon repeat, Python's and NumPy's by turns."""
+    """Return numbers that do not soon repeat, alternately Python's floats and NumPy's."""
     values = np.random.default_rng(1).uniform(low, high, 10_000)
     return itertools.cycle([x if k % 2 else float(x) for k, x in enumerate(values)])
 
@@ -53,7 +53,7 @@ def new_constant_filler(kibibytes: int, dtype: str) -> Contest:
 
 
 def new_size(call: str) -> Contest:
-    """More lengths than any cache of plans would hold, against their mean."""
+    """Compare calls on 2,400 different lengths with calls that repeat their mean length."""
     dst, src = np.ones((2, 2500), "float32")
     fill, copy = feature("Filler.normal")(seed=1).fill, feature("copy")
     line = {"fill": lambda a, b: fill(a), "copy": copy}[call]
@@ -84,7 +84,7 @@ def _blocks(length: int) -> Iterator[np.ndarray]:
 
 
 def framed_block(length: int) -> Contest:
-    """A block of a stream is cut into frames of a quarter of it, which overlap by half."""
+    """Cut a block of a signal into frames of a quarter of its length, which overlap by half."""
     frame, blocks, size, hop = feature("frame"), _blocks(length), length // 4, length // 8
     window = np.hanning(size).astype("float32")
 
@@ -123,7 +123,7 @@ def few_frames() -> Contest:
 
 
 def strided_cycle(call: str) -> Contest:
-    """1,300 shapes over and over, against 700 of them."""
+    """Compare a cycle of 1,300 shapes with one of 700. Each side makes 9,100 calls."""
     (dst, src), copy = np.ones((2, 128, 128), "float32"), feature("copy")
     fill = feature("Filler.normal")().fill
     line = {
@@ -144,7 +144,7 @@ def strided_cycle(call: str) -> Contest:
 
 
 def mid_constant(kibibytes: int, has_gaps: bool) -> Contest:
-    """Dense float16, or float32 in rows of 250 of 256."""
+    """Fill dense float16 with a constant, or with gaps, 250 of each row's 256 float32 values."""
     memory = np.ones((max(scaled(kibibytes << 10) // 1024, 4), 256), "float32")
     return constant_contest(memory[:, :250] if has_gaps else memory.view("float16"))
 
@@ -162,7 +162,10 @@ def _scaled(index: int, table: np.ndarray) -> float:
 
 
 def own_function(function: Callable[..., float], parameter: object) -> Contest:
-    """One filler, since a new one would take a snapshot of its array."""
+    """Compare `from_function` with a loop in Numba.
+
+    The filler is made once, since each new one would take a snapshot of its array.
+    """
     numba, array = need("numba"), np.ones(scaled(1 << 20), "float32")
     compiled, filler = numba.njit(function), feature("Filler.from_function")(function, parameter)
 
@@ -179,7 +182,7 @@ def own_function(function: Callable[..., float], parameter: object) -> Contest:
 
 
 def after_the_patch() -> float:
-    """The seconds that a closed patch adds to `normal_`, while another thread lives."""
+    """Return the seconds that a closed patch adds to `normal_`, while another thread lives."""
     draw, done = need("torch").empty(16).normal_, threading.Event()
     before = min(seconds_per_call(draw, 2000) for _ in range(15))
     threading.Thread(target=done.wait).start()
@@ -200,7 +203,7 @@ class ClosedPatch:
 
 
 def quantised(row: int) -> Contest:
-    """float32 to int8, rounded and saturated, with a scale for each `row` elements."""
+    """Convert float32 to int8, rounded and saturated, with a scale for each `row` elements."""
     torch, copy = need("torch"), feature("copy")
     src = np.random.default_rng(1).standard_normal(scaled(1 << 24), np.float32).reshape(-1, row)
     scales = [(top / abs(src).max(1, keepdims=True)) for top in (100, 127)]

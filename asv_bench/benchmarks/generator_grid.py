@@ -1,7 +1,7 @@
-"""Every method of the generator, at each size, beside NumPy's.
+"""Contests of every method of the generator, at each size, against NumPy's.
 
-Each call has other parameters than the last: Python's numbers and NumPy's, by position and by
-keyword.
+Each call has other parameters than the last. They alternate between Python's numbers and NumPy's,
+and are passed by position and by keyword.
 """
 
 from collections.abc import Callable
@@ -44,6 +44,7 @@ RANGES: dict[str, dict[str, tuple[float, float]]] = {
     "wald": {"mean": (0.5, 2.0), "scale": (0.5, 4.0)},
     "hypergeometric": {"ngood": (100, 600), "nbad": (100, 600), "nsample": (1, 200)},
 }
+# The rarer distributions, which also have a row of their own in the table.
 NEW = (
     "noncentral_chisquare",
     "noncentral_f",
@@ -58,6 +59,7 @@ Arguments = dict[str, Any]
 
 
 def elementwise(name: str, size: int | None, as_arrays: bool, turn: int) -> Arguments:
+    """Return a turn's keywords for a method that draws one value for each element."""
     random, arguments = np.random.default_rng(turn), {}
     for parameter, (low, high) in RANGES[name].items():
         draw = random.integers if isinstance(low, int) else random.uniform
@@ -78,7 +80,8 @@ def _rows(size: int | None) -> int | None:
     return size and size // 5
 
 
-# The others take a size and a turn. A row has five values, and "one value" is one row.
+# The keywords of the other methods, as functions of a size and a turn. Where a method draws rows, a
+# row has five values, and a size of None means one row.
 OTHERS: dict[str, Callable[[Any, int], Arguments]] = {
     "choice": lambda size, k: {"a": 100 + k, "size": size},
     "choice of an array": lambda size, k: {"a": _chances(k, 100), "size": size},
@@ -120,7 +123,10 @@ def contest_of(
     is_long: bool = True,
     contestants: Callable[[], dict[str, Any]] = _generators,
 ) -> Contest:
-    """A long call's arguments may be large, so fewer of them are kept, and come round again."""
+    """Return the contest of the method that is the first word of `name`.
+
+    `arguments(turn)` returns its keywords. A long call's may be large, so it has fewer turns.
+    """
     name, everyone = name.partition(" ")[0], contestants()
 
     def contest(turn: int) -> Contest:
@@ -138,6 +144,7 @@ def contest_of(
 
 
 def cases(*sizes: int | None) -> dict[str, Callable[[], Contest]]:
+    """Return the contests of every method at these sizes, by name. None means a single value."""
     found = {}
     for size in sizes:
         label = size or "one"

@@ -1,4 +1,4 @@
-"""The GPU's contests, beside torch and CuPy and timed with CUDA events."""
+"""Contests on the GPU, against torch and CuPy. They are timed with CUDA events."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,12 +21,12 @@ def _torch() -> Any:
 
 
 def _cupy() -> Any:
-    """None where it is not installed. torch is then the only peer, and the report says so."""
+    """Return CuPy, or None if it is not installed. The report then names torch as the peer."""
     return need("cupy") if find_spec("cupy") else None
 
 
 def device_seconds_per_call(call: Call, repeats: int) -> float:
-    """All three libraries use the legacy default stream here."""
+    """Time a call on the GPU, on the legacy default CUDA stream, which all three libraries use."""
     start, end = (_torch().cuda.Event(enable_timing=True) for _ in range(2))
     # An idle card would wait for the first call's Python, and be timed as it did.
     _torch().cuda._sleep(_BUSY_CYCLES)
@@ -95,7 +95,7 @@ def constant_against_memset() -> Contest:
 
 
 def launch(work: str) -> Contest:
-    """The host's time for a warm call, against that for a CPU fill of 8 elements."""
+    """Compare the host's time for a warm call on the GPU with that for a CPU fill of 8 elements."""
     if not feature("cuda.is_available")():
         raise NotImplementedError("there is no GPU")
     filler, empty = feature("Filler.normal")(seed=1), feature("empty")
@@ -136,7 +136,7 @@ GPU_TARGETS = {
         0, 0.9, against_own, partial(copy, True), "contiguous", partial(copy, False)
     ),
 }
-"""The last four have an aim alone: the share of the memory's bandwidth that they reach."""
+"""The last four rows have only an aim. Their ratio is the share of bandwidth that they reach."""
 
 LAUNCH_TARGETS = {
     f"launch: {work}": single(0.1, 0.33, launch, work)

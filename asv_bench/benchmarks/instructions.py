@@ -40,7 +40,7 @@ def inspect_cubin(tool: str, cubin: bytes, *flags: str) -> str:
 
 
 def start_and_turn(listing: str) -> tuple[int, int]:
-    """The instructions that a thread runs once, and those in each turn of its outermost loop."""
+    """Count the instructions that a thread runs once, and those in a turn of its outermost loop."""
     lines, labels = [], {}
     for label, line in re.findall(r"(?m)^(\.L_x_\d+):|^\s+/\*[0-9a-f]{4,}\*/\s+(.*?) *;", listing):
         if label:
@@ -52,7 +52,8 @@ def start_and_turn(listing: str) -> tuple[int, int]:
         for at, line in enumerate(lines)
         if (found := re.search(r"BRA\b.*\((\.L_x_\d+)\)", line))
     }
-    # From each line on: the bytes stored, negated, and the lines run. No jump back is taken.
+    # `best[at]` is the usual way from line `at` to the end: the bytes that it stores, negated, and
+    # the lines that it runs. It takes no jump back.
     best: list[tuple[float, list[int]]] = [(math.inf, [])] * (len(lines) + 1)
     for at, line in reversed(list(enumerate(lines))):
         is_certain = not re.match(r"@|BRA\S* !?U?P\d", line)
@@ -72,7 +73,7 @@ def start_and_turn(listing: str) -> tuple[int, int]:
 
 @contextlib.contextmanager
 def _counting(counts: list[Count]) -> Iterator[None]:
-    """Makes `device="cuda"` count each launch's instructions, and run nothing."""
+    """Make `device="cuda"` append each launch's instructions to `counts`, and run nothing."""
     need("numba_cuda")
     backend, simulator, cubins, calls = (
         importlib.import_module(f"oceannb.{name}")
@@ -113,7 +114,7 @@ def _fill(kind: str, dtype: str, *parameters: Any) -> Any:
 
 
 def _shard(columns: int) -> Any:
-    """The second of four, side by side."""
+    """Fill the second of four shards that lie side by side."""
     place = {"global_shape": (1 << 16, 4 * columns + columns % 2), "offset": (0, columns)}
     return feature("Filler.normal")(seed=1).fill(_nowhere(1, (1 << 16, columns)), **place)
 

@@ -1,4 +1,4 @@
-"""Every method of `RandomState`, and the module's function of that name, beside NumPy's."""
+"""Contests of `RandomState`'s methods, and of the module's functions, against NumPy's."""
 
 from collections.abc import Callable
 from functools import partial
@@ -52,7 +52,10 @@ def _cases_of(size: int | None, contestants: Any) -> dict[str, Callable[[], Cont
 
 
 def cases(*sizes: int | None) -> dict[str, Callable[[], Contest]]:
-    """The functions are the same compiled methods, so they differ only for single values."""
+    """Return the contests of every method at these sizes, by name. None means a single value.
+
+    The module's functions are the same compiled methods, so they are timed only on single values.
+    """
     found = {f"np.random.{name}": x for name, x in _cases_of(None, _modules).items()}
     for size in sizes:
         own = _cases_of(size and scaled(size), _states)

@@ -1,4 +1,7 @@
-"""Memory, and how time grows with size. `processes.py` has the times of whole processes."""
+"""Measurements of extra memory, and of how time grows with size.
+
+`processes.py` has the times of whole processes.
+"""
 
 import subprocess
 import sys
@@ -29,7 +32,7 @@ print((kibibytes("VmHWM") - before) / 1024, best)
 
 
 def extra_memory_and_time(rows: int) -> tuple[float, float]:
-    """MiB above the arrays' own at the peak, and seconds, for two fills and a transposing copy."""
+    """Return the peak MiB beyond the arrays, and the seconds, of two fills and a transpose."""
     printed = subprocess.check_output([sys.executable, "-c", _MEMORY, str(rows)], text=True)
     memory, seconds = map(float, printed.split())
     return memory, seconds

@@ -1,4 +1,9 @@
-"""How a ratio is measured: interleaved runs in one process, with pauses, compared by medians."""
+"""How a ratio is measured: by interleaved runs in one process, with pauses, compared by medians.
+
+A *contest* is one piece of work, as a call of oceannb's and a call of each *peer*, which is another
+library or another way to do it. Its *ratio* is the fastest peer's time over ours. A *turn* is the
+number from which a call derives its sizes and parameters, so that successive calls differ.
+"""
 
 import contextlib
 import importlib
@@ -31,6 +36,8 @@ class Contest(NamedTuple):
 
 
 class Result(NamedTuple):
+    """A contest's ratio, with the median seconds of our call and of the fastest peer's."""
+
     ratio: float
     ours: float
     peer: float
@@ -44,7 +51,7 @@ SHORT_TURNS = 2 if SMALL else 4096
 
 
 def varied(contest_for: Callable[[int], Contest], turns: int = LONG_TURNS) -> Contest:
-    """Each call is the next turn's, which has sizes or parameters of its own."""
+    """Return a contest whose calls cycle through those of `contest_for(turn)`, for each turn."""
     contests = [contest_for(turn) for turn in range(turns)]
 
     def by_turns(calls: list[Call]) -> Call:
@@ -56,6 +63,7 @@ def varied(contest_for: Callable[[int], Contest], turns: int = LONG_TURNS) -> Co
 
 
 def turns_for(elements: int) -> int:
+    """Return how many turns suit a contest on this many elements."""
     return LONG_TURNS if elements >= 1 << 20 else SHORT_TURNS
 
 
@@ -76,6 +84,7 @@ def cropped(turn: int, *arrays: Any, axis: int | None = None) -> list[Any]:
 
 
 def scaled(size: int) -> int:
+    """Return the size, or a tiny one in a smoke test."""
     return min(size, 1 << 12) if SMALL else size
 
 
@@ -88,7 +97,10 @@ def need(module: str) -> Any:
 
 
 def feature(path: str) -> Any:
-    """Something of oceannb's, by dotted name. A commit that lacks it skips the benchmark."""
+    """Return a part of oceannb by its dotted name, or skip the benchmark if this commit lacks it.
+
+    asv also measures older commits, so some benchmarks call this only to be skipped there.
+    """
     found = importlib.import_module("oceannb")
     for name in path.split("."):
         if not hasattr(found, name):
@@ -99,7 +111,7 @@ def feature(path: str) -> Any:
 
 @contextlib.contextmanager
 def threads_limited(threads: int | None) -> Iterator[None]:
-    """For oceannb and torch alike. None leaves them all cores."""
+    """Limit the threads of both oceannb and torch. With None, they keep all cores."""
     libraries = [importlib.import_module("oceannb"), need("torch")] if threads else []
     before = [library.get_num_threads() for library in libraries]
     for library in libraries:
@@ -119,7 +131,10 @@ def seconds_per_call(call: Call, repeats: int) -> float:
 
 
 def _repeats(call: Call, clock: Callable[[Call, int], float]) -> int:
-    """Enough for a run to last `_LEAST_SECONDS`. The first calls are slow, and do not tell."""
+    """Return how often a call must be repeated for a run to last `_LEAST_SECONDS`.
+
+    The first calls are slow, so the fastest of several trials decides.
+    """
     call()
     repeats = 1
     for _ in range(4):  # a later call may still need a kernel of its own
@@ -129,6 +144,7 @@ def _repeats(call: Call, clock: Callable[[Call, int], float]) -> int:
 
 
 def measure(contest: Contest, clock: Callable[[Call, int], float] = seconds_per_call) -> Result:
+    """Time a contest. `clock(call, repeats)` makes one run, and returns its seconds per call."""
     calls = {OURS: contest.ours, **contest.peers}
     needed = {name: _repeats(call, clock) for name, call in calls.items()}
     # A run starts with cold caches, so whoever repeats more often would seem faster. All repeat as

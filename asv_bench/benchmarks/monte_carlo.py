@@ -1,4 +1,4 @@
-"""An option's price from normals drawn inside `prange`, beside Numba's own generators."""
+"""A contest that prices an option with normals drawn in `prange`, against Numba's generators."""
 
 import math
 from collections.abc import Callable

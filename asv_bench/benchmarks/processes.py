@@ -1,4 +1,7 @@
-"""Whole processes, from start to exit, in CPU time on one thread. Each has an empty cache."""
+"""Times of whole processes, from start to exit.
+
+Each is CPU time on one thread, and each process starts with an empty cache of kernels.
+"""
 
 import os
 import resource
@@ -42,7 +45,7 @@ _PACKAGES = {"few draws": "numpy", "GPT-2": "transformers", "one miss": "numba"}
 
 
 def first_run(*arguments: str) -> tuple[float, str]:
-    """The CPU time of a new Python, and what it printed."""
+    """Run a new Python with these arguments. Return its CPU time, and what it printed."""
     with tempfile.TemporaryDirectory() as cache:
         # An installed package has its bytecode.
         own = {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
@@ -54,7 +57,10 @@ def first_run(*arguments: str) -> tuple[float, str]:
 
 
 def compared(ours: Sequence[str], *peers: Sequence[str], runs: int = 5) -> tuple[float, float]:
-    """Our median time, and the fastest peer's. They take turns, after a round for the bytecode."""
+    """Return our median time and the fastest peer's, given the arguments of Python for each.
+
+    Their runs are interleaved. The first round writes the bytecode, and does not count.
+    """
     count = 1 if SMALL else 1 + runs
     rounds = [[first_run(*each)[0] for each in (ours, *peers)] for _ in range(count)]
     own, *others = map(statistics.median, zip(*rounds[-runs:], strict=True))
@@ -102,7 +108,7 @@ def lines() -> Iterator[str]:
 
 
 class FirstRun:
-    """Our time over the fastest peer's, since asv takes a rise for a regression."""
+    """asv's series of first runs: our time over the fastest peer's, so that a rise is worse."""
 
     unit = "ratio"
     timeout = 900

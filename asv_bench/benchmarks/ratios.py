@@ -1,4 +1,7 @@
-"""The speed targets as asv series. asv takes a rise for a regression, so ratios are inverted."""
+"""The speed targets, as series that asv tracks across commits.
+
+asv takes a rise for a regression, so each ratio is inverted.
+"""
 
 from statistics import geometric_mean
 

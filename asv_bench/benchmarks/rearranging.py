@@ -1,4 +1,4 @@
-"""Contests of joining, taking, padding, and signals there and back."""
+"""Contests of joins, `take`, `pad`, `overlap_add`, and the STFT and its inverse."""
 
 import math
 from functools import partial
@@ -17,7 +17,7 @@ def _small(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _shaped(memory: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, Any]:
-    """Its first elements, as a dense array and a tensor."""
+    """Return the first elements of `memory` in this shape, as a dense array and as a tensor."""
     array = memory.reshape(-1)[: math.prod(shape)].reshape(shape)
     return array, need("torch").from_numpy(array)
 
@@ -65,7 +65,7 @@ def take(shape: tuple[int, ...]) -> Contest:
 
 
 def pad(shape: tuple[int, ...], width: int, mode: str) -> Contest:
-    """Along the last two axes. The peers cannot write in place, so all allocate."""
+    """Pad the last two axes. The peers cannot write in place, so every contestant allocates."""
     ours, whole = feature("pad"), shared(_small(shape), "float32")
     widths = [(0, 0)] * (len(shape) - 2) + [(width, width)] * 2
 
@@ -86,7 +86,7 @@ def _signal() -> tuple[np.ndarray, np.ndarray]:
 
 
 def overlap_add() -> Contest:
-    """torch gets the frames as columns, which is how it wants them. All allocate."""
+    """Sum frames into a new signal. torch gets them as columns, which is what `fold` takes."""
     ours, fold = feature("overlap_add"), need("torch").nn.functional.fold
     all_frames = feature("frame")(_signal()[0], _SIZE, _HOP).numpy()
     room = all_frames.T.copy()
@@ -104,7 +104,7 @@ def overlap_add() -> Contest:
 
 
 def summed_by_slices(frames: np.ndarray, hop: int) -> np.ndarray:
-    """One addition for each hop in a frame."""
+    """Overlap and add frames in NumPy, with one addition of slices for each hop in a frame."""
     count, size = frames.shape
     rows = np.zeros((count + (size - 1) // hop, hop), frames.dtype)
     for number, start in enumerate(range(0, size, hop)):

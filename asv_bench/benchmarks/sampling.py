@@ -57,7 +57,10 @@ def poisson_rates(most: int) -> Contest:
 
 
 def _method(name: str, torchs: Callable[..., Any], arguments: Callable[[int], Any]) -> Contest:
-    """The same call on our generator and on NumPy's, and `torchs`. A turn gives its keywords."""
+    """Compare a method of our generator with NumPy's, and with the function `torchs`.
+
+    `arguments(turn)` returns the method's keywords. `torchs` gets their values by position.
+    """
     everyone = {OURS: feature("random.default_rng")(1), **generators()}
 
     def contest(turn: int) -> Contest:

@@ -16,7 +16,7 @@ _RANDOMPACK_METHODS = {"normal": "normal", "uniform": "unif", "gamma": "gamma"}
 
 
 def against_randompack(kind: str, dtype: str, **parameters: float) -> Contest:
-    """Its vectorised engines are its fastest."""
+    """Compare a fill with randompack's vectorised engines, which are its fastest."""
     randompack, array = need("randompack"), np.ones(scaled(1 << 22), dtype)
     engines = {x: randompack.Rng(x) for x in randompack.engines() if "simd" in x}
 
@@ -37,7 +37,7 @@ _MKL_WAYS = {"normal": ("ICDF", "BoxMuller2"), "poisson": ("POISNORM", "PTPE")}
 
 
 def against_mkl(method: str, *parameters: float) -> Contest:
-    """Each of its engines, with each of its algorithms."""
+    """Compare a method with mkl_random's, on each of its engines and with each algorithm."""
     states = {x: need("mkl_random").MKLRandomState(1, brng=x) for x in _MKL_ENGINES}
     ours = getattr(feature("random.default_rng")(1), {"randint": "integers"}.get(method, method))
     ways = [{"method": way} for way in _MKL_WAYS.get(method, ())] or [{}]
@@ -69,7 +69,7 @@ MKL = {
 
 
 def against_parallel_numpy(method: str, dtype: str) -> Contest:
-    """It exists to use many threads, so both have all cores."""
+    """Compare a method with parallel-numpy-rng's. That exists to use threads, so both get all."""
     theirs, array = need("parallel_numpy_rng").default_rng(1), np.ones(scaled(1 << 24), dtype)
     ours = feature("random.default_rng")(1)
 

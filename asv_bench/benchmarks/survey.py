@@ -1,4 +1,4 @@
-"""Ordinary fills and copies on ordinary views, drawn from a seed, each beside its peers."""
+"""Contests of ordinary fills and copies on ordinary views, which are drawn from a seed."""
 
 import functools
 import math
@@ -51,7 +51,7 @@ class _Layout:
 
 
 def _shape(random: np.random.Generator, elements: float) -> list[int]:
-    """Channels, short rows or neither, and the other axes share what is left."""
+    """Draw a shape of about this many elements. Its last axis may be channels or a short row."""
     rank = int(random.integers(2, 5))
     channels, short_row = int(random.choice([3, 3, 4])), int(random.integers(2, 65))
     last = [[], [], [channels], [short_row]][random.integers(4)]
@@ -60,7 +60,7 @@ def _shape(random: np.random.Generator, elements: float) -> list[int]:
 
 
 def _torch(array: np.ndarray) -> Any:
-    """None where torch has no such view."""
+    """Return the array as a tensor, or None if it has a negative stride, which torch refuses."""
     return None if min(array.strides) < 0 else need("torch").from_numpy(array)
 
 
@@ -123,9 +123,10 @@ def _contest(kind: str, dtypes: Any, target: _Layout, source: _Layout) -> Contes
 
 @functools.cache
 def cases(seed: int = 1) -> dict[str, Callable[[], Contest]]:
-    """Each is named by its kind, dtypes, shape and layouts, from the outermost axis in memory.
+    """Return the survey's contests. Each is named by its kind, dtypes, shape and layouts.
 
-    There, - marks a flipped axis, + one with a margin, and * one that is broadcast.
+    A layout lists the axes from the outermost in memory. There, - marks a flipped axis, + one with
+    a margin, and * one that is broadcast.
     """
     random, drawn = np.random.default_rng(seed), {}
     while len(drawn) < COUNT:

@@ -1,4 +1,4 @@
-"""Looks for cliffs: each public function over a ladder of sizes or parameters.
+"""A search for cliffs, which times each public function on a ladder of sizes or parameters.
 
 No call is made twice, so whatever a new shape or parameter costs is in its time. A *cliff* is a
 step up the ladder at which the time for an element grows more than fourfold.
@@ -24,11 +24,11 @@ class Point(NamedTuple):
     ratio: float
     seconds: float
     peer: str
-    growth: float  # of the time for an element, since the rung below
+    growth: float  # the time for an element, over that on the rung below
 
 
 def _median_seconds(calls: Iterable[Call]) -> float:
-    """The first calls load the kernels."""
+    """Return the median time of the calls, apart from the first few, which load the kernels."""
     times = []
     for call in calls:
         started = time.perf_counter()
@@ -55,7 +55,7 @@ def _climb(name: str, rungs: list[Rung]) -> Iterator[Point]:
 
 
 def points(parts: Iterable[str] = ("",)) -> list[Point]:
-    """Of the ladders whose names hold one of these parts."""
+    """Measure each rung of the ladders whose names contain one of these strings."""
     wanted = [name for name in LADDERS if any(part in name for part in parts)]
     return [point for name in wanted for point in _climb(name, LADDERS[name]())]
 

@@ -17,7 +17,7 @@ from .rearranging import summed_by_slices
 class Rung(NamedTuple):
     label: str
     elements: int
-    contest_for: Callable[[int], Contest]  # of a turn
+    contest_for: Callable[[int], Contest]  # takes a turn
 
 
 LADDERS: dict[str, Callable[[], list[Rung]]] = {}
@@ -26,7 +26,7 @@ _ROOM = 4 * _SIZES[-1] + 2**14
 
 
 def by_size(name: str, contest: Callable[..., Contest], *options: Any, most: int = 2**22) -> None:
-    """`contest(size, turn, *options)` gets a size that is a little greater at each turn."""
+    """Add a ladder of sizes. `contest(size, turn, *options)` gets a larger size at each turn."""
 
     def rung(size: int) -> Rung:
         return Rung(f"{size:,}", size, lambda turn: contest(size + 2 * turn, turn, *options))
@@ -61,7 +61,7 @@ def _view(layout: str, size: int, turn: int, dtype: str, role: str = "target") -
 
 
 def _tensors(*arrays: np.ndarray) -> list[Any]:
-    """Empty where torch has no such views."""
+    """Return the arrays as tensors, or an empty list if torch cannot take one of them."""
     if not all(x.flags.writeable and min(x.strides) >= 0 for x in arrays):
         return []
     return list(map(need("torch").from_numpy, arrays))
@@ -224,7 +224,7 @@ def _by_rows(size: int, turn: int, name: str) -> Contest:
 
 
 def _parameters(method: str, turn: int) -> dict[str, Any]:
-    """Near the middle of each parameter's usual range."""
+    """Return keywords that lie near the middle of each parameter's usual range."""
     share = 0.5 + turn / 99
     return {name: type(a)(a + (b - a) * share) for name, (a, b) in RANGES[method].items()}
 
@@ -234,7 +234,7 @@ def _by_elements(size: int, turn: int, method: str) -> Contest:
 
 
 def _by_parameter(method: str, name: str) -> list[Rung]:
-    """From tiny to huge, as far as NumPy takes it."""
+    """Return a ladder of one parameter's values, from tiny to huge, as far as NumPy takes them."""
     is_whole, size = isinstance(RANGES[method][name][0], int), _SIZES[0] if SMALL else 20_000
 
     def contest(value: float, turn: int) -> Contest:

@@ -1,4 +1,4 @@
-"""The speed targets. A row with several contests is judged by their geometric mean."""
+"""The speed targets: each row of the table of ratios, with its contests and its goals."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,14 +27,17 @@ from .programs import PROGRAMS
 
 
 class Target(NamedTuple):
-    must: float
-    aim: float
-    contests: dict[str, Callable[[], Contest]]
-    floor: float = 0  # what the worst of several must reach
-    threads: int | None = None
+    """One row of the table. Its ratio is the geometric mean of its contests' ratios."""
+
+    must: float  # a row whose ratio is lower is reported as short
+    aim: float  # the ratio that is hoped for
+    contests: dict[str, Callable[[], Contest]]  # by the name of the case, what sets each one up
+    floor: float = 0  # the ratio that the worst of several contests must reach
+    threads: int | None = None  # the limit for oceannb and torch, or None for all cores
 
 
 def single(must: float, aim: float, contest: Callable[..., Contest], *arguments: object) -> Target:
+    """Return a row of one contest, `contest(*arguments)`."""
     return Target(must, aim, {"": partial(contest, *arguments)})
 
 
@@ -81,6 +84,7 @@ _POISSON_RATES = {
 
 
 def _rival(must: float, aim: float, contest: Callable[..., Contest], *arguments: object) -> Target:
+    """Return a row of one contest against a specialist library, on one thread."""
     return single(must, aim, contest, *arguments)._replace(threads=1)
 
 

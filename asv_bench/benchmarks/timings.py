@@ -1,4 +1,4 @@
-"""oceannb's own times, over size, dtype and thread count. `setup` compiles the kernels."""
+"""asv's timings of oceannb alone, by size, dtype and thread count, and its peak memory."""
 
 import os
 from functools import partial
@@ -14,7 +14,10 @@ THREADS = [_CORES] if SMALL else sorted({1, _CORES})
 
 
 class _Timed:
-    """Times the call that `prepare` returns. The last parameter is the thread count."""
+    """A benchmark of the call that `prepare` returns. The last parameter is the thread count.
+
+    `setup` makes the call once, so that compiling its kernels is not timed.
+    """
 
     rounds = 2
     repeat = (5, 10, 1.0)

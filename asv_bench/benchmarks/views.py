@@ -1,4 +1,4 @@
-"""Views that are common in programs and awkward for a loop, beside NumPy and torch."""
+"""Contests on views that are common in programs and awkward for a loop."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Whole programs, written for NumPy's generator. Each takes one, and does a fixed task."""
+"""Whole programs, written for NumPy's generator. Each takes a generator, and does a fixed task."""
 
 import inspect
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Samplers, filters and resampling."""
+"""Programs of statistical inference: samplers, filters and resampling."""
 
 from typing import Any
 

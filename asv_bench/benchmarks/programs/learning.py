@@ -1,4 +1,4 @@
-"""Machine learning and search."""
+"""Programs of machine learning and search."""
 
 from typing import Any
 

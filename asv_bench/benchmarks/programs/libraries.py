@@ -1,4 +1,4 @@
-"""Other libraries, which are handed the generator."""
+"""Programs that hand the generator to other libraries."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Chemistry, physics, epidemics, genetics and finance."""
+"""Simulations in chemistry, physics, epidemics, genetics and finance."""
 
 from typing import Any
 
