@@ -17,6 +17,7 @@ from .. import Map, levels, words
 from .loading import load
 from .schedule import Schedule
 from .step_kinds import Heavy, Light, Memmove, kernel_for
+from .step_tables import hint_words
 from .structs import Inline, Rows, Words, pointer_to, size_of
 from .walks import Step, Walk
 
@@ -46,7 +47,7 @@ class ElasticWalk(NamedTuple):
     nest_word: int  # which of the call's words the nest starts at
     slot_count: int
     slot_words: Words  # which of them each slot starts at
-    tuning: Words  # what follows the strides in the step's table
+    hints: Words  # the step's `MemoryHints`
     length_factor: int  # the item size if the kernel counts bytes, or else 1
     along: int  # the nest's axis for each of the four loops, from the innermost
     across: int
@@ -73,18 +74,18 @@ def schedule_for_class(job: Map, walk: Walk) -> Schedule | None:
     counts_bytes = step.loops[0].strides != nest.axes[order[0]].strides
     nest_words = size_of(ElasticNest) // words.WORD
     slot_words = np.array(job.slot_words, np.int64)
-    tuning = np.array(step.table[2 * len(step.slots) :], np.int64)
+    hints = np.array([step.table[k] for k in hint_words(len(step.slots))], np.int64)
     row = ElasticWalk(
         kernel_for(step.kernel).address,
         words.ARGUMENTS + len(job.arguments) + (nest_words if graph.uses_position else 0),
         len(step.slots),
         pointer_to(slot_words),
-        pointer_to(tuning),
+        pointer_to(hints),
         job.dtype.itemsize if counts_bytes else 1,
         *order,
     )
     table = np.array(row, np.int64)
-    owner = table, slot_words, tuning
+    owner = table, slot_words, hints
     return Schedule(load("nests.walk_nest"), address_of(table), 0, cost / elements, False, owner)
 
 

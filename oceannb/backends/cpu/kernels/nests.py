@@ -3,6 +3,7 @@
 from ....core.shapes import MAX_DIMENSIONS
 from ...words import WORD
 from ..elastic import MOST_AXES, MOST_SLOTS, ElasticAxis, ElasticNest, ElasticWalk
+from ..step_tables import FIRST_OPERAND_SLOT, POSITION_SLOT, TARGET_SLOT, MemoryHints, hint_words
 from ..structs import Rows, Words
 from . import c_api
 from .arrays import list_after
@@ -13,15 +14,14 @@ from .intrinsics import bit_length, fence
 from .objects import TupleObject
 from .pointers import address, as_words, caster, stack_room
 
-_TARGET, _POSITION, _FIRST_OPERAND = range(3)  # the slots
 _LONGEST_STEP = 2**38  # of positions, so that no product with a size overflows
-_TUNING_WORDS = 3  # at the end of a step's table
+_HINT_COUNT = len(MemoryHints._fields)
 _NO_NEST = -1  # in place of the class of each axis
 
 _as_nest = caster(ElasticNest)
 _reserve_axes = stack_room(Rows[ElasticAxis], MAX_DIMENSIONS)
 _reserve_slots = stack_room(Words, MOST_SLOTS)
-_reserve_table = stack_room(Words, 2 * MOST_SLOTS + _TUNING_WORDS)
+_reserve_table = stack_room(Words, hint_words(MOST_SLOTS).stop)
 
 
 @subroutine
@@ -44,13 +44,13 @@ def _read_axes(
         if not -_LONGEST_STEP < step < _LONGEST_STEP:
             return 0
         axes[k].size = target.axes[k].size
-        axes[k].strides[_TARGET] = target.axes[k].stride
-        axes[k].strides[_POSITION] = step
+        axes[k].strides[TARGET_SLOT] = target.axes[k].stride
+        axes[k].strides[POSITION_SLOT] = step
         dense_step *= axes[k].size
-    itemsizes[_TARGET] = geometry.target.itemsize
-    itemsizes[_POSITION] = 1
+    itemsizes[TARGET_SLOT] = geometry.target.itemsize
+    itemsizes[POSITION_SLOT] = 1
 
-    slot, operand = _FIRST_OPERAND, list_after(target)
+    slot, operand = FIRST_OPERAND_SLOT, list_after(target)
     for number in range(argument_count):
         row = geometry.arguments[number]
         if not row.flags:  # a scalar or a table
@@ -65,7 +65,7 @@ def _read_axes(
             stride = operand.axes[k - missing].stride if size != 1 else 0
             if size != 1 and size != axis.size:
                 return 0
-            if is_in_place and axis.size != 1 and stride != axis.strides[_TARGET]:
+            if is_in_place and axis.size != 1 and stride != axis.strides[TARGET_SLOT]:
                 return 0
             axis.strides[slot] = stride
         itemsizes[slot] = row.itemsize
@@ -82,7 +82,7 @@ def _finest_axis(axes: Rows[ElasticAxis], rank: int, taken: int) -> int:
     """
     finest, least_stride = -1, 0
     for k in range(rank):
-        stride = abs(axes[k].strides[_TARGET])
+        stride = abs(axes[k].strides[TARGET_SLOT])
         is_left = axes[k].size > 1 and (taken >> k) & 1 == 0
         if is_left and (finest < 0 or stride < least_stride):
             finest, least_stride = k, stride
@@ -112,16 +112,16 @@ def _write_nest(
             return count
         taken |= 1 << finest
         size, strides = axes[finest].size, axes[finest].strides
-        sign = -1 if strides[_TARGET] < 0 else 1
+        sign = -1 if strides[TARGET_SLOT] < 0 else 1
 
         merges = count > 0
         if merges:
             inner = nest.axes[count - 1]
             for slot in range(slots):
                 merges &= sign * strides[slot] == inner.strides[slot] * inner.size
-        if sign * strides[_TARGET] < reach or (count == MOST_AXES and not merges):
+        if sign * strides[TARGET_SLOT] < reach or (count == MOST_AXES and not merges):
             return 0
-        reach += sign * strides[_TARGET] * (size - 1)
+        reach += sign * strides[TARGET_SLOT] * (size - 1)
 
         if not merges:
             count += 1
@@ -164,14 +164,14 @@ def describe_class(
     classes = as_words(target_axes(geometry, argument_count))
     for uses_position in range(1, -1, -1):
         nest = nests[uses_position]
-        count = _write_nest(axes, rank, slots, itemsizes[_TARGET], nest)
+        count = _write_nest(axes, rank, slots, itemsizes[TARGET_SLOT], nest)
         if not count and not uses_position:
             return 0
         for k in range(MOST_AXES):
             code = _class_of_axis(nest.axes[k], slots, itemsizes) if count else _NO_NEST
             classes[uses_position * MOST_AXES + k] = code
         for k in range(rank):  # without positions, more axes may merge
-            axes[k].strides[_POSITION] = 0
+            axes[k].strides[POSITION_SLOT] = 0
     return address(classes) + 2 * MOST_AXES * WORD - address(geometry)
 
 
@@ -181,12 +181,13 @@ def walk_nest(walk: ElasticWalk, words: Words, first: int, stop: int) -> int:
     along, across = nest.axes[walk.along], nest.axes[walk.across]
     middle, outer = nest.axes[walk.middle], nest.axes[walk.outer]
 
+    # The kernel's table is as `step_tables.row_table` writes it.
     table, starts = _reserve_table(), _reserve_slots()
     for slot in range(slots):
         table[2 * slot] = along.strides[slot]
         table[2 * slot + 1] = across.strides[slot]
-    for k in range(_TUNING_WORDS):
-        table[2 * slots + k] = walk.tuning[k]
+    for k in range(_HINT_COUNT):
+        table[2 * slots + k] = walk.hints[k]
 
     if across.size == 1:
         length, skipped = stop - first, first
