@@ -219,12 +219,12 @@ def fine_tuning(ranks):
     adapters = peft.LoraConfig(task_type="SEQ_CLS", fan_in_fan_out=True)
     model = fully_shard(onb.deferred_init(peft.get_peft_model, model, adapters), mesh=mesh)
 
-    read, call = [], replay._called
+    read, run = [], replay._called
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             replay,
             "_called",
-            lambda step, given: (step.loan and read.append(given[1].nbytes)) or call(step, given),
+            lambda call, given: (call.loan and read.append(given[1].nbytes)) or run(call, given),
         )
         onb.materialize(model)
     assert 0.47 < sum(read) / sum(x.nbytes for x in stored.values()) < 0.51

@@ -12,11 +12,13 @@ from torch import nn
 from ...core.places import place_of
 from ...interop import dtensors
 from . import hooks, leases, overrides  # noqa: F401 (they register themselves)
-from .history import Ref, Source
+from .history import RecordedCall, Ref, Source, ancestry
 from .storages import Contents, new_storage
 from .tensors import deferred_class, is_deferred, local_part, on_own_memory, wrapped
 
 _BY_NAME, _OWN = "_oceannb_records", "_oceannb_record"
+
+Step = RecordedCall
 
 
 class Record:
@@ -62,5 +64,7 @@ def _deferred(source: Source) -> Any:
     if not isinstance(source, Ref):
         return wrapped(on_own_memory(source, is_on_meta=True))
     version = source.version
+    for old in ancestry(version, lambda x: "step" in vars(x)):
+        old.call = vars(old).pop("step")
     contents = Contents(source.place.end * version.dtype.itemsize, version)
     return wrapped(hooks.view_on(new_storage(contents, True), version.dtype, source.place))

@@ -13,7 +13,7 @@ from .settings import Settings
 
 
 @dataclass(eq=False, repr=False)
-class Step:
+class RecordedCall:
     """A call of one of torch's operations. Each tensor is a `Ref`, a private copy or a loan."""
 
     operation: str
@@ -28,31 +28,31 @@ class Step:
 
 @dataclass(eq=False, repr=False)
 class Version:
-    """A storage's values, with a step's result put in `place`. With no step, it is blank."""
+    """A storage's values, with a call's result put in `place`. With no call, it is blank."""
 
     place: Place
     dtype: Any
-    step: Step | None = None
-    result: int = 0  # which of the step's results
+    call: RecordedCall | None = None
+    result: int = 0  # which of the call's results
     before: "Version | None" = None
-    overwrites: bool = True  # or else the step changes what was there
+    overwrites: bool = True  # or else the call changes what was there
     fault: str | None = None  # why the values cannot be known
-    is_read: bool = False  # by another step
+    is_read: bool = False  # by another call
     mark: int = 0  # a checksum of the history, which is the same on two ranks if their values are
     depth: int = 0  # greater than that of each version that this one needs
     may_fail: bool = False  # whether there is a fault or a loan in the history
 
     def __post_init__(self) -> None:
-        step, needs = self.step, self.needs()
+        call, needs = self.call, self.needs()
         self.depth = 1 + max((x.depth for x in needs), default=0)
-        self.may_fail = bool(self.fault or (step and step.loan)) or any(x.may_fail for x in needs)
-        if step:
-            given = step.loan.mark if step.loan else [step.args, step.kwargs]
+        self.may_fail = bool(self.fault or (call and call.loan)) or any(x.may_fail for x in needs)
+        if call:
+            given = call.loan.mark if call.loan else [call.args, call.kwargs]
             earlier = self.before and self.before.mark
-            self.mark = mark_of([step.operation, given, step.key, self.result, self.place, earlier])
+            self.mark = mark_of([call.operation, given, call.key, self.result, self.place, earlier])
 
     def needs(self) -> list["Version"]:
-        sources = sources_in([self.step.args, self.step.kwargs]) if self.step else []
+        sources = sources_in([self.call.args, self.call.kwargs]) if self.call else []
         versions = [source.version for source in sources if isinstance(source, Ref)]
         return [self.before, *versions] if self.before else versions
 
@@ -114,8 +114,8 @@ def verify(version: Version, verified: set[Version]) -> None:
     for earlier in ancestry(version, lambda x: x.may_fail and x not in verified):
         if earlier.fault:
             raise ValueError(earlier.fault)
-        if earlier.step and earlier.step.loan:
-            earlier.step.loan.verify()
+        if earlier.call and earlier.call.loan:
+            earlier.call.loan.verify()
         verified.add(earlier)
 
 
@@ -131,9 +131,9 @@ def mark_of(given: Any) -> int:
 
 
 def __getattr__(name: str) -> Any:
-    """Pickles of format 1 look for their `Record` here."""
-    if name == "Record":
-        from .format_1 import Record
+    """Serve the two classes that pickles of format 1 look for in this module."""
+    if name in ("Record", "Step"):
+        from . import format_1
 
-        return Record
+        return getattr(format_1, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -52,7 +52,7 @@ class Loan:
         return _checksum(start, size) == self._state
 
     def __reduce__(self) -> Any:
-        """A pickled step has a copy of the tensor, so it needs no loan."""
+        """A pickled call has a copy of the tensor, so it needs no loan."""
         self.verify()
         return type(None), ()
 

@@ -10,13 +10,13 @@ import torch
 from ...core.places import place_of
 from ...interop import torch_internals, torch_views
 from .. import patch, plain
-from . import hooks, steps, storages
+from . import capturing, hooks, storages
+from .capturing import DispatchedCall
 from .history import Version, mapped, sources_in
 from .operations import OVERWRITING, OperationKind, is_random
 from .predicting import meta_like
 from .replay import CPU
 from .searching import has_any
-from .steps import DispatchedCall
 from .storages import Contents, contents_of, in_memory, label_of, new_storage
 from .tensors import DeferredTensor, is_deferred, noted, on_own_memory, values_of, wrapped
 
@@ -73,7 +73,7 @@ class Recorder(hooks.DispatchMode):
         like = call.operation(*call.args, **call.kwargs | {"device": "meta"})
         is_filled = torch.are_deterministic_algorithms_enabled()
         is_filled = is_filled and torch.utils.deterministic.fill_uninitialized_memory
-        if like.nbytes < steps.LEAST_BYTES or not steps.is_deferrable(like):
+        if like.nbytes < capturing.LEAST_BYTES or not capturing.is_deferrable(like):
             tensor = call.operation(*call.args, **call.kwargs)
             if not is_filled and has_storage(tensor):
                 tensor.untyped_storage().fill_(0)  # so that ranks agree on what is never written
@@ -99,16 +99,18 @@ class Recorder(hooks.DispatchMode):
             return None
         if written := call.written():
             is_recordable = len(written) == 1 and is_deferred(written[0])
-            if is_recordable and steps.record_write(call, written[0], may_borrow=self.is_on_meta):
+            if is_recordable and capturing.record_write(
+                call, written[0], may_borrow=self.is_on_meta
+            ):
                 return written[0]
             return None
-        if not (recorded := steps.record_results(call)):
+        if not (recorded := capturing.record_results(call)):
             return None
-        prediction, step = recorded
+        prediction, recorded_call = recorded
         numbers = {id(x): k for k, x in enumerate(sources_in([prediction]))}
 
         def result(like: Any) -> Any:
-            version = Version(place_of(like), like.dtype, step, numbers[id(like)])
+            version = Version(place_of(like), like.dtype, recorded_call, numbers[id(like)])
             return self._deferred(like, version)
 
         return mapped(result, prediction)

@@ -16,7 +16,7 @@ from ...core.shapes import Block, Shape
 from ...interop.torch_internals import aten
 from .. import plain
 from . import settings
-from .history import Ref, Source, Step, Version, mapped, sources_in
+from .history import RecordedCall, Ref, Source, Version, mapped, sources_in
 from .operations import rounds_alike_on_a_card
 
 CPU = torch.device("cpu")
@@ -26,20 +26,20 @@ _AT_ONCE = 1 << 20  # elements, where the values need temporaries
 
 
 class Part(NamedTuple):
-    """A job: a region of a version, packed in a flat tensor. A `Step` is the job of its results."""
+    """A job: a region of a version, packed in a flat tensor. A `RecordedCall` is the job of its results."""
 
     version: Version
     region: Place
     device: Any
 
 
-Job = Part | Step
+Job = Part | RecordedCall
 
 
 class _Plan(NamedTuple):
     needs: list[Job]
     run: Callable[[], Any]
-    steps: int
+    calls: int
 
 
 Computed = dict[Version, tuple[Place, Any]]
@@ -65,8 +65,8 @@ class Replay:
                 plan = self._plan(job)
                 self._uses.update(plan.needs)
                 waiting += [(job, plan), *[(need, None) for need in plan.needs]]
-        self.jobs, self.steps = len(self._plans), sum(x.steps for x in self._plans.values())
-        self.is_local = not any(isinstance(job, Step) for job in self._plans)
+        self.jobs, self.calls = len(self._plans), sum(x.calls for x in self._plans.values())
+        self.is_local = not any(isinstance(job, RecordedCall) for job in self._plans)
 
     def run(self) -> Any:
         """A new tensor, with its axes in the view's order and no gaps."""
@@ -82,8 +82,8 @@ class Replay:
             self._values.clear()  # the plans hold this object, so only a collection would free it
 
     def _plan(self, job: Job) -> _Plan:
-        if isinstance(job, Step):
-            return self._plan_step(job)
+        if isinstance(job, RecordedCall):
+            return self._plan_call(job)
         region, flat = self._known.get(job.version, (None, None))
         if region and shared_by(region, job.region) == job.region.size:
             return _Plan([], functools.partial(_taken_from, flat, region, job), 0)
@@ -96,16 +96,16 @@ class Replay:
         needs.append(job := Part(*origin_of(source.version, region), device))
         return lambda: self._values[job].as_strided(*place)
 
-    def _plan_step(self, step: Step) -> _Plan:
+    def _plan_call(self, call: RecordedCall) -> _Plan:
         needs: list[Job] = []
-        sources = sources_in([step.args, step.kwargs])
+        sources = sources_in([call.args, call.kwargs])
         readers = [self._reader(source, CPU, needs) for source in sources]
 
         def run() -> list[Any]:
             given = [laid_out(read(), x) for read, x in zip(readers, sources, strict=True)]
-            if step.is_in_place:
+            if call.is_in_place:
                 given[0] = laid_out(given[0], sources[0], must_copy=True)
-            return sources_in([_called(step, given)])
+            return sources_in([_called(call, given)])
 
         return _Plan(needs, run, 1)
 
@@ -116,7 +116,7 @@ class Replay:
         writes: list[Callable[[Any], Any]] = []
         covers: list[Place] = []
         covered, start = 0, None
-        while covered < size and version.step:
+        while covered < size and version.call:
             found = [x for x in pieces(job.region, version.place) if not _is_hidden(x[1], covers)]
             if found and version.is_read and version is not job.version:
                 needs.append(start := job._replace(version=version))  # its readers may share it
@@ -149,32 +149,32 @@ class Replay:
     def _writer(
         self, version: Version, corner: Shape, place: Place, device: Any, needs: list[Job]
     ) -> Callable[[Any], Any]:
-        """What puts one box of a step's result in its place."""
-        step, whole = version.step, version.place.shape
-        assert step
-        if step.key:
+        """What puts one box of a call's result in its place."""
+        call, whole = version.call, version.place.shape
+        assert call
+        if call.key:
             draw, block = (
-                (plain.RECIPES[step.operation], aten(step.operation)),
+                (plain.RECIPES[call.operation], aten(call.operation)),
                 Block(whole, corner),
             )
             return lambda flat: plain.in_place(
-                *draw, flat.as_strided(*place), *step.args[1:], generator=step.key, block=block
+                *draw, flat.as_strided(*place), *call.args[1:], generator=call.key, block=block
             )
-        if not step.is_local:
-            needs.append(step)
+        if not call.is_local:
+            needs.append(call)
             return lambda flat: flat.as_strided(*place).copy_(
-                part_of(self._values[step][version.result], corner, place.shape)
+                part_of(self._values[call][version.result], corner, place.shape)
             )
-        sources = sources_in(step.args[step.is_in_place :])
+        sources = sources_in(call.args[call.is_in_place :])
         boxes = [_box(source, whole, corner, place.shape) for source in sources]
         readers = [self._reader(box, device, needs) for box in boxes]
 
         def write(flat: Any) -> None:
             target = flat.as_strided(*place)
-            given = [target] * step.is_in_place + [read() for read in readers]
-            if device != CPU and not rounds_alike_on_a_card(step.operation, [target, *given]):
+            given = [target] * call.is_in_place + [read() for read in readers]
+            if device != CPU and not rounds_alike_on_a_card(call.operation, [target, *given]):
                 given = [x.cpu() for x in given]
-            if (result := _called(step, given)) is not target:
+            if (result := _called(call, given)) is not target:
                 target.copy_(result)
 
         return write
@@ -182,8 +182,8 @@ class Replay:
 
 def origin_of(version: Version, region: Place) -> tuple[Version, Place]:
     """Where a region was copied from, if it was as it stands. A shard then needs no temporary."""
-    while (step := version.step) and step.operation == "copy_.default":
-        source = step.args[1]
+    while (call := version.call) and call.operation == "copy_.default":
+        source = call.args[1]
         if not isinstance(source, Ref) or source.version.dtype != version.dtype:
             break
         corner, place = next(pieces(region, version.place), ((), None))
@@ -210,11 +210,11 @@ def _is_hidden(place: Place, covers: list[Place]) -> bool:
     return sum(shared_by(cover, place) for cover in covers) == place.size
 
 
-def _called(step: Step, tensors: list[Any]) -> Any:
+def _called(call: RecordedCall, tensors: list[Any]) -> Any:
     given = iter(tensors)
-    args, kwargs = mapped(lambda source: next(given), [step.args, step.kwargs])
-    with settings.restored(step.settings):
-        return aten(step.operation)(*args, **kwargs)
+    args, kwargs = mapped(lambda source: next(given), [call.args, call.kwargs])
+    with settings.restored(call.settings):
+        return aten(call.operation)(*args, **kwargs)
 
 
 def _box(source: Source, whole: Shape, corner: Shape, shape: Shape) -> Source:

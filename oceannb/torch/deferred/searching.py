@@ -66,8 +66,8 @@ def _is_dense(place: Place) -> bool:
 
 def _row_size(place: Place) -> int:
     """A draw of whole rows is one call, where any other run of elements is up to three."""
-    strides = [step for size, step in zip(place.shape, place.strides, strict=True) if size > 1]
-    return max([step for step in strides if step <= _PIECE], default=1)
+    strides = [stride for size, stride in zip(place.shape, place.strides, strict=True) if size > 1]
+    return max([stride for stride in strides if stride <= _PIECE], default=1)
 
 
 def _piece_size(place: Place) -> int:
@@ -80,11 +80,11 @@ def _piece(ref: Ref, start: int, stop: int) -> Any:
 
 
 def _arguments(source: Source, operation: str) -> list[Any] | None:
-    """Those of the step that made all of `source`, if it was this operation."""
+    """Those of the call that made all of `source`, if it was this operation."""
     if not isinstance(source, Ref) or source.place != source.version.place:
         return None
-    step = source.version.step
-    return step.args if step and step.operation == operation and step.is_local else None
+    call = source.version.call
+    return call.args if call and call.operation == operation and call.is_local else None
 
 
 def _is_in_line(source: Source, mask: Ref) -> bool:
@@ -105,12 +105,12 @@ def _test_in(mask: Source) -> _Test | None:
 
 def _is_unreachable(test: _Test) -> bool:
     version, region = origin_of(test.values.version, packed(test.values.place)[0])
-    step, drawn = version.step, version.place
-    if not step or step.operation != "normal_.default" or not _is_dense(drawn):
+    call, drawn = version.call, version.place
+    if not call or call.operation != "normal_.default" or not _is_dense(drawn):
         return False
     if region.offset < drawn.offset or region.end > drawn.end:
         return False
-    given, defaults = step.args[1:], [0.0, 1.0]
+    given, defaults = call.args[1:], [0.0, 1.0]
     mean, std = given + defaults[len(given) :]
     sigmas = _MOST_SIGMAS_IN_FLOAT64 if version.dtype == torch.float64 else _MOST_SIGMAS
     reach = sigmas * std + abs(mean) * 1e-6  # the mean is rounded too

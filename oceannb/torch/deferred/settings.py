@@ -31,7 +31,7 @@ def current() -> Settings:
 
 @contextlib.contextmanager
 def restored(settings: Settings | None) -> Iterator[None]:
-    """Run a step as it was recorded. Only what has changed since is set, and then set back."""
+    """Run a call as it was recorded. Only what has changed since is set, and then set back."""
     present = current()
     try:
         _change(present, settings or present)

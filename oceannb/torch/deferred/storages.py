@@ -12,7 +12,7 @@ from . import hooks, leases
 from .history import Ref, Source, Version, verify
 from .replay import CPU, Computed, Replay, computed, laid_out
 
-_MOST_REPLAYED = 64  # steps, after which reading a storage again costs more than keeping it
+_MOST_REPLAYED = 64  # calls, after which reading a storage again costs more than keeping it
 
 lock = threading.RLock()
 """Held while any contents change."""
@@ -72,7 +72,7 @@ class Contents:
                 verify(self.version, set())
                 ref = Ref(self.version, place_of(tensor))
                 replay = Replay(ref, CPU)
-                self._replayed += replay.steps
+                self._replayed += replay.calls
                 if self._replayed <= _MOST_REPLAYED:
                     return laid_out(replay.run(), ref)
             elif not tensor.numel():

@@ -1,4 +1,4 @@
-"""Turns a call of an operation into a step of a history, where that is exact and saves memory."""
+"""Turns a call of an operation into a recorded call of a history, where that is exact and saves memory."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from ...core.places import Place, place_of, shared_by
 from ...interop import torch_internals
 from .. import plain
 from . import hooks, settings
-from .history import Ref, Step, Version, mapped, sources_in
+from .history import RecordedCall, Ref, Version, mapped, sources_in
 from .loans import Loan
 from .operations import OVERWRITING, OperationKind, family, is_local, kind_of
 from .predicting import predicted
@@ -17,8 +17,8 @@ from .storages import contents_of, is_replayable, label_of, source_of
 from .tensors import is_deferred
 
 LEAST_BYTES = 4096  # a smaller tensor costs less than its record
-# A storage gets its values once its steps would cost more than it does.
-_STEP_BYTES, _FREE_STEPS, _MOST_STEPS = 1024, 16, 1000
+# A storage gets its values once its calls would cost more than it does.
+_CALL_BYTES, _FREE_CALLS, _MOST_CALLS = 1024, 16, 1000
 
 
 class DispatchedCall:
@@ -60,52 +60,54 @@ def record_write(call: DispatchedCall, target: Any, may_borrow: bool) -> bool:
         return True
 
     room = contents.nbytes
-    cost = max(_STEP_BYTES, room // _MOST_STEPS) + (0 if is_loan else _bytes_to_copy(inputs))
-    is_too_costly = contents.cost + cost > room + max(_FREE_STEPS * _STEP_BYTES, room // 100)
+    cost = max(_CALL_BYTES, room // _MOST_CALLS) + (0 if is_loan else _bytes_to_copy(inputs))
+    is_too_costly = contents.cost + cost > room + max(_FREE_CALLS * _CALL_BYTES, room // 100)
     if is_too_costly and not (is_loan and is_whole):
         return False
     if call.kind is OperationKind.DRAW:
-        step = None if inputs else _draw(call, target)
+        recorded = None if inputs else _draw(call, target)
     else:
-        step = _write(call, target, is_in_place, is_loan)
-    if step is None:
+        recorded = _write(call, target, is_in_place, is_loan)
+    if recorded is None:
         return False
 
-    overwrites = bool(step.key) or call.name in OVERWRITING or not step.is_local
+    overwrites = bool(recorded.key) or call.name in OVERWRITING or not recorded.is_local
     before = None if overwrites and is_whole else contents.version
-    while overwrites and before and before.step and before.place == place:  # it is hidden now
+    while overwrites and before and before.call and before.place == place:  # it is hidden now
         before = before.before
-    contents.version = Version(place, target.dtype, step, 0, before, overwrites)
+    contents.version = Version(place, target.dtype, recorded, 0, before, overwrites)
     contents.memory, contents.cost = None, cost + (contents.cost if before else 0)
     return True
 
 
-def _draw(call: DispatchedCall, target: Any) -> Step | None:
+def _draw(call: DispatchedCall, target: Any) -> RecordedCall | None:
     name, numbers = call.operation.__name__, call.args[1:]
     if not plain.takes_a_key(plain.RECIPES[name], call.operation, target, numbers):
         return None
     key = torch_internals.torchs_key(plain.generator_for(target, call.kwargs.get("generator")))
-    return Step(name, [None, *numbers], {}, True, True, key)
+    return RecordedCall(name, [None, *numbers], {}, True, True, key)
 
 
-def _write(call: DispatchedCall, target: Any, is_in_place: bool, is_loan: bool) -> Step | None:
+def _write(
+    call: DispatchedCall, target: Any, is_in_place: bool, is_loan: bool
+) -> RecordedCall | None:
     result = call.predicted()
     if not isinstance(result, torch.Tensor) or result.shape != target.shape:
         return None
     place, args, kwargs = place_of(target), call.args, call.kwargs
-    # A local step is replayed on the target itself, and what `out` held does not matter.
+    # A local call is replayed on the target itself, and what `out` held does not matter.
     blank, local = Ref(Version(place, target.dtype), place), is_in_place and call.is_local()
     if is_loan:
         loan = Loan(args[1], label_of(target))
-        return Step("copy_.default", [blank, loan.tensor], {}, True, True, loan=loan)
+        return RecordedCall("copy_.default", [blank, loan.tensor], {}, True, True, loan=loan)
     if not is_in_place:
         kwargs = kwargs | {"out": blank}
     elif local:
         args = blank, *args[1:]
-    return _step(call, args, kwargs, is_in_place, local)
+    return _capture(call, args, kwargs, is_in_place, local)
 
 
-def record_results(call: DispatchedCall) -> tuple[Any, Step] | None:
+def record_results(call: DispatchedCall) -> tuple[Any, RecordedCall] | None:
     """Record a call that gives new tensors, and give them on `meta`. None if it must run now."""
     if not all(_is_plain_view(x) and x.numel() for x in call.tensors):
         return None
@@ -116,7 +118,7 @@ def record_results(call: DispatchedCall) -> tuple[Any, Step] | None:
     if sum(x.nbytes for x in results) < max(LEAST_BYTES, 2 * _bytes_to_copy(call.tensors)):
         return None
     local = isinstance(prediction, torch.Tensor) and call.is_local()
-    return prediction, _step(call, call.args, call.kwargs, False, local)
+    return prediction, _capture(call, call.args, call.kwargs, False, local)
 
 
 def is_deferrable(tensor: Any) -> bool:
@@ -124,7 +126,9 @@ def is_deferrable(tensor: Any) -> bool:
     return plain.is_dense(tensor) and tensor.dtype != torch.int64
 
 
-def _step(call: DispatchedCall, args: Any, kwargs: Any, is_in_place: bool, local: bool) -> Step:
+def _capture(
+    call: DispatchedCall, args: Any, kwargs: Any, is_in_place: bool, local: bool
+) -> RecordedCall:
     def kept(tensor: Any) -> Any:
         source = source_of(tensor) if is_deferred(tensor) else tensor
         if isinstance(source, Ref):
@@ -136,7 +140,9 @@ def _step(call: DispatchedCall, args: Any, kwargs: Any, is_in_place: bool, local
         return copy.as_strided(place.shape, place.strides)
 
     args, kwargs = mapped(kept, [list(args), kwargs])
-    return Step(call.operation.__name__, args, kwargs, is_in_place, local, None, settings.current())
+    return RecordedCall(
+        call.operation.__name__, args, kwargs, is_in_place, local, None, settings.current()
+    )
 
 
 def _is_plain_view(tensor: Any) -> bool:
