@@ -219,11 +219,11 @@ def fine_tuning(ranks):
     adapters = peft.LoraConfig(task_type="SEQ_CLS", fan_in_fan_out=True)
     model = fully_shard(onb.deferred_init(peft.get_peft_model, model, adapters), mesh=mesh)
 
-    read, run = [], replay._called
+    read, run = [], replay._run_call
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             replay,
-            "_called",
+            "_run_call",
             lambda call, given: (call.loan and read.append(given[1].nbytes)) or run(call, given),
         )
         onb.materialize(model)

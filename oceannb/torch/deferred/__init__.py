@@ -21,9 +21,9 @@ def deferred_init(build: Callable[..., Module], /, *args: Any, **kwargs: Any) ->
     have. Whatever is done to the model meanwhile, such as loading a checkpoint, is recorded too.
     `build` may take a deferred model, and extend it.
     """
-    from .building import built
+    from .building import build_deferred
 
-    return built(lambda: build(*args, **kwargs))
+    return build_deferred(lambda: build(*args, **kwargs))
 
 
 @untraced
@@ -40,7 +40,7 @@ def materialize(module: Module, device: Any = None, *, progress: bool = False) -
             a CUDA mesh may be put on the CPU.
         progress: Show a tqdm bar, in bytes.
     """
-    from .materializing import fill_in
+    from .materializing import materialize_module
 
-    fill_in(module, device, progress=as_flag(progress, "progress"))
+    materialize_module(module, device, progress=as_flag(progress, "progress"))
     return module

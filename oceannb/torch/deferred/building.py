@@ -16,19 +16,26 @@ from .materializing import give_memory, named_tensors
 from .recording import Build
 from .replay import CPU
 from .storages import Contents, contents_of, is_on_meta, new_storage
-from .tensors import DeferredTensor, deferred_class, is_deferred, local_part, thread, wrapped
+from .tensors import (
+    DeferredTensor,
+    as_deferred,
+    deferred_class,
+    is_deferred,
+    local_part,
+    this_thread,
+)
 
 
-def built(build: Callable[[], Any]) -> Any:
-    recorder, outer, lease = Build(), thread.build, leases.take()
+def build_deferred(build: Callable[[], Any]) -> Any:
+    recorder, outer, lease = Build(), this_thread.build, leases.take()
     is_elsewhere = torch.get_default_device().type != "cpu"
     on_the_cpu = CPU if is_elsewhere else contextlib.nullcontext()
     try:
-        thread.build = recorder
+        this_thread.build = recorder
         with hooks.without_dispatch_modes(), patch_torch(), on_the_cpu, FunctionMode(), recorder:
             model = build()
     finally:
-        thread.build = outer
+        this_thread.build = outer
         del lease  # a traceback would keep it
     if not isinstance(model, nn.Module):
         raise TypeError(f"build must return a torch.nn.Module, not {type(model).__name__}")
@@ -79,7 +86,7 @@ def _put_parameter_on_meta(parameter: Any, contents: Contents) -> None:
 
 def _view_on_meta(tensor: Any, contents: Contents, kind: type) -> Any:
     view = hooks.view_like(tensor, new_storage(contents, is_on_meta=True))
-    return wrapped(view, kind, tensor.requires_grad)
+    return as_deferred(view, kind, tensor.requires_grad)
 
 
 def _mark(contents: Contents) -> int:

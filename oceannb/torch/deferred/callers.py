@@ -14,9 +14,9 @@ from typing import Any
 from ...core.places import place_of
 from . import hooks, ranks
 from .history import Version
-from .materializing import fill_in
+from .materializing import materialize_module
 from .storages import Contents, contents_of, label_of, new_storage
-from .tensors import is_deferred, is_late, local_part, wrapped
+from .tensors import appears_on_meta, as_deferred, is_deferred, local_part
 
 _HEAR_CPU = tuple(
     f"{package}."
@@ -35,10 +35,10 @@ _HEAR_META = (
 _MOST_FRAMES = 3  # between a function of `_SPECIAL` and its question
 
 
-def hears_meta(tensor: Any, frame: FrameType | None) -> bool:
+def is_told_meta(tensor: Any, frame: FrameType | None) -> bool:
     """`frame` is that of the code that asks where the tensor is."""
-    if frame is None or not is_late(tensor):
-        return is_late(tensor)
+    if frame is None or not appears_on_meta(tensor):
+        return appears_on_meta(tensor)
     asker = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
     if not asker.startswith(_HEAR_CPU):
         return True
@@ -74,7 +74,7 @@ def _loading(tensor: Any, names: dict[str, Any]) -> bool:
         with hooks.unobserved():
             spoilt = Version(place_of(local), local.dtype, fault=fault)
             contents = Contents(contents_of(local).nbytes, spoilt)
-            local.data = wrapped(hooks.view_like(local, new_storage(contents, is_on_meta=True)))
+            local.data = as_deferred(hooks.view_like(local, new_storage(contents, is_on_meta=True)))
     return False
 
 
@@ -93,19 +93,19 @@ def _broadcasting(tensor: Any, names: dict[str, Any]) -> bool:
 
 def _replicating(tensor: Any, names: dict[str, Any]) -> bool:
     """DDP's C++ keeps the tensors that it is given, so they must be the final ones."""
-    fill_in(names["module"], None)
+    materialize_module(names["module"], None)
     return False
 
 
 def _setting_up_fabric(tensor: Any, names: dict[str, Any]) -> bool:
     """After `to_empty`, Fabric would draw the values anew."""
-    fill_in(names["module"], names["device"])
+    materialize_module(names["module"], names["device"])
     return False
 
 
 def _distributing_a_checkpoint(tensor: Any, names: dict[str, Any]) -> bool:
     """Whole tensors are about to be sent here, and a loan of a shard would keep each alive."""
-    fill_in(names["model"], None, compares_ranks=False)
+    materialize_module(names["model"], None, compares_ranks=False)
     return False
 
 
@@ -113,7 +113,7 @@ def _flattening(tensor: Any, names: dict[str, Any]) -> bool:
     """FSDP1 would draw the values anew too, unless it has been told how to give them."""
     if names["param_init_fn"] is not None:
         return True
-    fill_in(names["fully_sharded_module"], "cpu")
+    materialize_module(names["fully_sharded_module"], "cpu")
     return False
 
 

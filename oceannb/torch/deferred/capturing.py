@@ -8,10 +8,10 @@ from ...core.places import Place, place_of, shared_by
 from ...interop import torch_internals
 from .. import plain
 from . import hooks, settings
-from .history import RecordedCall, Ref, Version, mapped, sources_in
+from .history import RecordedCall, Ref, Version, map_sources, sources_in
 from .loans import Loan
-from .operations import OVERWRITING, OperationKind, family, is_local, kind_of
-from .predicting import predicted
+from .operations import OVERWRITING, OperationKind, base_name, is_local, kind_of
+from .predicting import predict
 from .replay import copy_with_layout
 from .storages import contents_of, is_replayable, label_of, source_of
 from .tensors import is_deferred
@@ -24,7 +24,7 @@ _CALL_BYTES, _FREE_CALLS, _MOST_CALLS = 1024, 16, 1000
 class DispatchedCall:
     def __init__(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> None:
         self.operation, self.args, self.kwargs = operation, args, kwargs
-        self.kind, self.name = kind_of(operation), family(operation)
+        self.kind, self.name = kind_of(operation), base_name(operation)
         self.tensors = sources_in([args, kwargs])
 
     def written(self) -> list[Any]:
@@ -32,8 +32,8 @@ class DispatchedCall:
             return self.tensors
         return sources_in(torch_internals.written_by(self.operation, self.args, self.kwargs))
 
-    def predicted(self) -> Any:
-        return predicted(self.operation, self.args, self.kwargs, self.tensors)
+    def predict(self) -> Any:
+        return predict(self.operation, self.args, self.kwargs, self.tensors)
 
     def is_local(self) -> bool:
         # Where subnormals are flushed, the bits depend on which thread gets an element.
@@ -52,7 +52,7 @@ def record_write(call: DispatchedCall, target: Any, may_borrow: bool) -> bool:
     inputs = call.tensors[1:] if is_in_place else sources_in([call.args, call.kwargs | {"out": 0}])
     if not (place.size and place.is_nested and (is_in_place or "out" in call.kwargs)):
         return False
-    if not all(map(_is_plain_view, call.tensors)) or any(_clashes(target, x) for x in inputs):
+    if not all(map(_is_recordable_view, call.tensors)) or any(_clashes(target, x) for x in inputs):
         return False
     if call.name == "copy_" and _is_copied_whole(target, call.args[1]):
         contents.version, contents.cost = source_of(call.args[1]).version, 0
@@ -91,7 +91,7 @@ def _draw(call: DispatchedCall, target: Any) -> RecordedCall | None:
 def _write(
     call: DispatchedCall, target: Any, is_in_place: bool, is_loan: bool
 ) -> RecordedCall | None:
-    result = call.predicted()
+    result = call.predict()
     if not isinstance(result, torch.Tensor) or result.shape != target.shape:
         return None
     place, args, kwargs = place_of(target), call.args, call.kwargs
@@ -109,9 +109,9 @@ def _write(
 
 def record_results(call: DispatchedCall) -> tuple[Any, RecordedCall] | None:
     """Record a call that gives new tensors, and give them on `meta`. None if it must run now."""
-    if not all(_is_plain_view(x) and x.numel() for x in call.tensors):
+    if not all(_is_recordable_view(x) and x.numel() for x in call.tensors):
         return None
-    prediction = call.predicted()
+    prediction = call.predict()
     results = sources_in([prediction])
     if not all(is_deferrable(x) and x.numel() and place_of(x).is_nested for x in results):
         return None
@@ -139,13 +139,13 @@ def _capture(
         copy = copy_with_layout(source.detach().as_strided(*span), span)
         return copy.as_strided(place.shape, place.strides)
 
-    args, kwargs = mapped(kept, [list(args), kwargs])
+    args, kwargs = map_sources(kept, [list(args), kwargs])
     return RecordedCall(
         call.operation.__name__, args, kwargs, is_in_place, local, None, settings.current()
     )
 
 
-def _is_plain_view(tensor: Any) -> bool:
+def _is_recordable_view(tensor: Any) -> bool:
     if is_deferred(tensor):
         return is_replayable(tensor) and plain.is_dense(tensor)
     is_flagged = tensor.is_conj() or tensor.is_neg()

@@ -14,7 +14,7 @@ from ...interop import dtensors
 from . import hooks, leases, overrides  # noqa: F401 (they register themselves)
 from .history import RecordedCall, Ref, Source, ancestry
 from .storages import Contents, new_storage
-from .tensors import deferred_class, is_deferred, local_part, on_own_memory, wrapped
+from .tensors import as_deferred, deferred_class, deferred_view_of, is_deferred, local_part
 
 _BY_NAME, _OWN = "_oceannb_records", "_oceannb_record"
 
@@ -62,9 +62,9 @@ def _upgrade(module: Any, records: dict[str, Record]) -> None:
 
 def _deferred(source: Source) -> Any:
     if not isinstance(source, Ref):
-        return wrapped(on_own_memory(source, is_on_meta=True))
+        return as_deferred(deferred_view_of(source, is_on_meta=True))
     version = source.version
     for old in ancestry(version, lambda x: "step" in vars(x)):
         old.call = vars(old).pop("step")
     contents = Contents(source.place.end * version.dtype.itemsize, version)
-    return wrapped(hooks.view_on(new_storage(contents, True), version.dtype, source.place))
+    return as_deferred(hooks.view_on(new_storage(contents, True), version.dtype, source.place))

@@ -13,7 +13,7 @@ from .materializing import give_memory
 from .recording import AfterBuild, Recorder
 from .replay import CPU
 from .storages import is_on_meta
-from .tensors import is_deferred, is_late, thread, values_of
+from .tensors import appears_on_meta, is_deferred, this_thread, values_of
 
 # Under a mode or for a subclass, torch computes these in another way, with other last bits, or
 # they reach their tensors' memory without the dispatcher.
@@ -24,8 +24,8 @@ _SPLITS = torch.tensor_split, torch.Tensor.tensor_split
 
 
 def recorder_for(tensors: list[Any]) -> Recorder:
-    if thread.build:
-        return thread.build
+    if this_thread.build:
+        return this_thread.build
     return AfterBuild() if any(is_deferred(x) and is_on_meta(x) for x in tensors) else Recorder()
 
 
@@ -33,7 +33,7 @@ class FunctionMode(TorchFunctionMode):
     """In a build, small tensors are plain, so only a mode sees their calls."""
 
     def __torch_function__(
-        self, function: Any, kinds: Any, args: Any = (), kwargs: Any = None
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if _must_run_unseen(function):
             return call(function, args, kwargs or {})
@@ -46,7 +46,7 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
             return _run_unseen(function, args, kwargs)
         if function in _SPLITS and len(args) > 1:  # it reads its indices without the dispatcher
             args = args[0], values_of(args[1]), *args[2:]
-        if kwargs.get("device") is not None and any(map(is_late, sources_in(args))):
+        if kwargs.get("device") is not None and any(map(appears_on_meta, sources_in(args))):
             return _on_named_device(function, args, kwargs)
         return function(*args, **kwargs)
 
@@ -86,7 +86,7 @@ def to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
     """`Tensor.to`. To the CPU it gives the tensor itself, as it does for a real one."""
     is_like_deferred = any(map(is_deferred, sources_in([args, kwargs])))
     device, dtype, memory_format = hooks.parse_to(*args, **kwargs)
-    if device is None or is_like_deferred or not is_late(tensor):
+    if device is None or is_like_deferred or not appears_on_meta(tensor):
         with hooks.without_subclass_functions():
             return hooks.NativeTensor.to(tensor, *args, **kwargs)
     options = {"dtype": dtype, "memory_format": memory_format, "copy": kwargs.get("copy", False)}

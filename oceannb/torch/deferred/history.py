@@ -72,16 +72,16 @@ _SOURCES, _CONTAINERS = (Ref, torch.Tensor), (list, tuple, dict)
 _LEAVES = frozenset([int, float, bool, str, type(None), torch.dtype, Place])  # the quick way out
 
 
-def mapped(function: Callable[[Any], Any], given: Any) -> Any:
+def map_sources(function: Callable[[Any], Any], given: Any) -> Any:
     """Apply `function` to each `Ref` and tensor in an operation's arguments or results."""
     if type(given) in _LEAVES:
         return given
     if isinstance(given, _SOURCES):
         return function(given)
     if isinstance(given, dict):
-        return {name: mapped(function, x) for name, x in given.items()}
+        return {name: map_sources(function, x) for name, x in given.items()}
     if isinstance(given, list | tuple):
-        return type(given)([mapped(function, x) for x in given])
+        return type(given)([map_sources(function, x) for x in given])
     return given
 
 
@@ -127,7 +127,7 @@ def mark_of(given: Any) -> int:
         packed = items.clone(memory_format=torch.contiguous_format)
         return zlib.crc32(packed.view(torch.uint8).numpy())
 
-    return zlib.crc32(repr(mapped(mark, given)).encode())
+    return zlib.crc32(repr(map_sources(mark, given)).encode())
 
 
 def __getattr__(name: str) -> Any:

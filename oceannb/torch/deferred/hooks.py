@@ -32,12 +32,12 @@ class DispatchMode(TorchDispatchMode):
 
     @untraced
     def __torch_dispatch__(
-        self, operation: Any, kinds: Any, args: Any = (), kwargs: Any = None
+        self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         with without_function_modes():
-            return self.handle(operation, kinds, args, kwargs or {})
+            return self.handle(operation, types, args, kwargs or {})
 
-    def handle(self, operation: Any, kinds: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def handle(self, operation: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
 

@@ -12,7 +12,7 @@ from ...interop import dtensors
 from . import hooks, ranks
 from .history import Ref, Version, verify
 from .predicting import meta_like
-from .replay import CPU, Computed, computed, origin_of
+from .replay import CPU, FinishedRegions, compute, origin_of
 from .storages import contents_of, is_on_meta, is_replayable
 from .tensors import become_plain, is_deferred, local_part
 
@@ -34,7 +34,7 @@ def named_tensors(module: Any, recurse: bool = True) -> Iterator[tuple[str, Any,
 
 
 @entry
-def fill_in(
+def materialize_module(
     module: Any,
     device: Any,
     *,
@@ -52,10 +52,10 @@ def fill_in(
             ranks.compare_builds([(x.name, x.tensor) for x in jobs if x.tensor is not x.local])
         # A tensor that was computed from another comes after it, and starts from its values.
         jobs.sort(key=lambda job: getattr(contents_of(job.local).version, "depth", 0))
-        known: Computed = {}
+        finished: FinishedRegions = {}
         for job in _with_a_bar(jobs) if progress else jobs:
             if is_deferred(job.local):  # or else it got memory with another view of its storage
-                give_memory(job.local, job.device, known)
+                give_memory(job.local, job.device, finished)
             if job.tensor is not job.local and job.device != CPU:
                 moved = hooks.with_shard(job.tensor, job.local)
                 hooks.become(job.tensor, moved, type(job.tensor))
@@ -116,7 +116,7 @@ def _device_for(name: str, tensor: Any, given: Any, default: Any) -> Any:
     return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
 
 
-def give_memory(tensor: Any, device: Any, known: Computed | None = None) -> None:
+def give_memory(tensor: Any, device: Any, finished: FinishedRegions | None = None) -> None:
     """Make a deferred tensor plain, and with it the other views of its storage but parameters."""
     with hooks.unobserved():
         contents, place = contents_of(tensor), place_of(tensor)
@@ -124,16 +124,16 @@ def give_memory(tensor: Any, device: Any, known: Computed | None = None) -> None
         if version and _is_a_small_part(tensor):
             verify(version, set())
             strides = torch.empty_like(meta_like(tensor)).stride()
-            become_plain(tensor, computed(Ref(version, place), strides, device, known))
+            become_plain(tensor, compute(Ref(version, place), strides, device, finished))
             return
-        memory = contents.give_memory(device, known)
+        memory = contents.give_memory(device, finished)
         if memory.device != device:
             memory = contents.memory = _flat(memory).to(device).untyped_storage()
         views = [hooks.keep_alive(x) for x in contents.views.values() if x is not tensor]
         views = [x for x in views if is_deferred(x) and contents_of(x) is contents]
         _make_plain([tensor, *[x for x in views if is_on_meta(x) == is_on_meta(tensor)]], memory)
-        if known is not None and version and version.dtype == tensor.dtype:
-            _note(known, version, place, memory)
+        if finished is not None and version and version.dtype == tensor.dtype:
+            _note(finished, version, place, memory)
 
 
 def _make_plain(views: list[Any], memory: Any) -> None:
@@ -147,7 +147,7 @@ def _make_plain(views: list[Any], memory: Any) -> None:
         has_plain_base = base is not None and hooks.storage_of(base) is memory
         if has_plain_base and base.dtype == view.dtype and is_replayable(view):
             with torch.enable_grad():
-                hooks.become(view, base.as_strided(*place_of(view)), view.plain)
+                hooks.become(view, base.as_strided(*place_of(view)), view.plain_class)
         else:
             _give_view(view, memory)
 
@@ -170,9 +170,9 @@ def _flat(memory: Any, dtype: Any = torch.uint8) -> Any:
     return hooks.view_on(memory, dtype, Place((memory.nbytes() // dtype.itemsize,), (1,), 0))
 
 
-def _note(known: Computed, version: Version, place: Place, memory: Any) -> None:
+def _note(finished: FinishedRegions, version: Version, place: Place, memory: Any) -> None:
     region, _ = packed(place)
     if place.size and region.strides == (1,):
         flat = _flat(memory, version.dtype)[region.offset : region.end]
         version, region = origin_of(version, region)
-        known[version] = region, flat
+        finished[version] = region, flat

@@ -11,8 +11,8 @@ from torch import nn
 from ...core.entry import untraced
 from ...interop.torch_views import is_plain
 from . import functions, hooks, pickling
-from .callers import hears_meta
-from .history import mapped, sources_in
+from .callers import is_told_meta
+from .history import map_sources, sources_in
 from .predicting import meta_like
 from .recording import has_storage
 from .replay import CPU
@@ -20,14 +20,14 @@ from .storages import contents_of, in_memory, is_on_meta, new_storage
 from .tensors import (
     DeferredParameter,
     DeferredTensor,
+    appears_on_meta,
+    as_deferred,
     become_plain,
+    deferred_view_of,
     is_deferred,
-    is_late,
-    noted,
-    on_own_memory,
-    thread,
+    this_thread,
+    track,
     values_of,
-    wrapped,
 )
 
 # torch calls these with its dispatch to Python turned off, as in `torch.tensor([x[0], x[1]])`.
@@ -51,15 +51,15 @@ def _class_method(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @_class_method
-def __torch_dispatch__(cls: Any, operation: Any, kinds: Any, args: Any, kwargs: Any = None) -> Any:
+def __torch_dispatch__(cls: Any, operation: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
     recorder = functions.recorder_for(sources_in([args, kwargs]))
     with hooks.without_function_modes():
-        return recorder.handle(operation, kinds, args, kwargs or {})
+        return recorder.handle(operation, types, args, kwargs or {})
 
 
 @_class_method
-def __torch_function__(cls: Any, function: Any, kinds: Any, args: Any, kwargs: Any = None) -> Any:
-    if not all(issubclass(kind, DeferredTensor) or is_plain(kind) for kind in kinds):
+def __torch_function__(cls: Any, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+    if not all(issubclass(kind, DeferredTensor) or is_plain(kind) for kind in types):
         return NotImplemented
     return functions.call(function, args, kwargs or {})
 
@@ -77,7 +77,7 @@ def cpu(self: Any, memory_format: Any = torch.preserve_format) -> Any:
 @_method
 def __repr__(self: Any) -> str:
     with hooks.unobserved():
-        shown = meta_like(self) if is_late(self) else values_of(self)
+        shown = meta_like(self) if appears_on_meta(self) else values_of(self)
         is_parameter = isinstance(self, nn.Parameter)
         text = repr(shown.requires_grad_(self.requires_grad))
     return f"Parameter containing:\n{text}" if is_parameter else text
@@ -91,7 +91,7 @@ def __format__(self: Any, spec: str) -> str:
 @_method
 def __copy__(self: Any) -> Any:
     view = hooks.view_like(self, hooks.storage_of(self))
-    alias = wrapped(view, type(self), self.requires_grad)
+    alias = as_deferred(view, type(self), self.requires_grad)
     vars(alias).update(vars(self))
     return alias
 
@@ -103,12 +103,12 @@ def __deepcopy__(self: Any, memo: dict[Any, Any]) -> Any:
         return nn.Parameter.__deepcopy__(self, memo)
     if not self.is_leaf:
         return torch.Tensor.__deepcopy__(self, memo)  # which words the error
-    if not thread.build and not is_on_meta(self):
+    if not this_thread.build and not is_on_meta(self):
         return copy.deepcopy(_plain_alias(self), memo)
     key = contents_of(self), "storage"
     if key not in memo:
-        memo[key] = new_storage(contents_of(self).copy(), is_late(self))
-    result = wrapped(hooks.view_like(self, memo[key]), type(self), self.requires_grad)
+        memo[key] = new_storage(contents_of(self).copy(), appears_on_meta(self))
+    result = as_deferred(hooks.view_like(self, memo[key]), type(self), self.requires_grad)
     result.grad = copy.deepcopy(self.grad, memo)
     vars(result).update(copy.deepcopy(vars(self), memo))
     return result
@@ -116,15 +116,15 @@ def __deepcopy__(self: Any, memo: dict[Any, Any]) -> Any:
 
 @_method
 def __reduce_ex__(self: Any, protocol: int) -> Any:
-    if is_late(self) and id(self) not in pickling.by_value:
-        return pickling.reduced(self)
+    if appears_on_meta(self) and id(self) not in pickling.by_value:
+        return pickling.reduce_tensor(self)
     return _plain_alias(self).__reduce_ex__(protocol)
 
 
 def _plain_alias(tensor: Any) -> Any:
     contents_of(tensor).is_exposed = True
     with hooks.without_function_modes():
-        alias = hooks.make_subclass(tensor.plain, in_memory(tensor), tensor.requires_grad)
+        alias = hooks.make_subclass(tensor.plain_class, in_memory(tensor), tensor.requires_grad)
     vars(alias).update(vars(tensor))
     return alias
 
@@ -133,13 +133,13 @@ def _set_data(tensor: Any, values: Any) -> None:
     if not isinstance(values, torch.Tensor):
         raise TypeError(f"a tensor's data must be a tensor, not {type(values).__name__}")
     with hooks.without_function_modes():
-        is_the_builds = thread.build and thread.build.has_made(values)
+        is_the_builds = this_thread.build and this_thread.build.has_made(values)
         must_keep_graph = not tensor.is_leaf and not is_deferred(values) and has_storage(values)
         if is_the_builds or must_keep_graph:
-            values = wrapped(on_own_memory(values, is_on_meta(tensor)))
+            values = as_deferred(deferred_view_of(values, is_on_meta(tensor)))
         if is_deferred(values):
             hooks.NativeTensor.data.__set__(tensor, values)
-            noted(tensor)
+            track(tensor)
         else:
             become_plain(tensor, values)
 
@@ -154,19 +154,21 @@ def _reading(name: str) -> Callable[..., Any]:
 
 def _on_memory(name: str) -> Callable[..., Any]:
     def use(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        alias, *args = mapped(lambda x: _plain_alias(x) if is_deferred(x) else x, (tensor, *args))
+        alias, *args = map_sources(
+            lambda x: _plain_alias(x) if is_deferred(x) else x, (tensor, *args)
+        )
         result = getattr(torch.Tensor, name)(alias, *args, **kwargs)
         return tensor if result is alias else result
 
     return use
 
 
-def whereabouts(name: str) -> property:
+def device_property(name: str) -> property:
     """For a deferred tensor or a `DTensor`. It may have memory once the caller has been seen."""
     on_meta = ON_META[name]
 
     def ask(tensor: Any) -> Any:
-        if hears_meta(tensor, sys._getframe().f_back):
+        if is_told_meta(tensor, sys._getframe().f_back):
             return on_meta
         with hooks.without_function_modes():
             return getattr(hooks.NativeTensor, name).__get__(tensor)
@@ -181,4 +183,4 @@ for _name in (*_ON_MEMORY.split(), *hooks.METHODS_ON_STORAGES):
     if hasattr(torch.Tensor, _name):
         setattr(DeferredTensor, _name, _on_memory(_name))
 for _name in ON_META:
-    setattr(DeferredTensor, _name, whereabouts(_name))
+    setattr(DeferredTensor, _name, device_property(_name))

@@ -49,13 +49,13 @@ _EXACT = _ARITHMETIC | _names("""
 _DIVISIONS = _names("div floor_divide remainder fmod")
 
 
-def family(operation: Any) -> str:
+def base_name(operation: Any) -> str:
     return operation.overloadpacket.__name__
 
 
 @functools.cache
 def kind_of(operation: Any) -> OperationKind:
-    name, tags = family(operation), operation.tags
+    name, tags = base_name(operation), operation.tags
     if operation.namespace != "aten" or name == "copy" or any(x in name for x in _UNDECLARED):
         return OperationKind.UNKNOWN
     if hooks.is_only_composite(operation) or {name, operation.__name__} & _COMPOSITES:
@@ -79,13 +79,13 @@ def is_random(operation: Any) -> bool:
 
 def may_divide_by_zero(operation: Any, tensors: list[Any]) -> bool:
     """Dividing integers raises at a zero, and that error must come at once."""
-    is_division = family(operation).rstrip("_") in _DIVISIONS
+    is_division = base_name(operation).rstrip("_") in _DIVISIONS
     return is_division and not any(x.is_floating_point() or x.is_complex() for x in tensors)
 
 
 def is_local(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> bool:
     """Whether it works element by element, and gives each the same bits wherever it lies."""
-    name = family(operation)
+    name = base_name(operation)
     if name in OVERWRITING:
         return True
     # A third argument or a keyword of arithmetic is a factor, which may be fused, or a rounding.
@@ -93,7 +93,7 @@ def is_local(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[An
     return name.rstrip("_") in _EXACT and is_plain and not any(x.is_complex() for x in tensors)
 
 
-def rounds_alike_on_a_card(name: str, tensors: list[Any]) -> bool:
+def rounds_alike_on_gpu(name: str, tensors: list[Any]) -> bool:
     """Of a local operation. A card divides by an inverse, and widens a scalar of a narrow float."""
     name = name.partition(".")[0].rstrip("_")
     is_narrow = any(x.is_floating_point() and x.itemsize < 4 for x in tensors)

@@ -11,32 +11,32 @@ from . import hooks, leases, methods, pickling, shards  # noqa: F401 (two regist
 from .callers import ForOthersThanTorch
 from .history import sources_in
 from .leases import override
-from .materializing import fill_in, named_tensors
+from .materializing import materialize_module, named_tensors
 from .recording import has_storage
 from .storages import in_memory
 from .tensors import (
     DeferredTensor,
+    appears_on_meta,
+    as_deferred,
     deferred_class,
+    deferred_view_of,
     is_deferred,
-    is_late,
     local_part,
-    on_own_memory,
-    thread,
-    wrapped,
+    this_thread,
 )
 
 
 def _as_parameter(kind: Any, data: Any, requires_grad: bool) -> Any:
     """torch would give it the data's class, and not `kind`. None for data that is not ours."""
-    kind = getattr(kind, "plain", kind) if issubclass(kind, DeferredTensor) else kind
+    kind = getattr(kind, "plain_class", kind) if issubclass(kind, DeferredTensor) else kind
     with hooks.without_function_modes():
         if is_deferred(data):
             view = hooks.view_like(data, hooks.storage_of(data))
-        elif thread.build and type(data) is torch.Tensor and thread.build.has_made(data):
-            view = on_own_memory(data, is_on_meta=False)
+        elif this_thread.build and type(data) is torch.Tensor and this_thread.build.has_made(data):
+            view = deferred_view_of(data, is_on_meta=False)
         else:
             return None
-    return wrapped(view, deferred_class(kind), requires_grad)
+    return as_deferred(view, deferred_class(kind), requires_grad)
 
 
 @override(nn.Parameter, "__new__")
@@ -66,8 +66,8 @@ def _data(original: Any) -> Any:
     def set_data(tensor: Any, values: Any) -> None:
         if is_deferred(values):
             values = in_memory(values)
-            if thread.build:  # as for a lazy module's parameter, which is the build's own
-                thread.build.accept(values)
+            if this_thread.build:  # as for a lazy module's parameter, which is the build's own
+                this_thread.build.accept(values)
         original.__set__(tensor, values)
 
     return property(original.__get__, set_data)
@@ -79,14 +79,14 @@ def _save_to_state_dict(original: Any) -> Any:
     def save(module: Any, destination: Any, prefix: str, keep_vars: bool) -> None:
         original(module, destination, prefix, keep_vars)
         for name in () if keep_vars else hooks.own_tensors(module):
-            if is_late(entry := destination.get(prefix + name)):
+            if appears_on_meta(entry := destination.get(prefix + name)):
                 pickling.by_value[id(local_part(entry))] = local_part(entry)
 
     return save
 
 
 def _has_late_tensors(module: Any, recurse: bool = True) -> bool:
-    return any(is_late(tensor) for *_, tensor in named_tensors(module, recurse))
+    return any(appears_on_meta(tensor) for *_, tensor in named_tensors(module, recurse))
 
 
 @override(nn.Module, "to")
@@ -94,7 +94,7 @@ def _to(original: Any) -> Any:
     @functools.wraps(original)
     def to(module: Any, *args: Any, **kwargs: Any) -> Any:
         device, dtype, memory_format = hooks.parse_to(*args, **kwargs)
-        is_like_deferred = any(map(is_late, sources_in([args, kwargs])))
+        is_like_deferred = any(map(appears_on_meta, sources_in([args, kwargs])))
         if device is None or not _has_late_tensors(module):
             return original(module, *args, **kwargs)
         # The cast comes first, so that only its result takes memory.
@@ -103,7 +103,7 @@ def _to(original: Any) -> Any:
         if is_like_deferred:
             return module
         if device.type != "meta":
-            fill_in(module, device)
+            materialize_module(module, device)
         return original(module, *args, **kwargs)
 
     return to
@@ -115,7 +115,7 @@ def _move(original: Any) -> Any:
     def move(module: Any, *args: Any, **kwargs: Any) -> Any:
         if _has_late_tensors(module):
             named = next(iter([*args, *kwargs.values()]), None)
-            fill_in(module, original.__name__ if named is None else named)
+            materialize_module(module, original.__name__ if named is None else named)
         return original(module, *args, **kwargs)
 
     return move
@@ -141,10 +141,10 @@ def _to_empty(original: Any) -> Any:
 
         if not any(map(_keeps_its_values, tensors())):
             return original(module, device=device, recurse=recurse)
-        if device is None or torch.device(device).type == "meta" or thread.build:
+        if device is None or torch.device(device).type == "meta" or this_thread.build:
             return module
         lease = leases.take()
-        fill_in(module, device, recurse=recurse)
+        materialize_module(module, device, recurse=recurse)
         for tensor in () if recurse else tensors():
             setattr(tensor.untyped_storage(), _TIE_LEASE, lease)
         return hooks.apply_to_tensors(module, lambda x: x.to(device), recurse)
@@ -158,7 +158,7 @@ def _sparse(original: Any) -> Any:
 
     @functools.wraps(original)
     def sparse_(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        function = patch.as_if_patched(original) if is_late(tensor) else original
+        function = patch.as_if_patched(original) if appears_on_meta(tensor) else original
         return function(tensor, *args, **kwargs)
 
     return sparse_

@@ -10,40 +10,42 @@ from ...core.places import Place, place_of
 from . import hooks
 from .history import Version, ancestry
 from .storages import Contents, contents_of, in_memory, is_replayable, new_storage
-from .tensors import deferred_class, wrapped
+from .tensors import as_deferred, deferred_class
 
 by_value: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 """The entries of `state_dict`s, by `id`. A saved one is a checkpoint, which must hold values."""
 
 
-def reduced(tensor: Any) -> Any:
+def reduce_tensor(tensor: Any) -> Any:
     """`torch.save` keeps a storage shared, and `pickle` copies it for each tensor. To do as they
     do, each of ours is stood for by a real one: its memory, or else a single byte."""
     with hooks.unobserved():
         contents = contents_of(tensor)
         if not is_replayable(tensor):
             in_memory(tensor)
-        if contents.version and contents.token is None:
-            contents.token = torch.zeros(1, dtype=torch.uint8, device="cpu").untyped_storage()
-        real = contents.token if contents.version else contents.memory
+        if contents.version and contents.pickle_token is None:
+            contents.pickle_token = torch.zeros(
+                1, dtype=torch.uint8, device="cpu"
+            ).untyped_storage()
+        real = contents.pickle_token if contents.version else contents.memory
         stand_in = hooks.view_on(real, torch.uint8, Place((real.nbytes(),), (1,), 0))
         # The earliest come first, so that pickle never has to follow a long chain.
         versions = ancestry(contents.version, lambda _: True) if contents.version else ()
         history = sorted(versions, key=lambda version: version.depth)
         storage = history, stand_in, contents.nbytes, contents.name, contents.build_mark
         view = tensor.dtype, place_of(tensor), tensor.is_conj(), tensor.is_neg()
-    arguments = storage, view, tensor.plain, tensor.requires_grad
-    return rebuilt, arguments, vars(tensor) or None, None, None, set_attributes
+    arguments = storage, view, tensor.plain_class, tensor.requires_grad
+    return rebuild_tensor, arguments, vars(tensor) or None, None, None, set_attributes
 
 
 def set_attributes(tensor: Any, attributes: dict[str, Any]) -> None:
     vars(tensor).update(attributes)
 
 
-def rebuilt(
+def rebuild_tensor(
     storage: tuple[list[Version], Any, int, str, int],
     view: tuple[Any, Place, bool, bool],
-    plain: type,
+    plain_class: type,
     requires_grad: bool,
 ) -> Any:
     importlib.import_module(f"{__package__}.overrides")  # this process may have deferred nothing
@@ -55,4 +57,4 @@ def rebuilt(
             contents.name, contents.build_mark = name, build_mark
             shared = new_storage(contents, is_on_meta=True)
             real.deferred = weakref.ref(shared)
-        return wrapped(hooks.view_on(shared, *view), deferred_class(plain), requires_grad)
+        return as_deferred(hooks.view_on(shared, *view), deferred_class(plain_class), requires_grad)

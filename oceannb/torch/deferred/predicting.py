@@ -8,12 +8,12 @@ import torch
 
 from ...core.shapes import Shape
 from . import hooks
-from .history import mapped
+from .history import map_sources
 from .operations import OperationKind, kind_of, may_divide_by_zero
 from .tensors import is_deferred
 
 
-def predicted(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> Any:
+def predict(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> Any:
     """The results as `meta` tensors, or None if only the real call can tell."""
     if kind_of(operation) is OperationKind.POINTWISE:
         if may_divide_by_zero(operation, tensors) or any(isinstance(x, list) for x in args):
@@ -25,7 +25,7 @@ def predicted(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[A
         return None
     if "linalg" in operation.__name__ and tensors[0].itemsize < 4:
         return None
-    args, kwargs = mapped(meta_like, [args, kwargs])
+    args, kwargs = map_sources(meta_like, [args, kwargs])
     device = {"device": "meta"} if "device" in hooks.argument_names(operation) else {}
     try:
         return operation(*args, **kwargs | device)

@@ -12,13 +12,13 @@ from ...interop import torch_internals, torch_views
 from .. import patch, plain
 from . import capturing, hooks, storages
 from .capturing import DispatchedCall
-from .history import Version, mapped, sources_in
+from .history import Version, map_sources, sources_in
 from .operations import OVERWRITING, OperationKind, is_random
 from .predicting import meta_like
 from .replay import CPU
 from .searching import has_any
 from .storages import Contents, contents_of, in_memory, label_of, new_storage
-from .tensors import DeferredTensor, is_deferred, noted, on_own_memory, values_of, wrapped
+from .tensors import DeferredTensor, as_deferred, deferred_view_of, is_deferred, track, values_of
 
 _RECORDABLE = OperationKind.DRAW, OperationKind.POINTWISE, OperationKind.STRUCTURED
 
@@ -30,8 +30,8 @@ class Recorder(hooks.DispatchMode):
     is_recording = False
     is_on_meta = False  # whether the storages that it makes are
 
-    def handle(self, operation: Any, kinds: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if any(torch_views.is_wrapper(x) and not issubclass(x, DeferredTensor) for x in kinds):
+    def handle(self, operation: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if any(torch_views.is_wrapper(x) and not issubclass(x, DeferredTensor) for x in types):
             return NotImplemented  # it takes the call apart, and its parts come here
         return self.perform(DispatchedCall(operation, args, kwargs))
 
@@ -67,7 +67,7 @@ class Recorder(hooks.DispatchMode):
             result = call.operation(*call.args, **call.kwargs)
         if not is_deferred(target):
             return result
-        return noted(target) if result is target else mapped(wrapped, result)
+        return track(target) if result is target else map_sources(as_deferred, result)
 
     def _allocate(self, call: DispatchedCall) -> Any:
         like = call.operation(*call.args, **call.kwargs | {"device": "meta"})
@@ -86,7 +86,7 @@ class Recorder(hooks.DispatchMode):
 
     def _deferred(self, like: Any, version: Version) -> Any:
         contents = Contents(like.untyped_storage().nbytes(), version)
-        return wrapped(hooks.view_like(like, new_storage(contents, self.is_on_meta)))
+        return as_deferred(hooks.view_like(like, new_storage(contents, self.is_on_meta)))
 
     def _record(self, call: DispatchedCall) -> Any:
         """None if the call must run now."""
@@ -113,7 +113,7 @@ class Recorder(hooks.DispatchMode):
             version = Version(place_of(like), like.dtype, recorded_call, numbers[id(like)])
             return self._deferred(like, version)
 
-        return mapped(result, prediction)
+        return map_sources(result, prediction)
 
     def _run(self, call: DispatchedCall) -> Any:
         return self.run_on_values(self.kernel(call), call.args, call.kwargs, call.written())
@@ -128,12 +128,12 @@ class Recorder(hooks.DispatchMode):
         """Call a function with plain tensors for the deferred ones. What it writes gets memory."""
         real = {id(x): in_memory(x) if is_deferred(x) else x for x in written}
         real |= {id(x): values_of(x) for x in sources_in([args, kwargs]) if id(x) not in real}
-        real_args, real_kwargs = mapped(lambda x: real[id(x)], [args, kwargs])
+        real_args, real_kwargs = map_sources(lambda x: real[id(x)], [args, kwargs])
         results = function(*real_args, **real_kwargs)
         for tensor in filter(is_deferred, written):
             _follow(tensor, real[id(tensor)])
         given = {id(real[id(x)]): x for x in written}
-        return mapped(lambda x: given[id(x)] if id(x) in given else self.accept(x), results)
+        return map_sources(lambda x: given[id(x)] if id(x) in given else self.accept(x), results)
 
     def _without_values(self, call: DispatchedCall) -> Any:
         """A plain `meta` tensor has no values, and nor has anything that is computed from it."""
@@ -142,12 +142,12 @@ class Recorder(hooks.DispatchMode):
             is_training = any(x is True for x in call.args)
             written = [x for x in call.args[3:5] if is_training and x is not None]
         like = {id(x): meta_like(x) if is_deferred(x) else x for x in call.tensors}
-        args, kwargs = mapped(lambda x: like[id(x)], [call.args, call.kwargs])
+        args, kwargs = map_sources(lambda x: like[id(x)], [call.args, call.kwargs])
         results = call.operation(*args, **kwargs)
         for tensor in filter(is_deferred, written):
             spoil(tensor, "was written from a plain meta tensor, which has no values")
         given = {id(like[id(x)]): x for x in written}
-        return mapped(lambda x: given.get(id(x), x), results)
+        return map_sources(lambda x: given.get(id(x), x), results)
 
 
 class Build(Recorder):
@@ -198,7 +198,11 @@ class AfterBuild(Recorder):
         return result
 
     def accept(self, tensor: Any) -> Any:
-        return wrapped(on_own_memory(tensor, is_on_meta=True)) if has_storage(tensor) else tensor
+        return (
+            as_deferred(deferred_view_of(tensor, is_on_meta=True))
+            if has_storage(tensor)
+            else tensor
+        )
 
     def kernel(self, call: DispatchedCall) -> Callable[..., Any]:
         """Draws are made as under the patch. The usual ones need not open it, which is slow."""
@@ -244,10 +248,10 @@ def _follow(tensor: Any, real: Any) -> None:
     is_same_storage = memory is storage.contents.memory and memory.nbytes() == storage.nbytes()
     if not is_same_storage or place_of(real) != place_of(tensor):
         if not is_same_storage:
-            storage = on_own_memory(real, storage.is_on_meta).untyped_storage()
+            storage = deferred_view_of(real, storage.is_on_meta).untyped_storage()
         with hooks.without_python_dispatch():
             tensor.set_(storage, real.storage_offset(), real.shape, real.stride())
-        noted(tensor)
+        track(tensor)
 
 
 def _is_storage_or_deferred(argument: Any) -> bool:

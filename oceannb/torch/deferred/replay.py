@@ -16,8 +16,8 @@ from ...core.shapes import Block, Shape
 from ...interop.torch_internals import aten
 from .. import plain
 from . import settings
-from .history import RecordedCall, Ref, Source, Version, mapped, sources_in
-from .operations import rounds_alike_on_a_card
+from .history import RecordedCall, Ref, Source, Version, map_sources, sources_in
+from .operations import rounds_alike_on_gpu
 
 CPU = torch.device("cpu")
 _MOST_COVERS = 512
@@ -36,27 +36,27 @@ class Part(NamedTuple):
 Job = Part | RecordedCall
 
 
-class _Plan(NamedTuple):
+class _Task(NamedTuple):
     needs: list[Job]
     run: Callable[[], Any]
     calls: int
 
 
-Computed = dict[Version, tuple[Place, Any]]
+FinishedRegions = dict[Version, tuple[Place, Any]]
 """Regions that one `materialize` has finished, each with its packed values."""
 
 
 class Replay:
     """The values of one view. Each job is done once, and its result is freed at its last use."""
 
-    def __init__(self, ref: Ref, device: Any, known: Computed | None = None) -> None:
-        self._known = known or {}
+    def __init__(self, ref: Ref, device: Any, finished: FinishedRegions | None = None) -> None:
+        self._finished = finished or {}
         self._values: dict[Job, Any] = {}
         self._uses: collections.Counter[Job] = collections.Counter()
-        self._plans: dict[Job, _Plan] = {}  # each after those that it needs
+        self._plans: dict[Job, _Task] = {}  # each after those that it needs
         roots: list[Job] = []
         self._result = self._reader(ref, device, roots)
-        waiting: list[tuple[Job, _Plan | None]] = [(roots[0], None)]
+        waiting: list[tuple[Job, _Task | None]] = [(roots[0], None)]
         while waiting:
             job, plan = waiting.pop()
             if plan:
@@ -81,12 +81,12 @@ class Replay:
         finally:
             self._values.clear()  # the plans hold this object, so only a collection would free it
 
-    def _plan(self, job: Job) -> _Plan:
+    def _plan(self, job: Job) -> _Task:
         if isinstance(job, RecordedCall):
             return self._plan_call(job)
-        region, flat = self._known.get(job.version, (None, None))
+        region, flat = self._finished.get(job.version, (None, None))
         if region and shared_by(region, job.region) == job.region.size:
-            return _Plan([], functools.partial(_taken_from, flat, region, job), 0)
+            return _Task([], functools.partial(_taken_from, flat, region, job), 0)
         return self._plan_part(job)
 
     def _reader(self, source: Source, device: Any, needs: list[Job]) -> Callable[[], Any]:
@@ -96,20 +96,22 @@ class Replay:
         needs.append(job := Part(*origin_of(source.version, region), device))
         return lambda: self._values[job].as_strided(*place)
 
-    def _plan_call(self, call: RecordedCall) -> _Plan:
+    def _plan_call(self, call: RecordedCall) -> _Task:
         needs: list[Job] = []
         sources = sources_in([call.args, call.kwargs])
         readers = [self._reader(source, CPU, needs) for source in sources]
 
         def run() -> list[Any]:
-            given = [laid_out(read(), x) for read, x in zip(readers, sources, strict=True)]
+            given = [
+                with_recorded_layout(read(), x) for read, x in zip(readers, sources, strict=True)
+            ]
             if call.is_in_place:
-                given[0] = laid_out(given[0], sources[0], must_copy=True)
-            return sources_in([_called(call, given)])
+                given[0] = with_recorded_layout(given[0], sources[0], must_copy=True)
+            return sources_in([_run_call(call, given)])
 
-        return _Plan(needs, run, 1)
+        return _Task(needs, run, 1)
 
-    def _plan_part(self, job: Part) -> _Plan:
+    def _plan_part(self, job: Part) -> _Task:
         """Go back through the versions until all of the region has been overwritten."""
         size, version = job.region.size, job.version
         needs: list[Job] = []
@@ -144,7 +146,7 @@ class Replay:
                 write(flat)
             return flat
 
-        return _Plan(needs, run, len(writes))
+        return _Task(needs, run, len(writes))
 
     def _writer(
         self, version: Version, corner: Shape, place: Place, device: Any, needs: list[Job]
@@ -172,9 +174,9 @@ class Replay:
         def write(flat: Any) -> None:
             target = flat.as_strided(*place)
             given = [target] * call.is_in_place + [read() for read in readers]
-            if device != CPU and not rounds_alike_on_a_card(call.operation, [target, *given]):
+            if device != CPU and not rounds_alike_on_gpu(call.operation, [target, *given]):
                 given = [x.cpu() for x in given]
-            if (result := _called(call, given)) is not target:
+            if (result := _run_call(call, given)) is not target:
                 target.copy_(result)
 
         return write
@@ -210,9 +212,9 @@ def _is_hidden(place: Place, covers: list[Place]) -> bool:
     return sum(shared_by(cover, place) for cover in covers) == place.size
 
 
-def _called(call: RecordedCall, tensors: list[Any]) -> Any:
+def _run_call(call: RecordedCall, tensors: list[Any]) -> Any:
     given = iter(tensors)
-    args, kwargs = mapped(lambda source: next(given), [call.args, call.kwargs])
+    args, kwargs = map_sources(lambda source: next(given), [call.args, call.kwargs])
     with settings.restored(call.settings):
         return aten(call.operation)(*args, **kwargs)
 
@@ -230,12 +232,12 @@ def part_of(source: Source, corner: Shape, shape: Shape) -> Source:
     return source.as_strided(*place_of(source).part(corner, shape))
 
 
-def computed(ref: Ref, strides: Shape, device: Any, known: Computed | None = None) -> Any:
+def compute(ref: Ref, strides: Shape, device: Any, finished: FinishedRegions | None = None) -> Any:
     """A view's values, with these dense strides. Where it can, it takes a few rows at a time."""
     shape, dtype = ref.place.shape, ref.version.dtype
     if not ref.place.size:
         return new_tensor(shape, strides, dtype, device)
-    replay = Replay(ref, device, known)
+    replay = Replay(ref, device, finished)
     if not replay.is_local or replay.jobs == 1 or ref.place.size <= _AT_ONCE:
         values = replay.run()
         axes = zip(shape, strides, values.stride(), strict=True)
@@ -246,11 +248,11 @@ def computed(ref: Ref, strides: Shape, device: Any, known: Computed | None = Non
     rows, zeros = max(_AT_ONCE // math.prod(shape[1:]), 1), (0,) * (len(shape) - 1)
     for first in range(0, shape[0], rows):
         part = result[first : first + rows]
-        part.copy_(Replay(part_of(ref, (first, *zeros), tuple(part.shape)), device, known).run())
+        part.copy_(Replay(part_of(ref, (first, *zeros), tuple(part.shape)), device, finished).run())
     return result
 
 
-def laid_out(values: Any, source: Source, must_copy: bool = False) -> Any:
+def with_recorded_layout(values: Any, source: Source, must_copy: bool = False) -> Any:
     """With the strides and alignment that were recorded: a kernel's last bits may follow them."""
     if not isinstance(source, Ref):
         return values

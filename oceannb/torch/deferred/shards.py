@@ -8,7 +8,7 @@ from ...interop import dtensors, gathered
 from .. import patch, plain, sharded
 from .history import sources_in
 from .leases import override
-from .methods import ON_META, whereabouts
+from .methods import ON_META, device_property
 from .tensors import is_deferred, local_part
 
 
@@ -39,7 +39,7 @@ if torch.distributed.is_available():
 
     @override(DTensor, *ON_META)
     def _whereabouts(original: Any) -> Any:
-        return whereabouts(original.__name__)
+        return device_property(original.__name__)
 
     @override(patch.dtensor_handlers, "first")
     def _first_handler(original: Any) -> Any:

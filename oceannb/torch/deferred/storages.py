@@ -10,7 +10,7 @@ from ...core.entry import entry
 from ...core.places import Place, place_of
 from . import hooks, leases
 from .history import Ref, Source, Version, verify
-from .replay import CPU, Computed, Replay, computed, laid_out
+from .replay import CPU, FinishedRegions, Replay, compute, with_recorded_layout
 
 _MOST_REPLAYED = 64  # calls, after which reading a storage again costs more than keeping it
 
@@ -27,7 +27,7 @@ class Contents:
         self.build_mark = 0  # the history's checksum when the build ended, or 0
         self.cost = 0  # the bytes that the history keeps, roughly
         self.is_exposed = False  # whether the memory's address has been given out
-        self.token: Any = None  # a real storage, which stands for this one in pickles
+        self.pickle_token: Any = None  # a real storage, which stands for this one in pickles
         self.storages: weakref.WeakSet[Any] = weakref.WeakSet()
         # Parameters are left out, as torch refuses to swap a tensor that has a weak reference.
         self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -43,18 +43,18 @@ class Contents:
         return copy
 
     @entry
-    def give_memory(self, device: Any = CPU, known: Computed | None = None) -> Any:
+    def give_memory(self, device: Any = CPU, finished: FinishedRegions | None = None) -> Any:
         """Compute the values, and record no further.
 
         `known` comes from `materialize`, which has verified all its histories beforehand.
         """
         with lock, hooks.unobserved():
             if version := self.version:
-                if known is None:
+                if finished is None:
                     verify(version, set())
                 count = self.nbytes // version.dtype.itemsize
                 whole = version.place if version.place.size == count else Place((count,), (1,), 0)
-                values = computed(Ref(version, whole), whole.strides, device, known)
+                values = compute(Ref(version, whole), whole.strides, device, finished)
                 self.memory, self.version = values.untyped_storage(), None
             return self.memory
 
@@ -74,7 +74,7 @@ class Contents:
                 replay = Replay(ref, CPU)
                 self._replayed += replay.calls
                 if self._replayed <= _MOST_REPLAYED:
-                    return laid_out(replay.run(), ref)
+                    return with_recorded_layout(replay.run(), ref)
             elif not tensor.numel():
                 return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
         return hooks.view_like(tensor, self.give_memory())

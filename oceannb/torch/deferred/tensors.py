@@ -20,36 +20,38 @@ class _Thread(threading.local):
     build: Any = None  # the recorder of the `deferred_init` that this thread is in
 
 
-thread = _Thread()
+this_thread = _Thread()
 
 
 class DeferredTensor(torch.Tensor):
     """`methods.py` gives it its behaviour, which needs the modules that make such tensors."""
 
-    plain: Any = torch.Tensor  # the class that it will have once it has memory
+    plain_class: Any = torch.Tensor  # the class that it will have once it has memory
     gets_memory_on_demand = True
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         """Libraries make a new parameter by calling an old one's class."""
-        made = cls.plain.__new__(cls.plain, *args, **kwargs)
+        made = cls.plain_class.__new__(cls.plain_class, *args, **kwargs)
         if not isinstance(made, cls):  # or else Python calls this itself
             made.__init__(*args, **kwargs)
         return made
 
 
 class DeferredParameter(DeferredTensor, nn.Parameter):
-    plain = nn.Parameter
+    plain_class = nn.Parameter
 
 
 _classes: dict[type, Any] = {torch.Tensor: DeferredTensor, nn.Parameter: DeferredParameter}
 
 
-def deferred_class(plain: Any) -> Any:
+def deferred_class(plain_class: Any) -> Any:
     """A subclass of `Parameter` keeps its own methods, and its `super()` leads to ours."""
-    if plain not in _classes:
-        names = {"plain": plain, "__new__": vars(DeferredTensor)["__new__"]}
-        _classes[plain] = type(plain)(plain.__name__, (plain, DeferredParameter), names)
-    return _classes[plain]
+    if plain_class not in _classes:
+        names = {"plain_class": plain_class, "__new__": vars(DeferredTensor)["__new__"]}
+        _classes[plain_class] = type(plain_class)(
+            plain_class.__name__, (plain_class, DeferredParameter), names
+        )
+    return _classes[plain_class]
 
 
 def is_deferred(tensor: Any) -> bool:
@@ -61,28 +63,28 @@ def local_part(tensor: Any) -> Any:
     return torch_internals.local_tensor(tensor) if dtensors.is_dtensor(tensor) else tensor
 
 
-def is_late(tensor: Any) -> bool:
+def appears_on_meta(tensor: Any) -> bool:
     """Whether it belongs to a finished build, and this thread is in no other."""
     local = local_part(tensor)
-    return is_deferred(local) and is_on_meta(local) and not thread.build
+    return is_deferred(local) and is_on_meta(local) and not this_thread.build
 
 
-def wrapped(view: Any, kind: Any = DeferredTensor, requires_grad: bool = False) -> Any:
+def as_deferred(view: Any, kind: Any = DeferredTensor, requires_grad: bool = False) -> Any:
     """Make a deferred tensor of a plain one that views a deferred storage."""
     with hooks.without_function_modes():
-        return noted(hooks.make_subclass(kind, view, requires_grad))
+        return track(hooks.make_subclass(kind, view, requires_grad))
 
 
-def noted(tensor: Any) -> Any:
+def track(tensor: Any) -> Any:
     """Keep track of a deferred tensor, so that it gets memory together with its storage."""
     if not isinstance(tensor, DeferredParameter):
         contents_of(tensor).views[id(tensor)] = tensor
-    if thread.build:
-        thread.build.tensors[id(tensor)] = tensor
+    if this_thread.build:
+        this_thread.build.tensors[id(tensor)] = tensor
     return tensor
 
 
-def on_own_memory(tensor: Any, is_on_meta: bool) -> Any:
+def deferred_view_of(tensor: Any, is_on_meta: bool) -> Any:
     """A view like this plain tensor, of a new deferred storage that keeps its memory."""
     memory = hooks.storage_of(tensor)
     contents = Contents(memory.nbytes(), None, memory)
@@ -99,7 +101,7 @@ def become_plain(tensor: Any, values: Any) -> None:
     with hooks.unobserved():
         gradient = tensor.grad if tensor.is_leaf else None
         other = _in_the_graph(tensor, values.data)
-        hooks.become(tensor, other, tensor.plain)
+        hooks.become(tensor, other, tensor.plain_class)
         if is_deferred(gradient):
             become_plain(gradient, in_memory(gradient).to(tensor.device))
         if gradient is not None and gradient.shape == tensor.shape:
