@@ -92,7 +92,7 @@ def _view_on_meta(tensor: Any, contents: Contents, kind: type) -> Any:
 def _mark(contents: Contents) -> int:
     if contents.version:
         return contents.version.mark
-    return mark_of(torch.empty(0, dtype=torch.uint8, device=CPU).set_(contents.memory))
+    return mark_of(hooks.flat_view(contents.memory))
 
 
 def _give_memory_to_the_rest(recorder: Build) -> None:

@@ -67,6 +67,11 @@ def view_like(tensor: Any, storage: Any) -> Any:
         return view_on(storage, tensor.dtype, place_of(tensor), tensor.is_conj(), tensor.is_neg())
 
 
+def flat_view(storage: Any, dtype: Any = torch.uint8) -> Any:
+    """Return a plain tensor with one axis that covers a whole storage."""
+    return view_on(storage, dtype, Place((storage.nbytes() // dtype.itemsize,), (1,), 0))
+
+
 def storage_without_memory(nbytes: int) -> Any:
     """A CPU storage that raises when its address is asked for, as by an extension."""
     storage = torch._C._construct_storage_from_data_pointer(0, torch.device("cpu"), nbytes)

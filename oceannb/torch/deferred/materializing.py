@@ -128,7 +128,7 @@ def give_memory(tensor: Any, device: Any, finished: FinishedRegions | None = Non
             return
         memory = contents.give_memory(device, finished)
         if memory.device != device:
-            memory = contents.memory = _flat(memory).to(device).untyped_storage()
+            memory = contents.memory = hooks.flat_view(memory).to(device).untyped_storage()
         views = [hooks.keep_alive(x) for x in contents.views.values() if x is not tensor]
         views = [x for x in views if is_deferred(x) and contents_of(x) is contents]
         _make_plain([tensor, *[x for x in views if is_on_meta(x) == is_on_meta(tensor)]], memory)
@@ -166,13 +166,9 @@ def _is_a_small_part(tensor: Any) -> bool:
     return is_alone and is_replayable(tensor) and place_of(tensor).is_nested
 
 
-def _flat(memory: Any, dtype: Any = torch.uint8) -> Any:
-    return hooks.view_on(memory, dtype, Place((memory.nbytes() // dtype.itemsize,), (1,), 0))
-
-
 def _note(finished: FinishedRegions, version: Version, place: Place, memory: Any) -> None:
     region, _ = packed(place)
     if place.size and region.strides == (1,):
-        flat = _flat(memory, version.dtype)[region.offset : region.end]
+        flat = hooks.flat_view(memory, version.dtype)[region.offset : region.end]
         version, region = origin_of(version, region)
         finished[version] = region, flat

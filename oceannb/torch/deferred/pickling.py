@@ -28,7 +28,7 @@ def reduce_tensor(tensor: Any) -> Any:
                 1, dtype=torch.uint8, device="cpu"
             ).untyped_storage()
         real = contents.pickle_token if contents.version else contents.memory
-        stand_in = hooks.view_on(real, torch.uint8, Place((real.nbytes(),), (1,), 0))
+        stand_in = hooks.flat_view(real)
         # The earliest come first, so that pickle never has to follow a long chain.
         versions = ancestry(contents.version, lambda _: True) if contents.version else ()
         history = sorted(versions, key=lambda version: version.depth)
