@@ -15,7 +15,7 @@ from ...core.places import place_of
 from . import hooks, ranks
 from .history import Version
 from .materializing import materialize_module
-from .storages import Contents, contents_of, label_of, new_storage
+from .storages import Contents, contents_of, label_of, new_storage, spoil
 from .tensors import appears_on_meta, as_deferred, is_deferred, local_part
 
 _HEAR_CPU = tuple(
@@ -72,9 +72,9 @@ def _loading(tensor: Any, names: dict[str, Any]) -> bool:
             "load without assign=True, or tie the weights again"
         )
         with hooks.unobserved():
-            spoilt = Version(place_of(local), local.dtype, fault=fault)
-            contents = Contents(contents_of(local).nbytes, spoilt)
+            contents = Contents(contents_of(local).nbytes, Version(place_of(local), local.dtype))
             local.data = as_deferred(hooks.view_like(local, new_storage(contents, is_on_meta=True)))
+            spoil(local, fault)
     return False
 
 

@@ -145,7 +145,8 @@ class Recorder(hooks.DispatchMode):
         args, kwargs = map_sources(lambda x: like[id(x)], [call.args, call.kwargs])
         results = call.operation(*args, **kwargs)
         for tensor in filter(is_deferred, written):
-            spoil(tensor, "was written from a plain meta tensor, which has no values")
+            reason = "was written from a plain meta tensor, which has no values"
+            storages.spoil(tensor, f"{label_of(tensor)} {reason}")
         given = {id(like[id(x)]): x for x in written}
         return map_sources(lambda x: given.get(id(x), x), results)
 
@@ -229,16 +230,6 @@ def _pass_on_names_and_marks(call: DispatchedCall, result: Any) -> None:
     elif inputs and not call.written():
         for contents in map(contents_of, filter(is_deferred, sources_in([result]))):
             contents.name, contents.build_mark = inputs[0].name, inputs[0].build_mark
-
-
-def spoil(tensor: Any, reason: str) -> None:
-    """Make each use of a tensor's values raise, until all of its storage is overwritten."""
-    contents, fault = contents_of(tensor), f"{label_of(tensor)} {reason}"
-    with storages.lock:
-        if not contents.version and not contents.may_drop_memory():
-            raise ValueError(fault)
-        contents.version = Version(place_of(tensor), tensor.dtype, fault=fault)
-        contents.memory = None
 
 
 def _follow(tensor: Any, real: Any) -> None:

@@ -115,3 +115,13 @@ def in_memory(tensor: Any) -> Any:
 def source_of(tensor: Any) -> Source:
     version = contents_of(tensor).version
     return Ref(version, place_of(tensor)) if version else in_memory(tensor)
+
+
+def spoil(tensor: Any, fault: str) -> None:
+    """Make each use of a tensor's values raise, until all of its storage is overwritten."""
+    contents = contents_of(tensor)
+    with lock:
+        if not contents.version and not contents.may_drop_memory():
+            raise ValueError(fault)
+        contents.version = Version(place_of(tensor), tensor.dtype, fault=fault)
+        contents.memory = None
