@@ -17,6 +17,7 @@ from oceannb.torch.deferred import searching
 
 from .support import processes
 from .support.deferring import (
+    COPIES,
     Holder,
     assert_deferred_alike,
     assert_same_values,
@@ -28,6 +29,7 @@ from .support.deferring import (
 from .test_patch import is_patched, seeded
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("scribbled_memory")]
+STORED = processes.ROOT / "tests/stored"
 
 
 def tied():
@@ -547,7 +549,8 @@ def test_a_long_history_is_pickled():
     assert_same_values(onb.materialize(pickle.loads(stored)), patched(build))
 
 
-def test_a_model_that_was_pickled_in_format_1_opens():
+@pytest.mark.parametrize("name", COPIES)
+def test_a_model_that_was_pickled_in_format_1_opens(name):
     def build():
         model = nn.Sequential(nn.Embedding(40, 32, 3), nn.Linear(32, 40), nn.Linear(40, 40))
         model[1].weight = model[0].weight
@@ -555,7 +558,7 @@ def test_a_model_that_was_pickled_in_format_1_opens():
         model[2].register_buffer("mask", torch.ones(40, 40).tril())
         return model
 
-    model = pickle.loads((processes.ROOT / "tests/stored/format_1_deferred.pickle").read_bytes())
+    model = COPIES[name](pickle.loads((STORED / "format_1_deferred.pickle").read_bytes()))
     expected = patched(build)
     expected[2].bfloat16()
     for each in (model, expected):

@@ -1,8 +1,13 @@
-"""Pickles of deferred tensors, which hold their histories and not their values."""
+"""Pickles of deferred tensors, which hold their histories and not their values.
+
+Pickles must open in every later release, so the names in them are fixed: `rebuild_tensor`,
+`set_attributes` and `PickledStorage` here, and `Version`, `RecordedCall`, `Ref`, `Settings` and
+`Place`, with their fields. `tests/stored/deferred_0_3.pickle` holds them all.
+"""
 
 import importlib
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -13,29 +18,50 @@ from .storages import Contents, contents_of, in_memory, is_replayable, new_stora
 from .tensors import as_deferred, deferred_class
 
 by_value: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-"""The entries of `state_dict`s, by `id`. A saved one is a checkpoint, which must hold values."""
+"""The tensors that are pickled with their values, by `id`. They are the entries of `state_dict`s,
+since a saved `state_dict` is a checkpoint."""
+
+
+class PickledStorage(NamedTuple):
+    """A storage's `Contents`, as a pickle holds them.
+
+    `torch.save` keeps a storage shared among its tensors, and `pickle` copies it for each. To do
+    as they do, a deferred storage has a real one as its stand-in: its memory, or else one byte.
+    """
+
+    history: list[Version]  # the earliest first, so that pickle never recurses down a long chain
+    version: Version | None
+    stand_in: Any  # a tensor of bytes
+    nbytes: int
+    name: str
+    build_mark: int
 
 
 def reduce_tensor(tensor: Any) -> Any:
-    """`torch.save` keeps a storage shared, and `pickle` copies it for each tensor. To do as they
-    do, each of ours is stood for by a real one: its memory, or else a single byte."""
+    """Return the result of a deferred tensor's `__reduce_ex__`."""
     with hooks.unobserved():
-        contents = contents_of(tensor)
         if not is_replayable(tensor):
             in_memory(tensor)
-        if contents.version and contents.pickle_token is None:
-            contents.pickle_token = torch.zeros(
-                1, dtype=torch.uint8, device="cpu"
-            ).untyped_storage()
-        real = contents.pickle_token if contents.version else contents.memory
-        stand_in = hooks.flat_view(real)
-        # The earliest come first, so that pickle never has to follow a long chain.
-        versions = ancestry(contents.version, lambda _: True) if contents.version else ()
-        history = sorted(versions, key=lambda version: version.depth)
-        storage = history, stand_in, contents.nbytes, contents.name, contents.build_mark
+        storage = _pickled_storage(contents_of(tensor))
         view = tensor.dtype, place_of(tensor), tensor.is_conj(), tensor.is_neg()
-    arguments = storage, view, tensor.plain_class, tensor.requires_grad
-    return rebuild_tensor, arguments, vars(tensor) or None, None, None, set_attributes
+    arguments = storage, *view, tensor.plain_class, tensor.requires_grad
+    attributes = vars(tensor) or None
+    return rebuild_tensor, arguments, attributes, None, None, set_attributes
+
+
+def _pickled_storage(contents: Contents) -> PickledStorage:
+    if version := contents.version:
+        if contents.pickle_token is None:
+            one_byte = torch.zeros(1, dtype=torch.uint8, device="cpu")
+            contents.pickle_token = one_byte.untyped_storage()
+        history = sorted(ancestry(version, lambda _: True), key=lambda x: x.depth)
+        stand_in = hooks.flat_view(contents.pickle_token)
+    else:
+        history = []
+        stand_in = hooks.flat_view(contents.memory)
+    return PickledStorage(
+        history, version, stand_in, contents.nbytes, contents.name, contents.build_mark
+    )
 
 
 def set_attributes(tensor: Any, attributes: dict[str, Any]) -> None:
@@ -43,18 +69,29 @@ def set_attributes(tensor: Any, attributes: dict[str, Any]) -> None:
 
 
 def rebuild_tensor(
-    storage: tuple[list[Version], Any, int, str, int],
-    view: tuple[Any, Place, bool, bool],
+    pickled: PickledStorage,
+    dtype: Any,
+    place: Place,
+    is_conj: bool,
+    is_neg: bool,
     plain_class: type,
     requires_grad: bool,
 ) -> Any:
-    importlib.import_module(f"{__package__}.overrides")  # this process may have deferred nothing
-    history, stand_in, nbytes, name, build_mark = storage
+    # This process may have deferred nothing yet, and so may not have registered the overrides.
+    importlib.import_module(f"{__package__}.overrides")
     with hooks.unobserved():
-        real = stand_in.untyped_storage()
-        if not hasattr(real, "deferred") or (shared := real.deferred()) is None:
-            contents = Contents(nbytes, history[-1]) if history else Contents(nbytes, None, real)
-            contents.name, contents.build_mark = name, build_mark
-            shared = new_storage(contents, is_on_meta=True)
-            real.deferred = weakref.ref(shared)
-        return as_deferred(hooks.view_on(shared, *view), deferred_class(plain_class), requires_grad)
+        view = hooks.view_on(_rebuild_storage(pickled), dtype, place, is_conj, is_neg)
+        return as_deferred(view, deferred_class(plain_class), requires_grad)
+
+
+def _rebuild_storage(pickled: PickledStorage) -> Any:
+    """Return the deferred storage for a stand-in. Tensors that share the one share the other."""
+    real = pickled.stand_in.untyped_storage()
+    storage = real.deferred() if hasattr(real, "deferred") else None
+    if storage is None:
+        contents = Contents(pickled.nbytes, pickled.version, None if pickled.version else real)
+        contents.name = pickled.name
+        contents.build_mark = pickled.build_mark
+        storage = new_storage(contents, is_on_meta=True)
+        real.deferred = weakref.ref(storage)
+    return storage
