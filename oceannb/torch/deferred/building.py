@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from ..patch import patch_torch
-from . import hooks, leases, overrides  # noqa: F401 (they register themselves)
+from . import hooks, leases, overrides  # noqa: F401 (importing `overrides` registers them)
 from .functions import FunctionMode
 from .history import mark_of
 from .materializing import give_memory, named_tensors
@@ -27,7 +27,9 @@ from .tensors import (
 
 
 def build_deferred(build: Callable[[], Any]) -> Any:
-    recorder, outer, lease = Build(), this_thread.build, leases.take()
+    recorder = Build()
+    outer_build = this_thread.build
+    lease = leases.take()
     is_elsewhere = torch.get_default_device().type != "cpu"
     on_the_cpu = CPU if is_elsewhere else contextlib.nullcontext()
     try:
@@ -35,7 +37,7 @@ def build_deferred(build: Callable[[], Any]) -> Any:
         with hooks.without_dispatch_modes(), patch_torch(), on_the_cpu, FunctionMode(), recorder:
             model = build()
     finally:
-        this_thread.build = outer
+        this_thread.build = outer_build
         del lease  # a traceback would keep it
     if not isinstance(model, nn.Module):
         raise TypeError(f"build must return a torch.nn.Module, not {type(model).__name__}")
@@ -46,47 +48,51 @@ def build_deferred(build: Callable[[], Any]) -> Any:
 
 
 def _put_on_meta(model: Any, recorder: Build) -> None:
-    small: dict[Any, Contents] = {}  # by the storages of plain tensors
-    buffers: dict[int, Any] = {}
+    contents_by_memory: dict[Any, Contents] = {}
+    new_buffers: dict[int, Any] = {}  # by the `id` of the old one, so that ties hold
     # Parameters come first, as each takes all the views of its storage to meta with it.
     found = sorted(named_tensors(model), key=lambda x: not isinstance(x[-1], nn.Parameter))
     for full_name, owner, name, tensor in found:
         local = local_part(tensor)
+        is_sharded = local is not tensor
         if is_deferred(local):
             contents = contents_of(local)
         elif recorder.has_made(tensor):
             memory = tensor.untyped_storage()
-            contents = small.setdefault(memory, Contents(memory.nbytes(), None, memory))
+            contents = Contents(memory.nbytes(), None, memory)
+            contents = contents_by_memory.setdefault(memory, contents)
         else:
             continue
-        if not contents.name and local is tensor:  # a shard's history differs from rank to rank
-            contents.build_mark = _mark(contents)
-        contents.name = contents.name or full_name
+        if not contents.name:
+            if not is_sharded:  # a shard's history differs from rank to rank
+                contents.build_mark = _mark(contents)
+            contents.name = full_name
 
-        if isinstance(tensor, nn.Parameter) or local is not tensor:
+        if isinstance(tensor, nn.Parameter) or is_sharded:
             _put_parameter_on_meta(local, contents)
-            hooks.set_own_tensor(owner, name, tensor)  # for TorchScript, whose C++ holds its own
+            hooks.set_own_tensor(owner, name, tensor)  # TorchScript's C++ holds its own reference
         elif type(tensor) is torch.Tensor or (is_deferred(tensor) and not is_on_meta(tensor)):
             # A buffer may also be held elsewhere, as in a cache, and there it stays on the CPU.
-            if id(tensor) not in buffers:
-                buffers[id(tensor)] = _view_on_meta(tensor, contents, DeferredTensor)
-                vars(buffers[id(tensor)]).update(vars(tensor))
-            hooks.set_own_tensor(owner, name, buffers[id(tensor)])
+            if id(tensor) not in new_buffers:
+                buffer = _view_on_meta(tensor, contents, DeferredTensor)
+                vars(buffer).update(vars(tensor))
+                new_buffers[id(tensor)] = buffer
+            hooks.set_own_tensor(owner, name, new_buffers[id(tensor)])
 
 
 def _put_parameter_on_meta(parameter: Any, contents: Contents) -> None:
     gradient = parameter.grad if parameter.is_leaf else None
     if not is_deferred(parameter):  # it was a lazy module's, or was given a small tensor's data
-        kind = deferred_class(type(parameter))
-        hooks.become(parameter, _view_on_meta(parameter, contents, kind), kind)
+        cls = deferred_class(type(parameter))
+        hooks.become(parameter, _view_on_meta(parameter, contents, cls), cls)
         parameter.grad = gradient
     for tensor in filter(is_deferred, (parameter, gradient)):
         hooks.storage_of(tensor).is_on_meta = True
 
 
-def _view_on_meta(tensor: Any, contents: Contents, kind: type) -> Any:
+def _view_on_meta(tensor: Any, contents: Contents, cls: type) -> Any:
     view = hooks.view_like(tensor, new_storage(contents, is_on_meta=True))
-    return as_deferred(view, kind, tensor.requires_grad)
+    return as_deferred(view, cls, tensor.requires_grad)
 
 
 def _mark(contents: Contents) -> int:
@@ -103,7 +109,7 @@ def _give_memory_to_the_rest(recorder: Build) -> None:
         return [x for x in alive if is_deferred(x) and not is_on_meta(x)]
 
     if any(contents_of(x).version for x in rest()):
-        gc.collect()  # some may be garbage
+        gc.collect()  # some may be garbage, which need not be computed
     for tensor in rest():
-        if is_deferred(tensor):
+        if is_deferred(tensor):  # it may have got memory with another view of its storage
             give_memory(tensor, CPU)

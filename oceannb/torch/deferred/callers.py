@@ -9,7 +9,7 @@ that it is on the CPU. The user's own code, and sharding, which would move it to
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.places import place_of
 from . import hooks, ranks
@@ -18,41 +18,56 @@ from .materializing import materialize_module
 from .storages import Contents, contents_of, label_of, new_storage, spoil
 from .tensors import appears_on_meta, as_deferred, is_deferred, local_part
 
-_HEAR_CPU = tuple(
-    f"{package}."
-    for package in """
-        oceannb torch torchvision transformers peft accelerate timm diffusers safetensors
-        lightning lightning_fabric pytorch_lightning
-    """.split()  # noqa: SIM905
+# These are prefixes of a caller's module and qualified name. The second set overrules the first.
+_TOLD_CPU = (
+    "oceannb.",
+    "torch.",
+    "torchvision.",
+    "transformers.",
+    "peft.",
+    "accelerate.",
+    "timm.",
+    "diffusers.",
+    "safetensors.",
+    "lightning.",
+    "lightning_fabric.",
+    "pytorch_lightning.",
 )
-_HEAR_META = (
+_TOLD_META = (
     "torch.distributed.fsdp.",
     "torch.distributed.pipelining.",
     "torch.distributed.tensor._api.distribute_tensor",
     "torch.distributed.tensor._api._FromTorchTensor.",
     "transformers.modeling_utils.ModuleUtilsMixin.device",
 )
-_MOST_FRAMES = 3  # between a function of `_SPECIAL` and its question
 
 
 def is_told_meta(tensor: Any, frame: FrameType | None) -> bool:
     """`frame` is that of the code that asks where the tensor is."""
-    if frame is None or not appears_on_meta(tensor):
-        return appears_on_meta(tensor)
-    asker = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
-    if not asker.startswith(_HEAR_CPU):
+    if not appears_on_meta(tensor):
+        return False
+    if frame is None:
         return True
-    for distance in range(0 if asker.startswith("oceannb.") else _MOST_FRAMES):
-        special, most_frames = _SPECIAL.get(frame.f_code.co_qualname, (None, 0))
-        if special and distance < most_frames:
-            return special(tensor, frame.f_locals)
-        if (frame := frame.f_back) is None:
+    caller = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
+    if not caller.startswith(_TOLD_CPU):
+        return True
+    if caller.startswith("oceannb."):
+        return False
+    for distance in range(_MOST_FRAMES):
+        handler = _HANDLERS.get(frame.f_code.co_qualname)
+        if handler and distance < handler.frames:
+            return handler.answer(tensor, frame.f_locals)
+        frame = frame.f_back
+        if frame is None:
             break
-    return asker.startswith(_HEAR_META)
+    return caller.startswith(_TOLD_META)
 
 
-class ForOthersThanTorch:
-    """A static method that torch does not see, as its compiler knows the original by identity."""
+class HiddenFromTorch:
+    """A descriptor that replaces a static method for all callers but torch itself.
+
+    torch's compiler knows the original by its identity.
+    """
 
     def __init__(self, replacement: Callable[..., Any], original: Callable[..., Any]) -> None:
         self._replacement, self._original = replacement, original
@@ -62,69 +77,82 @@ class ForOthersThanTorch:
         return self._original if is_torch else self._replacement
 
 
-def _loading(tensor: Any, names: dict[str, Any]) -> bool:
-    """With `assign=True` the tensor is about to lose this name, so it may keep no other."""
-    is_replaced = names["assign_to_params_buffers"] and tensor is names["param"]
-    if is_replaced and not is_deferred(local_part(names["input_param"])):
+def _on_load(tensor: Any, variables: dict[str, Any]) -> bool:
+    """Spoil a tensor that `load_state_dict(assign=True)` is about to replace.
+
+    If it is tied, it lives on under its other names, where it would have the wrong values.
+    """
+    is_replaced = variables["assign_to_params_buffers"] and tensor is variables["param"]
+    if is_replaced and not is_deferred(local_part(variables["input_param"])):
         local = local_part(tensor)
         fault = (
             f"{label_of(local)} was replaced by load_state_dict(assign=True), which broke its tie; "
             "load without assign=True, or tie the weights again"
         )
         with hooks.unobserved():
-            contents = Contents(contents_of(local).nbytes, Version(place_of(local), local.dtype))
-            local.data = as_deferred(hooks.view_like(local, new_storage(contents, is_on_meta=True)))
+            # It moves to a storage of its own first, since other views keep their values.
+            blank = Contents(contents_of(local).nbytes, Version(place_of(local), local.dtype))
+            local.data = as_deferred(hooks.view_like(local, new_storage(blank, is_on_meta=True)))
             spoil(local, fault)
     return False
 
 
-def _scattering(output: Any, names: dict[str, Any]) -> bool:
-    """If each rank has the same record of the whole, it takes its own part, and nothing is sent."""
-    mesh, axis, parts = names["mesh"], names["mesh_dim"], names["scatter_list"]
+def _on_scatter(output: Any, variables: dict[str, Any]) -> bool:
+    """Take this rank's own part if all ranks have the same record of the whole.
+
+    torch is then told `meta`, so it sends nothing.
+    """
+    mesh, axis, parts = variables["mesh"], variables["mesh_dim"], variables["scatter_list"]
     if not ranks.hold_the_same(parts, mesh, axis):
         return False
     output.detach().copy_(parts[mesh.get_local_rank(axis)].detach())
     return True
 
 
-def _broadcasting(tensor: Any, names: dict[str, Any]) -> bool:
-    return ranks.hold_the_same([tensor], names["mesh"], names["mesh_dim"])
+def _on_broadcast(tensor: Any, variables: dict[str, Any]) -> bool:
+    """Say `meta`, so that torch sends nothing, if all ranks have the same record."""
+    return ranks.hold_the_same([tensor], variables["mesh"], variables["mesh_dim"])
 
 
-def _replicating(tensor: Any, names: dict[str, Any]) -> bool:
-    """DDP's C++ keeps the tensors that it is given, so they must be the final ones."""
-    materialize_module(names["module"], None)
+def _on_ddp(tensor: Any, variables: dict[str, Any]) -> bool:
+    """Materialise the module, since DDP's C++ keeps the tensors that it is given."""
+    materialize_module(variables["module"], None)
     return False
 
 
-def _setting_up_fabric(tensor: Any, names: dict[str, Any]) -> bool:
-    """After `to_empty`, Fabric would draw the values anew."""
-    materialize_module(names["module"], names["device"])
+def _on_fabric_setup(tensor: Any, variables: dict[str, Any]) -> bool:
+    """Materialise the module, since Fabric would call `to_empty` and then draw the values anew."""
+    materialize_module(variables["module"], variables["device"])
     return False
 
 
-def _distributing_a_checkpoint(tensor: Any, names: dict[str, Any]) -> bool:
-    """Whole tensors are about to be sent here, and a loan of a shard would keep each alive."""
-    materialize_module(names["model"], None, compares_ranks=False)
+def _on_distributed_load(tensor: Any, variables: dict[str, Any]) -> bool:
+    """Materialise the model before whole tensors are sent, as a shard's loan would keep each."""
+    materialize_module(variables["model"], None, compares_ranks=False)
     return False
 
 
-def _flattening(tensor: Any, names: dict[str, Any]) -> bool:
-    """FSDP1 would draw the values anew too, unless it has been told how to give them."""
-    if names["param_init_fn"] is not None:
+def _on_fsdp1(tensor: Any, variables: dict[str, Any]) -> bool:
+    """Materialise the module, or FSDP1 would draw it anew, unless it has a `param_init_fn`."""
+    if variables["param_init_fn"] is not None:
         return True
-    materialize_module(names["fully_sharded_module"], "cpu")
+    materialize_module(variables["fully_sharded_module"], "cpu")
     return False
 
 
-_SPECIAL: dict[str, tuple[Callable[[Any, dict[str, Any]], bool], int]] = {
-    "Module._load_from_state_dict": (_loading, 1),
-    "mesh_scatter": (_scattering, 1),
-    "mesh_broadcast": (_broadcasting, 1),
-    "DistributedDataParallel.__init__": (_replicating, 2),
-    "_materialize_distributed_module": (_setting_up_fabric, 3),
-    "_load_model_state_dict": (_distributing_a_checkpoint, 1),
-    "_init_param_handle_from_module": (_flattening, 3),
+class _Handler(NamedTuple):
+    answer: Callable[[Any, dict[str, Any]], bool]
+    frames: int  # how far up the stack its function may be. At 1, that function itself asks.
+
+
+_HANDLERS = {
+    "Module._load_from_state_dict": _Handler(_on_load, frames=1),
+    "mesh_scatter": _Handler(_on_scatter, frames=1),
+    "mesh_broadcast": _Handler(_on_broadcast, frames=1),
+    "DistributedDataParallel.__init__": _Handler(_on_ddp, frames=2),
+    "_materialize_distributed_module": _Handler(_on_fabric_setup, frames=3),
+    "_load_model_state_dict": _Handler(_on_distributed_load, frames=1),
+    "_init_param_handle_from_module": _Handler(_on_fsdp1, frames=3),
 }
-"""Each takes the tensor and the function's local variables, and gives the answer. The number is
-how many frames from the question that function may be."""
+"""The handlers, by the qualified names of their functions."""
+_MOST_FRAMES = max(handler.frames for handler in _HANDLERS.values())

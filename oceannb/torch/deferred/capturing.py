@@ -13,27 +13,28 @@ from .loans import Loan
 from .operations import OVERWRITING, OperationKind, base_name, is_local, kind_of
 from .predicting import predict
 from .replay import copy_with_layout
-from .storages import contents_of, is_replayable, label_of, source_of
+from .storages import Contents, contents_of, is_replayable, label_of, source_of
 from .tensors import is_deferred
 
 LEAST_BYTES = 4096  # a smaller tensor costs less than its record
-# A storage gets its values once its calls would cost more than it does.
-_CALL_BYTES, _FREE_CALLS, _MOST_CALLS = 1024, 16, 1000
+
+# A storage gets its values once its history would cost more than it does.
+_BYTES_PER_CALL = 1024  # roughly what a recorded call takes
+_FREE_CALLS = 16  # a history may exceed its storage's size by this many calls, or by 1%
+_MOST_CALLS = 1000  # each call is charged at least this fraction of its storage, to bound a replay
 
 
 class DispatchedCall:
     def __init__(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> None:
         self.operation, self.args, self.kwargs = operation, args, kwargs
-        self.kind, self.name = kind_of(operation), base_name(operation)
+        self.kind = kind_of(operation)
+        self.name = base_name(operation)
         self.tensors = sources_in([args, kwargs])
 
     def written(self) -> list[Any]:
         if self.kind is OperationKind.UNKNOWN:
             return self.tensors
         return sources_in(torch_internals.written_by(self.operation, self.args, self.kwargs))
-
-    def predict(self) -> Any:
-        return predict(self.operation, self.args, self.kwargs, self.tensors)
 
     def is_local(self) -> bool:
         # Where subnormals are flushed, the bits depend on which thread gets an element.
@@ -43,82 +44,120 @@ class DispatchedCall:
 
 def record_write(call: DispatchedCall, target: Any, may_borrow: bool) -> bool:
     """Record a write to a deferred tensor. False if it must be made now."""
-    contents, place = contents_of(target), place_of(target)
-    is_in_place = "out" not in call.kwargs and bool(call.args) and call.args[0] is target
-    is_loan = may_borrow and call.name == "copy_" and not is_deferred(call.args[1])
+    contents = contents_of(target)
+    place = place_of(target)
     is_whole = target.nbytes == contents.nbytes
-    if not contents.version and not (is_loan and is_whole and contents.may_drop_memory()):
+    is_loan = may_borrow and call.name == "copy_" and not is_deferred(call.args[1])
+    is_whole_loan = is_loan and is_whole
+    # A storage that has memory keeps it, unless a checkpoint replaces all of it.
+    if not contents.version and not (is_whole_loan and contents.may_drop_memory()):
         return False
-    inputs = call.tensors[1:] if is_in_place else sources_in([call.args, call.kwargs | {"out": 0}])
-    if not (place.size and place.is_nested and (is_in_place or "out" in call.kwargs)):
-        return False
-    if not all(map(_is_recordable_view, call.tensors)) or any(_clashes(target, x) for x in inputs):
+    inputs = _inputs_of_write(call, target, place)
+    if inputs is None:
         return False
     if call.name == "copy_" and _is_copied_whole(target, call.args[1]):
-        contents.version, contents.cost = source_of(call.args[1]).version, 0
+        # The storages share a version, so a chain of copies is no longer than one.
+        contents.version = source_of(call.args[1]).version
         contents.version.is_read = True
+        contents.cost = 0
         return True
 
-    room = contents.nbytes
-    cost = max(_CALL_BYTES, room // _MOST_CALLS) + (0 if is_loan else _bytes_to_copy(inputs))
-    is_too_costly = contents.cost + cost > room + max(_FREE_CALLS * _CALL_BYTES, room // 100)
-    if is_too_costly and not (is_loan and is_whole):
-        return False
-    if call.kind is OperationKind.DRAW:
-        recorded = None if inputs else _draw(call, target)
-    else:
-        recorded = _write(call, target, is_in_place, is_loan)
-    if recorded is None:
+    cost = max(_BYTES_PER_CALL, contents.nbytes // _MOST_CALLS)
+    if not is_loan:
+        cost += _bytes_to_copy(inputs)
+    budget = contents.nbytes + max(_FREE_CALLS * _BYTES_PER_CALL, contents.nbytes // 100)
+    if contents.cost + cost > budget and not is_whole_loan:
         return False
 
+    if call.kind is OperationKind.DRAW:
+        recorded = None if inputs else _capture_draw(call, target)
+    else:
+        recorded = _capture_write(call, target, place, is_loan)
+    if recorded is None:
+        return False
+    # A call that is not local has the target's old values among its inputs, if it needs them.
     overwrites = bool(recorded.key) or call.name in OVERWRITING or not recorded.is_local
-    before = None if overwrites and is_whole else contents.version
-    while overwrites and before and before.call and before.place == place:  # it is hidden now
-        before = before.before
-    contents.version = Version(place, target.dtype, recorded, 0, before, overwrites)
-    contents.memory, contents.cost = None, cost + (contents.cost if before else 0)
+    before = _visible_under(contents, place, is_whole) if overwrites else contents.version
+    contents.version = Version(place, target.dtype, recorded, before=before, overwrites=overwrites)
+    contents.memory = None
+    contents.cost = contents.cost + cost if before else cost
     return True
 
 
-def _draw(call: DispatchedCall, target: Any) -> RecordedCall | None:
-    name, numbers = call.operation.__name__, call.args[1:]
-    if not plain.takes_a_key(plain.RECIPES[name], call.operation, target, numbers):
+def _inputs_of_write(call: DispatchedCall, target: Any, place: Place) -> list[Any] | None:
+    """Return a write's tensors other than its target, or None if it could not be replayed.
+
+    The target must be the first argument or `out`, and must hold no element twice.
+    """
+    if "out" in call.kwargs:
+        inputs = sources_in([call.args, call.kwargs | {"out": None}])
+    elif call.args and call.args[0] is target:
+        inputs = call.tensors[1:]
+    else:
+        return None
+    if not (place.size and place.is_nested and all(map(_is_recordable_view, call.tensors))):
+        return None
+    for tensor in inputs:
+        if _overlaps_in_part(target, tensor):
+            return None
+    return inputs
+
+
+def _visible_under(contents: Contents, place: Place, is_whole: bool) -> Version | None:
+    """Return the latest version that still matters once `place` has been overwritten."""
+    if is_whole:
+        return None
+    version = contents.version
+    while version and version.call and version.place == place:
+        version = version.before
+    return version
+
+
+def _capture_draw(call: DispatchedCall, target: Any) -> RecordedCall | None:
+    """Take a draw's key as the patch would, or return None if the patch leaves it to torch."""
+    name = call.operation.__name__
+    parameters = call.args[1:]
+    if not plain.takes_a_key(plain.RECIPES[name], call.operation, target, parameters):
         return None
     key = torch_internals.torchs_key(plain.generator_for(target, call.kwargs.get("generator")))
-    return RecordedCall(name, [None, *numbers], {}, True, True, key)
+    return RecordedCall(name, [None, *parameters], {}, is_in_place=True, is_local=True, key=key)
 
 
-def _write(
-    call: DispatchedCall, target: Any, is_in_place: bool, is_loan: bool
+def _capture_write(
+    call: DispatchedCall, target: Any, place: Place, is_loan: bool
 ) -> RecordedCall | None:
-    result = call.predict()
+    """Capture a write that is not a draw, or return None if it might fail or resize its target."""
+    result = predict(call.operation, call.args, call.kwargs, call.tensors)
     if not isinstance(result, torch.Tensor) or result.shape != target.shape:
         return None
-    place, args, kwargs = place_of(target), call.args, call.kwargs
-    # A local call is replayed on the target itself, and what `out` held does not matter.
-    blank, local = Ref(Version(place, target.dtype), place), is_in_place and call.is_local()
+    # A blank stands for the target where the call need not keep its history alive: a local call
+    # is replayed on the target itself, and what `out` held does not matter.
+    blank = Ref(Version(place, target.dtype), place)
     if is_loan:
-        loan = Loan(args[1], label_of(target))
-        return RecordedCall("copy_.default", [blank, loan.tensor], {}, True, True, loan=loan)
-    if not is_in_place:
-        kwargs = kwargs | {"out": blank}
-    elif local:
-        args = blank, *args[1:]
-    return _capture(call, args, kwargs, is_in_place, local)
+        loan = Loan(call.args[1], label_of(target))
+        args = [blank, loan.tensor]
+        return RecordedCall("copy_.default", args, {}, is_in_place=True, is_local=True, loan=loan)
+    if "out" in call.kwargs:
+        kwargs = call.kwargs | {"out": blank}
+        return _capture(call, call.args, kwargs, is_in_place=False, is_local=False)
+    if call.is_local():
+        return _capture(call, (blank, *call.args[1:]), call.kwargs, is_in_place=True, is_local=True)
+    return _capture(call, call.args, call.kwargs, is_in_place=True, is_local=False)
 
 
 def record_results(call: DispatchedCall) -> tuple[Any, RecordedCall] | None:
     """Record a call that gives new tensors, and give them on `meta`. None if it must run now."""
     if not all(_is_recordable_view(x) and x.numel() for x in call.tensors):
         return None
-    prediction = call.predict()
+    prediction = predict(call.operation, call.args, call.kwargs, call.tensors)
     results = sources_in([prediction])
     if not all(is_deferrable(x) and x.numel() and place_of(x).is_nested for x in results):
         return None
-    if sum(x.nbytes for x in results) < max(LEAST_BYTES, 2 * _bytes_to_copy(call.tensors)):
+    bytes_saved = sum(x.nbytes for x in results)  # 0 if there is no prediction
+    if bytes_saved < max(LEAST_BYTES, 2 * _bytes_to_copy(call.tensors)):
         return None
     local = isinstance(prediction, torch.Tensor) and call.is_local()
-    return prediction, _capture(call, call.args, call.kwargs, False, local)
+    return prediction, _capture(call, call.args, call.kwargs, is_in_place=False, is_local=local)
 
 
 def is_deferrable(tensor: Any) -> bool:
@@ -127,22 +166,23 @@ def is_deferrable(tensor: Any) -> bool:
 
 
 def _capture(
-    call: DispatchedCall, args: Any, kwargs: Any, is_in_place: bool, local: bool
+    call: DispatchedCall, args: Any, kwargs: Any, is_in_place: bool, is_local: bool
 ) -> RecordedCall:
-    def kept(tensor: Any) -> Any:
-        source = source_of(tensor) if is_deferred(tensor) else tensor
-        if isinstance(source, Ref):
-            source.version.is_read = True
-            return source
-        place = place_of(source)
-        span = Place((place.end - place.offset,), (1,), place.offset)
-        copy = copy_with_layout(source.detach().as_strided(*span), span)
-        return copy.as_strided(place.shape, place.strides)
+    args, kwargs = map_sources(_snapshot, [list(args), kwargs])
+    name = call.operation.__name__
+    return RecordedCall(name, args, kwargs, is_in_place, is_local, settings=settings.current())
 
-    args, kwargs = map_sources(kept, [list(args), kwargs])
-    return RecordedCall(
-        call.operation.__name__, args, kwargs, is_in_place, local, None, settings.current()
-    )
+
+def _snapshot(tensor: Any) -> Any:
+    """Return what no later write can change: a `Ref`, or a copy with the same layout."""
+    source = source_of(tensor) if is_deferred(tensor) else tensor
+    if isinstance(source, Ref):
+        source.version.is_read = True
+        return source
+    place = place_of(source)
+    span = Place((place.end - place.offset,), (1,), place.offset)
+    copy = copy_with_layout(source.detach().as_strided(*span), span)
+    return copy.as_strided(place.shape, place.strides)
 
 
 def _is_recordable_view(tensor: Any) -> bool:
@@ -152,26 +192,33 @@ def _is_recordable_view(tensor: Any) -> bool:
     return tensor.is_cpu and plain.is_dense(tensor) and not is_flagged
 
 
-def _is_recorded(tensor: Any) -> bool:
+def _has_history(tensor: Any) -> bool:
     return is_deferred(tensor) and contents_of(tensor).version is not None
 
 
 def _is_copied_whole(target: Any, source: Any) -> bool:
     """The two storages can then share a version, so a chain of copies is no longer than one."""
-    if not _is_recorded(source) or source.dtype != target.dtype:
+    if not _has_history(source) or source.dtype != target.dtype:
         return False
     sizes = {target.nbytes, contents_of(target).nbytes, contents_of(source).nbytes}
     return len(sizes) == 1 and place_of(source) == place_of(target)
 
 
 def _bytes_to_copy(tensors: list[Any]) -> int:
-    real = [(place_of(x), x.itemsize) for x in tensors if not _is_recorded(x)]
-    return sum((place.end - place.offset) * itemsize for place, itemsize in real)
+    total = 0
+    for tensor in tensors:
+        if not _has_history(tensor):
+            place = place_of(tensor)
+            total += (place.end - place.offset) * tensor.itemsize
+    return total
 
 
-def _clashes(target: Any, source: Any) -> bool:
-    """What torch makes of an overlap depends on the order of its loops."""
+def _overlaps_in_part(target: Any, source: Any) -> bool:
+    """Return whether an input may share elements with the target, other than by being it.
+
+    What torch makes of such an overlap depends on the order of its loops.
+    """
     if not is_deferred(source) or hooks.storage_of(source).contents is not contents_of(target):
         return False
-    first, second = place_of(target), place_of(source)
-    return first != second and (not second.is_nested or shared_by(first, second) > 0)
+    written, read = place_of(target), place_of(source)
+    return written != read and (not read.is_nested or shared_by(written, read) > 0)

@@ -11,12 +11,13 @@ from torch import nn
 
 from ...core.places import place_of
 from ...interop import dtensors
-from . import hooks, leases, overrides  # noqa: F401 (they register themselves)
+from . import hooks, leases, overrides  # noqa: F401 (importing `overrides` registers them)
 from .history import RecordedCall, Ref, Source, ancestry
 from .storages import Contents, new_storage
 from .tensors import as_deferred, deferred_class, deferred_view_of, is_deferred, local_part
 
-_BY_NAME, _OWN = "_oceannb_records", "_oceannb_record"
+_MODULE_ATTRIBUTE = "_oceannb_records"  # a record for each name of a parameter or buffer
+_TENSOR_ATTRIBUTE = "_oceannb_record"  # the tensor's record and its count of writes
 
 Step = RecordedCall
 
@@ -27,7 +28,7 @@ class Record:
 
     def __new__(cls) -> "Record":
         record = super().__new__(cls)
-        vars(record)["lease"] = leases.take()
+        vars(record)["lease"] = leases.take()  # this installs `_set_state` in time for the module
         return record
 
 
@@ -36,7 +37,7 @@ def _set_state(original: Any) -> Any:
     @functools.wraps(original)
     def set_state(module: Any, state: Any) -> None:
         original(module, state)
-        if records := vars(module).pop(_BY_NAME, None):
+        if records := vars(module).pop(_MODULE_ATTRIBUTE, None):
             with hooks.unobserved():
                 _upgrade(module, records)
 
@@ -46,25 +47,26 @@ def _set_state(original: Any) -> Any:
 def _upgrade(module: Any, records: dict[str, Record]) -> None:
     for name, tensor in hooks.own_tensors(module).items():
         local = local_part(tensor)
-        record, _ = vars(tensor).pop(_OWN, (records.get(name), 0))
+        record, _ = vars(tensor).pop(_TENSOR_ATTRIBUTE, (records.get(name), 0))
         if is_deferred(local) or not local.is_meta or not record or record.shape != tensor.shape:
             continue
-        whole = _deferred(record.source)
+        recorded = _deferred_tensor_of(record.source)
         if local is not tensor and local.numel():
             corner = dtensors.block_of_shard(tensor).offset
-            whole = whole.as_strided(*place_of(whole).part(corner, tuple(local.shape)))
-        values = whole.new_empty_strided(local.shape, local.stride(), dtype=local.dtype)
+            recorded = recorded.as_strided(*place_of(recorded).part(corner, tuple(local.shape)))
+        values = recorded.new_empty_strided(local.shape, local.stride(), dtype=local.dtype)
         if local.numel():
-            values.copy_(whole)
-        kind = deferred_class(type(local))
-        hooks.become(local, values.requires_grad_(local.requires_grad), kind)
+            values.copy_(recorded)
+        cls = deferred_class(type(local))
+        hooks.become(local, values.requires_grad_(local.requires_grad), cls)
 
 
-def _deferred(source: Source) -> Any:
+def _deferred_tensor_of(source: Source) -> Any:
     if not isinstance(source, Ref):
         return as_deferred(deferred_view_of(source, is_on_meta=True))
     version = source.version
     for old in ancestry(version, lambda x: "step" in vars(x)):
         old.call = vars(old).pop("step")
     contents = Contents(source.place.end * version.dtype.itemsize, version)
-    return as_deferred(hooks.view_on(new_storage(contents, True), version.dtype, source.place))
+    storage = new_storage(contents, is_on_meta=True)
+    return as_deferred(hooks.view_on(storage, version.dtype, source.place))

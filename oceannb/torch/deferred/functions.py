@@ -15,11 +15,13 @@ from .replay import CPU
 from .storages import is_on_meta
 from .tensors import appears_on_meta, is_deferred, this_thread, values_of
 
-# Under a mode or for a subclass, torch computes these in another way, with other last bits, or
-# they reach their tensors' memory without the dispatcher.
-_UNSEEN_PREFIXES = "linalg_", "_sobol_", "fbgemm_", "choose_qparams"
-_UNSEEN_NAMES = {"norm", "nuclear_norm", "cov", "corrcoef"}
+# These must run on plain tensors. Under a mode or for a subclass, torch computes them in another
+# way, with other last bits, or they reach their tensors' memory without the dispatcher.
+_PLAIN_ONLY_PREFIXES = "linalg_", "_sobol_", "fbgemm_", "choose_qparams"
+_PLAIN_ONLY_NAMES = {"norm", "nuclear_norm", "cov", "corrcoef"}
+# These have such a prefix, but are safe to record.
 _RECORDED_NAMES = {"linalg_qr", "linalg_diagonal", "linalg_matmul", "linalg_vector_norm"}
+
 _SPLITS = torch.tensor_split, torch.Tensor.tensor_split
 
 
@@ -35,31 +37,34 @@ class FunctionMode(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if _must_run_unseen(function):
+        if _needs_plain_tensors(function):
             return call(function, args, kwargs or {})
         return function(*args, **kwargs or {})
 
 
 def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     with hooks.without_subclass_functions():
-        if _must_run_unseen(function):
-            return _run_unseen(function, args, kwargs)
+        if _needs_plain_tensors(function):
+            return _run_on_plain_tensors(function, args, kwargs)
         if function in _SPLITS and len(args) > 1:  # it reads its indices without the dispatcher
             args = args[0], values_of(args[1]), *args[2:]
         if kwargs.get("device") is not None and any(map(appears_on_meta, sources_in(args))):
-            return _on_named_device(function, args, kwargs)
+            return _run_on_named_device(function, args, kwargs)
         return function(*args, **kwargs)
 
 
-@functools.lru_cache(maxsize=4096)
-def _must_run_unseen(function: Any) -> bool:
+@functools.lru_cache(maxsize=4096)  # it is asked at each call in a build
+def _needs_plain_tensors(function: Any) -> bool:
     name = getattr(function, "__name__", "")
-    is_listed = name in _UNSEEN_NAMES or name.startswith(_UNSEEN_PREFIXES)
+    is_listed = name in _PLAIN_ONLY_NAMES or name.startswith(_PLAIN_ONLY_PREFIXES)
     return is_listed and name not in _RECORDED_NAMES
 
 
-def _run_unseen(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """On plain tensors, and under no mode. For autograd, torch takes the same way for all."""
+def _run_on_plain_tensors(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Run a function at once on its tensors' values, under no mode.
+
+    A call that autograd records is passed on, since torch then takes one way for all tensors.
+    """
     tensors = sources_in([args, kwargs])
     with hooks.without_function_modes():
         needs_graph = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
@@ -71,8 +76,12 @@ def _run_unseen(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return recorder_for(tensors).run_on_values(function, args, kwargs, written)
 
 
-def _on_named_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """`meta` was taken from a deferred tensor, and means one more. Any other device has memory."""
+def _run_on_named_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Run a call such as `zeros_like(weight, device=...)`, on a tensor of a finished build.
+
+    A device of `meta` was read off a deferred tensor, so the result is deferred too. On any other
+    device the result has memory.
+    """
     device = torch.device(kwargs["device"])
     if device.type == "meta":
         return function(*args, **kwargs | {"device": CPU})
@@ -84,7 +93,7 @@ def _on_named_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
     """`Tensor.to`. To the CPU it gives the tensor itself, as it does for a real one."""
-    is_like_deferred = any(map(is_deferred, sources_in([args, kwargs])))
+    is_like_deferred = any(map(is_deferred, sources_in([args, kwargs])))  # as in `x.to(weight)`
     device, dtype, memory_format = hooks.parse_to(*args, **kwargs)
     if device is None or is_like_deferred or not appears_on_meta(tensor):
         with hooks.without_subclass_functions():

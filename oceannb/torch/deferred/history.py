@@ -16,12 +16,12 @@ from .settings import Settings
 class RecordedCall:
     """A call of one of torch's operations. Each tensor is a `Ref`, a private copy or a loan."""
 
-    operation: str
+    operation: str  # such as "normal_.default"
     args: list[Any]
     kwargs: dict[str, Any]
-    is_in_place: bool  # then it writes its first argument
-    is_local: bool  # whether any box of its result can be computed alone, to the same bits
-    key: tuple[int, int] | None = None  # of a draw
+    is_in_place: bool  # whether it writes its first argument
+    is_local: bool
+    key: tuple[int, int] | None = None  # only a draw has one
     settings: Settings | None = None
     loan: Loan | None = None
 
@@ -33,23 +33,27 @@ class Version:
     place: Place
     dtype: Any
     call: RecordedCall | None = None
-    result: int = 0  # which of the call's results
+    result: int = 0  # which of the call's results this is
     before: "Version | None" = None
-    overwrites: bool = True  # or else the call changes what was there
+    overwrites: bool = True  # False if the call updates the values at `place`, as `mul_` does
     fault: str | None = None  # why the values cannot be known
-    is_read: bool = False  # by another call
-    mark: int = 0  # a checksum of the history, which is the same on two ranks if their values are
+    is_read: bool = False  # whether another call or another storage uses this version
+    mark: int = 0
     depth: int = 0  # greater than that of each version that this one needs
     may_fail: bool = False  # whether there is a fault or a loan in the history
 
     def __post_init__(self) -> None:
-        call, needs = self.call, self.needs()
+        call = self.call
+        needs = self.needs()
         self.depth = 1 + max((x.depth for x in needs), default=0)
-        self.may_fail = bool(self.fault or (call and call.loan)) or any(x.may_fail for x in needs)
+        may_fail_itself = bool(self.fault or (call and call.loan))
+        self.may_fail = may_fail_itself or any(x.may_fail for x in needs)
         if call:
-            given = call.loan.mark if call.loan else [call.args, call.kwargs]
-            earlier = self.before and self.before.mark
-            self.mark = mark_of([call.operation, given, call.key, self.result, self.place, earlier])
+            inputs = call.loan.mark if call.loan else [call.args, call.kwargs]
+            earlier = self.before.mark if self.before else None
+            self.mark = mark_of(
+                [call.operation, inputs, call.key, self.result, self.place, earlier]
+            )
 
     def needs(self) -> list["Version"]:
         sources = sources_in([self.call.args, self.call.kwargs]) if self.call else []
@@ -68,26 +72,29 @@ Source = Any
 """A `Ref`, or a tensor that has its values."""
 
 
-_SOURCES, _CONTAINERS = (Ref, torch.Tensor), (list, tuple, dict)
-_LEAVES = frozenset([int, float, bool, str, type(None), torch.dtype, Place])  # the quick way out
+_SOURCES = Ref, torch.Tensor
+_CONTAINERS = list, tuple, dict
+# The usual arguments that hold no source. One look-up of a type is quicker than `isinstance`.
+_LEAVES = frozenset([int, float, bool, str, type(None), torch.dtype, Place])
 
 
-def map_sources(function: Callable[[Any], Any], given: Any) -> Any:
+def map_sources(function: Callable[[Any], Any], tree: Any) -> Any:
     """Apply `function` to each `Ref` and tensor in an operation's arguments or results."""
-    if type(given) in _LEAVES:
-        return given
-    if isinstance(given, _SOURCES):
-        return function(given)
-    if isinstance(given, dict):
-        return {name: map_sources(function, x) for name, x in given.items()}
-    if isinstance(given, list | tuple):
-        return type(given)([map_sources(function, x) for x in given])
-    return given
+    if type(tree) in _LEAVES:
+        return tree
+    if isinstance(tree, _SOURCES):
+        return function(tree)
+    if isinstance(tree, dict):
+        return {name: map_sources(function, x) for name, x in tree.items()}
+    if isinstance(tree, list | tuple):
+        return type(tree)([map_sources(function, x) for x in tree])
+    return tree
 
 
-def sources_in(given: Any) -> list[Source]:
+def sources_in(container: Any) -> list[Source]:
     found: list[Source] = []
-    for item in given.values() if type(given) is dict else given:
+    items = container.values() if type(container) is dict else container
+    for item in items:
         if type(item) in _LEAVES:
             continue
         if isinstance(item, _SOURCES):
@@ -99,7 +106,8 @@ def sources_in(given: Any) -> list[Source]:
 
 def ancestry(version: Version, is_wanted: Callable[[Version], bool]) -> Iterator[Version]:
     """A version and those that it needs, each once. The walk ends at any that is not wanted."""
-    waiting, seen = [version], {version}
+    waiting = [version]
+    seen = {version}
     while waiting:
         version = waiting.pop()
         if is_wanted(version):
@@ -119,15 +127,16 @@ def verify(version: Version, verified: set[Version]) -> None:
         verified.add(earlier)
 
 
-def mark_of(given: Any) -> int:
-    def mark(source: Source) -> Any:
+def mark_of(tree: Any) -> int:
+
+    def summary(source: Source) -> Any:
         if isinstance(source, Ref):
             return source.version.mark, source.place
         items = source.resolve_conj().resolve_neg().flatten()
-        packed = items.clone(memory_format=torch.contiguous_format)
-        return zlib.crc32(packed.view(torch.uint8).numpy())
+        dense = items.clone(memory_format=torch.contiguous_format)
+        return zlib.crc32(dense.view(torch.uint8).numpy())
 
-    return zlib.crc32(repr(map_sources(mark, given)).encode())
+    return zlib.crc32(repr(map_sources(summary, tree)).encode())
 
 
 def __getattr__(name: str) -> Any:

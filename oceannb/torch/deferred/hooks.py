@@ -11,15 +11,18 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from ...core.entry import untraced
 from ...core.places import Place, place_of
 
+# These are context managers. Two turn off `__torch_function__`, for all or for subclasses alone.
 without_function_modes = torch._C.DisableTorchFunction
 without_subclass_functions = torch._C.DisableTorchFunctionSubclass
+# Two turn off `__torch_dispatch__`, for modes alone or for all.
 without_dispatch_modes = _disable_current_modes
 without_python_dispatch = torch._C._DisableTorchDispatch
 
 NativeTensor = torch._C.TensorBase
-"""Has a tensor's methods as torch wrote them in C++, whatever has been overridden since."""
+"""The class that has a tensor's methods as torch wrote them in C++, with no override."""
 
-MAKE_SUBCLASS, SAVE_TO_STATE_DICT = "_make_subclass", "_save_to_state_dict"
+MAKE_SUBCLASS = "_make_subclass"
+SAVE_TO_STATE_DICT = "_save_to_state_dict"
 make_subclass = NativeTensor._make_subclass
 METHODS_ON_STORAGES = "storage", "untyped_storage", "_typed_storage"
 
@@ -86,7 +89,7 @@ def storage_of(tensor: Any) -> Any:
 
 def tensors_on(storage: Any) -> int:
     """How many tensors view it. Its Python object is its one other user."""
-    return torch._C._storage_Use_Count(storage._cdata) - 1
+    return torch._C._storage_Use_Count(storage._cdata) - 1  # its Python object is a user too
 
 
 def argument_names(operation: Any) -> list[str]:
@@ -95,12 +98,14 @@ def argument_names(operation: Any) -> list[str]:
 
 def is_only_composite(operation: Any) -> bool:
     """Autograd takes such an operation apart, so that it is met only in inference mode."""
-    has, keys = operation.has_kernel_for_dispatch_key, torch._C.DispatchKey
-    return has(keys.CompositeImplicitAutograd) and not has(keys.CPU)
+    has_kernel = operation.has_kernel_for_dispatch_key
+    keys = torch._C.DispatchKey
+    return has_kernel(keys.CompositeImplicitAutograd) and not has_kernel(keys.CPU)
 
 
 def parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
     """The device, the dtype and the memory format in a call of `to`. Each may be None."""
+    # torch's parser refuses `copy`, whether it is named or is one of the positional flags.
     kwargs.pop("copy", None)
     args = args[:1] + tuple(x for x in args[1:] if not isinstance(x, bool))
     with without_function_modes():
@@ -119,8 +124,8 @@ def set_own_tensor(module: Any, name: str, tensor: Any) -> None:
     table[name] = tensor
 
 
-def writes_to(tensor: Any) -> int:
-    """An inference tensor keeps no count."""
+def write_count(tensor: Any) -> int:
+    """Return autograd's count of writes to a tensor, or 0 for an inference tensor."""
     return 0 if tensor.is_inference() else tensor._version
 
 
@@ -135,15 +140,18 @@ def keep_alive(tensor: Any) -> Any:
     return tensor
 
 
-def become(tensor: Any, other: Any, kind: type) -> None:
+def become(tensor: Any, other: Any, cls: type) -> None:
     """Take another's memory, geometry and graph, and stay the same object, so that ties hold."""
-    hooks = tensor._backward_hooks, tensor._post_accumulate_grad_hooks
-    other.__class__, tensor.__class__ = type(tensor), kind
+    backward_hooks = tensor._backward_hooks
+    accumulation_hooks = tensor._post_accumulate_grad_hooks
+    other.__class__ = type(tensor)
+    tensor.__class__ = cls
     torch._C._swap_tensor_impl(tensor, other)
-    if hooks[0]:  # assigning these registers them again
-        tensor._backward_hooks = hooks[0]
-    if hooks[1]:
-        tensor._post_accumulate_grad_hooks = hooks[1]
+    if backward_hooks:  # assigning these registers them again
+        tensor._backward_hooks = backward_hooks
+    if accumulation_hooks:
+        tensor._post_accumulate_grad_hooks = accumulation_hooks
+    # A graph that still holds the old leaf would send its gradient there, unnoticed.
     if other.requires_grad and other.is_leaf and other._use_count() > 1:
         other.register_hook(_refuse_gradient)
 
@@ -166,8 +174,9 @@ def reset_fsdp(module: Any, changed: set[int]) -> None:
         return
     state = module._get_fsdp_state()
     has_several = hasattr(state, "_fsdp_param_groups")  # older torches have one at most
-    for group in state._fsdp_param_groups if has_several else [state._fsdp_param_group]:
-        for parameter in group.fsdp_params if group else ():
+    groups = state._fsdp_param_groups if has_several else [state._fsdp_param_group]
+    for group in filter(None, groups):
+        for parameter in group.fsdp_params:
             if id(parameter.sharded_param) in changed:
                 parameter.reset_sharded_param()
 

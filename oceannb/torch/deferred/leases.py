@@ -5,8 +5,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+# Both are keyed by an owner, such as a class, and the name of its attribute.
 _overrides: dict[tuple[Any, str], Callable[[Any], Any]] = {}
-_replaced: dict[tuple[Any, str], Any] = {}  # what each owner had of its own, or None
+_replaced: dict[tuple[Any, str], Any] = {}  # the original, or None if it was inherited
 _lock = threading.RLock()
 
 
@@ -31,7 +32,8 @@ def take() -> Lease:
     with _lock:
         lease = next(iter(_alive), None)
         if lease is None:
-            _alive.add(lease := Lease())
+            lease = Lease()
+            _alive.add(lease)
             weakref.finalize(lease, _remove).atexit = False
         if len(_replaced) < len(_overrides):
             _install()

@@ -18,22 +18,32 @@ import numpy as np
 from ...core.places import place_of
 from . import hooks
 
-# Bits of an entry in /proc/self/pagemap. A private page stops being the file's when it is written.
-_IS_PRESENT, _IS_SWAPPED, _IS_THE_FILES = 1 << 63, 1 << 62, 1 << 61
+# /proc/self/pagemap has an entry for each page, with these bits. A page of a private mapping stops
+# being the file's when it is written.
+_ENTRY_BYTES = 8
+_IS_PRESENT = 1 << 63
+_IS_SWAPPED = 1 << 62
+_IS_FILE_PAGE = 1 << 61
 
 
 class Loan:
     def __init__(self, tensor: Any, borrower: str) -> None:
-        self.tensor = tensor.detach()  # which keeps this memory if the other is given new data
-        self._counted, self._writes = tensor, hooks.writes_to(tensor)
+        self.tensor = tensor.detach()  # this keeps the memory if the original is given new data
+        self._original = tensor
+        self._write_count = hooks.write_count(tensor)
         self._borrower = borrower
         place = place_of(tensor)
-        self._start, self._size = tensor.data_ptr(), (place.end - place.offset) * tensor.itemsize
+        self._start = tensor.data_ptr()
+        self._size = (place.end - place.offset) * tensor.itemsize
         self._file = _file_behind(self._start, self._size)
-        self._state = self._file.change_time() if self._file else _checksum(self._start, self._size)
-        # Ranks that hold equal values have equal marks. A file's times may differ between nodes.
-        where = (self._file.path, self._file.offset_of(self._start)) if self._file else self._state
-        self.mark = where, place.shape, place.strides, tensor.dtype
+        # Ranks that hold equal values must have equal marks, and a file's times may differ by node.
+        identity: tuple[str, int] | int
+        if self._file:
+            self._change_time = self._file.change_time()
+            identity = self._file.path, self._file.offset_of(self._start)
+        else:
+            identity = self._checksum = _checksum(self._start, self._size)
+        self.mark = identity, place.shape, place.strides, tensor.dtype
 
     def verify(self) -> None:
         if not self._is_unchanged():
@@ -43,13 +53,14 @@ class Loan:
             )
 
     def _is_unchanged(self) -> bool:
-        start, size, storage = self._start, self._size, self.tensor.untyped_storage()
-        has_moved = not 0 <= start - storage.data_ptr() <= storage.nbytes() - size
-        if has_moved or hooks.writes_to(self._counted) != self._writes:
+        start, size = self._start, self._size
+        storage = self.tensor.untyped_storage()
+        is_still_in_storage = 0 <= start - storage.data_ptr() <= storage.nbytes() - size
+        if not is_still_in_storage or hooks.write_count(self._original) != self._write_count:
             return False
         if self._file:
-            return self._file.change_time() == self._state and self._file.is_shown(start, size)
-        return _checksum(start, size) == self._state
+            return self._file.change_time() == self._change_time and self._file.matches(start, size)
+        return _checksum(start, size) == self._checksum
 
     def __reduce__(self) -> Any:
         """A pickled call has a copy of the tensor, so it needs no loan."""
@@ -64,7 +75,7 @@ class _MappedFile:
     offset: int
     inode: int
     path: str
-    changed: int = 0
+    last_change_time: int = 0
 
     def offset_of(self, address: int) -> int:
         return self.offset + address - self.start
@@ -72,14 +83,19 @@ class _MappedFile:
     def change_time(self) -> int:
         """A file that has been deleted or replaced lives on in its mapping, as it was."""
         with contextlib.suppress(FileNotFoundError):
-            if (status := os.stat(self.path)).st_ino == self.inode:
-                self.changed = status.st_mtime_ns
-        return self.changed
+            status = os.stat(self.path)
+            if status.st_ino == self.inode:
+                self.last_change_time = status.st_mtime_ns
+        return self.last_change_time
 
-    def is_shown(self, start: int, size: int) -> bool:
-        """A page may have been written for a neighbouring tensor, so its bytes are compared."""
+    def matches(self, start: int, size: int) -> bool:
+        """Return whether this memory still has the file's bytes.
+
+        A page may have been written for a neighbouring tensor, so written pages are compared.
+        """
         for page in _written_pages(start, size):
-            first, stop = max(start, page), min(start + size, page + mmap.PAGESIZE)
+            first = max(start, page)
+            stop = min(start + size, page + mmap.PAGESIZE)
             if not os.path.exists(self.path):
                 return False
             stored = np.fromfile(self.path, np.uint8, stop - first, offset=self.offset_of(first))
@@ -102,8 +118,13 @@ def _file_behind(start: int, size: int) -> _MappedFile | None:
         for line in mappings:
             addresses, access, offset, _, inode, *path = line.rstrip("\n").split(maxsplit=5)
             low, high = (int(x, 16) for x in addresses.split("-"))
-            if low <= start and start + size <= high and int(inode) and access[1::2] != "ws":
-                _files.add(file := _MappedFile(low, high, int(offset, 16), int(inode), path[0]))
+            if start < low or start + size > high:
+                continue
+            # A write to a shared mapping, whose access reads "rw-s", leaves its page the file's.
+            hides_writes = "w" in access and "s" in access
+            if int(inode) and not hides_writes:
+                file = _MappedFile(low, high, int(offset, 16), int(inode), path[0])
+                _files.add(file)
                 return file
     return None
 
@@ -114,10 +135,11 @@ def _checksum(start: int, size: int) -> int:
 
 def _written_pages(start: int, size: int) -> list[int]:
     """The addresses of those that are the process's own, and no file's."""
-    first, last = start // mmap.PAGESIZE, (start + size - 1) // mmap.PAGESIZE
+    first = start // mmap.PAGESIZE
+    last = (start + size - 1) // mmap.PAGESIZE
     with open("/proc/self/pagemap", "rb", buffering=0) as table:
-        table.seek(8 * first)
-        pages = np.frombuffer(table.read(8 * (last - first + 1)), np.uint64)
-    exists = (pages & np.uint64(_IS_PRESENT | _IS_SWAPPED)) != 0
-    is_own = (pages & np.uint64(_IS_THE_FILES)) == 0
-    return ((first + np.flatnonzero(exists & is_own)) * mmap.PAGESIZE).tolist()
+        table.seek(_ENTRY_BYTES * first)
+        entries = np.frombuffer(table.read(_ENTRY_BYTES * (last - first + 1)), np.uint64)
+    exists = (entries & np.uint64(_IS_PRESENT | _IS_SWAPPED)) != 0
+    is_anonymous = (entries & np.uint64(_IS_FILE_PAGE)) == 0
+    return ((first + np.flatnonzero(exists & is_anonymous)) * mmap.PAGESIZE).tolist()

@@ -31,13 +31,14 @@ from .tensors import (
 )
 
 # torch calls these with its dispatch to Python turned off, as in `torch.tensor([x[0], x[1]])`.
-_READING = "tolist __float__ __int__ __index__ __bool__ __complex__"
-_ON_MEMORY = """
+_METHODS_THAT_READ = "tolist __float__ __int__ __index__ __bool__ __complex__"
+# These use a tensor's memory or give it out, without the dispatcher.
+_METHODS_ON_MEMORY = """
     numpy data_ptr const_data_ptr share_memory_ apply_ map_ map2_ as_subclass __array__ __dlpack__
 """
 
 ON_META = {"device": torch.device("meta"), "is_meta": True, "is_cpu": False}
-"""The attributes that tell where a tensor is."""
+"""The attributes that tell where a tensor is, with their values for one on `meta`."""
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,7 +60,7 @@ def __torch_dispatch__(cls: Any, operation: Any, types: Any, args: Any, kwargs: 
 
 @_class_method
 def __torch_function__(cls: Any, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-    if not all(issubclass(kind, DeferredTensor) or is_plain(kind) for kind in types):
+    if not all(issubclass(x, DeferredTensor) or is_plain(x) for x in types):
         return NotImplemented
     return functions.call(function, args, kwargs or {})
 
@@ -102,13 +103,13 @@ def __deepcopy__(self: Any, memo: dict[Any, Any]) -> Any:
     if isinstance(self, DeferredParameter):
         return nn.Parameter.__deepcopy__(self, memo)
     if not self.is_leaf:
-        return torch.Tensor.__deepcopy__(self, memo)  # which words the error
+        return torch.Tensor.__deepcopy__(self, memo)  # this raises torch's own error
     if not this_thread.build and not is_on_meta(self):
         return copy.deepcopy(_plain_alias(self), memo)
-    key = contents_of(self), "storage"
-    if key not in memo:
-        memo[key] = new_storage(contents_of(self).copy(), appears_on_meta(self))
-    result = as_deferred(hooks.view_like(self, memo[key]), type(self), self.requires_grad)
+    storage_key = contents_of(self), "storage"
+    if storage_key not in memo:
+        memo[storage_key] = new_storage(contents_of(self).copy(), appears_on_meta(self))
+    result = as_deferred(hooks.view_like(self, memo[storage_key]), type(self), self.requires_grad)
     result.grad = copy.deepcopy(self.grad, memo)
     vars(result).update(copy.deepcopy(vars(self), memo))
     return result
@@ -133,9 +134,9 @@ def _set_data(tensor: Any, values: Any) -> None:
     if not isinstance(values, torch.Tensor):
         raise TypeError(f"a tensor's data must be a tensor, not {type(values).__name__}")
     with hooks.without_function_modes():
-        is_the_builds = this_thread.build and this_thread.build.has_made(values)
+        is_from_build = this_thread.build and this_thread.build.has_made(values)
         must_keep_graph = not tensor.is_leaf and not is_deferred(values) and has_storage(values)
-        if is_the_builds or must_keep_graph:
+        if is_from_build or must_keep_graph:
             values = as_deferred(deferred_view_of(values, is_on_meta(tensor)))
         if is_deferred(values):
             hooks.NativeTensor.data.__set__(tensor, values)
@@ -145,6 +146,7 @@ def _set_data(tensor: Any, values: Any) -> None:
 
 
 def _reading(name: str) -> Callable[..., Any]:
+
     def read(tensor: Any) -> Any:
         with hooks.unobserved():
             return getattr(values_of(tensor), name)()
@@ -152,7 +154,9 @@ def _reading(name: str) -> Callable[..., Any]:
     return read
 
 
-def _on_memory(name: str) -> Callable[..., Any]:
+def _using_memory(name: str) -> Callable[..., Any]:
+    """Return a method that gives memory to its deferred arguments, and then calls its namesake."""
+
     def use(tensor: Any, *args: Any, **kwargs: Any) -> Any:
         alias, *args = map_sources(
             lambda x: _plain_alias(x) if is_deferred(x) else x, (tensor, *args)
@@ -177,10 +181,10 @@ def device_property(name: str) -> property:
 
 
 DeferredTensor.data = property(hooks.NativeTensor.data.__get__, _set_data)
-for _name in _READING.split():
+for _name in _METHODS_THAT_READ.split():
     setattr(DeferredTensor, _name, _reading(_name))
-for _name in (*_ON_MEMORY.split(), *hooks.METHODS_ON_STORAGES):
+for _name in (*_METHODS_ON_MEMORY.split(), *hooks.METHODS_ON_STORAGES):
     if hasattr(torch.Tensor, _name):
-        setattr(DeferredTensor, _name, _on_memory(_name))
+        setattr(DeferredTensor, _name, _using_memory(_name))
 for _name in ON_META:
     setattr(DeferredTensor, _name, device_property(_name))

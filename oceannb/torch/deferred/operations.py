@@ -12,7 +12,7 @@ from . import hooks
 
 class OperationKind(enum.Enum):
     VIEW = "it touches no value"
-    ALLOCATION = "it gives memory with no values"
+    ALLOCATION = "it returns memory with no values"
     COMPOSITE = "its kernel only calls other operations, which are recorded in its place"
     DRAW = "it overwrites its first argument from one key"
     POINTWISE = "it works element by element, so a miniature shows its strides and its errors"
@@ -25,6 +25,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+# `kind_of` finds most kinds from torch's tags and schemas. These lists have the rest.
 _VIEWS = _names(
     "set_ _unsafe_view unsafe_split unsafe_split_with_sizes is_same_size is_set_to is_pinned"
 )
@@ -39,7 +40,7 @@ _STRUCTURED = _names("""
 """)
 # These write, or reach past a view into its storage, where their schemas do not say so.
 _UNDECLARED = "batch_norm", "resize", "_scatter", "as_strided_copy", "sparse", "nested"
-OVERWRITING = _names("copy_ fill_ zero_")
+OVERWRITING = _names("copy_ fill_ zero_")  # these ignore what their target held
 _ARITHMETIC = _names("add sub rsub mul div")
 # Each of these rounds once or not at all, so vector and scalar loops agree.
 _EXACT = _ARITHMETIC | _names("""
@@ -53,9 +54,10 @@ def base_name(operation: Any) -> str:
     return operation.overloadpacket.__name__
 
 
-@functools.cache
+@functools.cache  # it is asked at each operation
 def kind_of(operation: Any) -> OperationKind:
-    name, tags = base_name(operation), operation.tags
+    name = base_name(operation)
+    tags = operation.tags
     if operation.namespace != "aten" or name == "copy" or any(x in name for x in _UNDECLARED):
         return OperationKind.UNKNOWN
     if hooks.is_only_composite(operation) or {name, operation.__name__} & _COMPOSITES:
@@ -89,8 +91,9 @@ def is_local(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[An
     if name in OVERWRITING:
         return True
     # A third argument or a keyword of arithmetic is a factor, which may be fused, or a rounding.
-    is_plain = not kwargs and (len(args) == 2 or name.rstrip("_") not in _ARITHMETIC)
-    return name.rstrip("_") in _EXACT and is_plain and not any(x.is_complex() for x in tensors)
+    has_no_options = not kwargs and (len(args) == 2 or name.rstrip("_") not in _ARITHMETIC)
+    is_exact = name.rstrip("_") in _EXACT and has_no_options
+    return is_exact and not any(x.is_complex() for x in tensors)
 
 
 def rounds_alike_on_gpu(name: str, tensors: list[Any]) -> bool:

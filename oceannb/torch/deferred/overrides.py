@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 from .. import patch
-from . import hooks, leases, methods, pickling, shards  # noqa: F401 (two register themselves)
-from .callers import ForOthersThanTorch
+from . import hooks, leases, methods, pickling, shards  # noqa: F401 (`methods` and `shards` register)
+from .callers import HiddenFromTorch
 from .history import sources_in
 from .leases import override
 from .materializing import materialize_module, named_tensors
@@ -26,9 +26,10 @@ from .tensors import (
 )
 
 
-def _as_parameter(kind: Any, data: Any, requires_grad: bool) -> Any:
+def _as_parameter(cls: Any, data: Any, requires_grad: bool) -> Any:
     """torch would give it the data's class, and not `kind`. None for data that is not ours."""
-    kind = getattr(kind, "plain_class", kind) if issubclass(kind, DeferredTensor) else kind
+    if issubclass(cls, DeferredTensor):
+        cls = cls.plain_class
     with hooks.without_function_modes():
         if is_deferred(data):
             view = hooks.view_like(data, hooks.storage_of(data))
@@ -36,7 +37,7 @@ def _as_parameter(kind: Any, data: Any, requires_grad: bool) -> Any:
             view = deferred_view_of(data, is_on_meta=False)
         else:
             return None
-    return as_deferred(view, deferred_class(kind), requires_grad)
+    return as_deferred(view, deferred_class(cls), requires_grad)
 
 
 @override(nn.Parameter, "__new__")
@@ -56,7 +57,7 @@ def _make_subclass(original: Any) -> Any:
         data = in_memory(data) if is_deferred(data) else data
         return original(cls, data, require_grad, **options)
 
-    return ForOthersThanTorch(make, original)
+    return HiddenFromTorch(make, original)
 
 
 @override(torch.Tensor, "data")
@@ -75,27 +76,33 @@ def _data(original: Any) -> Any:
 
 @override(nn.Module, hooks.SAVE_TO_STATE_DICT)
 def _save_to_state_dict(original: Any) -> Any:
+
     @functools.wraps(original)
     def save(module: Any, destination: Any, prefix: str, keep_vars: bool) -> None:
         original(module, destination, prefix, keep_vars)
-        for name in () if keep_vars else hooks.own_tensors(module):
-            if appears_on_meta(entry := destination.get(prefix + name)):
-                pickling.by_value[id(local_part(entry))] = local_part(entry)
+        if keep_vars:  # the entries are then the model's own tensors
+            return
+        for name in hooks.own_tensors(module):
+            entry = destination.get(prefix + name)
+            if appears_on_meta(entry):
+                local = local_part(entry)
+                pickling.by_value[id(local)] = local
 
     return save
 
 
-def _has_late_tensors(module: Any, recurse: bool = True) -> bool:
+def _has_tensors_on_meta(module: Any, recurse: bool = True) -> bool:
     return any(appears_on_meta(tensor) for *_, tensor in named_tensors(module, recurse))
 
 
 @override(nn.Module, "to")
 def _to(original: Any) -> Any:
+
     @functools.wraps(original)
     def to(module: Any, *args: Any, **kwargs: Any) -> Any:
         device, dtype, memory_format = hooks.parse_to(*args, **kwargs)
         is_like_deferred = any(map(appears_on_meta, sources_in([args, kwargs])))
-        if device is None or not _has_late_tensors(module):
+        if device is None or not _has_tensors_on_meta(module):
             return original(module, *args, **kwargs)
         # The cast comes first, so that only its result takes memory.
         formats = {} if memory_format is None else {"memory_format": memory_format}
@@ -111,11 +118,12 @@ def _to(original: Any) -> Any:
 
 @override(nn.Module, "cpu", "cuda")
 def _move(original: Any) -> Any:
+
     @functools.wraps(original)
     def move(module: Any, *args: Any, **kwargs: Any) -> Any:
-        if _has_late_tensors(module):
-            named = next(iter([*args, *kwargs.values()]), None)
-            materialize_module(module, original.__name__ if named is None else named)
+        if _has_tensors_on_meta(module):
+            device = next(iter([*args, *kwargs.values()]), None)
+            materialize_module(module, original.__name__ if device is None else device)
         return original(module, *args, **kwargs)
 
     return move
@@ -134,6 +142,7 @@ def _keeps_its_values(tensor: Any) -> bool:
 
 @override(nn.Module, "to_empty")
 def _to_empty(original: Any) -> Any:
+
     @functools.wraps(original)
     def to_empty(module: Any, *, device: Any, recurse: bool = True) -> Any:
         def tensors() -> list[Any]:
@@ -145,8 +154,9 @@ def _to_empty(original: Any) -> Any:
             return module
         lease = leases.take()
         materialize_module(module, device, recurse=recurse)
-        for tensor in () if recurse else tensors():
-            setattr(tensor.untyped_storage(), _TIE_LEASE, lease)
+        if not recurse:
+            for tensor in tensors():
+                setattr(tensor.untyped_storage(), _TIE_LEASE, lease)
         return hooks.apply_to_tensors(module, lambda x: x.to(device), recurse)
 
     return to_empty

@@ -24,7 +24,7 @@ def hold_the_same(tensors: list[Any], mesh: Any, axis: int) -> bool:
         extremes = torch.tensor([mark, -mark], device=mesh.device_type)
         dist.all_reduce(extremes, dist.ReduceOp.MAX, mesh.get_group(axis))
     is_same = extremes.tolist() == [mark, -mark]
-    if not is_same and mesh.device_type != "cpu":  # whose backend cannot send from the CPU
+    if not is_same and mesh.device_type != "cpu":
         raise ValueError(_SEEDED_APART)
     return is_same
 
@@ -41,13 +41,16 @@ def compare_builds(named: list[tuple[str, Any]]) -> None:
             by_mesh.setdefault(tensor.device_mesh, {})[name] = mark
     differing: list[str] = []
     for mesh, marks in by_mesh.items():
+        # A missing mark, which is 0, must count as neither the greatest nor the least.
         rows = [(mark, -(mark or _ABOVE_ALL_MARKS)) for mark in marks.values()]
-        # The last row tells the ranks of this mesh what was found on an earlier one.
-        extremes = torch.tensor([*rows, (bool(differing), 0)], device=mesh.device_type)
+        # One more row tells the ranks of this mesh what was found on an earlier one.
+        names = [*marks, "a tensor of another mesh"]
+        rows.append((1 if differing else 0, 0))
+        extremes = torch.tensor(rows, device=mesh.device_type)
         for group in mesh.get_all_groups():
             dist.all_reduce(extremes, dist.ReduceOp.MAX, group)
-        names = [*marks, "a tensor of another mesh"]
-        found = zip(names, extremes.tolist(), strict=True)
-        differing += [name for name, (most, negated_least) in found if most > -negated_least]
+        for name, (greatest, negated_least) in zip(names, extremes.tolist(), strict=True):
+            if greatest > -negated_least:
+                differing.append(name)
     if differing:
         raise ValueError(f"cannot materialize {differing[0]}: {_SEEDED_APART}")

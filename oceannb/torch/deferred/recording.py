@@ -21,6 +21,7 @@ from .storages import Contents, contents_of, in_memory, label_of, new_storage
 from .tensors import DeferredTensor, as_deferred, deferred_view_of, is_deferred, track, values_of
 
 _RECORDABLE = OperationKind.DRAW, OperationKind.POINTWISE, OperationKind.STRUCTURED
+_RUNNING_STATISTICS = slice(3, 5)  # among the arguments of a batch norm
 
 
 class Recorder(hooks.DispatchMode):
@@ -28,25 +29,29 @@ class Recorder(hooks.DispatchMode):
     another thread than the build's, and for what is left of a build that raised."""
 
     is_recording = False
-    is_on_meta = False  # whether the storages that it makes are
+    is_on_meta = False  # whether the storages that it makes are on `meta`
 
     def handle(self, operation: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if any(torch_views.is_wrapper(x) and not issubclass(x, DeferredTensor) for x in types):
-            return NotImplemented  # it takes the call apart, and its parts come here
+            # A wrapper, such as a `DTensor`, takes the call apart, and its parts come back here.
+            return NotImplemented
         return self.perform(DispatchedCall(operation, args, kwargs))
 
     def perform(self, call: DispatchedCall) -> Any:
         if call.kind is OperationKind.VIEW:
             return self._view(call)
-        if any(_is_plain_meta(x) for x in call.tensors):
-            return self._without_values(call)
-        is_usual = call.kwargs.get("layout") in (None, torch.strided)
-        is_usual &= (call.kwargs.get("device") or CPU).type == "cpu"
-        is_usual &= not call.kwargs.get("pin_memory") and all(map(has_storage, call.tensors))
-        if call.kind is OperationKind.COMPOSITE and is_usual:
-            with self:
+        if any(map(_is_plain_meta, call.tensors)):
+            return self._run_without_values(call)
+        is_dense_on_cpu = (
+            call.kwargs.get("layout") in (None, torch.strided)
+            and (call.kwargs.get("device") or CPU).type == "cpu"
+            and not call.kwargs.get("pin_memory")
+            and all(map(has_storage, call.tensors))
+        )
+        if call.kind is OperationKind.COMPOSITE and is_dense_on_cpu:
+            with self:  # the operations that its kernel calls come back here
                 return torch_internals.own_kernel(call.operation, "cpu", *call.args, **call.kwargs)
-        if not (is_usual and self.is_recording):
+        if not (is_dense_on_cpu and self.is_recording):
             return self._run(call)
         if call.kind is OperationKind.ALLOCATION:
             return self._allocate(call)
@@ -59,34 +64,39 @@ class Recorder(hooks.DispatchMode):
         return tensor
 
     def _view(self, call: DispatchedCall) -> Any:
-        target = call.tensors[0]
-        if call.name == "set_" and not (call.tensors[1:] and all(map(is_deferred, call.tensors))):
-            call.kind = OperationKind.UNKNOWN
-            return self._run(call)
+        base = call.tensors[0]
+        if call.name == "set_":
+            is_among_deferred = len(call.tensors) > 1 and all(map(is_deferred, call.tensors))
+            if not is_among_deferred:  # a plain tensor or a bare storage needs real memory
+                call.kind = OperationKind.UNKNOWN
+                return self._run(call)
         with hooks.without_python_dispatch():
             result = call.operation(*call.args, **call.kwargs)
-        if not is_deferred(target):
+        if not is_deferred(base):
             return result
-        return track(target) if result is target else map_sources(as_deferred, result)
+        return track(base) if result is base else map_sources(as_deferred, result)
 
     def _allocate(self, call: DispatchedCall) -> Any:
-        like = call.operation(*call.args, **call.kwargs | {"device": "meta"})
-        is_filled = torch.are_deterministic_algorithms_enabled()
-        is_filled = is_filled and torch.utils.deterministic.fill_uninitialized_memory
-        if like.nbytes < capturing.LEAST_BYTES or not capturing.is_deferrable(like):
+        meta = call.operation(*call.args, **call.kwargs | {"device": "meta"})
+        torch_fills_it = (
+            torch.are_deterministic_algorithms_enabled()
+            and torch.utils.deterministic.fill_uninitialized_memory
+        )
+        if meta.nbytes < capturing.LEAST_BYTES or not capturing.is_deferrable(meta):
             tensor = call.operation(*call.args, **call.kwargs)
-            if not is_filled and has_storage(tensor):
+            if not torch_fills_it and has_storage(tensor):
                 tensor.untyped_storage().fill_(0)  # so that ranks agree on what is never written
             return self.accept(tensor)
-        tensor = self._deferred(like, Version(place_of(like), like.dtype))
-        if is_filled:
-            filling = torch.empty((), dtype=like.dtype, device=CPU)
+        tensor = self._new_deferred(meta, Version(place_of(meta), meta.dtype))
+        if torch_fills_it:
+            filling = torch.empty((), dtype=meta.dtype, device=CPU)  # torch fills this one too
             self.perform(DispatchedCall(torch.ops.aten.fill_.Tensor, (tensor, filling), {}))
         return tensor
 
-    def _deferred(self, like: Any, version: Version) -> Any:
-        contents = Contents(like.untyped_storage().nbytes(), version)
-        return as_deferred(hooks.view_like(like, new_storage(contents, self.is_on_meta)))
+    def _new_deferred(self, meta: Any, version: Version) -> Any:
+        """Return a deferred tensor with a `meta` tensor's geometry and a version's values."""
+        contents = Contents(meta.untyped_storage().nbytes(), version)
+        return as_deferred(hooks.view_like(meta, new_storage(contents, self.is_on_meta)))
 
     def _record(self, call: DispatchedCall) -> Any:
         """None if the call must run now."""
@@ -97,23 +107,28 @@ class Recorder(hooks.DispatchMode):
             return None if found is None else self.accept(torch.tensor(found, device=CPU))
         if call.kind not in _RECORDABLE:
             return None
-        if written := call.written():
-            is_recordable = len(written) == 1 and is_deferred(written[0])
-            if is_recordable and capturing.record_write(
-                call, written[0], may_borrow=self.is_on_meta
-            ):
-                return written[0]
+        written = call.written()
+        if not written:
+            return self._record_new_tensors(call)
+        target = written[0]
+        if len(written) > 1 or not is_deferred(target):
             return None
-        if not (recorded := capturing.record_results(call)):
+        is_recorded = capturing.record_write(call, target, may_borrow=self.is_on_meta)
+        return target if is_recorded else None
+
+    def _record_new_tensors(self, call: DispatchedCall) -> Any:
+        """Return the deferred results of a call that writes no argument, or None to run it now."""
+        captured = capturing.record_results(call)
+        if captured is None:
             return None
-        prediction, recorded_call = recorded
-        numbers = {id(x): k for k, x in enumerate(sources_in([prediction]))}
+        prediction, recorded = captured
+        indices = {id(x): k for k, x in enumerate(sources_in([prediction]))}
 
-        def result(like: Any) -> Any:
-            version = Version(place_of(like), like.dtype, recorded_call, numbers[id(like)])
-            return self._deferred(like, version)
+        def deferred_result(meta: Any) -> Any:
+            version = Version(place_of(meta), meta.dtype, recorded, result=indices[id(meta)])
+            return self._new_deferred(meta, version)
 
-        return map_sources(result, prediction)
+        return map_sources(deferred_result, prediction)
 
     def _run(self, call: DispatchedCall) -> Any:
         return self.run_on_values(self.kernel(call), call.args, call.kwargs, call.written())
@@ -131,24 +146,32 @@ class Recorder(hooks.DispatchMode):
         real_args, real_kwargs = map_sources(lambda x: real[id(x)], [args, kwargs])
         results = function(*real_args, **real_kwargs)
         for tensor in filter(is_deferred, written):
-            _follow(tensor, real[id(tensor)])
-        given = {id(real[id(x)]): x for x in written}
-        return map_sources(lambda x: given[id(x)] if id(x) in given else self.accept(x), results)
+            _follow_geometry(tensor, real[id(tensor)])
+        originals = {id(real[id(x)]): x for x in written}
 
-    def _without_values(self, call: DispatchedCall) -> Any:
-        """A plain `meta` tensor has no values, and nor has anything that is computed from it."""
+        def result_for(tensor: Any) -> Any:
+            return originals[id(tensor)] if id(tensor) in originals else self.accept(tensor)
+
+        return map_sources(result_for, results)
+
+    def _run_without_values(self, call: DispatchedCall) -> Any:
+        """Run a call that has a plain `meta` argument on `meta`, and spoil what it writes.
+
+        Such an argument has no values, and nor has anything that is computed from it.
+        """
         written = call.written()
         if call.kind is OperationKind.UNKNOWN and "batch_norm" in call.name:
             is_training = any(x is True for x in call.args)
-            written = [x for x in call.args[3:5] if is_training and x is not None]
-        like = {id(x): meta_like(x) if is_deferred(x) else x for x in call.tensors}
-        args, kwargs = map_sources(lambda x: like[id(x)], [call.args, call.kwargs])
+            statistics = call.args[_RUNNING_STATISTICS] if is_training else ()
+            written = [x for x in statistics if x is not None]
+        on_meta = {id(x): meta_like(x) if is_deferred(x) else x for x in call.tensors}
+        args, kwargs = map_sources(lambda x: on_meta[id(x)], [call.args, call.kwargs])
         results = call.operation(*args, **kwargs)
         for tensor in filter(is_deferred, written):
-            reason = "was written from a plain meta tensor, which has no values"
-            storages.spoil(tensor, f"{label_of(tensor)} {reason}")
-        given = {id(like[id(x)]): x for x in written}
-        return map_sources(lambda x: given.get(id(x), x), results)
+            fault = f"{label_of(tensor)} was written from a plain meta tensor, which has no values"
+            storages.spoil(tensor, fault)
+        originals = {id(on_meta[id(x)]): x for x in written}
+        return map_sources(lambda x: originals.get(id(x), x), results)
 
 
 class Build(Recorder):
@@ -158,6 +181,7 @@ class Build(Recorder):
 
     def __init__(self) -> None:
         super().__init__()
+        # The build's deferred tensors, by `id`, and the storages of its plain ones.
         self.tensors: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._memories: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -169,9 +193,9 @@ class Build(Recorder):
                 "give the device to materialize() instead"
             )
         result = super().perform(call)
-        # The former is how `torch.load` makes a tensor, and the latter how `torch.tensor` does.
-        is_new = call.name == "set_" and any(map(_is_storage_or_deferred, call.args))
-        return self.accept(result) if is_new or call.name == "lift_fresh" else result
+        # Two views make new tensors: `set_` for `torch.load`, and `lift_fresh` for `torch.tensor`.
+        is_loaded = call.name == "set_" and any(map(_is_storage_or_deferred, call.args))
+        return self.accept(result) if is_loaded or call.name == "lift_fresh" else result
 
     def accept(self, tensor: Any) -> Any:
         if has_storage(tensor) and not is_deferred(tensor):
@@ -188,10 +212,11 @@ class Build(Recorder):
 class AfterBuild(Recorder):
     """Records what is done to a deferred model. All results are deferred, and on `meta`."""
 
-    is_recording = is_on_meta = True
+    is_recording = True
+    is_on_meta = True
 
     def perform(self, call: DispatchedCall) -> Any:
-        if call.kwargs.get("device") == torch.device("meta"):  # taken from a deferred tensor
+        if call.kwargs.get("device") == torch.device("meta"):  # it was read off a deferred tensor
             call.kwargs = call.kwargs | {"device": CPU}
         result = super().perform(call)
         if call.kind is not OperationKind.VIEW:
@@ -199,11 +224,9 @@ class AfterBuild(Recorder):
         return result
 
     def accept(self, tensor: Any) -> Any:
-        return (
-            as_deferred(deferred_view_of(tensor, is_on_meta=True))
-            if has_storage(tensor)
-            else tensor
-        )
+        if not has_storage(tensor):
+            return tensor
+        return as_deferred(deferred_view_of(tensor, is_on_meta=True))
 
     def kernel(self, call: DispatchedCall) -> Callable[..., Any]:
         """Draws are made as under the patch. The usual ones need not open it, which is slow."""
@@ -224,25 +247,31 @@ def _pass_on_names_and_marks(call: DispatchedCall, result: Any) -> None:
     """
     inputs = [contents_of(x) for x in call.tensors if is_deferred(x)]
     if call.kind is OperationKind.DRAW or call.name in OVERWRITING:
-        is_own_copy = len(inputs) == 2 and inputs[0].build_mark == inputs[1].build_mark
-        if is_deferred(call.tensors[0]) and not is_own_copy:
+        has_same_mark = len(inputs) == 2 and inputs[0].build_mark == inputs[1].build_mark
+        if is_deferred(call.tensors[0]) and not has_same_mark:
             inputs[0].build_mark = 0
     elif inputs and not call.written():
-        for contents in map(contents_of, filter(is_deferred, sources_in([result]))):
-            contents.name, contents.build_mark = inputs[0].name, inputs[0].build_mark
+        for tensor in filter(is_deferred, sources_in([result])):
+            contents = contents_of(tensor)
+            contents.name = inputs[0].name
+            contents.build_mark = inputs[0].build_mark
 
 
-def _follow(tensor: Any, real: Any) -> None:
-    """An operation may resize what it writes, or give it another storage."""
+def _follow_geometry(tensor: Any, real: Any) -> None:
+    """Make a deferred tensor view what its plain stand-in does, after an operation wrote that.
+
+    The operation may have resized it, or given it another storage.
+    """
     storage = hooks.storage_of(tensor)
     memory = real.untyped_storage()
     is_same_storage = memory is storage.contents.memory and memory.nbytes() == storage.nbytes()
-    if not is_same_storage or place_of(real) != place_of(tensor):
-        if not is_same_storage:
-            storage = deferred_view_of(real, storage.is_on_meta).untyped_storage()
-        with hooks.without_python_dispatch():
-            tensor.set_(storage, real.storage_offset(), real.shape, real.stride())
-        track(tensor)
+    if is_same_storage and place_of(real) == place_of(tensor):
+        return
+    if not is_same_storage:
+        storage = deferred_view_of(real, storage.is_on_meta).untyped_storage()
+    with hooks.without_python_dispatch():
+        tensor.set_(storage, real.storage_offset(), real.shape, real.stride())
+    track(tensor)
 
 
 def _is_storage_or_deferred(argument: Any) -> bool:

@@ -22,13 +22,15 @@ from .history import Ref, Source, Version, verify
 from .replay import CPU, Replay, origin_of
 from .storages import contents_of, is_replayable
 
-_PIECE = 1 << 19  # elements
-# Box and Muller's radius, for the least uniform of a 32-bit draw and of a 64-bit one.
-_MOST_SIGMAS, _MOST_SIGMAS_IN_FLOAT64 = 6.7, 9.5
+_PIECE = 1 << 19  # the most elements that are computed at once
+# No normal draw is further from its mean. These bound Box and Muller's radius, for the least
+# uniform of a 32-bit draw and of a 64-bit one.
+_MOST_SIGMAS = 6.7
+_MOST_SIGMAS_IN_FLOAT64 = 9.5
 
 
-class _Test(NamedTuple):
-    """A mask of the values that lie outside two bounds."""
+class _BoundsTest(NamedTuple):
+    """The mask `(values < low) | (values > high)`."""
 
     values: Ref
     low: float
@@ -36,28 +38,29 @@ class _Test(NamedTuple):
 
 
 class _Progress(NamedTuple):
-    start: int  # of the first piece with an element outside
-    outside: Any  # those elements' indices
+    start: int  # of the first piece that has elements outside the bounds
+    outside: Any  # those elements' indices in the whole
 
 
-_stopped: weakref.WeakKeyDictionary[Version, _Progress] = weakref.WeakKeyDictionary()
+_progress_by_mask: weakref.WeakKeyDictionary[Version, _Progress] = weakref.WeakKeyDictionary()
 
 
 @entry
 def has_any(tensor: Any) -> bool | None:
     """None if the tensor cannot be searched in pieces."""
-    version, place = contents_of(tensor).version, place_of(tensor)
+    version = contents_of(tensor).version
+    place = place_of(tensor)
     if not version or not place.size or not is_replayable(tensor) or not _is_dense(place):
         return None
     verify(version, set())
     mask = Ref(version, place)
     with hooks.unobserved():
-        if test := _test_in(mask):
-            return not _is_unreachable(test) and _search_draws(mask, test)
+        if test := _as_bounds_test(mask):
+            return False if _is_out_of_reach(test) else _search_draws(mask, test)
         if place.size <= _PIECE or not Replay(mask, CPU).is_local:
             return None
         size = _piece_size(place)
-        return any(_piece(mask, k, k + size).any() for k in range(0, place.size, size))
+        return any(_compute_run(mask, k, k + size).any() for k in range(0, place.size, size))
 
 
 def _is_dense(place: Place) -> bool:
@@ -74,97 +77,120 @@ def _piece_size(place: Place) -> int:
     return _PIECE - _PIECE % _row_size(place)
 
 
-def _piece(ref: Ref, start: int, stop: int) -> Any:
+def _compute_run(ref: Ref, start: int, stop: int) -> Any:
+    """Return a dense view's elements from `start` to `stop`, counted in the order of memory."""
     count = min(stop, ref.place.size) - start
     return Replay(Ref(ref.version, Place((count,), (1,), ref.place.offset + start)), CPU).run()
 
 
-def _arguments(source: Source, operation: str) -> list[Any] | None:
-    """Those of the call that made all of `source`, if it was this operation."""
+def _arguments_of(source: Source, operation: str) -> list[Any] | None:
+    """Return the arguments of the local call of `operation` that made all of a source, if any."""
     if not isinstance(source, Ref) or source.place != source.version.place:
         return None
     call = source.version.call
     return call.args if call and call.operation == operation and call.is_local else None
 
 
-def _is_in_line(source: Source, mask: Ref) -> bool:
-    """Whether its elements lie in the mask's order, and each can be computed alone."""
-    if not isinstance(source, Ref) or source.place[:2] != mask.place[:2]:
+def _lines_up_with(source: Source, mask: Ref) -> bool:
+    """Return whether a source is a `Ref` to floats, with the mask's shape and strides."""
+    if not isinstance(source, Ref):
         return False
-    return source.version.dtype.is_floating_point
+    is_alike = source.place.shape == mask.place.shape and source.place.strides == mask.place.strides
+    return is_alike and source.version.dtype.is_floating_point
 
 
-def _test_in(mask: Source) -> _Test | None:
-    either = _arguments(mask, "bitwise_or.Tensor")
-    below = either and _arguments(either[0], "lt.Scalar")
-    above = either and _arguments(either[1], "gt.Scalar")
-    if not below or not above or not _is_in_line(below[0], mask) or not isinstance(above[0], Ref):
+def _as_bounds_test(mask: Source) -> _BoundsTest | None:
+    """Return the test that made a mask, or None if it was made in any other way."""
+    halves = _arguments_of(mask, "bitwise_or.Tensor")
+    if not halves:
         return None
-    return _Test(below[0], below[1], above[1]) if below[0] == above[0] else None
+    below = _arguments_of(halves[0], "lt.Scalar")
+    above = _arguments_of(halves[1], "gt.Scalar")
+    if not below or not above:
+        return None
+    values, low = below
+    other_values, high = above
+    if _lines_up_with(values, mask) and isinstance(other_values, Ref) and values == other_values:
+        return _BoundsTest(values, low, high)
+    return None
 
 
-def _is_unreachable(test: _Test) -> bool:
-    version, region = origin_of(test.values.version, packed(test.values.place)[0])
+def _is_out_of_reach(test: _BoundsTest) -> bool:
+    """Return whether the values are one normal draw, which cannot reach either bound."""
+    region, _ = packed(test.values.place)
+    version, region = origin_of(test.values.version, region)
     call, drawn = version.call, version.place
     if not call or call.operation != "normal_.default" or not _is_dense(drawn):
         return False
     if region.offset < drawn.offset or region.end > drawn.end:
         return False
-    given, defaults = call.args[1:], [0.0, 1.0]
-    mean, std = given + defaults[len(given) :]
+    parameters = call.args[1:]
+    defaults = [0.0, 1.0]
+    mean, std = parameters + defaults[len(parameters) :]
     sigmas = _MOST_SIGMAS_IN_FLOAT64 if version.dtype == torch.float64 else _MOST_SIGMAS
     reach = sigmas * std + abs(mean) * 1e-6  # the mean is rounded too
     return test.low <= mean - reach and mean + reach <= test.high
 
 
-def _rounds(mask: Ref, test: _Test) -> tuple[list[Ref], Version | None]:
+def _rounds(mask: Ref, test: _BoundsTest) -> tuple[list[Ref], Version | None]:
     """Each round's draw from the first, and the mask of the round before this one."""
-    draws, masks, values = [], [], test.values
-    while chosen := _arguments(values, "where.self"):
-        earlier_mask, new, old = chosen
-        if not (_is_in_line(new, mask) and _is_in_line(old, mask)):
+    redraws, masks = [], []  # the latest first
+    values = test.values
+    while arguments := _arguments_of(values, "where.self"):
+        earlier_mask, new, old = arguments
+        if not (_lines_up_with(new, mask) and _lines_up_with(old, mask)):
             break
         if not new.version.dtype == old.version.dtype == values.version.dtype:
             break
-        if _test_in(earlier_mask) != test._replace(values=old):
+        if _as_bounds_test(earlier_mask) != test._replace(values=old):
             break
-        draws.append(new)
+        redraws.append(new)
         masks.append(earlier_mask.version)
         values = old
-    return [values, *reversed(draws)], masks[0] if masks else None
+    return [values, *reversed(redraws)], masks[0] if masks else None
 
 
-def _search_draws(mask: Ref, test: _Test) -> bool | None:
-    draws, earlier_mask = _rounds(mask, test)
-    progress = _stopped.pop(earlier_mask, None) if earlier_mask else None
-    unseen = draws[-1:] if progress else draws
-    if not all(Replay(draw, CPU).is_local for draw in unseen):
+def _search_draws(mask: Ref, test: _BoundsTest) -> bool | None:
+    draws, previous_mask = _rounds(mask, test)
+    progress = _progress_by_mask.pop(previous_mask, None) if previous_mask else None
+    # In the piece where the previous round stopped, only the latest draw is still to be checked.
+    unchecked = draws[-1:] if progress else draws
+    if not all(Replay(draw, CPU).is_local for draw in unchecked):
         return None
-    start, outside = progress or (0, None)
+    start, outside = progress or _Progress(0, None)
     while start < mask.place.size:
-        for draw in unseen:
-            outside = _outside(draw, test, start, outside)
+        for draw in unchecked:
+            outside = _still_outside(draw, test, start, outside)
             if not len(outside):
                 break
         else:
-            _stopped[mask.version] = _Progress(start, outside)
+            _progress_by_mask[mask.version] = _Progress(start, outside)
             return True
-        start, outside, unseen = start + _piece_size(mask.place), None, draws
+        start += _piece_size(mask.place)
+        outside = None
+        unchecked = draws
     return False
 
 
-def _outside(draw: Ref, test: _Test, start: int, among: Any) -> Any:
-    """The indices at which a draw is out of bounds: in a whole piece, or among those given."""
-    if among is None:
-        return start + _indices_outside(_piece(draw, start, start + _piece_size(draw.place)), test)
+def _still_outside(draw: Ref, test: _BoundsTest, start: int, candidates: Any) -> Any:
+    """Return those of the candidate indices at which a draw is outside the bounds.
+
+    If `candidates` is None, they are all of the piece that begins at `start`.
+    """
+    if candidates is None:
+        piece = _compute_run(draw, start, start + _piece_size(draw.place))
+        return start + _indices_outside(piece, test)
     row = _row_size(draw.place)
-    first, stop = int(among[0]) // row * row, (int(among[-1]) // row + 1) * row
-    return among[_indices_outside(_piece(draw, first, stop)[among - first], test)]
+    first = int(candidates[0]) // row * row
+    stop = (int(candidates[-1]) // row + 1) * row
+    values = _compute_run(draw, first, stop)[candidates - first]
+    return candidates[_indices_outside(values, test)]
 
 
-def _indices_outside(values: Any, test: _Test) -> Any:
+def _indices_outside(values: Any, test: _BoundsTest) -> Any:
     """NumPy compares several times faster. As torch does, this first rounds the bounds."""
     bounds = torch.tensor([test.low, test.high], dtype=torch.float64).to(values.dtype)
     wide = torch.float64 if values.dtype == torch.float64 else torch.float32
-    numbers, (low, high) = values.to(wide).numpy(), bounds.to(wide).numpy()
+    numbers = values.to(wide).numpy()
+    low, high = bounds.to(wide).numpy()
     return np.flatnonzero((numbers < low) | (numbers > high))

@@ -25,7 +25,7 @@ def current() -> Settings:
         torch.get_num_threads(),
         onednn.matmul.fp32_precision,
         onednn.enabled,
-        _LEAST_NORMAL / 2 == 0,
+        _LEAST_NORMAL / 2 == 0,  # torch has no getter for flushing
     )
 
 
@@ -33,11 +33,12 @@ def current() -> Settings:
 def restored(settings: Settings | None) -> Iterator[None]:
     """Run a call as it was recorded. Only what has changed since is set, and then set back."""
     present = current()
+    recorded = settings or present
     try:
-        _change(present, settings or present)
+        _change(present, recorded)
         yield
     finally:
-        _change(settings or present, present)
+        _change(recorded, present)
 
 
 def _change(old: Settings, new: Settings) -> None:

@@ -21,6 +21,7 @@ def _handle_dtensors(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_draw = operation.__name__ in plain.RECIPES and len(tensors) == 1
     if not is_draw or gathered.origin_of(target) or not target.numel():
         return sharded.handle(operation, *args, **kwargs)
+    # The draw is recorded for the whole tensor, and only the shard's part of it is ever computed.
     with sharded.overwriting(target) as (local, block):
         whole = operation(local.new_empty(target.shape), *args[1:], **kwargs)
         local.copy_(sharded.cut(whole, local, block))
@@ -38,7 +39,7 @@ if torch.distributed.is_available():
     from torch.distributed.tensor import DTensor
 
     @override(DTensor, *ON_META)
-    def _whereabouts(original: Any) -> Any:
+    def _device_property(original: Any) -> Any:
         return device_property(original.__name__)
 
     @override(patch.dtensor_handlers, "first")

@@ -12,26 +12,30 @@ from . import hooks, leases
 from .history import Ref, Source, Version, verify
 from .replay import CPU, FinishedRegions, Replay, compute, with_recorded_layout
 
-_MOST_REPLAYED = 64  # calls, after which reading a storage again costs more than keeping it
+# Once reads have replayed this many calls, a storage's values cost less to keep than to compute.
+_MOST_REPLAYED_CALLS = 64
 
 lock = threading.RLock()
-"""Held while any contents change."""
+"""The lock that is held while any contents change."""
 
 
 class Contents:
     """What a deferred storage holds: a `version` to compute, or else `memory` with the values."""
 
     def __init__(self, nbytes: int, version: Version | None, memory: Any = None) -> None:
-        self.nbytes, self.version, self.memory = nbytes, version, memory
-        self.name = ""  # of the parameter or buffer that it is, or comes from
-        self.build_mark = 0  # the history's checksum when the build ended, or 0
+        self.nbytes = nbytes
+        self.version = version
+        self.memory = memory  # a real storage
+        self.name = ""  # for errors: the parameter or buffer that this is, or comes from
+        self.build_mark = 0  # the history's mark when the build ended, or 0 for none
         self.cost = 0  # the bytes that the history keeps, roughly
         self.is_exposed = False  # whether the memory's address has been given out
         self.pickle_token: Any = None  # a real storage, which stands for this one in pickles
-        self.storages: weakref.WeakSet[Any] = weakref.WeakSet()
-        # Parameters are left out, as torch refuses to swap a tensor that has a weak reference.
+        self.storages: weakref.WeakSet[Any] = weakref.WeakSet()  # those that carry these contents
+        # The deferred tensors on those storages, by `id`. Parameters are left out, as torch refuses
+        # to swap a tensor that has a weak reference.
         self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._replayed = 0
+        self._replayed_calls = 0
 
     def copy(self) -> "Contents":
         with lock, hooks.unobserved():
@@ -39,7 +43,8 @@ class Contents:
                 self.version.is_read = True
             memory = None if self.version else self.memory.clone()
             copy = Contents(self.nbytes, self.version, memory)
-        copy.name, copy.build_mark = self.name, self.build_mark
+        copy.name = self.name
+        copy.build_mark = self.build_mark
         return copy
 
     @entry
@@ -55,7 +60,8 @@ class Contents:
                 count = self.nbytes // version.dtype.itemsize
                 whole = version.place if version.place.size == count else Place((count,), (1,), 0)
                 values = compute(Ref(version, whole), whole.strides, device, finished)
-                self.memory, self.version = values.untyped_storage(), None
+                self.memory = values.untyped_storage()
+                self.version = None
             return self.memory
 
     def may_drop_memory(self) -> bool:
@@ -68,22 +74,24 @@ class Contents:
     def read(self, tensor: Any) -> Any:
         """A plain tensor with a view's values. It is a temporary one, where that saves memory."""
         with lock, hooks.unobserved():
-            if self.version and tensor.numel() and is_replayable(tensor):
+            if not tensor.numel():
+                return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
+            if self.version and is_replayable(tensor):
                 verify(self.version, set())
                 ref = Ref(self.version, place_of(tensor))
                 replay = Replay(ref, CPU)
-                self._replayed += replay.calls
-                if self._replayed <= _MOST_REPLAYED:
+                self._replayed_calls += replay.call_count
+                if self._replayed_calls <= _MOST_REPLAYED_CALLS:
                     return with_recorded_layout(replay.run(), ref)
-            elif not tensor.numel():
-                return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
         return hooks.view_like(tensor, self.give_memory())
 
 
 def new_storage(contents: Contents, is_on_meta: bool) -> Any:
     """A storage with no memory, which carries `contents`."""
     storage = hooks.storage_without_memory(contents.nbytes)
-    storage.contents, storage.is_on_meta, storage.lease = contents, is_on_meta, leases.take()
+    storage.contents = contents
+    storage.is_on_meta = is_on_meta
+    storage.lease = leases.take()
     contents.storages.add(storage)
     return storage
 

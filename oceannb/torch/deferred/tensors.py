@@ -16,23 +16,23 @@ from . import hooks
 from .storages import Contents, contents_of, in_memory, is_on_meta, new_storage
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
     build: Any = None  # the recorder of the `deferred_init` that this thread is in
 
 
-this_thread = _Thread()
+this_thread = _ThreadState()
 
 
 class DeferredTensor(torch.Tensor):
     """`methods.py` gives it its behaviour, which needs the modules that make such tensors."""
 
     plain_class: Any = torch.Tensor  # the class that it will have once it has memory
-    gets_memory_on_demand = True
+    gets_memory_on_demand = True  # this lets oceannb's own fills take it as a target
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         """Libraries make a new parameter by calling an old one's class."""
         made = cls.plain_class.__new__(cls.plain_class, *args, **kwargs)
-        if not isinstance(made, cls):  # or else Python calls this itself
+        if not isinstance(made, cls):  # Python calls `__init__` only on an instance of `cls`
             made.__init__(*args, **kwargs)
         return made
 
@@ -47,10 +47,10 @@ _classes: dict[type, Any] = {torch.Tensor: DeferredTensor, nn.Parameter: Deferre
 def deferred_class(plain_class: Any) -> Any:
     """A subclass of `Parameter` keeps its own methods, and its `super()` leads to ours."""
     if plain_class not in _classes:
-        names = {"plain_class": plain_class, "__new__": vars(DeferredTensor)["__new__"]}
-        _classes[plain_class] = type(plain_class)(
-            plain_class.__name__, (plain_class, DeferredParameter), names
-        )
+        metaclass = type(plain_class)
+        bases = plain_class, DeferredParameter
+        attributes = {"plain_class": plain_class, "__new__": vars(DeferredTensor)["__new__"]}
+        _classes[plain_class] = metaclass(plain_class.__name__, bases, attributes)
     return _classes[plain_class]
 
 
@@ -69,10 +69,10 @@ def appears_on_meta(tensor: Any) -> bool:
     return is_deferred(local) and is_on_meta(local) and not this_thread.build
 
 
-def as_deferred(view: Any, kind: Any = DeferredTensor, requires_grad: bool = False) -> Any:
+def as_deferred(view: Any, cls: Any = DeferredTensor, requires_grad: bool = False) -> Any:
     """Make a deferred tensor of a plain one that views a deferred storage."""
     with hooks.without_function_modes():
-        return track(hooks.make_subclass(kind, view, requires_grad))
+        return track(hooks.make_subclass(cls, view, requires_grad))
 
 
 def track(tensor: Any) -> Any:
@@ -100,15 +100,16 @@ def become_plain(tensor: Any, values: Any) -> None:
     """Turn a deferred tensor into one on the memory of `values`, and keep its place in autograd."""
     with hooks.unobserved():
         gradient = tensor.grad if tensor.is_leaf else None
-        other = _in_the_graph(tensor, values.data)
-        hooks.become(tensor, other, tensor.plain_class)
+        replacement = _with_graph_of(tensor, values.data)
+        hooks.become(tensor, replacement, tensor.plain_class)
         if is_deferred(gradient):
             become_plain(gradient, in_memory(gradient).to(tensor.device))
         if gradient is not None and gradient.shape == tensor.shape:
             tensor.grad = gradient.to(tensor)
 
 
-def _in_the_graph(tensor: Any, values: Any) -> Any:
+def _with_graph_of(tensor: Any, values: Any) -> Any:
+    """Return `values` as a leaf if `tensor` is one, and else as a result that leads back to it."""
     if tensor.is_leaf:
         return values.requires_grad_(tensor.requires_grad)
     with torch.enable_grad():
