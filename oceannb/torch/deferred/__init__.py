@@ -1,6 +1,42 @@
 """Deferred initialisation: record how a model's tensors get their values, and compute them later.
 
-The other modules here import torch, which is slow, so they are loaded at the first call.
+A *deferred* tensor views a storage that has no memory. The storage carries its *contents*: a
+history of its writes, or else real memory with the values. Any other tensor is *plain*. Each of
+torch's operations on a deferred tensor comes to a *recorder*, which adds it to a history or, if it
+could not be replayed to the same bits, runs it at once. `materialize` replays only those parts of a
+history that a tensor needs, and makes that tensor plain in place.
+
+The modules are best read in this order. `core/places.py` has their geometry, and `hooks` has the
+private names of torch that they use.
+
+1. The record
+   `history`        versions of a storage, and the recorded calls that made them
+   `storages`       a storage's contents
+   `tensors`        the subclass `DeferredTensor`
+2. Recording
+   `building`       `deferred_init`, from start to end
+   `recording`      the recorders, which send each operation on its way
+   `operations`     the kinds of operation, which decide that way
+   `capturing`      whether one call is recorded, and how
+   `predicting`     a result's geometry, without its values
+   `settings`       torch's settings that are recorded with a call
+   `loans`          a checkpoint's tensors, which are recorded without a copy
+3. Computing
+   `replay`         the values of any part of a version
+   `materializing`  `materialize`, from start to end
+   `searching`      `mask.any()`, a piece at a time
+   `ranks`          the check that all ranks have recorded one model
+4. Passing for a real tensor, where the dispatcher is not enough
+   `methods`        the methods of `DeferredTensor`
+   `functions`      whole functions that must be caught before the dispatcher
+   `callers`        who is told that a tensor is on `meta`
+   `overrides`      replacements on torch's own classes, with those for `DTensor` in `shards`
+   `leases`         how long those replacements last
+5. Pickles
+   `pickling`       the present format
+   `format_1`       the format of oceannb 0.2
+
+All of them import torch, which is slow, so they are loaded at the first call.
 """
 
 from collections.abc import Callable

@@ -48,6 +48,11 @@ def build_deferred(build: Callable[[], Any]) -> Any:
 
 
 def _put_on_meta(model: Any, recorder: Build) -> None:
+    """Name and mark the model's parameters and buffers, and put them on `meta`.
+
+    The plain tensors that the build made become deferred ones that hold their memory. Plain
+    tensors from before the build are left alone.
+    """
     contents_by_memory: dict[Any, Contents] = {}
     new_buffers: dict[int, Any] = {}  # by the `id` of the old one, so that ties hold
     # Parameters come first, as each takes all the views of its storage to meta with it.
@@ -81,6 +86,7 @@ def _put_on_meta(model: Any, recorder: Build) -> None:
 
 
 def _put_parameter_on_meta(parameter: Any, contents: Contents) -> None:
+    """Put a parameter and its gradient on `meta`. It stays the same object."""
     gradient = parameter.grad if parameter.is_leaf else None
     if not is_deferred(parameter):  # it was a lazy module's, or was given a small tensor's data
         cls = deferred_class(type(parameter))
@@ -91,6 +97,7 @@ def _put_parameter_on_meta(parameter: Any, contents: Contents) -> None:
 
 
 def _view_on_meta(tensor: Any, contents: Contents, cls: type) -> Any:
+    """Return a deferred tensor like this one, on a new `meta` storage that carries `contents`."""
     view = hooks.view_like(tensor, new_storage(contents, is_on_meta=True))
     return as_deferred(view, cls, tensor.requires_grad)
 
@@ -102,7 +109,7 @@ def _mark(contents: Contents) -> int:
 
 
 def _give_memory_to_the_rest(recorder: Build) -> None:
-    """To the tensors that outlive the build, and share no storage with a parameter."""
+    """Compute the tensors that outlive the build, and share no storage with a parameter."""
 
     def rest() -> list[Any]:
         alive = map(hooks.keep_alive, recorder.tensors.values())

@@ -2,8 +2,12 @@
 
 Libraries take `meta` to mean that there are no values. They skip an initialisation, a load or a
 scatter, or draw new weights over the old. A deferred tensor does have values, so they are told
-that it is on the CPU. The user's own code, and sharding, which would move it to a device, hear
-`meta`. A few callers need something done for them first.
+that it is on the CPU. The user's own code is told `meta`, and so is sharding, which would otherwise
+move the tensor to a device.
+
+A few functions need something done for them first, and asking where a tensor is gives the only
+chance to do it. Each has a *handler*, which takes the tensor and that function's local variables,
+and returns whether to say `meta`.
 """
 
 import sys
@@ -43,7 +47,10 @@ _TOLD_META = (
 
 
 def is_told_meta(tensor: Any, frame: FrameType | None) -> bool:
-    """`frame` is that of the code that asks where the tensor is."""
+    """Return whether the code in `frame`, which asks where a tensor is, is told `meta`.
+
+    A handler may run first, so the tensor may have memory by the time this returns.
+    """
     if not appears_on_meta(tensor):
         return False
     if frame is None:

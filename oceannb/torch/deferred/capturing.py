@@ -1,4 +1,8 @@
-"""Turns a call of an operation into a recorded call of a history, where that is exact and saves memory."""
+"""Turns a call from the dispatcher into a `RecordedCall`, where that is exact and saves memory.
+
+`record_write` takes a call that writes a deferred tensor, and `record_results` one that returns new
+tensors. Either may decline, and the recorder then runs the call at once.
+"""
 
 from typing import Any
 
@@ -25,6 +29,8 @@ _MOST_CALLS = 1000  # each call is charged at least this fraction of its storage
 
 
 class DispatchedCall:
+    """A call as torch's dispatcher hands it over, with live tensors."""
+
     def __init__(self, operation: Any, args: Any, kwargs: dict[str, Any]) -> None:
         self.operation, self.args, self.kwargs = operation, args, kwargs
         self.kind = kind_of(operation)
@@ -32,18 +38,23 @@ class DispatchedCall:
         self.tensors = sources_in([args, kwargs])
 
     def written(self) -> list[Any]:
+        """Return the arguments that the call may write."""
         if self.kind is OperationKind.UNKNOWN:
             return self.tensors
         return sources_in(torch_internals.written_by(self.operation, self.args, self.kwargs))
 
     def is_local(self) -> bool:
+        """Return whether any box of the result can be computed alone, to the same bits."""
         # Where subnormals are flushed, the bits depend on which thread gets an element.
         is_exact = self.name in OVERWRITING or not settings.current().flushes_subnormals
         return is_exact and is_local(self.operation, self.args, self.kwargs, self.tensors)
 
 
 def record_write(call: DispatchedCall, target: Any, may_borrow: bool) -> bool:
-    """Record a write to a deferred tensor. False if it must be made now."""
+    """Record a write to a deferred tensor, or return False if it must be made now.
+
+    With `may_borrow`, a plain tensor that is copied into the target is kept as a loan.
+    """
     contents = contents_of(target)
     place = place_of(target)
     is_whole = target.nbytes == contents.nbytes
@@ -146,7 +157,10 @@ def _capture_write(
 
 
 def record_results(call: DispatchedCall) -> tuple[Any, RecordedCall] | None:
-    """Record a call that gives new tensors, and give them on `meta`. None if it must run now."""
+    """Capture a call that returns new tensors, or return None if it must run now.
+
+    Return its results as `meta` tensors, and the recorded call.
+    """
     if not all(_is_recordable_view(x) and x.numel() for x in call.tensors):
         return None
     prediction = predict(call.operation, call.args, call.kwargs, call.tensors)
@@ -161,13 +175,17 @@ def record_results(call: DispatchedCall) -> tuple[Any, RecordedCall] | None:
 
 
 def is_deferrable(tensor: Any) -> bool:
-    """Some operations read int64 indices without a call to the dispatcher."""
+    """Return whether a tensor's layout and dtype let it go without memory.
+
+    int64 does not, since some operations read such indices without a call to the dispatcher.
+    """
     return plain.is_dense(tensor) and tensor.dtype != torch.int64
 
 
 def _capture(
     call: DispatchedCall, args: Any, kwargs: Any, is_in_place: bool, is_local: bool
 ) -> RecordedCall:
+    """Make the record of a call, with `args` and `kwargs` as they are at this moment."""
     args, kwargs = map_sources(_snapshot, [list(args), kwargs])
     name = call.operation.__name__
     return RecordedCall(name, args, kwargs, is_in_place, is_local, settings=settings.current())
@@ -186,6 +204,7 @@ def _snapshot(tensor: Any) -> Any:
 
 
 def _is_recordable_view(tensor: Any) -> bool:
+    """Return whether a place says all there is to say of how a tensor views its storage."""
     if is_deferred(tensor):
         return is_replayable(tensor) and plain.is_dense(tensor)
     is_flagged = tensor.is_conj() or tensor.is_neg()
@@ -197,7 +216,7 @@ def _has_history(tensor: Any) -> bool:
 
 
 def _is_copied_whole(target: Any, source: Any) -> bool:
-    """The two storages can then share a version, so a chain of copies is no longer than one."""
+    """Return whether a copy gives the target's storage exactly the version of the source's."""
     if not _has_history(source) or source.dtype != target.dtype:
         return False
     sizes = {target.nbytes, contents_of(target).nbytes, contents_of(source).nbytes}
@@ -205,6 +224,7 @@ def _is_copied_whole(target: Any, source: Any) -> bool:
 
 
 def _bytes_to_copy(tensors: list[Any]) -> int:
+    """Return the size of the copies that `_snapshot` would make of these tensors."""
     total = 0
     for tensor in tensors:
         if not _has_history(tensor):

@@ -1,7 +1,10 @@
-"""Opens deferred models that were pickled in format 1.
+"""Opens deferred models that were pickled in format 1, by oceannb 0.2.
 
-There each tensor was a plain `meta` one, and its record was an attribute of it and of its module.
+There each tensor is a plain `meta` one, and its `Record` is an attribute of it and of its module.
 Only a module is told when it has been unpickled, so that is where they become deferred tensors.
+
+Such a pickle finds `Record` and `Step` through `history.__getattr__`, and `Place` through
+`torch/places.py`. It calls a version's `call` its `step`. The fields that it lacks have defaults.
 """
 
 import functools
@@ -23,6 +26,8 @@ Step = RecordedCall
 
 
 class Record:
+    """The values of a whole parameter or buffer, as it was built."""
+
     shape: tuple[int, ...]
     source: Source
 
@@ -45,6 +50,10 @@ def _set_state(original: Any) -> Any:
 
 
 def _upgrade(module: Any, records: dict[str, Record]) -> None:
+    """Turn each of a module's `meta` tensors that has a record into a deferred one, in place.
+
+    The tensor may have been sharded or cast since it was built, so the record is cut and cast too.
+    """
     for name, tensor in hooks.own_tensors(module).items():
         local = local_part(tensor)
         record, _ = vars(tensor).pop(_TENSOR_ATTRIBUTE, (records.get(name), 0))

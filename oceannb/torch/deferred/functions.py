@@ -1,4 +1,4 @@
-"""The calls that must be seen before torch takes them apart into operations."""
+"""The torch functions that must be caught before they are taken apart into operations."""
 
 import functools
 from typing import Any
@@ -26,13 +26,14 @@ _SPLITS = torch.tensor_split, torch.Tensor.tensor_split
 
 
 def recorder_for(tensors: list[Any]) -> Recorder:
+    """Return the recorder that takes a call on these tensors, in this thread."""
     if this_thread.build:
         return this_thread.build
     return AfterBuild() if any(is_deferred(x) and is_on_meta(x) for x in tensors) else Recorder()
 
 
 class FunctionMode(TorchFunctionMode):
-    """In a build, small tensors are plain, so only a mode sees their calls."""
+    """Catches these calls in a build, where small tensors are plain and no subclass sees them."""
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -43,6 +44,7 @@ class FunctionMode(TorchFunctionMode):
 
 
 def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Call one of torch's functions, for `__torch_function__`."""
     with hooks.without_subclass_functions():
         if _needs_plain_tensors(function):
             return _run_on_plain_tensors(function, args, kwargs)
@@ -92,7 +94,11 @@ def _run_on_named_device(function: Any, args: Any, kwargs: dict[str, Any]) -> An
 
 
 def to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    """`Tensor.to`. To the CPU it gives the tensor itself, as it does for a real one."""
+    """Do `Tensor.to` for a deferred tensor.
+
+    A cast is recorded. A move to the CPU gives memory to the tensor and returns that same tensor,
+    as a real one would be returned.
+    """
     is_like_deferred = any(map(is_deferred, sources_in([args, kwargs])))  # as in `x.to(weight)`
     device, dtype, memory_format = hooks.parse_to(*args, **kwargs)
     if device is None or is_like_deferred or not appears_on_meta(tensor):

@@ -1,4 +1,13 @@
-"""What is recorded: each write to a storage makes a new version of it."""
+"""What is recorded: each write to a storage makes a new *version* of it.
+
+A version names the call that wrote it, and that call names the versions that it read. So a
+storage's *history* is a graph, whose versions never change their values and may be shared.
+
+A *mark* is a checksum of a history. Ranks that recorded the same calls on the same inputs have
+equal marks, so they can compare their models without computing them.
+
+These classes and their fields are named in pickles, so `pickling.py` says what may not change.
+"""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,7 +23,11 @@ from .settings import Settings
 
 @dataclass(eq=False, repr=False)
 class RecordedCall:
-    """A call of one of torch's operations. Each tensor is a `Ref`, a private copy or a loan."""
+    """A call of one of torch's operations, kept to be replayed.
+
+    Each tensor among its arguments has become a `Ref`, a private copy, or a loan's tensor. A call
+    is *local* if any box of its result can be computed alone, to the same bits.
+    """
 
     operation: str  # such as "normal_.default"
     args: list[Any]
@@ -28,7 +41,10 @@ class RecordedCall:
 
 @dataclass(eq=False, repr=False)
 class Version:
-    """A storage's values, with a call's result put in `place`. With no call, it is blank."""
+    """A storage's values: those of `before`, with the result of `call` written at `place`.
+
+    A version with no call is *blank*, as after `torch.empty`. What was never written replays as 0.
+    """
 
     place: Place
     dtype: Any
@@ -56,6 +72,7 @@ class Version:
             )
 
     def needs(self) -> list["Version"]:
+        """Return the version before this one, and those that its call reads."""
         sources = sources_in([self.call.args, self.call.kwargs]) if self.call else []
         versions = [source.version for source in sources if isinstance(source, Ref)]
         return [self.before, *versions] if self.before else versions
@@ -79,7 +96,7 @@ _LEAVES = frozenset([int, float, bool, str, type(None), torch.dtype, Place])
 
 
 def map_sources(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Apply `function` to each `Ref` and tensor in an operation's arguments or results."""
+    """Return an operation's arguments or results with `function` applied to each source."""
     if type(tree) in _LEAVES:
         return tree
     if isinstance(tree, _SOURCES):
@@ -92,6 +109,7 @@ def map_sources(function: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def sources_in(container: Any) -> list[Source]:
+    """Return the `Ref`s and tensors in nested lists, tuples and dicts, in `map_sources`'s order."""
     found: list[Source] = []
     items = container.values() if type(container) is dict else container
     for item in items:
@@ -105,7 +123,10 @@ def sources_in(container: Any) -> list[Source]:
 
 
 def ancestry(version: Version, is_wanted: Callable[[Version], bool]) -> Iterator[Version]:
-    """A version and those that it needs, each once. The walk ends at any that is not wanted."""
+    """Yield a version and all that it needs, each once, and each before its own needs are read.
+
+    The search neither yields nor goes past a version that is not wanted.
+    """
     waiting = [version]
     seen = {version}
     while waiting:
@@ -118,7 +139,10 @@ def ancestry(version: Version, is_wanted: Callable[[Version], bool]) -> Iterator
 
 
 def verify(version: Version, verified: set[Version]) -> None:
-    """Raise unless its values can be computed. `verified` passes work from call to call."""
+    """Raise ValueError if a version's history has a fault, or a loan that has changed.
+
+    The versions in `verified` are skipped, and those that pass are added to it.
+    """
     for earlier in ancestry(version, lambda x: x.may_fail and x not in verified):
         if earlier.fault:
             raise ValueError(earlier.fault)
@@ -128,6 +152,7 @@ def verify(version: Version, verified: set[Version]) -> None:
 
 
 def mark_of(tree: Any) -> int:
+    """Return a checksum of nested values. A `Ref` counts by its history, a tensor by its bytes."""
 
     def summary(source: Source) -> Any:
         if isinstance(source, Ref):

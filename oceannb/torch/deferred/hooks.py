@@ -1,4 +1,7 @@
-"""The private names of torch that deferred initialisation needs."""
+"""The private names of torch that deferred initialisation needs, each behind a name of ours.
+
+A new release of torch may change any of these, so no other module here uses them.
+"""
 
 import contextlib
 import sys
@@ -28,9 +31,11 @@ METHODS_ON_STORAGES = "storage", "untyped_storage", "_typed_storage"
 
 
 class DispatchMode(TorchDispatchMode):
+    """A dispatch mode that passes each operation to `handle`, out of `torch.compile`'s sight."""
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """`untraced` does that."""
+        """Decline torch's own guard against its compiler, since `untraced` does that job."""
         return False
 
     @untraced
@@ -46,7 +51,10 @@ class DispatchMode(TorchDispatchMode):
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
-    """Operations then do what they did where they were recorded, below autograd and autocast."""
+    """Turn off all modes, autograd and autocast.
+
+    Calls are recorded below all of those, so this is how they are replayed.
+    """
     with without_function_modes(), without_dispatch_modes(), torch._C._DisableAutocast():  # noqa: SIM117
         with torch.inference_mode(False), torch.no_grad():
             yield
@@ -55,7 +63,7 @@ def unobserved() -> Iterator[None]:
 def view_on(
     storage: Any, dtype: Any, place: Place, is_conj: bool = False, is_neg: bool = False
 ) -> Any:
-    """A plain tensor on a storage. No mode sees it being made."""
+    """Return a plain tensor on a storage. No mode sees it being made."""
     with without_python_dispatch(), without_function_modes():
         tensor = torch.empty(0, dtype=dtype, device=storage.device)
         tensor.set_(storage, place.offset, place.shape, place.strides)
@@ -65,7 +73,7 @@ def view_on(
 
 
 def view_like(tensor: Any, storage: Any) -> Any:
-    """A plain tensor that views `storage` just as `tensor` views its own."""
+    """Return a plain tensor that views `storage` just as `tensor` views its own."""
     with without_function_modes():
         return view_on(storage, tensor.dtype, place_of(tensor), tensor.is_conj(), tensor.is_neg())
 
@@ -76,19 +84,20 @@ def flat_view(storage: Any, dtype: Any = torch.uint8) -> Any:
 
 
 def storage_without_memory(nbytes: int) -> Any:
-    """A CPU storage that raises when its address is asked for, as by an extension."""
+    """Return a CPU storage that raises when its address is asked for, as by an extension."""
     storage = torch._C._construct_storage_from_data_pointer(0, torch.device("cpu"), nbytes)
     torch._C._set_throw_on_mutable_data_ptr(view_on(storage, torch.uint8, Place((0,), (1,), 0)))
     return storage
 
 
 def storage_of(tensor: Any) -> Any:
+    """Return a tensor's storage. Unlike `untyped_storage`, this gives a deferred one no memory."""
     with without_function_modes():
         return NativeTensor.untyped_storage(tensor)
 
 
 def tensors_on(storage: Any) -> int:
-    """How many tensors view it. Its Python object is its one other user."""
+    """Return how many tensors view a storage."""
     return torch._C._storage_Use_Count(storage._cdata) - 1  # its Python object is a user too
 
 
@@ -97,14 +106,17 @@ def argument_names(operation: Any) -> list[str]:
 
 
 def is_only_composite(operation: Any) -> bool:
-    """Autograd takes such an operation apart, so that it is met only in inference mode."""
+    """Return whether an operation is written only in terms of others.
+
+    Autograd takes such an operation apart, so a recorder meets it only in inference mode.
+    """
     has_kernel = operation.has_kernel_for_dispatch_key
     keys = torch._C.DispatchKey
     return has_kernel(keys.CompositeImplicitAutograd) and not has_kernel(keys.CPU)
 
 
 def parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
-    """The device, the dtype and the memory format in a call of `to`. Each may be None."""
+    """Return the device, the dtype and the memory format in a call of `to`. Each may be None."""
     # torch's parser refuses `copy`, whether it is named or is one of the positional flags.
     kwargs.pop("copy", None)
     args = args[:1] + tuple(x for x in args[1:] if not isinstance(x, bool))
@@ -114,7 +126,7 @@ def parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
 
 
 def own_tensors(module: Any) -> dict[str, Any]:
-    """Its parameters and buffers, without its submodules'."""
+    """Return a module's parameters and buffers by name, without its submodules'."""
     named = [*module._parameters.items(), *module._buffers.items()]
     return {name: tensor for name, tensor in named if tensor is not None}
 
@@ -130,18 +142,24 @@ def write_count(tensor: Any) -> int:
 
 
 def base_of(tensor: Any) -> Any:
-    """What autograd holds this to be a view of, or None."""
+    """Return the tensor that autograd holds this one to be a view of, or None."""
     return tensor._base
 
 
 def keep_alive(tensor: Any) -> Any:
-    """For a tensor that was found through a weak reference, which older torches must be told of."""
+    """Tell torch that a tensor was found through a weak reference, as older torches need.
+
+    Return the tensor.
+    """
     tensor._fix_weakref()
     return tensor
 
 
 def become(tensor: Any, other: Any, cls: type) -> None:
-    """Take another's memory, geometry and graph, and stay the same object, so that ties hold."""
+    """Give a tensor the class `cls`, and the memory, geometry and graph of `other`.
+
+    It stays the same object, so that ties hold. `other` is left with what the tensor had.
+    """
     backward_hooks = tensor._backward_hooks
     accumulation_hooks = tensor._post_accumulate_grad_hooks
     other.__class__ = type(tensor)
@@ -164,6 +182,7 @@ def _refuse_gradient(gradient: Any) -> None:
 
 
 def with_shard(dtensor: Any, local: Any) -> Any:
+    """Return a `DTensor` that is placed as this one is, and has `local` as its shard."""
     return type(dtensor)(local, dtensor._spec, requires_grad=dtensor.requires_grad)
 
 

@@ -1,4 +1,8 @@
-"""Keeps overrides on torch's classes while any deferred tensor lives, and no longer."""
+"""Keeps overrides on torch's classes while any deferred tensor lives, and removes them after.
+
+There is at most one *lease*, and every deferred storage holds it. The overrides are installed when
+it is taken, and removed when it is collected.
+"""
 
 import threading
 import weakref
@@ -12,14 +16,17 @@ _lock = threading.RLock()
 
 
 class Lease:
-    """Each deferred storage holds the one that is alive. The overrides go when it does."""
+    """An object whose life keeps the overrides installed."""
 
 
 _alive: weakref.WeakSet[Lease] = weakref.WeakSet()
 
 
 def override(owner: Any, *names: str) -> Callable[[Callable[[Any], Any]], Any]:
-    """Decorates a function that takes the original attribute, and gives its replacement."""
+    """Register an override of these attributes of `owner`.
+
+    The decorated function takes the original attribute, and returns its replacement.
+    """
 
     def register(replace: Callable[[Any], Any]) -> Any:
         _overrides.update({(owner, name): replace for name in names})
@@ -29,6 +36,7 @@ def override(owner: Any, *names: str) -> Callable[[Callable[[Any], Any]], Any]:
 
 
 def take() -> Lease:
+    """Return the lease, and install any override that is not in place."""
     with _lock:
         lease = next(iter(_alive), None)
         if lease is None:

@@ -27,6 +27,11 @@ _IS_FILE_PAGE = 1 << 61
 
 
 class Loan:
+    """A tensor that someone else owns, with the means to tell whether it has changed.
+
+    `borrower` names the deferred tensor that it was loaded into, for the error.
+    """
+
     def __init__(self, tensor: Any, borrower: str) -> None:
         self.tensor = tensor.detach()  # this keeps the memory if the original is given new data
         self._original = tensor
@@ -63,13 +68,15 @@ class Loan:
         return _checksum(start, size) == self._checksum
 
     def __reduce__(self) -> Any:
-        """A pickled call has a copy of the tensor, so it needs no loan."""
+        """Pickle a loan as None, since the pickled call has its own copy of the tensor."""
         self.verify()
         return type(None), ()
 
 
 @dataclass(eq=False)
 class _MappedFile:
+    """A line of /proc/self/maps: the addresses from `start` to `stop` show a file from `offset`."""
+
     start: int
     stop: int
     offset: int
@@ -81,7 +88,10 @@ class _MappedFile:
         return self.offset + address - self.start
 
     def change_time(self) -> int:
-        """A file that has been deleted or replaced lives on in its mapping, as it was."""
+        """Return when the file was last modified.
+
+        One that has been deleted or replaced lives on in its mapping, and keeps the time last seen.
+        """
         with contextlib.suppress(FileNotFoundError):
             status = os.stat(self.path)
             if status.st_ino == self.inode:
@@ -108,7 +118,7 @@ _files: weakref.WeakSet[_MappedFile] = weakref.WeakSet()  # each is kept mapped 
 
 
 def _file_behind(start: int, size: int) -> _MappedFile | None:
-    """None unless this memory shows a file, and no write to it can go unseen."""
+    """Return the file that this memory shows, if there is one and no write can go unseen."""
     if not os.access("/proc/self/pagemap", os.R_OK) or _written_pages(start, size):
         return None
     for file in _files:
@@ -134,7 +144,7 @@ def _checksum(start: int, size: int) -> int:
 
 
 def _written_pages(start: int, size: int) -> list[int]:
-    """The addresses of those that are the process's own, and no file's."""
+    """Return the addresses of the pages in a range that are the process's own, and no file's."""
     first = start // mmap.PAGESIZE
     last = (start + size - 1) // mmap.PAGESIZE
     with open("/proc/self/pagemap", "rb", buffering=0) as table:

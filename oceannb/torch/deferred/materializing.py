@@ -36,7 +36,7 @@ class _Pending(NamedTuple):
 
 
 def named_tensors(module: Any, recurse: bool = True) -> Iterator[NamedTensor]:
-    """Each parameter's and buffer's full name, its module, its name there, and the tensor."""
+    """Yield a module's parameters and buffers. A tied one comes once for each of its owners."""
     owners = module.named_modules() if recurse else [("", module)]
     for prefix, owner in owners:
         for name, tensor in hooks.own_tensors(owner).items():
@@ -85,6 +85,7 @@ def _check_all(found: list[NamedTensor], requested: Any, default: Any) -> list[_
 
 
 def _refuse_without_values(name: str, tensor: Any) -> None:
+    """Raise for a plain `meta` tensor, or for another subclass that wraps deferred tensors."""
     if tensor.is_meta:
         raise ValueError(f"{name} is on meta, and deferred_init has no record of its values")
     if hasattr(tensor, "__tensor_flatten__"):
@@ -125,7 +126,11 @@ def _compute_all(pending: list[_Pending], progress: bool) -> None:
 
 
 def _with_a_bar(pending: list[_Pending]) -> Iterator[_Pending]:
-    """Even a disabled bar starts a thread, and while one lives the patch's kernels must stay."""
+    """Yield the items under a progress bar.
+
+    No bar is made unless it is wanted. Even a disabled one starts a thread, and while that lives
+    the patch's kernels must stay.
+    """
     with tqdm(total=sum(item.local.nbytes for item in pending), unit="B", unit_scale=True) as bar:
         for item in pending:
             yield item
@@ -142,7 +147,11 @@ def _tell_holders(module: Any, found: list[NamedTensor], changed: set[int]) -> N
 
 
 def give_memory(tensor: Any, device: Any, finished: FinishedRegions | None = None) -> None:
-    """Make a deferred tensor plain, and with it the other views of its storage but parameters."""
+    """Make a deferred tensor plain, and with it the other views of its storage.
+
+    Other parameters on that storage stay deferred, and view the same memory when their turn comes.
+    The tensor's values are added to `finished`.
+    """
     with hooks.unobserved():
         contents = contents_of(tensor)
         place = place_of(tensor)
@@ -165,7 +174,10 @@ def give_memory(tensor: Any, device: Any, finished: FinishedRegions | None = Non
 
 
 def _make_plain(views: list[Any], memory: Any) -> None:
-    """A view that gradients flow through is taken again from its base, once that is plain."""
+    """Turn deferred views of one storage into plain views of `memory`.
+
+    A view that gradients flow through is taken again from its base, so the bases go first.
+    """
     with_bases: list[tuple[Any, Any]] = [
         (x, None if x.is_leaf else hooks.base_of(x)) for x in views
     ]
@@ -186,7 +198,7 @@ def _become_view_of(tensor: Any, memory: Any) -> None:
 
 
 def _is_a_small_part(tensor: Any) -> bool:
-    """Whether most of its storage is out of every tensor's sight, and need not be computed."""
+    """Return whether no tensor can see most of this one's storage, which need not be computed."""
     contents = contents_of(tensor)
     if contents.nbytes < max(2 * tensor.nbytes, _LEAST_BYTES_TO_CUT):
         return False

@@ -1,4 +1,7 @@
-"""The methods of `DeferredTensor`. They are apart from the class, which the recorder needs."""
+"""The methods of `DeferredTensor`, which are added to it when this module is imported.
+
+They need the recorder, and the recorder needs the class, so they cannot be in `tensors.py`.
+"""
 
 import copy
 import sys
@@ -99,7 +102,7 @@ def __copy__(self: Any) -> Any:
 
 @_method
 def __deepcopy__(self: Any, memo: dict[Any, Any]) -> Any:
-    """As torch does it: a parameter is cloned, and other tensors keep sharing their storages."""
+    """Copy as torch does: a parameter is cloned, and other tensors keep sharing their storages."""
     if isinstance(self, DeferredParameter):
         return nn.Parameter.__deepcopy__(self, memo)
     if not self.is_leaf:
@@ -123,6 +126,7 @@ def __reduce_ex__(self: Any, protocol: int) -> Any:
 
 
 def _plain_alias(tensor: Any) -> Any:
+    """Return a tensor of the plain class on this one's memory, which from then on must stay."""
     contents_of(tensor).is_exposed = True
     with hooks.without_function_modes():
         alias = hooks.make_subclass(tensor.plain_class, in_memory(tensor), tensor.requires_grad)
@@ -131,6 +135,11 @@ def _plain_alias(tensor: Any) -> Any:
 
 
 def _set_data(tensor: Any, values: Any) -> None:
+    """Do `tensor.data = values`.
+
+    Plain values make the tensor plain, unless the build made them or the tensor has a graph to
+    keep. Then they are put in a deferred storage.
+    """
     if not isinstance(values, torch.Tensor):
         raise TypeError(f"a tensor's data must be a tensor, not {type(values).__name__}")
     with hooks.without_function_modes():
@@ -146,6 +155,7 @@ def _set_data(tensor: Any, values: Any) -> None:
 
 
 def _reading(name: str) -> Callable[..., Any]:
+    """Return a method that calls its namesake on the tensor's values."""
 
     def read(tensor: Any) -> Any:
         with hooks.unobserved():
@@ -168,7 +178,10 @@ def _using_memory(name: str) -> Callable[..., Any]:
 
 
 def device_property(name: str) -> property:
-    """For a deferred tensor or a `DTensor`. It may have memory once the caller has been seen."""
+    """Return the property for an attribute in `ON_META`, of a deferred tensor or a `DTensor`.
+
+    Its answer depends on who asks, and asking may give the tensor memory: see `callers.py`.
+    """
     on_meta = ON_META[name]
 
     def ask(tensor: Any) -> Any:

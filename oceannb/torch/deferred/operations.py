@@ -11,6 +11,8 @@ from . import hooks
 
 
 class OperationKind(enum.Enum):
+    """How a recorder treats an operation. It may record draws, pointwise and structured ones."""
+
     VIEW = "it touches no value"
     ALLOCATION = "it returns memory with no values"
     COMPOSITE = "its kernel only calls other operations, which are recorded in its place"
@@ -51,6 +53,7 @@ _DIVISIONS = _names("div floor_divide remainder fmod")
 
 
 def base_name(operation: Any) -> str:
+    """Return an operation's name without its overload: `add_` for `add_.Tensor`."""
     return operation.overloadpacket.__name__
 
 
@@ -80,13 +83,13 @@ def is_random(operation: Any) -> bool:
 
 
 def may_divide_by_zero(operation: Any, tensors: list[Any]) -> bool:
-    """Dividing integers raises at a zero, and that error must come at once."""
+    """Return whether a call divides integers. That raises at a zero, so it must run at once."""
     is_division = base_name(operation).rstrip("_") in _DIVISIONS
     return is_division and not any(x.is_floating_point() or x.is_complex() for x in tensors)
 
 
 def is_local(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> bool:
-    """Whether it works element by element, and gives each the same bits wherever it lies."""
+    """Return whether a call works element by element, with the same bits wherever each lies."""
     name = base_name(operation)
     if name in OVERWRITING:
         return True
@@ -97,7 +100,10 @@ def is_local(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[An
 
 
 def rounds_alike_on_gpu(name: str, tensors: list[Any]) -> bool:
-    """Of a local operation. A card divides by an inverse, and widens a scalar of a narrow float."""
+    """Return whether a local operation, such as `mul_.Tensor`, has the CPU's bits on a GPU.
+
+    A GPU divides by multiplying with an inverse, and widens the scalars of a narrow float.
+    """
     name = name.partition(".")[0].rstrip("_")
     is_narrow = any(x.is_floating_point() and x.itemsize < 4 for x in tensors)
     return f"{name}_" in OVERWRITING or not (name == "div" or is_narrow)

@@ -1,4 +1,8 @@
-"""What a subclass cannot see from its own methods. These hold while any deferred tensor lives."""
+"""Overrides on torch's own classes, for what a subclass cannot see from its methods.
+
+Each takes the original attribute and returns its replacement, which acts as before on other
+tensors. `leases.py` keeps them installed while any deferred tensor lives.
+"""
 
 import functools
 from typing import Any
@@ -27,7 +31,10 @@ from .tensors import (
 
 
 def _as_parameter(cls: Any, data: Any, requires_grad: bool) -> Any:
-    """torch would give it the data's class, and not `kind`. None for data that is not ours."""
+    """Make a deferred parameter of class `cls`, where torch would give it the data's class.
+
+    Return None unless the data is deferred, or was made by this thread's build.
+    """
     if issubclass(cls, DeferredTensor):
         cls = cls.plain_class
     with hooks.without_function_modes():
@@ -62,7 +69,10 @@ def _make_subclass(original: Any) -> Any:
 
 @override(torch.Tensor, "data")
 def _data(original: Any) -> Any:
-    """A plain tensor would take a deferred one's storage, and crash on its missing memory."""
+    """Give memory to deferred values that are assigned to a plain tensor's `data`.
+
+    That tensor would otherwise take the deferred storage, and crash on its missing memory.
+    """
 
     def set_data(tensor: Any, values: Any) -> None:
         if is_deferred(values):
@@ -76,6 +86,7 @@ def _data(original: Any) -> Any:
 
 @override(nn.Module, hooks.SAVE_TO_STATE_DICT)
 def _save_to_state_dict(original: Any) -> Any:
+    """Note the entries of a `state_dict`, so that they are pickled with their values."""
 
     @functools.wraps(original)
     def save(module: Any, destination: Any, prefix: str, keep_vars: bool) -> None:
@@ -97,6 +108,7 @@ def _has_tensors_on_meta(module: Any, recurse: bool = True) -> bool:
 
 @override(nn.Module, "to")
 def _to(original: Any) -> Any:
+    """Materialise a module that is moved to a device."""
 
     @functools.wraps(original)
     def to(module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -118,6 +130,7 @@ def _to(original: Any) -> Any:
 
 @override(nn.Module, "cpu", "cuda")
 def _move(original: Any) -> Any:
+    """Materialise a module on the device in the arguments, or else in the method's name."""
 
     @functools.wraps(original)
     def move(module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -135,6 +148,7 @@ be met again in its other module, and must keep its values then, so the override
 
 
 def _keeps_its_values(tensor: Any) -> bool:
+    """Return whether `to_empty` must leave a tensor with values: it is deferred, or just was."""
     if is_deferred(tensor):
         return True
     return has_storage(tensor) and hasattr(tensor.untyped_storage(), _TIE_LEASE)
@@ -142,6 +156,7 @@ def _keeps_its_values(tensor: Any) -> bool:
 
 @override(nn.Module, "to_empty")
 def _to_empty(original: Any) -> Any:
+    """Materialise a deferred module, where `to_empty` would discard its values."""
 
     @functools.wraps(original)
     def to_empty(module: Any, *, device: Any, recurse: bool = True) -> Any:
@@ -164,7 +179,10 @@ def _to_empty(original: Any) -> Any:
 
 @override(nn.init, "sparse_")
 def _sparse(original: Any) -> Any:
-    """Its permutations are drawn into new plain tensors, which no deferred one sees."""
+    """Run `sparse_` under the patch for a deferred tensor.
+
+    It draws its permutations into new plain tensors, so no recorder sees those draws.
+    """
 
     @functools.wraps(original)
     def sparse_(tensor: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,8 @@
-"""The shapes, strides and dtypes of an operation's results, and its errors, without its work."""
+"""The shapes, strides and dtypes of an operation's results, and its errors, without its work.
+
+A pointwise operation is run by the CPU's own kernel on *miniatures*, which are like its tensors but
+have at most two elements along each axis. Any other is run by its `meta` kernel.
+"""
 
 import functools
 import math
@@ -16,7 +20,7 @@ _FLOATS = {torch.float32, torch.float64, torch.bfloat16, torch.float16}
 
 
 def predict(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> Any:
-    """The results as `meta` tensors, or None if only the real call can tell."""
+    """Return a call's results as `meta` tensors, or None if only the real call can tell."""
     if kind_of(operation) is OperationKind.POINTWISE:
         if may_divide_by_zero(operation, tensors) or any(isinstance(x, list) for x in args):
             return None
@@ -36,6 +40,7 @@ def predict(operation: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any
 
 
 def meta_like(tensor: Any) -> Any:
+    """Return a plain `meta` tensor with this one's shape, strides and dtype."""
     return _geometry(tensor).on_meta()
 
 
@@ -87,6 +92,7 @@ def _run_miniature(
 
 
 def _broadcast_shape(shapes: list[Shape]) -> Shape | None:
+    """Return the shape that these broadcast to, or None if they do not."""
     ndim = max(map(len, shapes), default=0)
     padded = [(1,) * (ndim - len(shape)) + tuple(shape) for shape in shapes]
     result = []
@@ -103,6 +109,11 @@ def _miniature_shape(shape: Shape) -> Shape:
 
 
 def _miniature(argument: Any) -> Any:
+    """Return a small tensor of ones for a geometry, and any other argument as it is.
+
+    It keeps the order of the axes, and whether there are gaps or broadcast axes, since torch
+    chooses a result's strides by those.
+    """
     if not isinstance(argument, _Geometry):
         return argument
     shape = _miniature_shape(argument.shape)
@@ -116,7 +127,7 @@ def _miniature(argument: Any) -> Any:
 
 
 def _dense_in_order_of(strides: Shape, shape: Shape) -> Shape:
-    """The dense strides for a shape, with its axes in the order that these strides give."""
+    """Return dense strides for a shape, with its axes in the order that `strides` has them."""
     axes = list(zip(shape, strides, strict=True))
     dense = []
     for stride in strides:

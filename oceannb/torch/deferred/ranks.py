@@ -1,4 +1,8 @@
-"""What the ranks of a mesh compare, so that their shards are those of one model."""
+"""What the ranks of a mesh compare, so that their shards are those of one model.
+
+They compare marks, the checksums of histories. One all-reduce of the maximum, over each mark and
+its negative, gives every rank both the greatest and the least.
+"""
 
 from typing import Any
 
@@ -18,7 +22,10 @@ _ABOVE_ALL_MARKS = 1 << 32
 
 
 def hold_the_same(tensors: list[Any], mesh: Any, axis: int) -> bool:
-    """Whether the ranks along an axis have equal values for these. If not, torch sends them."""
+    """Return whether the ranks along a mesh's axis have equal records of these tensors.
+
+    If not, torch must send the values. A GPU's backend cannot send from the CPU, so that raises.
+    """
     with hooks.unobserved():
         mark = mark_of([source_of(x) if is_deferred(x) else x for x in tensors])
         extremes = torch.tensor([mark, -mark], device=mesh.device_type)
@@ -30,7 +37,7 @@ def hold_the_same(tensors: list[Any], mesh: Any, axis: int) -> bool:
 
 
 def compare_builds(named: list[tuple[str, Any]]) -> None:
-    """Raise on all ranks if their builds gave a `DTensor` other values.
+    """Raise on all ranks if their builds gave any of these `DTensor`s different values.
 
     A shard that has been overwritten since, as by a checkpoint, has no mark and agrees with any.
     """

@@ -1,4 +1,10 @@
-"""Takes each of torch's operations on deferred tensors, and records it or runs it at once."""
+"""The recorders, which take each of torch's operations, and record it or run it at once.
+
+`Build` is a dispatch mode, so it sees every operation of a constructor. Outside a build, an
+operation comes to a recorder only if it has a deferred argument, by `__torch_dispatch__`.
+`Recorder.perform` is the place to start reading. It runs for each operation, and bounds the speed
+of a build.
+"""
 
 import functools
 import weakref
@@ -25,8 +31,11 @@ _RUNNING_STATISTICS = slice(3, 5)  # among the arguments of a batch norm
 
 
 class Recorder(hooks.DispatchMode):
-    """The base of `Build` and `AfterBuild`. On its own it runs everything at once, as it does for
-    another thread than the build's, and for what is left of a build that raised."""
+    """The base of `Build` and `AfterBuild`.
+
+    On its own it records nothing, and runs everything at once. That serves another thread than the
+    build's, and what is left of a build that raised.
+    """
 
     is_recording = False
     is_on_meta = False  # whether the storages that it makes are on `meta`
@@ -38,6 +47,7 @@ class Recorder(hooks.DispatchMode):
         return self.perform(DispatchedCall(operation, args, kwargs))
 
     def perform(self, call: DispatchedCall) -> Any:
+        """Record a call or run it, and return its results."""
         if call.kind is OperationKind.VIEW:
             return self._view(call)
         if any(map(_is_plain_meta, call.tensors)):
@@ -60,10 +70,11 @@ class Recorder(hooks.DispatchMode):
         return self._run(call) if result is None else result
 
     def accept(self, tensor: Any) -> Any:
-        """Take a plain tensor that a call has just made, and give what the caller gets."""
+        """Take a plain tensor that a call has just made, and return what the caller gets."""
         return tensor
 
     def _view(self, call: DispatchedCall) -> Any:
+        """Run a call that touches no value. torch's own kernel needs no memory for it."""
         base = call.tensors[0]
         if call.name == "set_":
             is_among_deferred = len(call.tensors) > 1 and all(map(is_deferred, call.tensors))
@@ -77,6 +88,7 @@ class Recorder(hooks.DispatchMode):
         return track(base) if result is base else map_sources(as_deferred, result)
 
     def _allocate(self, call: DispatchedCall) -> Any:
+        """Answer `empty` with a blank deferred tensor, or with a plain one if it is small."""
         meta = call.operation(*call.args, **call.kwargs | {"device": "meta"})
         torch_fills_it = (
             torch.are_deterministic_algorithms_enabled()
@@ -99,7 +111,7 @@ class Recorder(hooks.DispatchMode):
         return as_deferred(hooks.view_like(meta, new_storage(contents, self.is_on_meta)))
 
     def _record(self, call: DispatchedCall) -> Any:
-        """None if the call must run now."""
+        """Record a call and return its results, or return None if it must run now."""
         if call.tensors and not any(map(is_deferred, call.tensors)):
             return None
         if call.operation is torch.ops.aten.any.default:
@@ -134,13 +146,16 @@ class Recorder(hooks.DispatchMode):
         return self.run_on_values(self.kernel(call), call.args, call.kwargs, call.written())
 
     def kernel(self, call: DispatchedCall) -> Callable[..., Any]:
-        """What runs a call on plain tensors."""
+        """Return the function that runs a call on plain tensors."""
         return call.operation
 
     def run_on_values(
         self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any], written: list[Any]
     ) -> Any:
-        """Call a function with plain tensors for the deferred ones. What it writes gets memory."""
+        """Call a function with plain tensors in place of the deferred ones.
+
+        Those in `written` get memory for good, and the others may be computed as temporaries.
+        """
         real = {id(x): in_memory(x) if is_deferred(x) else x for x in written}
         real |= {id(x): values_of(x) for x in sources_in([args, kwargs]) if id(x) not in real}
         real_args, real_kwargs = map_sources(lambda x: real[id(x)], [args, kwargs])
@@ -203,7 +218,7 @@ class Build(Recorder):
         return tensor
 
     def has_made(self, tensor: Any) -> bool:
-        """Whether it is a plain tensor of the build's own. A lazy module's parameter is not."""
+        """Return whether this build made a plain tensor. A lazy parameter never counts."""
         if is_deferred(tensor) or torch.nn.parameter.is_lazy(tensor):
             return False
         return has_storage(tensor) and tensor.untyped_storage() in self._memories
@@ -229,21 +244,26 @@ class AfterBuild(Recorder):
         return as_deferred(deferred_view_of(tensor, is_on_meta=True))
 
     def kernel(self, call: DispatchedCall) -> Callable[..., Any]:
-        """Draws are made as under the patch. The usual ones need not open it, which is slow."""
+        """Return a function that draws as under the patch.
+
+        Opening the patch is slow, so the usual draws call its replacements directly.
+        """
         if call.kind is OperationKind.DRAW:
             return functools.partial(_draw, call.operation)
         return patch.as_if_patched(call.operation) if is_random(call.operation) else call.operation
 
 
 def _draw(operation: Any, *args: Any, **kwargs: Any) -> Any:
+    """Call the patch's replacement for a draw, or torch's own kernel if that declines."""
     drawn = plain.REPLACEMENTS[operation.__name__](operation, *args, **kwargs)
     return operation(*args, **kwargs) if drawn is None else drawn
 
 
 def _pass_on_names_and_marks(call: DispatchedCall, result: Any) -> None:
-    """A cast or a shard keeps its tensor's name for errors, and its mark for comparing ranks.
+    """Give new tensors, such as casts and shards, the name and build mark of their first input.
 
-    A write may reach only some of the ranks, so it can take a mark away but never give one.
+    An overwritten tensor loses its mark, unless it is copied from one with the same. A write may
+    reach only some of the ranks, so it can take a mark away but never give one.
     """
     inputs = [contents_of(x) for x in call.tensors if is_deferred(x)]
     if call.kind is OperationKind.DRAW or call.name in OVERWRITING:
@@ -283,7 +303,7 @@ def _is_plain_meta(tensor: Any) -> bool:
 
 
 def has_storage(tensor: Any) -> bool:
-    """Whether it is a dense tensor on the CPU, which no subclass but ours handles."""
+    """Return whether a tensor is dense and on the CPU, and no subclass but ours handles it."""
     if is_deferred(tensor):
         return True
     return tensor.is_cpu and plain.is_dense(tensor) and not torch_views.is_wrapper(type(tensor))

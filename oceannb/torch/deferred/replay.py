@@ -1,4 +1,15 @@
-"""Computes any part of a recorded tensor, and no more than that part needs."""
+"""Computes any part of a recorded tensor, and no more than that part needs.
+
+A view's elements are gathered into a region of its storage, which is computed as a flat tensor.
+Going back from the latest version, each write that reaches the region is cut to the boxes that lie
+in it, until the region is covered. Those boxes are then written, from the earliest:
+
+- a draw's box is a block, and is drawn alone;
+- a local call is run on just that box of its inputs, which are regions of other versions;
+- any other call is run whole, on the CPU, and the box is copied from its result.
+
+So there are two kinds of *job*, a region and a whole call, and each may need others.
+"""
 
 import collections
 import ctypes
@@ -26,7 +37,7 @@ _ELEMENTS_AT_ONCE = 1 << 20  # this bounds the temporaries of local calls
 
 
 class Part(NamedTuple):
-    """A job: a region of a version, packed in a flat tensor. A `RecordedCall` is the job of its results."""
+    """The job of computing a region of a version, as a flat tensor."""
 
     version: Version
     region: Place
@@ -38,6 +49,8 @@ Job = Part | RecordedCall
 
 
 class _Task(NamedTuple):
+    """How a job is done."""
+
     needs: list[Job]  # those whose values `run` reads, once for each time that it does
     run: Callable[[], Any]
     call_count: int
@@ -72,7 +85,11 @@ class _Coverage:
 
 
 class Replay:
-    """The values of one view. Each job is done once, and its result is freed at its last use."""
+    """The computation of one view's values.
+
+    Making it finds the jobs and computes nothing, so a caller may first look at what it would cost.
+    Each job is done once, and its result is freed at its last use.
+    """
 
     def __init__(self, ref: Ref, device: Any, finished: FinishedRegions | None = None) -> None:
         self._finished = finished or {}
@@ -87,7 +104,7 @@ class Replay:
         self.is_local = not any(isinstance(job, RecordedCall) for job in self._tasks)
 
     def run(self) -> Any:
-        """A new tensor, with its axes in the view's order and no gaps."""
+        """Return the values in a new tensor, which has no gaps and the view's order of axes."""
         try:
             for job, task in self._tasks.items():
                 self._values[job] = task.run()
@@ -125,6 +142,7 @@ class Replay:
         return self._task_for_part(job)
 
     def _reader(self, source: Source, device: Any, needs: list[Job]) -> Callable[[], Any]:
+        """Return a function that fetches a source's values, and add any job for them to `needs`."""
         if not isinstance(source, Ref):
             return lambda: source.to(device)
         region, place = packed(source.place)
@@ -185,7 +203,11 @@ class Replay:
     def _writer(
         self, version: Version, corner: Shape, place: Place, device: Any, needs: list[Job]
     ) -> Callable[[Any], Any]:
-        """What puts one box of a call's result in its place."""
+        """Return a function that writes one box of a call's result into a region's flat tensor.
+
+        The box starts at `corner` in the result, and goes to `place` in the flat tensor. The jobs
+        that the function reads are added to `needs`.
+        """
         call = version.call
         assert call
         whole_shape = version.place.shape
@@ -224,7 +246,11 @@ def _draw_block(call: RecordedCall, block: Block, place: Place, flat: Any) -> No
 
 
 def origin_of(version: Version, region: Place) -> tuple[Version, Place]:
-    """Where a region was copied from, if it was as it stands. A shard then needs no temporary."""
+    """Follow a region back through the copies that kept its dtype and its order of elements.
+
+    Return the version and the region that it first came from, or else the arguments. A shard is
+    such a copy, so it is computed straight from the whole tensor's history, with no temporary.
+    """
     while version.call and version.call.operation == "copy_.default":
         source = version.call.args[1]
         if not isinstance(source, Ref) or source.version.dtype != version.dtype:
@@ -251,6 +277,7 @@ def _copy_from_finished(flat: Any, region: Place, job: Part) -> Any:
 
 
 def _run_call(call: RecordedCall, tensors: list[Any]) -> Any:
+    """Run a recorded call, with `tensors` in place of its sources, in order."""
     remaining = iter(tensors)
     args, kwargs = map_sources(lambda source: next(remaining), [call.args, call.kwargs])
     with settings.restored(call.settings):
@@ -268,13 +295,17 @@ def _box_read(source: Source, whole_shape: Shape, corner: Shape, shape: Shape) -
 
 
 def part_of(source: Source, corner: Shape, shape: Shape) -> Source:
+    """Return a view of one box of a source."""
     if isinstance(source, Ref):
         return Ref(source.version, source.place.part(corner, shape))
     return source.as_strided(*place_of(source).part(corner, shape))
 
 
 def compute(ref: Ref, strides: Shape, device: Any, finished: FinishedRegions | None = None) -> Any:
-    """A view's values, with these dense strides. Where it can, it takes a few rows at a time."""
+    """Return a view's values in a new tensor with these dense strides.
+
+    A large view that needs temporaries is computed a few rows at a time, if its calls are local.
+    """
     shape, dtype = ref.place.shape, ref.version.dtype
     if not ref.place.size:
         return new_tensor(shape, strides, dtype, device)
@@ -302,7 +333,10 @@ def _compute_by_rows(
 
 
 def with_recorded_layout(values: Any, source: Source, must_copy: bool = False) -> Any:
-    """With the strides and alignment that were recorded: a kernel's last bits may follow them."""
+    """Return a source's values with the strides and the alignment that it had when recorded.
+
+    The last bits of a torch kernel's results may depend on both.
+    """
     if not isinstance(source, Ref):
         return values
     is_aligned = source.place.offset * values.itemsize % CACHE_LINE == 0
@@ -314,7 +348,10 @@ def with_recorded_layout(values: Any, source: Source, must_copy: bool = False) -
 
 
 def copy_with_layout(values: Any, place: Place) -> Any:
-    """A copy with a place's strides, which starts where the place does in a cache line."""
+    """Return a copy with a place's strides, which starts where the place does in a cache line.
+
+    If the place is not nested, `values` must have its strides already.
+    """
     place = place._replace(offset=place.offset % (CACHE_LINE // values.itemsize))
     memory = torch.empty(place.end, dtype=values.dtype, device=CPU)
     target = memory.as_strided(*place)
@@ -325,7 +362,10 @@ def copy_with_layout(values: Any, place: Place) -> Any:
 
 
 def new_tensor(shape: Shape, strides: Shape, dtype: Any, device: Any) -> Any:
-    """Faults on small pages would take longer than the draws, so it asks for huge ones."""
+    """Allocate a tensor, and ask for huge pages if it is large.
+
+    Faults on small pages would take longer than the draws.
+    """
     tensor = torch.empty_strided(shape, strides, dtype=dtype, device=device)
     if tensor.is_cpu and tensor.nbytes >= 2 * _HUGE_PAGE_BYTES and hasattr(mmap, "MADV_HUGEPAGE"):
         start = tensor.data_ptr()

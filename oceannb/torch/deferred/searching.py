@@ -5,8 +5,9 @@
     while (mask := (x < low) | (x > high)).any():
         x = torch.where(mask, torch.empty_like(x).normal_(), x)
 
-An element is still outside only if each of its draws was. So each round's search goes on from
-where the last one stopped, and looks at a later draw only where the earlier ones were outside.
+That loop is recognised in the mask's history, and each pass of it is a *round*. An element is still
+outside the bounds only if each of its draws was. So each round's search goes on from where the last
+one stopped, and looks at a later draw only where the earlier ones were outside.
 """
 
 import weakref
@@ -38,6 +39,8 @@ class _BoundsTest(NamedTuple):
 
 
 class _Progress(NamedTuple):
+    """Where a round's search stopped."""
+
     start: int  # of the first piece that has elements outside the bounds
     outside: Any  # those elements' indices in the whole
 
@@ -47,7 +50,7 @@ _progress_by_mask: weakref.WeakKeyDictionary[Version, _Progress] = weakref.WeakK
 
 @entry
 def has_any(tensor: Any) -> bool | None:
-    """None if the tensor cannot be searched in pieces."""
+    """Return `tensor.any()` for a deferred tensor, or None if it is not searched in pieces."""
     version = contents_of(tensor).version
     place = place_of(tensor)
     if not version or not place.size or not is_replayable(tensor) or not _is_dense(place):
@@ -68,7 +71,10 @@ def _is_dense(place: Place) -> bool:
 
 
 def _row_size(place: Place) -> int:
-    """A draw of whole rows is one call, where any other run of elements is up to three."""
+    """Return the size of the largest rows that fit in a piece.
+
+    Pieces are whole rows, which are drawn in one call. Any other run may take up to three.
+    """
     strides = [stride for size, stride in zip(place.shape, place.strides, strict=True) if size > 1]
     return max([stride for stride in strides if stride <= _PIECE], default=1)
 
@@ -133,7 +139,7 @@ def _is_out_of_reach(test: _BoundsTest) -> bool:
 
 
 def _rounds(mask: Ref, test: _BoundsTest) -> tuple[list[Ref], Version | None]:
-    """Each round's draw from the first, and the mask of the round before this one."""
+    """Return each round's draw, from the first, and the previous round's mask if there is one."""
     redraws, masks = [], []  # the latest first
     values = test.values
     while arguments := _arguments_of(values, "where.self"):
@@ -151,6 +157,7 @@ def _rounds(mask: Ref, test: _BoundsTest) -> tuple[list[Ref], Version | None]:
 
 
 def _search_draws(mask: Ref, test: _BoundsTest) -> bool | None:
+    """Return whether any element is outside in every round, or None if a draw is not local."""
     draws, previous_mask = _rounds(mask, test)
     progress = _progress_by_mask.pop(previous_mask, None) if previous_mask else None
     # In the piece where the previous round stopped, only the latest draw is still to be checked.
@@ -188,7 +195,11 @@ def _still_outside(draw: Ref, test: _BoundsTest, start: int, candidates: Any) ->
 
 
 def _indices_outside(values: Any, test: _BoundsTest) -> Any:
-    """NumPy compares several times faster. As torch does, this first rounds the bounds."""
+    """Return the indices of the values that are outside the bounds.
+
+    The bounds are first rounded to the values' dtype, as torch rounds them. NumPy then does the
+    comparing, at which it is several times faster.
+    """
     bounds = torch.tensor([test.low, test.high], dtype=torch.float64).to(values.dtype)
     wide = torch.float64 if values.dtype == torch.float64 else torch.float32
     numbers = values.to(wide).numpy()

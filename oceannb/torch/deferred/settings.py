@@ -31,7 +31,7 @@ def current() -> Settings:
 
 @contextlib.contextmanager
 def restored(settings: Settings | None) -> Iterator[None]:
-    """Run a call as it was recorded. Only what has changed since is set, and then set back."""
+    """Apply recorded settings for a while. Only what differs is set, and then set back."""
     present = current()
     recorded = settings or present
     try:

@@ -13,7 +13,10 @@ from .tensors import is_deferred, local_part
 
 
 def _handle_dtensors(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """`DTensor`s with deferred shards are treated as under the patch. Others are passed on."""
+    """Run an operation on `DTensor`s with deferred shards as the patch would.
+
+    Return None for other `DTensor`s, which passes the call on.
+    """
     tensors = sources_in([args, kwargs])
     if not any(map(_has_a_deferred_shard, tensors)):
         return None

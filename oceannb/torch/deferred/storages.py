@@ -1,4 +1,9 @@
-"""Deferred storages. The record is kept on the storage, so all views of it see each write."""
+"""Deferred storages. The record is kept on the storage, so all views of it see each write.
+
+A deferred storage is one of torch's, with no memory and with three attributes of ours: its
+`contents`, whether it `is_on_meta`, and a `lease`. Several storages may carry the same contents,
+as when a buffer is on `meta` in its model and on the CPU in a cache.
+"""
 
 import threading
 import weakref
@@ -38,6 +43,7 @@ class Contents:
         self._replayed_calls = 0
 
     def copy(self) -> "Contents":
+        """Return independent contents with the same values. A version is shared, not copied."""
         with lock, hooks.unobserved():
             if self.version:
                 self.version.is_read = True
@@ -49,9 +55,9 @@ class Contents:
 
     @entry
     def give_memory(self, device: Any = CPU, finished: FinishedRegions | None = None) -> Any:
-        """Compute the values, and record no further.
+        """Return the memory, after computing it if there is none. The history ends there.
 
-        `known` comes from `materialize`, which has verified all its histories beforehand.
+        `finished` comes from `materialize`, which has verified all its histories beforehand.
         """
         with lock, hooks.unobserved():
             if version := self.version:
@@ -65,14 +71,17 @@ class Contents:
             return self.memory
 
     def may_drop_memory(self) -> bool:
-        """Whether nothing but deferred tensors can reach it."""
+        """Return whether only deferred tensors reach the memory, so a version may replace it."""
         memory = self.memory
         is_private = memory.device == CPU and memory.resizable() and not self.is_exposed
         return is_private and not hooks.tensors_on(memory)
 
     @entry
     def read(self, tensor: Any) -> Any:
-        """A plain tensor with a view's values. It is a temporary one, where that saves memory."""
+        """Return a plain tensor with the values of a view of these contents.
+
+        Where it can, it computes a temporary for that view alone, and the storage stays deferred.
+        """
         with lock, hooks.unobserved():
             if not tensor.numel():
                 return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
@@ -87,7 +96,7 @@ class Contents:
 
 
 def new_storage(contents: Contents, is_on_meta: bool) -> Any:
-    """A storage with no memory, which carries `contents`."""
+    """Return a storage with no memory, which carries `contents`."""
     storage = hooks.storage_without_memory(contents.nbytes)
     storage.contents = contents
     storage.is_on_meta = is_on_meta
@@ -101,32 +110,41 @@ def contents_of(tensor: Any) -> Contents:
 
 
 def is_on_meta(tensor: Any) -> bool:
+    """Return whether a deferred tensor is part of a finished build, or was computed from one."""
     return hooks.storage_of(tensor).is_on_meta
 
 
 def label_of(tensor: Any) -> str:
+    """Return what an error calls a deferred tensor."""
     return contents_of(tensor).name or f"a deferred tensor of shape {tuple(tensor.shape)}"
 
 
 def is_replayable(tensor: Any) -> bool:
-    """Whether it views its storage's elements as they are: not as another dtype, or negated."""
+    """Return whether a tensor views its storage's elements as they are.
+
+    A view as another dtype does not, nor does one that torch negates or conjugates lazily.
+    """
     version = contents_of(tensor).version
     is_flagged = tensor.is_conj() or tensor.is_neg()
     return not is_flagged and (version is None or version.dtype == tensor.dtype)
 
 
 def in_memory(tensor: Any) -> Any:
-    """A plain tensor on the same memory, which the storage is given if it has none."""
+    """Give a deferred tensor's storage memory if it has none, and return a plain view of that."""
     return hooks.view_like(tensor, contents_of(tensor).give_memory())
 
 
 def source_of(tensor: Any) -> Source:
+    """Return a `Ref` to a deferred tensor's present version, or else a view of its memory."""
     version = contents_of(tensor).version
     return Ref(version, place_of(tensor)) if version else in_memory(tensor)
 
 
 def spoil(tensor: Any, fault: str) -> None:
-    """Make each use of a tensor's values raise, until all of its storage is overwritten."""
+    """Make each use of a tensor's values raise `fault`, until all of its storage is overwritten.
+
+    If something else can reach its memory, uses cannot be caught, so this raises at once.
+    """
     contents = contents_of(tensor)
     with lock:
         if not contents.version and not contents.may_drop_memory():

@@ -24,13 +24,16 @@ this_thread = _ThreadState()
 
 
 class DeferredTensor(torch.Tensor):
-    """`methods.py` gives it its behaviour, which needs the modules that make such tensors."""
+    """A tensor on a deferred storage.
+
+    `methods.py` adds its methods, since they need modules that themselves import this one.
+    """
 
     plain_class: Any = torch.Tensor  # the class that it will have once it has memory
     gets_memory_on_demand = True  # this lets oceannb's own fills take it as a target
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        """Libraries make a new parameter by calling an old one's class."""
+        """Construct the plain class. Libraries make a parameter by calling an old one's class."""
         made = cls.plain_class.__new__(cls.plain_class, *args, **kwargs)
         if not isinstance(made, cls):  # Python calls `__init__` only on an instance of `cls`
             made.__init__(*args, **kwargs)
@@ -45,7 +48,10 @@ _classes: dict[type, Any] = {torch.Tensor: DeferredTensor, nn.Parameter: Deferre
 
 
 def deferred_class(plain_class: Any) -> Any:
-    """A subclass of `Parameter` keeps its own methods, and its `super()` leads to ours."""
+    """Return the deferred counterpart of `Tensor`, `Parameter` or a subclass of `Parameter`.
+
+    Such a subclass keeps its own methods, and its `super()` leads to ours.
+    """
     if plain_class not in _classes:
         metaclass = type(plain_class)
         bases = plain_class, DeferredParameter
@@ -59,12 +65,15 @@ def is_deferred(tensor: Any) -> bool:
 
 
 def local_part(tensor: Any) -> Any:
-    """A `DTensor`'s shard. Any other tensor is whole."""
+    """Return this rank's shard of a `DTensor`, and any other tensor as it is."""
     return torch_internals.local_tensor(tensor) if dtensors.is_dtensor(tensor) else tensor
 
 
 def appears_on_meta(tensor: Any) -> bool:
-    """Whether it belongs to a finished build, and this thread is in no other."""
+    """Return whether a tensor, or a `DTensor`'s shard, is deferred and shows the user `meta`.
+
+    It does if it belongs to a finished build, and this thread is in no other.
+    """
     local = local_part(tensor)
     return is_deferred(local) and is_on_meta(local) and not this_thread.build
 
@@ -76,7 +85,7 @@ def as_deferred(view: Any, cls: Any = DeferredTensor, requires_grad: bool = Fals
 
 
 def track(tensor: Any) -> Any:
-    """Keep track of a deferred tensor, so that it gets memory together with its storage."""
+    """Keep track of a deferred tensor, so that it gets memory with its storage, and return it."""
     if not isinstance(tensor, DeferredParameter):
         contents_of(tensor).views[id(tensor)] = tensor
     if this_thread.build:
@@ -85,14 +94,17 @@ def track(tensor: Any) -> Any:
 
 
 def deferred_view_of(tensor: Any, is_on_meta: bool) -> Any:
-    """A view like this plain tensor, of a new deferred storage that keeps its memory."""
+    """Make a deferred storage that holds a plain tensor's memory, and return the same view of it.
+
+    The view is of the plain class, ready for `as_deferred`.
+    """
     memory = hooks.storage_of(tensor)
     contents = Contents(memory.nbytes(), None, memory)
     return hooks.view_like(tensor, new_storage(contents, is_on_meta))
 
 
 def values_of(tensor: Any) -> Any:
-    """A plain tensor to read, and not to keep."""
+    """Return a plain tensor with any tensor's values. It may be a temporary, so only read it."""
     return contents_of(tensor).read(tensor) if is_deferred(tensor) else tensor
 
 
@@ -117,8 +129,10 @@ def _with_graph_of(tensor: Any, values: Any) -> Any:
 
 
 class _Alias(torch.autograd.Function):
-    """Gives other memory to a result of autograd's. The values come through a function, since
-    autograd would make a view of an argument that is returned."""
+    """The identity function, with its result in other memory.
+
+    The values come through a function, since autograd would make a view of a returned argument.
+    """
 
     @staticmethod
     def forward(context: Any, tensor: Any, values: Callable[[], Any]) -> Any:
