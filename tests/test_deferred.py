@@ -12,7 +12,6 @@ import torch
 from torch import nn
 
 import oceannb as onb
-from oceannb.torch import plain
 from oceannb.torch.deferred import searching
 
 from .support import processes
@@ -25,6 +24,7 @@ from .support.deferring import (
     described,
     patched,
     tensors_of,
+    watch_draws,
 )
 from .test_patch import is_patched, seeded
 
@@ -33,6 +33,7 @@ STORED = processes.ROOT / "tests/stored"
 
 
 def tied():
+    """Build a model with a tie, a frozen bias, an attribute on a weight, and a buffer."""
     model = nn.Sequential(nn.Embedding(99, 64, padding_idx=3), nn.Linear(64, 64), nn.Linear(64, 99))
     model[2].weight = model[0].weight
     model[1].weight.tag, model[1].bias.requires_grad = "kept", False
@@ -178,7 +179,8 @@ def test_views_of_one_storage_stay_so(size):
         return nn.Sequential(Holder(w=whole.T), Holder(w=whole[1]))
 
     model = deferred(build)
-    onb.materialize(model[1]), onb.materialize(model[0])
+    onb.materialize(model[1])
+    onb.materialize(model[0])
     assert_same_values(model, patched(build))
     model[1].w.data.zero_()
     assert not model[0].w[:, 1].any()
@@ -201,7 +203,8 @@ def test_changes_in_between(change):
 
 def test_what_has_memory_is_left_alone():
     earlier = nn.Linear(64, 64)
-    weight, address = earlier.weight.detach().clone(), earlier.weight.data_ptr()
+    weight = earlier.weight.detach().clone()
+    address = earlier.weight.data_ptr()
     model = onb.deferred_init(lambda: nn.Sequential(earlier, nn.Linear(64, 64), nn.LazyLinear(3)))
     model[1].bias = nn.Parameter(torch.ones(64))
     onb.materialize(onb.materialize(model, progress=True))
@@ -237,12 +240,11 @@ def test_only_the_draws_that_last_are_made(monkeypatch):
             part.uniform_()
         return nn.Sequential(layer, Holder(w=fused))
 
-    drawn, draw = [], plain.in_place
-    monkeypatch.setattr(plain, "in_place", lambda *a, **k: drawn.append(draw(*a, **k).numel()))
+    draws = watch_draws(monkeypatch)
     model = deferred(build)
-    assert drawn == []
+    assert draws == []
     onb.materialize(model)
-    assert sum(drawn) == 2 * 96 * 64
+    assert sum(draw.size for draw in draws) == 2 * 96 * 64
 
 
 @pytest.mark.parametrize(
@@ -370,10 +372,10 @@ def test_a_truncated_normal_is_searched_in_pieces(bound, dtype, monkeypatch):
 
     monkeypatch.setattr(searching, "_PIECE", 5000)
     assert_deferred_alike(build)
-    sizes, draw = [0], plain.in_place
-    monkeypatch.setattr(plain, "in_place", lambda *a, **k: sizes.append(draw(*a, **k).numel()))
+    draws = watch_draws(monkeypatch)
     deferred(build)
-    assert max(sizes) <= (5000 if bound < 100 else 0)
+    largest = max((draw.size for draw in draws), default=0)
+    assert largest <= (5000 if bound < 100 else 0)  # no draw can reach 100
 
 
 def test_any_mask_is_searched_in_pieces(monkeypatch):
@@ -387,11 +389,9 @@ def test_any_mask_is_searched_in_pieces(monkeypatch):
 
 
 def test_drawing_again_until_all_pass_draws_each_round_once(monkeypatch):
-    keys, draw = [], plain.in_place
-    monkeypatch.setattr(
-        plain, "in_place", lambda *a, **k: keys.append(k["generator"]) or draw(*a, **k)
-    )
+    draws = watch_draws(monkeypatch)
     deferred(lambda: Holder(w=nn.init.trunc_normal_(torch.empty(300, 300), a=-1, b=1)))
+    keys = [draw.key for draw in draws]
     assert len(keys) == len(set(keys))
 
 
@@ -456,7 +456,8 @@ def test_attributes_that_view_a_weight_stay_views_of_it(size):
 
     models = assert_deferred_alike(build)
     for model in models:
-        model.weight.data.mul_(2), model.normed.weight_orig.data.mul_(2)
+        model.weight.data.mul_(2)
+        model.normed.weight_orig.data.mul_(2)
         (model.head * torch.arange(size)).sum().backward()
     for name in ("head", "part", "weight.grad", "normed.weight"):
         ours, expected = map(operator.attrgetter(name), models)
@@ -483,7 +484,9 @@ def test_a_copy_shares_nothing_with_its_model(size):
 
 
 @pytest.mark.parametrize(
-    "compiled", [torch.jit.script, lambda x: torch.jit.trace(x, torch.ones(64))], ids=["s", "t"]
+    "compiled",
+    [torch.jit.script, lambda x: torch.jit.trace(x, torch.ones(64))],
+    ids=["script", "trace"],
 )
 def test_torchscript_modules(compiled):
     def build():
@@ -576,7 +579,7 @@ def test_a_chain_of_layers_draws_its_first_once(monkeypatch):
             layers[-1].weight.data.mul_(1.01)
         return nn.Sequential(*reversed(layers))
 
-    model, expected, drawn, draw = deferred(build), patched(build), [], plain.in_place
-    monkeypatch.setattr(plain, "in_place", lambda *a, **k: drawn.append(draw(*a, **k)))
+    model, expected = deferred(build), patched(build)
+    draws = watch_draws(monkeypatch)
     assert_same_values(onb.materialize(model), expected)
-    assert len(drawn) == 1
+    assert len(draws) == 1

@@ -162,7 +162,7 @@ def test_a_second_build_extends_a_model(finish):
 
 
 def checkpoint():
-    """The tied weight is stored once, and a bias is missing."""
+    """Return a checkpoint for `tied`, which has the tied weight once and lacks a bias."""
     seed_everything(5)
     return {k: x for k, x in tied().state_dict().items() if k[0] != "2"}
 
@@ -180,14 +180,12 @@ def stored(request, tmp_path):
 def test_a_checkpoint_is_loaded_late(stored, name, monkeypatch):
     def load(model):
         with warnings.catch_warnings(action="error"):
-            assert model.load_state_dict(stored, strict=False).missing_keys == [
-                "2.weight",
-                "2.bias",
-            ]
+            report = model.load_state_dict(stored, strict=False)
+        assert report.missing_keys == ["2.weight", "2.bias"]
         return COPIES[name](model)
 
     model, expected = load(deferred(tied)), load(patched(tied))
-    assert bytes_held(model) <= 99 * 4 + 64 * 4
+    assert bytes_held(model) <= 99 * 4 + 64 * 4  # the two small biases, at most
     monkeypatch.setattr(plain, "in_place", None)  # nothing is drawn
     assert described(onb.materialize(model)) == described(expected)
     assert_same_values(model, expected)

@@ -35,6 +35,8 @@ def test_a_model_is_its_patched_constructors(name):
     assert_same_values(onb.materialize(copy.deepcopy(model).half()), expected.half())
 
 
+# In these, `a` is a list of three matrices, `x` is `a[i]` and `y` is another of them. `v` is a view
+# of `x`, and `w` is the same view of `y`.
 VIEWS = [
     "x", "x", "x.T", "x[3:20]", "x[:, 5:9]", "x[::2]", "x[1:, 1::3]", "x[7]", "x[2, 3]", "x.data",
     "x.diagonal()", "x.flatten()[50:900]", "x.reshape(4, 9, 36)[:, 1]", "x.chunk(3, 1)[1]",
@@ -52,15 +54,17 @@ WRITES = [
     "a[i] = x.double().tanh().to(x.dtype)", "x.view(torch.int16).bitwise_and_(-16)",
     "a[i] = torch.tensor(x.tolist(), dtype=x.dtype)", "a[i] = copy.deepcopy(y)", "a[i] = y",
 ]  # fmt: skip
-STEPS = st.tuples(st.integers(0, 2), st.integers(0, 2), *map(st.sampled_from, (VIEWS, WRITES)))
+STATEMENTS = st.tuples(st.integers(0, 2), st.integers(0, 2), *map(st.sampled_from, (VIEWS, WRITES)))
 
 
 @settings(max_examples=3 * settings.default.max_examples)
-@given(st.lists(STEPS, max_size=10), st.sampled_from([torch.float32, torch.float64]), st.data())
-def test_any_program_of_writes_views_and_copies(steps, dtype, data):
+@given(
+    st.lists(STATEMENTS, max_size=10), st.sampled_from([torch.float32, torch.float64]), st.data()
+)
+def test_any_program_of_writes_views_and_copies(statements, dtype, data):
     def build():
         a = [torch.randn(36, 36, dtype=dtype) for _ in range(3)]
-        for i, j, view, write in steps:
+        for i, j, view, write in statements:
             names = {**globals(), "a": a, "i": i, "x": a[i], "y": a[j]}
             names |= {"v": eval(view, names), "w": eval(view, {"x": a[j]})}
             try:
@@ -71,7 +75,8 @@ def test_any_program_of_writes_views_and_copies(steps, dtype, data):
 
     errors = []
     _, expected = assert_deferred_alike(build)
-    assert errors[: len(errors) // 2] == errors[len(errors) // 2 :]
+    half = len(errors) // 2  # the patched build's come first, and then the deferred one's
+    assert errors[:half] == errors[half:]
     corner = data.draw(st.tuples(st.integers(0, 35), st.integers(0, 35)))
     shape = tuple(data.draw(st.integers(1, 36 - start)) for start in corner)
     for name, tensor in deferred(build).named_parameters():
@@ -96,8 +101,10 @@ def elements(place, memory):
 @settings(max_examples=10 * settings.default.max_examples)
 @given(PLACES, PLACES)
 def test_the_pieces_of_a_view_are_its_elements_in_a_region(wanted, view):
-    memory, (region, inside) = torch.arange(700), packed(wanted)
-    flat, seen = elements(region, memory).flatten().clone(), torch.zeros(view.shape, dtype=int)
+    memory = torch.arange(700)
+    region, inside = packed(wanted)
+    flat = elements(region, memory).flatten().clone()
+    seen = torch.zeros(view.shape, dtype=int)
     assert region.is_nested and torch.equal(elements(inside, flat), elements(wanted, memory))
     for corner, place in pieces(region, view):
         assert torch.equal(elements(place, flat), elements(view.part(corner, place.shape), memory))

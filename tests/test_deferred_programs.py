@@ -1,4 +1,4 @@
-"""Random constructors, and then random later steps, against the same on the real model."""
+"""Random constructors, and then random later changes, against the same on the real model."""
 
 import copy
 import random
@@ -27,7 +27,8 @@ WRITES = [
     "v.normal_()", "v.uniform_(-2, 2)", "v.zero_()", "v.fill_(0.1)", "v.mul_(0.3)", "v.div_(3)",
     "v.add_(w)", "v.copy_(w)", "v.clamp_(-0.05, 0.05)", "nn.init.trunc_normal_(v, a=-2.5, b=2.5)",
     "v.copy_(torch.where(w < 0, v, w * 2))", "v.add_(torch.rand_like(v))", "a.reset_parameters()",
-    "m.bfloat16()", "m.float()", "a.double()", "m.load_state_dict(b_side(m), strict=False)",
+    "m.bfloat16()", "m.float()", "a.double()",
+    "m.load_state_dict(last_layers_checkpoint(m), strict=False)",
 ]  # fmt: skip
 UNSHARDED = [
     "v.sin_()", "v.sub_(w.mean())", "v.mul_(w.flatten()[0].item())", "v[v > 0.1] = 1",
@@ -43,7 +44,7 @@ UNSHARDED = [
 AFTER_THE_BUILD = [
     *[f"m = COPIES[{name!r}](m)" for name in COPIES],
     "m = extended(m)",
-    "settle(a)",
+    "materialize(a)",
 ]
 SHARDINGS = [
     lambda model, mesh: fully_shard(model, mesh=mesh),
@@ -53,8 +54,8 @@ SHARDINGS = [
 ]
 
 
-def b_side(model):
-    """A checkpoint for one layer. It is plain, so it fits only until the model is sharded."""
+def last_layers_checkpoint(model):
+    """Return plain values for one weight, or none if the model is sharded."""
     is_whole = local_part(model[2].weight) is model[2].weight
     values = torch.arange(model[2].weight.numel()).view(model[2].weight.shape).sin()
     return {"2.weight": values} if is_whole else {}
@@ -72,17 +73,20 @@ def with_one_more(model):
     return model.append(copy.deepcopy(model[1]))
 
 
-def steps(rng, count, choices):
-    def step():
+def statements(rng, count, choices):
+    """Return up to `count` random pieces of code. Each first picks its layers and views."""
+
+    def statement():
         view, (i, j) = rng.choice(VIEWS), rng.choices(range(3), k=2)
         code = rng.choice(choices)
         views = f"v, w = {view.format('a')}, {view.format('b')}\n" if "v" in code else ""
         return f"a, b = m[{i}], m[{j}]\n{views}{code}"
 
-    return [step() for _ in range(rng.randint(0, count))]
+    return [statement() for _ in range(rng.randint(0, count))]
 
 
 def run(program, model, errors, **names):
+    """Run a program on a model, and return the model that it leaves. Its errors go in `errors`."""
     names |= {**globals(), "m": model}
     for code in program:
         try:
@@ -94,31 +98,37 @@ def run(program, model, errors, **names):
 
 
 def check_program(seed, mesh):
+    """Run one random program on a deferred model and on a real one, sharded if there is a mesh."""
     rng = random.Random(seed)
-    size, anything = rng.choice([24, 36, 37]), WRITES + UNSHARDED
-    constructor, later = steps(rng, 6, anything), steps(rng, 8, anything + 2 * AFTER_THE_BUILD)
+    size = rng.choice([24, 36, 37])  # a matrix of the first size is too small to defer
+    constructor = statements(rng, 6, WRITES + UNSHARDED)
+    later = statements(rng, 8, WRITES + UNSHARDED + 2 * AFTER_THE_BUILD)
     if mesh:
-        later = ["m.float()", *[x for x in later if "settle" not in x], "m.float()"]
-        later += [f"SHARDINGS[{rng.randrange(2)}](m, mesh)", *steps(rng, 4, WRITES)]
+        later = ["m.float()", *[x for x in later if "materialize" not in x], "m.float()"]
+        later += [f"SHARDINGS[{rng.randrange(2)}](m, mesh)", *statements(rng, 4, WRITES)]
     real_errors, errors = [], []
 
     def build(errors):
         return run(constructor, layers(size), errors)
 
-    def whole():
-        ways = {"extended": with_one_more, "settle": lambda part: part}
-        return run(later, build(real_errors), real_errors, mesh=mesh, **ways)
+    def real_model():
+        functions = {"extended": with_one_more, "materialize": lambda part: part}
+        return run(later, build(real_errors), real_errors, mesh=mesh, **functions)
 
-    expected, state = patched(whole), torch.get_rng_state()
-    ways = {"extended": lambda x: onb.deferred_init(with_one_more, x), "settle": onb.materialize}
+    expected = patched(real_model)
+    state = torch.get_rng_state()
+    functions = {
+        "extended": lambda x: onb.deferred_init(with_one_more, x),
+        "materialize": onb.materialize,
+    }
     model = deferred(lambda: build(errors))
-    with onb.patch_torch():  # which the parts that have memory need
-        model = onb.materialize(run(later, model, errors, mesh=mesh, **ways))
+    with onb.patch_torch():  # draws into parts that have memory need the patch
+        model = onb.materialize(run(later, model, errors, mesh=mesh, **functions))
     try:
         assert errors == real_errors and torch.equal(torch.get_rng_state(), state)
         assert described(model) == described(expected)
         assert_same_values(model, expected)
-        for each in (model, expected):  # which shows what shares memory with what
+        for each in (model, expected):  # these writes show what shares memory with what
             for k, tensor in enumerate(tensors_of(each).values()):
                 local_part(tensor).data.add_(k)
         assert_same_values(model, expected)

@@ -17,7 +17,6 @@ from torch.distributed.tensor import DTensor, init_device_mesh
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 import oceannb as onb
-from oceannb.torch import plain
 from oceannb.torch.deferred import replay
 
 from .support.deferring import (
@@ -29,6 +28,7 @@ from .support.deferring import (
     running,
     seed_everything,
     tensors_of,
+    watch_draws,
 )
 from .support.ranks import run_on_ranks
 from .support.sweeps import sweep
@@ -71,12 +71,13 @@ def assert_gathers_to(model, expected):
 
 
 def two_ranks(ranks):
-    rank, mesh = torch.distributed.get_rank(), init_device_mesh("cpu", (ranks,))
-    model, drawn, draw = fully_shard(deferred(table), mesh=mesh), [], plain.in_place
+    rank = dist.get_rank()
+    mesh = init_device_mesh("cpu", (ranks,))
+    model = fully_shard(deferred(table), mesh=mesh)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plain, "in_place", lambda *a, **k: drawn.append(draw(*a, **k).numel()))
+        draws = watch_draws(patch)
         onb.materialize(model)
-    assert sum(drawn) == (51, 50)[rank] * 64
+    assert sum(draw.size for draw in draws) == (51, 50)[rank] * 64
     whole = patched(table)
     assert_gathers_to(model, whole)
     for each in (model, whole):
@@ -150,7 +151,7 @@ def changes_to_shards(mesh):
 
 
 def loads_into_shards(mesh, folder):
-    def unseeded(build):
+    def seeded_apart(build):
         seed_everything(10 + dist.get_rank())
         return onb.deferred_init(build)
 
@@ -159,17 +160,17 @@ def loads_into_shards(mesh, folder):
         save_file(stored.state_dict(), folder / "file")
     dcp.save(stored.state_dict(), checkpoint_id=folder / "dcp")
     for split in (fully_sharded, in_parallel):
-        model = unseeded(pair)
+        model = seeded_apart(pair)
         model.load_state_dict(load_file(folder / "file"))
         assert bytes_held(split(model, mesh)) < 1000
         assert_gathers_to(onb.materialize(model), stored)
 
-        model = split(unseeded(pair), mesh)
+        model = split(seeded_apart(pair), mesh)
         dcp.load(state := states.get_model_state_dict(model), checkpoint_id=folder / "dcp")
         states.set_model_state_dict(model, state)
         assert_gathers_to(onb.materialize(model), stored)
 
-        model = split(unseeded(pair), mesh)
+        model = split(seeded_apart(pair), mesh)
         options = states.StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
         state = {} if dist.get_rank() else stored.state_dict()
         states.set_model_state_dict(model, state, options=options)
@@ -206,11 +207,12 @@ def training_of_shards(mesh):
 
 
 def fine_tuning(ranks):
-    """As in the manual, from a small checkpoint of its own."""
+    """Run the manual's example of fine-tuning, on a small checkpoint that is made here."""
     import peft
     import transformers as hf
 
-    folder, mesh = Path(os.environ["FOLDER"]), init_device_mesh("cpu", (ranks,))
+    folder = Path(os.environ["FOLDER"])
+    mesh = init_device_mesh("cpu", (ranks,))
     config = hf.GPT2Config(n_embd=64, n_layer=2, n_head=4, vocab_size=301, pad_token_id=3)
     patched(lambda: hf.GPT2LMHeadModel(config)).save_pretrained(folder)
     dist.barrier()
@@ -219,13 +221,16 @@ def fine_tuning(ranks):
     adapters = peft.LoraConfig(task_type="SEQ_CLS", fan_in_fan_out=True)
     model = fully_shard(onb.deferred_init(peft.get_peft_model, model, adapters), mesh=mesh)
 
-    read, run = [], replay._run_call
+    read = []
+    run_call = replay._run_call
+
+    def counting_loans(call, tensors):
+        if call.loan:
+            read.append(tensors[1].nbytes)
+        return run_call(call, tensors)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            replay,
-            "_run_call",
-            lambda call, given: (call.loan and read.append(given[1].nbytes)) or run(call, given),
-        )
+        patch.setattr(replay, "_run_call", counting_loans)
         onb.materialize(model)
     assert 0.47 < sum(read) / sum(x.nbytes for x in stored.values()) < 0.51
     expected = hf.GPT2ForSequenceClassification.from_pretrained(folder)
@@ -238,7 +243,7 @@ def test_fine_tuning_reads_only_each_ranks_part(tmp_path):
     run_on_ranks(fine_tuning, 2, tmp_path)
 
 
-def later_steps(ranks):
+def later_changes(ranks):
     mesh = init_device_mesh("cpu", (ranks,))
     changes_to_shards(mesh)
     loads_into_shards(mesh, Path(os.environ["FOLDER"]))
@@ -248,4 +253,4 @@ def later_steps(ranks):
 
 @pytest.mark.parametrize("ranks", sweep([2, 3], 2))
 def test_writes_loads_and_moves_of_a_sharded_model(ranks, tmp_path):
-    run_on_ranks(later_steps, ranks, tmp_path)
+    run_on_ranks(later_changes, ranks, tmp_path)

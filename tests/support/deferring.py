@@ -1,8 +1,9 @@
-"""Deferred models, beside the patched constructor's."""
+"""Helpers that build a model both deferred and under the patch, and compare the two."""
 
 import copy
 import io
 import pickle
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +11,14 @@ from torch import nn
 from torch.nn.utils import prune
 
 import oceannb as onb
+from oceannb.torch import plain
 from oceannb.torch.deferred.storages import contents_of
 from oceannb.torch.deferred.tensors import local_part
 
 
 class Holder(nn.Module):
+    """A module that has the given tensors as its parameters."""
+
     def __init__(self, **tensors):
         super().__init__()
         for name, tensor in tensors.items():
@@ -22,9 +26,9 @@ class Holder(nn.Module):
 
 
 def tensors_of(model):
-    return dict(model.named_parameters(remove_duplicate=False)) | dict(
-        model.named_buffers(remove_duplicate=False)
-    )
+    """Return a model's parameters and buffers, under every name that they have."""
+    parameters = dict(model.named_parameters(remove_duplicate=False))
+    return parameters | dict(model.named_buffers(remove_duplicate=False))
 
 
 def seed_everything(seed=1):
@@ -57,7 +61,7 @@ COPIES = {
 
 
 def running(code):
-    """A change to a model, which the code knows as `m`."""
+    """Return a function that runs `code` on a model named `m`, and returns what `m` then is."""
 
     def change(model):
         names = {"m": model, "nn": nn, "onb": onb, "prune": prune, "torch": torch}
@@ -68,17 +72,37 @@ def running(code):
 
 
 def bytes_held(model):
-    """The memory that a deferred model's tensors have already."""
+    """Return how much memory a deferred model's tensors have already."""
     contents = {contents_of(local_part(x)) for x in tensors_of(model).values()}
     return sum(x.nbytes for x in contents if not x.version)
 
 
+class SeenDraw(NamedTuple):
+    size: int
+    key: tuple[int, int]
+
+
+def watch_draws(monkeypatch):
+    """Return a list to which each later draw of a replay is added."""
+    draws = []
+    in_place = plain.in_place
+
+    def watched(*args, generator, **kwargs):
+        target = in_place(*args, generator=generator, **kwargs)
+        draws.append(SeenDraw(target.numel(), generator))
+        return target
+
+    monkeypatch.setattr(plain, "in_place", watched)
+    return draws
+
+
 def described(model):
-    """All but the values."""
+    """Return all about a model's tensors but their values. Tied ones have the same first name."""
     tensors = tensors_of(model)
-    firsts = {id(x): name for name, x in reversed(tensors.items())}
+    first_names = {id(x): name for name, x in reversed(tensors.items())}
     return {
-        k: (type(x), x.shape, x.dtype, x.requires_grad, firsts[id(x)]) for k, x in tensors.items()
+        k: (type(x), x.shape, x.dtype, x.requires_grad, first_names[id(x)])
+        for k, x in tensors.items()
     }
 
 
@@ -90,8 +114,12 @@ def assert_same_values(model, expected):
 
 
 def assert_deferred_alike(build, change=lambda model: model):
-    """`change` is made under the patch to the real model, and with no patch to the deferred one."""
-    expected, state = patched(lambda: change(build())), torch.get_rng_state()
+    """Check that a deferred model materialises to the patched constructor's, and return both.
+
+    `change` is made under the patch to the real model, and with no patch to the deferred one.
+    """
+    expected = patched(lambda: change(build()))
+    state = torch.get_rng_state()
     model = change(deferred(build))
     assert torch.equal(torch.get_rng_state(), state)
     assert all(x.is_meta for x in tensors_of(model).values())
