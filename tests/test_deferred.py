@@ -20,6 +20,7 @@ from .support.deferring import (
     Holder,
     assert_deferred_alike,
     assert_same_values,
+    bytes_held,
     deferred,
     described,
     patched,
@@ -569,6 +570,35 @@ def test_a_model_that_was_pickled_in_format_1_opens(name):
     assert all(x.is_meta for x in tensors_of(model).values())
     assert described(onb.materialize(model)) == described(expected)
     assert_same_values(model, expected)
+
+
+def build_of_0_3():
+    """Build a model with draws, writes in place, views, a tie, and a tensor too small to defer."""
+    model = nn.Sequential(nn.Embedding(40, 32, 3), nn.Linear(32, 40), nn.Linear(48, 48))
+    model[1].weight = model[0].weight
+    model[2].weight.data[:5].sin_().mul_(model[2].bias.data)
+    model[2].weight.tag, model[2].bias.requires_grad = "kept", False
+    model[2].register_buffer("mask", torch.ones(48, 48).tril())
+    model[0].register_buffer("columns", model[0].weight.data.T[4:])
+    return model
+
+
+def changes_of_0_3(model):
+    model[2].bfloat16()
+    model[1].load_state_dict({"bias": torch.arange(40) / 8}, strict=False)
+    model[0].weight.data[7].uniform_()
+    return model
+
+
+def test_a_model_that_was_pickled_by_0_3_opens():
+    """The file holds `changes_of_0_3(deferred(build_of_0_3))`, and is never written again."""
+    model = pickle.loads((STORED / "deferred_0_3.pickle").read_bytes())
+    expected = patched(lambda: changes_of_0_3(build_of_0_3()))
+    assert all(x.is_meta for x in tensors_of(model).values())
+    assert bytes_held(model) == model[2].bias.nbytes
+    assert described(onb.materialize(model)) == described(expected)
+    assert_same_values(model, expected)
+    assert vars(model[2].weight) == {"tag": "kept"}
 
 
 def test_a_chain_of_layers_draws_its_first_once(monkeypatch):
