@@ -62,7 +62,7 @@ def cast(number: Value | Element, dtype: DType) -> Element:
 def components(element: Element) -> list[Value]:
     """The exact number in an element, or its real and imaginary parts."""
     if dtypes.is_narrow_float(element.dtype):
-        return [_quiet(decode(element.parts[0], element.dtype), element.parts[0])]
+        return [_default_nan(decode(element.parts[0], element.dtype), element.parts[0])]
     return [decode(part, element.dtype) for part in element.parts]
 
 
@@ -113,11 +113,11 @@ def encode(value: Value, dtype: DType) -> list[Value]:
     if dtype.kind == "f" and value.machine.converts_float16:
         # Such a CPU keeps a NaN's sign as it converts, so the narrower lanes can do the work.
         narrower = value if dtype == float64 else value.to(dtype)
-        return [_quiet(narrower, narrower).to(dtype)]
-    return [_quiet(value.to(dtype), value) if dtype.kind == "f" else _saturate(value, dtype)]
+        return [_default_nan(narrower, narrower).to(dtype)]
+    return [_default_nan(value.to(dtype), value) if dtype.kind == "f" else _saturate(value, dtype)]
 
 
-def _quiet(value: Value, original: Value) -> Value:
+def _default_nan(value: Value, original: Value) -> Value:
     """Replace NaN by the default one, with the top bit of `original` as its sign."""
     size, original_size = value.dtype.itemsize, original.dtype.itemsize
     top_bit = original.view(dtypes.UNSIGNED[original_size]) >> (8 * original_size - 1)
@@ -146,7 +146,7 @@ def _round_to_odd(value: Value) -> Value:
         value = where(large, _sticky(value, 12), value)
     # 13 fraction bits are two more than float16 has, and fit in the float32 subnormals that count.
     wide = _sticky(value.to(float64).view(uint64), 39).view(float64)
-    return _quiet(wide.to(float32), wide)
+    return _default_nan(wide.to(float32), wide)
 
 
 def _sticky(bits: Value, dropped: int) -> Value:
@@ -158,7 +158,7 @@ def _sticky(bits: Value, dropped: int) -> Value:
 def _narrow(value: Value, dtype: DType) -> Value:
     bits = value.view(uint32)
     if dtype == float16 and value.machine.converts_float16:
-        return _quiet(value, value).to(float16).view(dtypes.uint16)
+        return _default_nan(value, value).to(float16).view(dtypes.uint16)
     fraction_bits, least_exponent, _ = float_format(dtype)
     dropped, width = 23 - fraction_bits, 8 * dtype.itemsize
     round_up = ((bits >> dropped) & 1) + ((1 << (dropped - 1)) - 1)

@@ -17,20 +17,20 @@ from .values import Value, clamp, floor, fma, minimum, patch, polynomial, sqrt, 
 SWITCH = 48  # the mean from which rejection replaces inversion
 LARGEST_RATE = 9.223372006484771e18  # ten standard deviations short of int64's end
 TINY_CHANCE = 2.0**-32  # below it, one float cannot resolve all of a geometric's digits
-_TERMS_PER_TURN = 8
+_UNROLLED_TERMS = 8
 # With the published constants, the Poisson's hat is up to 0.33% too low, and its squeeze too high.
 _TALLER, _LOWER = 1.005, 1.01
 
 
-def inverted(sample: Sample, mean: Value, first: Value, ratio: Callable[[Value], Value]) -> Value:
+def inversion(sample: Sample, mean: Value, first: Value, ratio: Callable[[Value], Value]) -> Value:
     """How many partial sums of the probabilities are at most u. `ratio(k)` is P(k + 1) / P(k)."""
     u = unit(sample.draw(float64))
     # Rounding may leave the whole sum just short of u. Under 1e-16 of the mass lies past this.
     most = floor(fma(sqrt(mean), 9, mean)) + 12
 
     def step(turn: Value, count: Value, term: Value, total: Value) -> list[Value]:
-        k = (turn * _TERMS_PER_TURN).to(float64)
-        for j in range(_TERMS_PER_TURN):
+        k = (turn * _UNROLLED_TERMS).to(float64)
+        for j in range(_UNROLLED_TERMS):
             count = where(total <= u, count + 1, count)
             term = term * ratio(k + j)
             total = total + term
@@ -52,7 +52,7 @@ def deviance(distance: Value, mean: Value) -> Value:
     return fma(share + 1, log1p_minus_x(share), share * share) * mean
 
 
-def transformed(
+def transformed_rejection(
     sample: Sample,
     a: Value,
     b: Value,
@@ -91,11 +91,11 @@ def _large_poisson(sample: Sample, mean: Value, is_unused: Value) -> Value:
         return is_possible & (log(height * height * k * (scale * scale * math.tau)) <= cost * -2)
 
     a, sure_height = fma(b, 0.02483, -0.059), (0.9277 - 3.6224 / (b - 2)) / _LOWER
-    offset = transformed(sample, a, b, fraction + 0.43, sure_height, accepts, is_unused)
+    offset = transformed_rejection(sample, a, b, fraction + 0.43, sure_height, accepts, is_unused)
     return whole.to(int64) + clamp(offset, -whole, 3e10).to(int64)
 
 
-def by_size(
+def by_mean(
     any_small: bool,
     any_large: bool,
     is_small: Value,
@@ -110,14 +110,14 @@ def by_size(
 def poisson(sample: Sample, any_small: bool, any_large: bool, lam: Value) -> Value:
     def small() -> Value:
         mean = where(lam < SWITCH, lam, 0)
-        return inverted(sample, mean, exp(-mean), lambda k: mean * (1 / (k + 1))).to(int64)
+        return inversion(sample, mean, exp(-mean), lambda k: mean * (1 / (k + 1))).to(int64)
 
     def large() -> Value:
         is_large = lam >= SWITCH
         mean = where(is_large, minimum(lam, LARGEST_RATE), SWITCH)
         return _large_poisson(sample, mean, is_large ^ 1)
 
-    return by_size(any_small, any_large, lam < SWITCH, small, large)
+    return by_mean(any_small, any_large, lam < SWITCH, small, large)
 
 
 def _large_binomial(sample: Sample, n: Value, p: Value, is_unused: Value) -> Value:
@@ -125,23 +125,23 @@ def _large_binomial(sample: Sample, n: Value, p: Value, is_unused: Value) -> Val
     whole, spread = floor(mean), sqrt(mean * (1 - p))
     fraction, b = (mean - whole) + error, fma(spread, 2.53, 1.15)
 
-    def cost_and_size(offset: Value) -> tuple[Value, Value]:
+    def cost_and_product(offset: Value) -> tuple[Value, Value]:
         """P(k) is proportional to exp(-cost) / √size."""
         k, distance = whole + offset, offset - fraction
         deviances = deviance(distance, mean) + deviance(-distance, n - mean)
         return stirling_error(k) + stirling_error(n - k) + deviances, k * (n - k)
 
-    mode_cost, mode_size = cost_and_size(floor(fraction + p))
+    mode_cost, mode_size = cost_and_product(floor(fraction + p))
     scale = (2.83 + 5.1 / b) * spread
 
     def accepts(offset: Value, height: Value) -> Value:
-        cost, size = cost_and_size(offset)
+        cost, size = cost_and_product(offset)
         is_possible = (size > 0) & (offset < mean * 99)
         squared = height * height * size * (scale * scale / mode_size)
         return is_possible & (log(squared) <= (mode_cost - cost) * 2)
 
     a = fma(p, 0.01, fma(b, 0.0248, -0.0873))
-    offset = transformed(sample, a, b, fraction + 0.5, 0.92 - 4.2 / b, accepts, is_unused)
+    offset = transformed_rejection(sample, a, b, fraction + 0.5, 0.92 - 4.2 / b, accepts, is_unused)
     return (whole + where(is_unused, 0, offset)).to(int64)
 
 
@@ -157,13 +157,13 @@ def binomial(sample: Sample, any_small: bool, any_large: bool, n: Value, p: Valu
         def ratio(k: Value) -> Value:
             return (trials - k) * (odds * (1 / (k + 1)))
 
-        return minimum(inverted(sample, trials * chance, first, ratio), trials).to(int64)
+        return minimum(inversion(sample, trials * chance, first, ratio), trials).to(int64)
 
     def large() -> Value:
         usual = where(is_small, 2**20, n), where(is_small, 0.5, chance)  # never subnormal
         return _large_binomial(sample, *usual, is_small)
 
-    count = by_size(any_small, any_large, is_small, small, large)
+    count = by_mean(any_small, any_large, is_small, small, large)
     return where(p > 0.5, n.to(int64) - count, count)
 
 

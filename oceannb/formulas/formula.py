@@ -53,14 +53,16 @@ class Sample:
 
     def part(self, number: int) -> "Sample":
         """The same element with independent draws. Part 0 is this sample, and parts add up."""
-        return self._moved(self._recorder.constant(number << 32, int64)) if number else self
+        return (
+            self._with_key_offset(self._recorder.constant(number << 32, int64)) if number else self
+        )
 
     def retry(self, attempt: Callable[["Sample"], Attempt]) -> Value:
         """The first value that `attempt` accepts, as it is called on ever new draws."""
         recorder = self._recorder
 
         def body(number: Value) -> list[Value]:
-            value, surely, also = attempt(self._moved(number))
+            value, surely, also = attempt(self._with_key_offset(number))
             return [value, surely, surely | also]
 
         region = recorder.region(body, int64)
@@ -71,7 +73,7 @@ class Sample:
         words = self._recorder.add("words", uint32, detail=counter)
         return [self._recorder.add("pick", uint32, words, detail=k) for k in range(4)]
 
-    def _moved(self, keys: Value) -> "Sample":
+    def _with_key_offset(self, keys: Value) -> "Sample":
         return Sample(self._recorder, sum(self._key_number, keys))
 
 
@@ -206,8 +208,8 @@ def _bits(parts: Sequence[Value]) -> list[Value]:
     return [part.view(UNSIGNED[part.dtype.itemsize]) for part in parts]
 
 
-def _itself(sample: Sample, element: Element) -> Element:
+def _identity(sample: Sample, element: Element) -> Element:
     return element
 
 
-COPY = Formula(_itself)
+COPY = Formula(_identity)

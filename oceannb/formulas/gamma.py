@@ -14,7 +14,7 @@ PARTS = 3  # of the sample, that one gamma takes
 _LEAST_NORMAL = 2.0**-126  # of float32
 
 
-def at_least_one(sample: Sample, shape: Value) -> Value:
+def marsaglia_tsang(sample: Sample, shape: Value) -> Value:
     """Marsaglia and Tsang (2000), for the shape, or for 1 more if it is below 1."""
     d = where(shape < 1, shape + 1, shape) - 1 / 3
     c = (1 / 3) / sqrt(d)
@@ -35,17 +35,17 @@ def at_least_one(sample: Sample, shape: Value) -> Value:
     return sample.retry(attempt)
 
 
-def fade(sample: Sample, shape: Value) -> Value:
+def boost_exponential(sample: Sample, shape: Value) -> Value:
     """E, where a gamma below shape 1 is one of 1 more times exp(-E / shape). Otherwise 0."""
     return where(shape < 1, fine_exponential(sample.part(2).draw(shape.dtype)), 0)
 
 
 def gamma(sample: Sample, any_small: bool, shape: Value, scale: Value) -> Value:
-    value = at_least_one(sample, shape)
+    value = marsaglia_tsang(sample, shape)
     if not any_small:
         return value * scale
     # In two halves, since a large scale may make up for what would underflow.
-    half = exp(fade(sample, shape) * (-0.5 / abs(shape)))
+    half = exp(boost_exponential(sample, shape) * (-0.5 / abs(shape)))
     return (value * half) * (scale * half)
 
 
@@ -66,16 +66,19 @@ def chisquare(sample: Sample, any_small: bool, df: Value) -> Value:
     return gamma(sample, any_small, df * 0.5, df.machine.constant(2, df.dtype))
 
 
-def fade_difference(sample: Sample, a: Value, b: Value) -> Value:
+def boost_difference(sample: Sample, a: Value, b: Value) -> Value:
     """E₁ / a - E₂ / b, without infinity minus infinity."""
     least = minimum(a, b)
-    return (fade(sample, a) * (least / a) - fade(sample.part(PARTS), b) * (least / b)) / least
+    return (
+        boost_exponential(sample, a) * (least / a)
+        - boost_exponential(sample.part(PARTS), b) * (least / b)
+    ) / least
 
 
 def beta(sample: Sample, any_small: bool, a: Value, b: Value) -> Value:
-    x, y = at_least_one(sample, a), at_least_one(sample.part(PARTS), b)
+    x, y = marsaglia_tsang(sample, a), marsaglia_tsang(sample.part(PARTS), b)
     if any_small:
-        difference = fade_difference(sample, a, b)
+        difference = boost_difference(sample, a, b)
         fading = exp(-abs(difference))
         x, y = where(difference > 0, x * fading, x), where(difference > 0, y, y * fading)
     return x / (x + y)
@@ -83,24 +86,24 @@ def beta(sample: Sample, any_small: bool, a: Value, b: Value) -> Value:
 
 def f(sample: Sample, any_small: bool, dfnum: Value, dfden: Value) -> Value:
     a, b = dfnum * 0.5, dfden * 0.5
-    x, y = at_least_one(sample, a) / a, at_least_one(sample.part(PARTS), b) / b
+    x, y = marsaglia_tsang(sample, a) / a, marsaglia_tsang(sample.part(PARTS), b) / b
     if not any_small:
         return x / y
-    return where(minimum(a, b) < 1, exp(log(x) - log(y) - fade_difference(sample, a, b)), x / y)
+    return where(minimum(a, b) < 1, exp(log(x) - log(y) - boost_difference(sample, a, b)), x / y)
 
 
 def student_t(sample: Sample, any_small: bool, df: Value) -> Value:
     shape = df * 0.5
-    spread = sqrt(shape / at_least_one(sample, shape))
+    spread = sqrt(shape / marsaglia_tsang(sample, shape))
     if any_small:
-        spread = minimum(spread * exp(fade(sample, shape) / df), 1e308)
+        spread = minimum(spread * exp(boost_exponential(sample, shape) / df), 1e308)
     return sample.part(PARTS).paired(df.dtype, box_muller) * spread
 
 
 def scaled_log_gamma(sample: Sample, any_small: bool, shape: Value, unit: Value) -> Value:
     """`unit` times the log of a gamma, which stays finite for a shape near `unit`."""
-    scaled = log(at_least_one(sample, shape)) * unit
-    return scaled - fade(sample, shape) * (unit / abs(shape)) if any_small else scaled
+    scaled = log(marsaglia_tsang(sample, shape)) * unit
+    return scaled - boost_exponential(sample, shape) * (unit / abs(shape)) if any_small else scaled
 
 
 def dirichlet_weight(sample: Sample, scaled_log: Value, greatest: Value, unit: Value) -> Value:

@@ -8,7 +8,7 @@ import functools
 import operator
 
 from ..core.dtypes import int64
-from .counts import SWITCH, by_size, deviance, inverted, stirling_error, transformed
+from .counts import SWITCH, by_mean, deviance, inversion, stirling_error, transformed_rejection
 from .elementary import exp, log, log1p
 from .formula import Sample
 from .values import Value, floor, fma, maximum, minimum, sqrt, where
@@ -30,20 +30,20 @@ def _chance_of_none(m: Value, n: Value, total: Value) -> Value:
     return exp(logarithm + errors) * (steps[2] / steps[0]) * (steps[3] / steps[1])
 
 
-def _small(sample: Sample, m: Value, n: Value, total: Value) -> Value:
+def _by_inversion(sample: Sample, m: Value, n: Value, total: Value) -> Value:
     def ratio(k: Value) -> Value:
         return (m - k) * (n - k) / ((k + 1) * (total - m - n + (k + 1)))
 
-    count = inverted(sample, m * n / total, _chance_of_none(m, n, total), ratio)
+    count = inversion(sample, m * n / total, _chance_of_none(m, n, total), ratio)
     return minimum(count, minimum(m, n))
 
 
-def _large(sample: Sample, m: Value, n: Value, total: Value, is_unused: Value) -> Value:
+def _by_rejection(sample: Sample, m: Value, n: Value, total: Value, is_unused: Value) -> Value:
     mean, p, q = m * n / total, m / total, n / total
     whole, spread = floor(mean), sqrt(mean * (1 - p) * (1 - q) * (total / (total - 1)))
     fraction, b = mean - whole, fma(spread, 2.53, 1.15)
 
-    def cost_and_size(offset: Value) -> tuple[Value, Value]:
+    def cost_and_product(offset: Value) -> tuple[Value, Value]:
         """P(k) is proportional to exp(-cost) / √size. The size is 0 unless all cells are filled."""
         k, more = whole + offset, offset - fraction
         cells = k, m - k, n - k, total - m - n + k
@@ -53,18 +53,20 @@ def _large(sample: Sample, m: Value, n: Value, total: Value, is_unused: Value) -
         size = where((k > 0) & (k < minimum(m, n)), functools.reduce(operator.mul, cells), 0)
         return functools.reduce(operator.add, costs), size
 
-    mode_cost, mode_size = cost_and_size(floor((m + 1) * (n + 1) / (total + 2)) - whole)
+    mode_cost, mode_size = cost_and_product(floor((m + 1) * (n + 1) / (total + 2)) - whole)
     scale = (2.83 + 5.1 / b) * spread * _TALLER
 
     def accepts(offset: Value, height: Value) -> Value:
-        cost, size = cost_and_size(offset)
+        cost, size = cost_and_product(offset)
         is_possible = (size > 0) & (offset < mean * 99)
         squared = height * height * size * (scale * scale / mode_size)
         return is_possible & (log(squared) <= (mode_cost - cost) * 2)
 
     a = fma(fma(p * q, -2, p + q), 0.01, fma(b, 0.0248, -0.0873))
     sure_height = (0.92 - 4.2 / b) / _LOWER
-    return whole + transformed(sample, a, b, fraction + 0.5, sure_height, accepts, is_unused)
+    return whole + transformed_rejection(
+        sample, a, b, fraction + 0.5, sure_height, accepts, is_unused
+    )
 
 
 def hypergeometric(
@@ -74,11 +76,11 @@ def hypergeometric(
     is_small = m * n < total * SWITCH
 
     def small() -> Value:
-        return _small(sample, where(is_small, m, 0), n, total)
+        return _by_inversion(sample, where(is_small, m, 0), n, total)
 
     def large() -> Value:
-        return _large(sample, m, n, total, is_small)
+        return _by_rejection(sample, m, n, total, is_small)
 
-    rarer = by_size(any_small, any_large, is_small, small, large)
+    rarer = by_mean(any_small, any_large, is_small, small, large)
     among_n = where(good > bad, n - rarer, rarer)
     return where(n < drawn, good - among_n, among_n).to(int64)

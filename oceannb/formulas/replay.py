@@ -73,7 +73,7 @@ class OneAttempt(NamedTuple):
     unpatched: list[Value]
 
 
-def _differing_state(graph: Graph, step: Region, outer: set[int], state: list[bool]) -> list[bool]:
+def _varying_state(graph: Graph, step: Region, outer: set[int], state: list[bool]) -> list[bool]:
     """Which of a loop's variables may differ among lanes, if these and `outer` do at first."""
     differing = outer - set(step.nodes) - set(step.parameters)
     differing |= set(itertools.compress(step.parameters[1:], state))
@@ -82,7 +82,7 @@ def _differing_state(graph: Graph, step: Region, outer: set[int], state: list[bo
         if node.operation not in _ELEMENTWISE or differing.intersection(node.inputs):
             differing.add(number)
     later = [was or k in differing for was, k in zip(state, step.results[1:], strict=True)]
-    return state if later == state else _differing_state(graph, step, outer, later)
+    return state if later == state else _varying_state(graph, step, outer, later)
 
 
 def replay(
@@ -123,7 +123,7 @@ def replay(
     def until(step: Region, start: Sequence[Value]) -> list[Value]:
         """State that stays the same in all lanes, such as a Poisson's terms, is computed once."""
         outer = {k for k, value in values.items() if getattr(value, "lanes", lanes) > 1}
-        differing = _differing_state(graph, step, outer, [value.lanes > 1 for value in start])
+        differing = _varying_state(graph, step, outer, [value.lanes > 1 for value in start])
         widths = [lanes if differs else 1 for differs in differing]
 
         def turn(*now: Value) -> list[Value]:

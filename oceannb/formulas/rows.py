@@ -39,11 +39,11 @@ def category(sample: Sample, u: Value, total: Value, *levels: Any) -> Value:
     scale = where(total < 2.0**-900, 2.0**500, u.machine.constant(1, float64))
     node, rest = u.machine.constant(0, int64), u * (total * scale)
     for k in range(0, len(levels), 3):
-        node, rest = _child(node * RADIX, rest, scale, *levels[k : k + 3])
+        node, rest = _choose_child(node * RADIX, rest, scale, *levels[k : k + 3])
     return node
 
 
-def _child(
+def _choose_child(
     first: Value, rest: Value, scale: Value, level: Fetch, width: Value, stride: Value
 ) -> list[Value]:
     """The last that has a weight and starts by `rest`. So no rounding can pick a weight of 0."""
@@ -71,8 +71,8 @@ def log_gamma(sample: Sample, any_small: bool, shape: Value) -> Value:
     """NaN unless the shape is from 0 to 1e300."""
     is_valid = (shape >= 0) & (shape <= 1e300)
     usable = where(is_valid, maximum(shape, LEAST_SHAPE), 1)
-    logarithm = log(gamma.at_least_one(sample, usable))
-    faded = logarithm - gamma.fade(sample, usable) / usable if any_small else logarithm
+    logarithm = log(gamma.marsaglia_tsang(sample, usable))
+    faded = logarithm - gamma.boost_exponential(sample, usable) / usable if any_small else logarithm
     return where(is_valid, faded, math.nan)
 
 

@@ -37,14 +37,14 @@ class Arithmetic(Protocol):
 
 def _operator(operation: str, reflected: bool = False) -> Callable[[Value, Term], Value]:
     def method(self: Value, other: Term) -> Value:
-        operands = _alike(other, self) if reflected else _alike(self, other)
+        operands = _as_values(other, self) if reflected else _as_values(self, other)
         return self.machine.apply(operation, *operands)
 
     return method
 
 
 def _relation(relation: str) -> Callable[[Value, Any], Any]:
-    return lambda self, other: self.machine.compare(relation, *_alike(self, other))
+    return lambda self, other: self.machine.compare(relation, *_as_values(self, other))
 
 
 class Value:
@@ -90,7 +90,7 @@ class Value:
 Term = Value | int | float
 
 
-def _alike(*operands: Term) -> list[Value]:
+def _as_values(*operands: Term) -> list[Value]:
     model = next(operand for operand in operands if isinstance(operand, Value))
     values = [
         x if isinstance(x, Value) else model.machine.constant(x, model.dtype) for x in operands
@@ -102,7 +102,7 @@ def _alike(*operands: Term) -> list[Value]:
 
 def fma(a: Term, b: Term, c: Term) -> Value:
     """a·b + c, rounded once."""
-    values = _alike(a, b, c)
+    values = _as_values(a, b, c)
     return values[0].machine.apply("fma", *values)
 
 
@@ -120,7 +120,7 @@ def where(condition: Value, chosen: Term, otherwise: Term) -> Value:
     assert condition.dtype == bool_
     if not isinstance(chosen, Value) and not isinstance(otherwise, Value):
         chosen = condition.machine.constant(chosen, float64)
-    return condition.machine.apply("select", condition, *_alike(chosen, otherwise))
+    return condition.machine.apply("select", condition, *_as_values(chosen, otherwise))
 
 
 def minimum(a: Value, b: Term) -> Value:
@@ -178,7 +178,7 @@ def with_sign(size: Value, model: Value) -> Value:
 
 def polynomial(x: Value, coefficients: Sequence[Term]) -> Value:
     """Horner's rule with `fma`. The constant term comes first."""
-    total = _alike(x, coefficients[-1])[1]
+    total = _as_values(x, coefficients[-1])[1]
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, coefficient)
     return total

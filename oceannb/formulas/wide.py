@@ -32,8 +32,8 @@ class Wide:
     def __add__(self, other: Any) -> "Wide":
         other = self.alike(other)
         (high, lost), (low, rest) = exact_sum(self.high, other.high), exact_sum(self.low, other.low)
-        first = _joined(high, lost + low)
-        return _joined(first.high, first.low + rest)
+        first = _fast_two_sum(high, lost + low)
+        return _fast_two_sum(first.high, first.low + rest)
 
     def __neg__(self) -> "Wide":
         return Wide(-self.high, -self.low)
@@ -44,12 +44,12 @@ class Wide:
     def __mul__(self, other: Any) -> "Wide":
         other = self.alike(other)
         high, lost = exact_product(self.high, other.high)
-        return _joined(high, fma(self.high, other.low, fma(self.low, other.high, lost)))
+        return _fast_two_sum(high, fma(self.high, other.low, fma(self.low, other.high, lost)))
 
     def __truediv__(self, other: Any) -> "Wide":
         other = self.alike(other)
         first = self.high / other.high
-        return _joined(first, (self - other * first).high / other.high)
+        return _fast_two_sum(first, (self - other * first).high / other.high)
 
     def __ge__(self, number: float) -> Value:
         return (self.high > number) | ((self.high == number) & (self.low >= 0))
@@ -59,7 +59,7 @@ def wide(x: Value) -> Wide:
     return Wide(x, x.machine.constant(0, float64))
 
 
-def _joined(greater: Value, lesser: Value) -> Wide:
+def _fast_two_sum(greater: Value, lesser: Value) -> Wide:
     high = greater + lesser
     return Wide(high, lesser - (high - greater))
 
