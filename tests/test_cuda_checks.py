@@ -19,7 +19,7 @@ from oceannb.backends.machine import traced
 
 from .support import cubins, emulation, processes
 
-_divided = traced(types.int64)(grid.divided)
+_divided = traced(types.int64)(grid.divide)
 divided = numba.njit(lambda index, multiplier, shift: _divided(index, multiplier, shift))
 
 SIMULATOR_RUN = """

@@ -156,8 +156,8 @@ class HostKernel:
 def _checked(kernel):
     built, store_bits = cubins.build(kernel), None
     if kernel.dispatcher.__name__ == "each_element" and kernel.identity:
-        graph, *_, share = kernel.identity
-        store_bits = min(8 * graph.target.size * share.width, 128) if share.vectors[0] else None
+        graph, *_, work = kernel.identity
+        store_bits = min(8 * graph.target.size * work.width, 128) if work.vectors[0] else None
     assert cubins.faults(built, store_bits, own_arithmetic=bool(kernel.identity)) == []
     return HostKernel(built.library)
 

@@ -80,21 +80,23 @@ def read(machine: Machine, address: Value, graph: Graph, operand: int) -> Any:
     return load(machine, address, storage, 1)[0]
 
 
-class Neighbour(Inputs):
-    """Element `number` of a thread whose first starts a Philox counter. They share `made`."""
+class NeighbourInputs(Inputs):
+    """Element `number` of a thread whose first starts a Philox counter. They share `drawn`."""
 
-    def __init__(self, first: Value, number: int, made: dict[Any, list[Value]], *rest: Any) -> None:
-        self._first, self._number, self._made = first, number, made
+    def __init__(
+        self, first: Value, number: int, drawn: dict[Any, list[Value]], *rest: Any
+    ) -> None:
+        self._first, self._number, self._made = first, number, drawn
         super().__init__(first + number, *rest)
 
     def draws(self, draws: Draws, key: Key) -> Sequence[Value]:
         counter, within = divmod(self._number, draws.per_counter)
         in_branch = cast(Machine, self._first.machine).open_branches
-        made = self._made if key is self.key and not in_branch else {}  # a retry's are its own
-        if (draws, counter) not in made:
+        drawn = self._made if key is self.key and not in_branch else {}  # a retry's are its own
+        if (draws, counter) not in drawn:
             first = self._first // draws.per_counter
-            made[draws, counter] = counter_draws(first + counter, key, draws.bits)
-        return made[draws, counter][within // draws.shared * draws.count :][: draws.count]
+            drawn[draws, counter] = counter_draws(first + counter, key, draws.bits)
+        return drawn[draws, counter][within // draws.shared * draws.count :][: draws.count]
 
     def pair(self, even: Value, odd: Value) -> Value:
         return odd if self._number % 2 else even

@@ -31,7 +31,7 @@ Values = tuple[Value, ...]
 class WordLayout(NamedTuple):
     """How many words it has, and from which of them each slot starts."""
 
-    words: int
+    word_count: int
     slot_words: Words
     may_raise: bool  # if so, its last word is where a user's function says that it has
 
@@ -60,32 +60,37 @@ def axis_row(size: int, strides: Sequence[int]) -> Words:
     return size, as_signed((1 << (63 + shift)) // size + 1), shift, *strides
 
 
-def divided(machine: Machine, index: Value, multiplier: Value, shift: Value) -> Value:
+def divide(machine: Machine, index: Value, multiplier: Value, shift: Value) -> Value:
     """A GPU has no instruction that divides."""
     return machine.high_product(index + index, multiplier) >> shift
 
 
 def locate(
-    machine: Machine, call: WordLayout, index: Value, words: Values, offsets: Values, axes: Values
+    machine: Machine,
+    word_layout: WordLayout,
+    index: Value,
+    words: Values,
+    offsets: Values,
+    axes: Values,
 ) -> tuple[list[Value], list[Value]]:
     """Each slot's place at an index, and its coordinates."""
-    starts = [words[k] + offset for k, offset in zip(call.slot_words, offsets, strict=True)]
+    starts = [words[k] + offset for k, offset in zip(word_layout.slot_words, offsets, strict=True)]
     fields, coordinates = len(starts) + 3, []
     for at in range(0, len(axes), fields):
         size, multiplier, shift, *strides = axes[at : at + fields]
-        outer = divided(machine, index, multiplier, shift) if at + fields < len(axes) else index * 0
+        outer = divide(machine, index, multiplier, shift) if at + fields < len(axes) else index * 0
         coordinates.append(index - outer * size)
-        starts, index = stepped(starts, coordinates[-1], strides), outer
+        starts, index = advance(starts, coordinates[-1], strides), outer
     return starts, coordinates
 
 
-def stepped(starts: Sequence[Value], steps: Value | int, strides: Sequence[Value]) -> list[Value]:
+def advance(starts: Sequence[Value], steps: Value | int, strides: Sequence[Value]) -> list[Value]:
     return [start + stride * steps for start, stride in zip(starts, strides, strict=True)]
 
 
-def open_call(
-    machine: Machine, graph: Graph, call: WordLayout, words: Values
+def unpack_call(
+    machine: Machine, graph: Graph, word_layout: WordLayout, words: Values
 ) -> tuple[Key, dict[int, Value]]:
     """Its key and its scalars."""
-    machine.failure = words[-1] if call.may_raise else None
+    machine.failure = words[-1] if word_layout.may_raise else None
     return Key(words[SEED], words[STREAM]), read_scalars(graph, lambda k: words[ARGUMENTS + k])

@@ -55,7 +55,7 @@ def nvvm_compiles_for(capability: tuple[int, int]) -> bool:
     return True
 
 
-class _Codes:
+class _ExceptionCodes:
     """Numbers the exceptions of all functions together, so a code means the same in any caller."""
 
     def _add_exception(self, kind: Any, arguments: Any, place: Any) -> int:
@@ -74,7 +74,9 @@ def checking_indices() -> Iterator[None]:
     with (
         global_compiler_lock,
         mock.patch.object(CUDATargetContext, "enable_boundscheck", True),
-        mock.patch.object(callconv.MinimalCallConv, "_make_call_helper", lambda *_: _Codes()),
+        mock.patch.object(
+            callconv.MinimalCallConv, "_make_call_helper", lambda *_: _ExceptionCodes()
+        ),
     ):
         yield
 

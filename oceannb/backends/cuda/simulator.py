@@ -47,10 +47,10 @@ def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]
 
 
 def launch(
-    work: Sequence[Loaded], words: Sequence[int], target: View, sources: Sequence[View]
+    kernels: Sequence[Loaded], words: Sequence[int], target: View, sources: Sequence[View]
 ) -> None:
-    for start, fixed in work:
-        start(None, *words, *fixed)
+    for start, fixed_words in kernels:
+        start(None, *words, *fixed_words)
 
 
 def note_export(view: View) -> None:

@@ -44,7 +44,7 @@ def _linker_release() -> tuple[int, int] | None:
         return None
 
 
-def compilers() -> str:
+def compiler_versions() -> str:
     linker = (
         "nvJitLink {}.{}".format(*release) if (release := _linker_release()) else "no nvJitLink"
     )
@@ -60,7 +60,7 @@ def nearest_architecture(capability: Capability) -> Capability:
         if architecture <= capability and internals.nvvm_compiles_for(architecture):
             return architecture
     raise RuntimeError(
-        "a card of capability {}.{} is too old for {}".format(*capability, compilers())
+        "a card of capability {}.{} is too old for {}".format(*capability, compiler_versions())
     )
 
 
@@ -80,21 +80,21 @@ def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
     except Exception as error:
         if kernel.identity is None and isinstance(error, TypeError):  # the user's function
             raise
-        tools = f"{versions()}, {compilers()}"
+        tools = f"{versions()}, {compiler_versions()}"
         raise RuntimeError(f"a CUDA kernel did not compile with {tools}: {error}") from error
     [name] = re.findall(r"\.entry\s+([\w$]+)", ptx)
     return f"{name}\n".encode() + bytes(cubin)
 
 
 @functools.cache
-def _loaded(kernel: Launchable, capability: Capability) -> Any:
+def _load_kernel(kernel: Launchable, capability: Capability) -> Any:
     """It belongs to no context, so it serves all cards of that capability."""
     if kernel.identity is None:
         stored = compile_cubin(kernel, capability)
     else:
         function = kernel.dispatcher.py_func
         function.__qualname__ = name_for(function.__name__, kernel.identity)
-        tools = versions(), compilers(), nvrtc.nvrtcVersion()
+        tools = versions(), compiler_versions(), nvrtc.nvrtcVersion()
         file = KernelFile(function.__qualname__, name_for("sm_{}{}".format(*capability), tools))
         with file.claimed() as found:
             stored = found or compile_cubin(kernel, capability)
@@ -115,6 +115,6 @@ def capability(device: Device) -> Capability:
 def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]:
     # To compile a user's function, numba-cuda replaces the current context. So that must be ours.
     with forks.compiling, active(device):
-        loaded = _loaded(kernel, capability(device))
+        loaded = _load_kernel(kernel, capability(device))
     grid = core.LaunchConfig(grid=blocks, block=kernel.threads)
     return lambda stream, *words: core.launch(stream, grid, loaded, *words)

@@ -14,7 +14,7 @@ from .contexts import LEGACY, active, checked, refuse_capture
 _UNTIMED = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
 
 
-def _recorded(stream: int) -> Any:
+def _record_event(stream: int) -> Any:
     event = checked(driver.cuEventCreate(_UNTIMED))
     checked(driver.cuEventRecord(event, stream))
     return event
@@ -22,7 +22,7 @@ def _recorded(stream: int) -> Any:
 
 def order(first: int, then: int) -> None:
     """Make later work on one stream wait for the work so far on another. The host goes on."""
-    event = _recorded(first)
+    event = _record_event(first)
     try:
         checked(driver.cuStreamWaitEvent(then, event, 0))
     finally:
@@ -30,12 +30,12 @@ def order(first: int, then: int) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def _wrapped(device: str, stream: int) -> Any:
+def _stream_object(device: str, stream: int) -> Any:
     return Stream.from_handle(stream)
 
 
 def launch(
-    work: Sequence[Loaded], words: Sequence[int], target: View, sources: Sequence[View]
+    kernels: Sequence[Loaded], words: Sequence[int], target: View, sources: Sequence[View]
 ) -> None:
     """On the target's stream, after the work so far on the sources' and before their next."""
     own = target.stream or LEGACY
@@ -49,8 +49,8 @@ def launch(
                 refuse_capture(stream, "work on oceannb's own memory, or on another stream's")
         for other in others:
             order(other, own)
-        for start, fixed in work:
-            start(_wrapped(target.device, own), *words, *fixed)
+        for start, fixed_words in kernels:
+            start(_stream_object(target.device, own), *words, *fixed_words)
         for other in others:
             order(own, other)
 
@@ -70,7 +70,7 @@ def waiter(view: View) -> Callable[[], None]:
     """A function, for any thread to call once, that waits for the work so far on a view."""
     stream = view.stream or LEGACY
     with active(view.device):
-        event = _recorded(stream)
+        event = _record_event(stream)
 
     def wait() -> None:
         with active(view.device):
