@@ -1,4 +1,13 @@
-"""What a formula is, what it may ask about its element, and how it is given arguments."""
+"""Formulas, the programs that bind them to arguments, and the recording of a formula as a graph.
+
+This formula computes one element of a uniform fill:
+
+    def uniform(sample: Sample, low: Value, span: Value) -> Value:
+        return fma(unit(sample.draw(low.dtype)), span, low)
+
+`Program(Formula(uniform), (2.0, 3.0))` binds it to two scalars. Either could instead be
+`Operand(array, float64)`, with no change to the function.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -18,76 +27,96 @@ from .values import Value
 
 
 class Attempt(NamedTuple):
-    """A value is accepted if either test passes. A kernel may put off the second, costly one."""
+    """One attempt of a rejection sampler. Its value is accepted if either test passes.
+
+    The quick test is the sampler's squeeze. A kernel may put off the full test, which is costly,
+    and run it only for the elements that fail the quick one.
+    """
 
     value: Value
-    surely: Value
-    also: Value
+    passes_quick_test: Value
+    passes_full_test: Value
 
 
 class Sample:
-    """The element's int64 position in the global shape, and its random draws.
+    """A formula's first argument: the element's int64 global `position`, and its random draws.
 
-    Draws are unsigned integers. They depend on the position alone, so asking twice repeats them.
+    Draws are unsigned integers. They depend only on the key and the position, so asking twice
+    returns the same ones. `part` and `retry` get independent draws by changing the key. They
+    choose it by a number, part·2³² + attempt, which `philox.numbered_key` turns into a key.
     """
 
-    def __init__(self, recorder: GraphRecorder, *key_number: Value) -> None:
-        self._recorder, self._key_number = recorder, key_number
+    def __init__(self, recorder: GraphRecorder, key_number: Value | None = None) -> None:
+        self._recorder = recorder
+        self._key_number = key_number  # None stands for the call's own key
         self.position = recorder.position
 
     def draw(self, width: DType) -> Value:
-        """One draw with as many bits as a dtype has."""
+        """Return one draw, with as many bits as the dtype `width` has."""
         return self.draws(width, 1)[0]
 
     def draws(self, width: DType, count: int, shared: int = 1) -> list[Value]:
-        dtype, add = UNSIGNED[width.itemsize], self._recorder.add
-        taken = add(
-            "draws", dtype, *self._key_number, detail=Draws(8 * dtype.itemsize, count, shared)
-        )
-        return [add("pick", dtype, taken, detail=k) for k in range(count)]
+        """Return `count` draws. Each run of `shared` neighbouring positions gets the same ones."""
+        dtype = UNSIGNED[width.itemsize]
+        inputs = () if self._key_number is None else (self._key_number,)
+        request = Draws(8 * dtype.itemsize, count, shared)
+        draws = self._recorder.add("draws", dtype, *inputs, detail=request)
+        return [self._recorder.add("pick", dtype, draws, detail=k) for k in range(count)]
 
     def paired(self, width: DType, both: Callable[[Value, Value], tuple[Value, Value]]) -> Value:
-        """Positions 2j and 2j + 1 share two draws, from which alone `both` makes their values."""
+        """Return this element's half of a pair of values, such as Box-Muller makes.
+
+        Positions 2j and 2j + 1 share two draws, which `both` turns into their two values. It must
+        depend on those draws alone, since a kernel may call it just once for the pair.
+        """
         even, odd = both(*self.draws(width, 2, shared=2))
         return self._recorder.add("pair", even.dtype, even, odd)
 
     def part(self, number: int) -> "Sample":
-        """The same element with independent draws. Part 0 is this sample, and parts add up."""
-        return (
-            self._with_key_offset(self._recorder.constant(number << 32, int64)) if number else self
-        )
+        """Return a sample for the same element, with independent draws.
+
+        Part 0 is this sample. The numbers add up, so `part(1).part(2)` is `part(3)`.
+        """
+        if number == 0:
+            return self
+        return self._with_key_offset(self._recorder.constant(number << 32, int64))
 
     def retry(self, attempt: Callable[["Sample"], Attempt]) -> Value:
-        """The first value that `attempt` accepts, as it is called on ever new draws."""
+        """Repeat `attempt`, with new draws each time, and return the first accepted value."""
         recorder = self._recorder
 
         def body(number: Value) -> list[Value]:
-            value, surely, also = attempt(self._with_key_offset(number))
-            return [value, surely, surely | also]
+            value, passes_quick_test, passes_full_test = attempt(self._with_key_offset(number))
+            return [value, passes_quick_test, passes_quick_test | passes_full_test]
 
         region = recorder.region(body, int64)
-        return recorder.add("retry", recorder.nodes[region.results[0]].dtype, detail=region)
+        value_node = recorder.nodes[region.results[0]]
+        return recorder.add("retry", value_node.dtype, detail=region)
 
     def shared_words(self, counter: int) -> list[Value]:
-        """The stream's four words for a counter, the same for all elements."""
+        """Return the stream's four words for a counter. They are the same for all elements."""
         words = self._recorder.add("words", uint32, detail=counter)
         return [self._recorder.add("pick", uint32, words, detail=k) for k in range(4)]
 
-    def _with_key_offset(self, keys: Value) -> "Sample":
-        return Sample(self._recorder, sum(self._key_number, keys))
+    def _with_key_offset(self, offset: Value) -> "Sample":
+        key_number = offset if self._key_number is None else offset + self._key_number
+        return Sample(self._recorder, key_number)
 
 
 class Formula(NamedTuple):
-    """`function(sample, *options, *arguments)`, which gives a real `Value` or an `Element`.
+    """A function that computes one element, together with its options.
 
-    Options are Python objects that are fixed when it is recorded. Arguments come with each call.
+    It is called as `function(sample, *options, *arguments)`, and returns a real `Value` or an
+    `Element`, which is then cast to the target's dtype. Options are hashable Python objects that
+    are fixed when the formula is recorded, so it may branch on them. Arguments come with each call.
     """
 
     function: Callable[..., Any]
     options: tuple[Any, ...] = ()
-    precision: DType | None = None  # if so, each `int` and `float` argument is rounded to this
+    precision: DType | None = None  # if set, each `int` and `float` argument is rounded to it
 
     def type_of(self, scalar: Any) -> type:
+        """Return the type in which a scalar argument is passed to the kernel."""
         is_number = isinstance(scalar, int | float) and type(scalar) is not Single
         return self.precision.type if is_number and self.precision is not None else type(scalar)
 
@@ -96,7 +125,10 @@ class Formula(NamedTuple):
 
 
 class Variant(NamedTuple):
-    """A formula that compiled code chooses as it runs. Only then does it work out the arguments."""
+    """One of several formulas among which compiled code chooses at run time.
+
+    `arguments` is a function so that they are computed only in the branch where `applies` is true.
+    """
 
     applies: Value
     formula: Formula
@@ -104,10 +136,11 @@ class Variant(NamedTuple):
 
 
 class Operand(NamedTuple):
-    """An array with an element for each of the target's. It broadcasts against the global shape.
+    """An array argument, which broadcasts against the global shape to one element per position.
 
-    The formula gets a `Value` of `dtype`, just as it would for a scalar, or else the `Element`.
-    For an anchor it gets a `Fetch`, and whoever made the program answers for what that reads.
+    The formula receives that element as a `Value` of `dtype`, just as it would a scalar, or as an
+    `Element` if `dtype` is None. For an anchor it receives a `Fetch` instead. Nothing checks what
+    that reads, so the program's author must keep it within bounds.
     """
 
     array: Array
@@ -117,77 +150,98 @@ class Operand(NamedTuple):
 
 
 class Table(NamedTuple):
-    """A dense array that the formula gets the address of."""
+    """A dense array argument. The formula receives its address, and reads it with `lookup`."""
 
     array: Array
 
 
 Fetch = Callable[[Value], Element]
-"""Reads the element that lies this many bytes from an anchor's own."""
+"""A function that reads an anchor, at an offset in bytes from the current element."""
 
 
 @dataclass(slots=True)
 class Program:
-    """A formula with its arguments, for one dtype and one global shape. Never changed once made.
+    """A formula with its arguments, for one dtype and one global shape.
 
     An argument is a scalar, an `Operand` or a `Table`. A bare array stands for `Operand(array)`.
+    A program must not be changed once it is made. Compiled code reads its fields directly, and
+    those of `Formula`, `Operand` and `Table` too, so their names and order matter.
     """
 
     formula: Formula
     arguments: tuple[Any, ...]
-    position_strides: Shape | None = None  # None is row-major over the global shape
-    mirror: int | None = None  # positions i and mirror - i are known to be equal
-    check: Callable[..., None] | None = None  # of the arguments, once they are cut down
-    # Where no element can be computed without the others: the first operand, from the key.
+    # How far the position moves along each axis. None means row-major over the global shape.
+    position_strides: Shape | None = None
+    # If set, the values at positions i and mirror - i are equal, so only half need be computed.
+    mirror: int | None = None
+    # Validates the arguments, once each operand has been cut down to the part that is read.
+    check: Callable[..., None] | None = None
+    # For a result whose elements cannot be computed one by one, such as an orthogonal matrix. It
+    # takes the seed and the stream, and returns the array that replaces the first argument.
     whole: Callable[[int, int], Array] | None = None
 
 
 ARRAY_TYPES = frozenset((Operand, Table, View, np.ndarray))
-"""Of the arguments that are not scalars."""
+"""The types of a program's arguments that are not scalars."""
 
 
 def array_in(argument: Any) -> Array:
+    """Return the array of an `Operand` or a `Table`. A bare array is returned as it is."""
     return argument.array if isinstance(argument, Operand | Table) else argument
 
 
 def arrays_in(arguments: Sequence[Any]) -> list[Array]:
+    """Return the arrays among a program's arguments, unwrapped."""
     return [array_in(argument) for argument in arguments if type(argument) in ARRAY_TYPES]
 
 
 def with_array(argument: Any, array: Array) -> Any:
+    """Return an argument like this one, but with another array."""
     return argument._replace(array=array) if isinstance(argument, Operand | Table) else array
 
 
 class OperandType(NamedTuple):
-    stored: DType
+    """What recording needs to know about an `Operand`."""
+
+    stored: DType  # the array's dtype, in either byte order
     dtype: DType | None = None
     is_anchor: bool = False
 
 
 ArgumentType = Any
-"""A scalar's type, or an `OperandType`."""
+"""A scalar's type, or an `OperandType`. A table counts as a scalar, which is its address."""
 
 
-# Not bounded: a graph names a user's function by its address, so the function must never be freed.
+# The cache is unbounded: a graph names a user's function by its address, so that function must
+# never be freed.
 @functools.cache
 def record(
     formula: Formula, types: tuple[ArgumentType, ...], target: DType, converts_float16: bool
 ) -> Graph:
+    """Call a formula on placeholders for arguments of these types, and return its graph.
+
+    The graph includes the decoding of the operands, and the cast of the result to `target`.
+    `converts_float16` says whether it may use the processor's own float16 conversions.
+    """
     recorder = GraphRecorder(converts_float16)
     operands: list[Storage] = []
     arguments: list[Value | Element | Fetch] = []
-    for number, kind in enumerate(types):
-        if isinstance(kind, OperandType):
-            read = functools.partial(_read, recorder, len(operands), kind.stored)
-            part, count = storage(dtypes.native(kind.stored))
-            operands.append(Storage(UNSIGNED[part.itemsize], count))
-            if kind.is_anchor:
-                arguments.append(read)
-            else:
-                arguments.append(read() if kind.dtype is None else number_in(read(), kind.dtype))
+    for number, argument_type in enumerate(types):
+        if not isinstance(argument_type, OperandType):
+            arguments.append(recorder.add("scalar", scalar_dtype(argument_type), detail=number))
+            continue
+        read = functools.partial(_read, recorder, len(operands), argument_type.stored)
+        part, count = storage(dtypes.native(argument_type.stored))
+        operands.append(Storage(UNSIGNED[part.itemsize], count))
+        if argument_type.is_anchor:
+            arguments.append(read)
+        elif argument_type.dtype is None:
+            arguments.append(read())
         else:
-            arguments.append(recorder.add("scalar", scalar_dtype(kind), detail=number))
-    result, unrounded = formula(Sample(recorder), *arguments), None
+            arguments.append(number_in(read(), argument_type.dtype))
+
+    result = formula(Sample(recorder), *arguments)
+    unrounded = None
     if result.dtype == float32 and dtypes.is_narrow_float(target):
         single = result if isinstance(result, Value) else result.parts[0]
         unrounded = recorder.number_of(single), target
@@ -195,13 +249,17 @@ def record(
 
 
 def _read(recorder: GraphRecorder, operand: int, stored: DType, *distance: Value) -> Element:
-    dtype, operation = dtypes.native(stored), "fetch" if distance else "operand"
+    """Record a read of an operand's element. Only an anchor passes a distance, in bytes."""
+    dtype = dtypes.native(stored)
+    operation = "fetch" if distance else "operand"
     part, count = storage(dtype)
     bits = [
         recorder.add(operation, UNSIGNED[part.itemsize], *distance, detail=(operand, k))
         for k in range(count)
     ]
-    return Element([(x if stored.isnative else swap_bytes(x)).view(part) for x in bits], dtype)
+    if not stored.isnative:
+        bits = [swap_bytes(x) for x in bits]
+    return Element([x.view(part) for x in bits], dtype)
 
 
 def _bits(parts: Sequence[Value]) -> list[Value]:
@@ -213,3 +271,4 @@ def _identity(sample: Sample, element: Element) -> Element:
 
 
 COPY = Formula(_identity)
+"""The formula that returns its one operand, which is then cast like any other result."""

@@ -1,4 +1,8 @@
-"""Turns a graph into a real machine's instructions."""
+"""Replays a graph on a back end's `Machine`, which emits the instructions for each node.
+
+The kernel's emitter supplies the loads, as `Inputs`, and stores what `replay` returns. A value that
+is the same for all elements, such as a scalar, stays in a single lane until it meets a vector.
+"""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -9,18 +13,26 @@ from .graph import Draws, Graph, Node, Region
 from .philox import Key, counter_draws, multiply_wide, numbered_key, swap_middle_lanes
 from .values import Value, where
 
-# Only a parameter that nobody checked, such as NaN in `random.at`, can get this far.
+# A retry gives up here, so that it cannot hang. Only a parameter that was never checked, such as
+# NaN in `random.at`, gets this far.
 _MOST_ATTEMPTS = 1000
+
+# These are known to give the same result in all lanes if their inputs are the same in all.
+_ELEMENTWISE = {"constant", "add", "sub", "mul", "div", "fma", "compare", "select", "convert"}
 
 
 class Inputs:
-    """What a graph reads, for elements at any positions.
+    """What a graph reads: the position, the key, the scalars and the operands' elements.
 
-    Each lane pays for all of a Philox counter's words. Subclasses for neighbouring positions
-    share them out. An operand is its parts, or for an anchor a function from a distance to them.
+    `scalars` is indexed by the argument's number. Each of `operands` is a list of an element's
+    parts, or for an anchor a function that takes a byte offset and returns such a list. `lanes` is
+    needed only if `position` has a single lane while the other inputs are vectors.
+
+    This class works for any positions, so each lane computes a whole Philox counter and keeps only
+    its own draws. Subclasses for neighbouring positions share the counter's words among them.
     """
 
-    computed: Mapping[int, Value] = {}  # nodes whose values the kernel has already, by number
+    computed: Mapping[int, Value] = {}  # values that the kernel already has, by node number
 
     def __init__(
         self,
@@ -28,30 +40,39 @@ class Inputs:
         key: Key,
         scalars: Mapping[int, Value],
         operands: Sequence[Any] = (),
-        lanes: int = 0,  # if the position is the same in all
+        lanes: int = 0,
     ) -> None:
+        self.position = position
+        self.key = key
+        self.scalars = scalars
+        self.operands = operands
         self.lanes = lanes or position.lanes
-        self.position, self.key, self.scalars, self.operands = position, key, scalars, operands
 
     def draws(self, draws: Draws, key: Key) -> Sequence[Value]:
+        """Return the element's draws under `key`, which in a part or a retry is not `self.key`."""
         available = counter_draws(self.position // draws.per_counter, key, draws.bits)
-        turn = self.position // draws.shared
-        return [_choose(turn, available[k :: draws.count]) for k in range(draws.count)]
+        group = self.position // draws.shared  # the positions in a group get the same draws
+        return [_choose(group, available[k :: draws.count]) for k in range(draws.count)]
 
     def pair(self, even: Value, odd: Value) -> Value:
+        """Return `even` at even positions, and `odd` at odd ones."""
         return _choose(self.position, (even, odd))
 
 
 def _choose(index: Value, choices: Sequence[Value]) -> Value:
-    """`choices[index % len(choices)]`, for a length that is a power of two."""
+    """Return `choices[index % len(choices)]`. The length must be a power of two."""
     if len(choices) == 1:
         return choices[0]
     half = len(choices) // 2
-    return where(index & half == 0, _choose(index, choices[:half]), _choose(index, choices[half:]))
+    in_first_half = (index & half) == 0
+    return where(in_first_half, _choose(index, choices[:half]), _choose(index, choices[half:]))
 
 
 def read_scalars(graph: Graph, word: Callable[[int], Value]) -> dict[int, Value]:
-    """Each scalar argument, from the low bits of the int64 that carries it into a kernel."""
+    """Return a graph's scalars, by their numbers among the arguments.
+
+    `word(k)` is the int64 that carries argument k into the kernel, in its low bits.
+    """
 
     def from_word(word: Value, dtype: DType) -> Value:
         bits = word.to(UNSIGNED[dtype.itemsize])
@@ -61,38 +82,50 @@ def read_scalars(graph: Graph, word: Callable[[int], Value]) -> dict[int, Value]
     return {node.detail: from_word(word(node.detail), node.dtype) for node in scalars}
 
 
-_ELEMENTWISE = {"constant", "add", "sub", "mul", "div", "fma", "compare", "select", "convert"}
-
-
 class OneAttempt(NamedTuple):
-    """Has each retry make a single attempt, and list the lanes that it leaves without a value."""
+    """Tells `replay` to make a single attempt at each retry, where it would otherwise loop.
 
-    number: Value
-    is_quick: bool  # whether to leave out the costly test, and a patch that few lanes need
-    unsure: list[Value]
-    unpatched: list[Value]
+    `replay` appends masks to the two lists. The result is wrong in the lanes that they mark, and
+    the caller must compute those again.
+    """
+
+    number: Value  # which attempt to make
+    is_quick: bool  # whether to skip the full test, and any patch that few lanes need
+    unsure: list[Value]  # for each retry, the lanes whose attempt was not accepted
+    unpatched: list[Value]  # for each patch, the lanes that needed it and did not get it
 
 
 def _varying_state(graph: Graph, step: Region, outer: set[int], state: list[bool]) -> list[bool]:
-    """Which of a loop's variables may differ among lanes, if these and `outer` do at first."""
-    differing = outer - set(step.nodes) - set(step.parameters)
-    differing |= set(itertools.compress(step.parameters[1:], state))
+    """Return, for each variable of an `until` loop, whether it may differ among the lanes.
+
+    `state` says which variables do so on entry, and `outer` holds the nodes emitted so far that
+    do. One variable may pass the difference on to another, so this iterates to a fixed point.
+    """
+    variables = step.parameters[1:]  # the first is the iteration's number
+    updates = step.results[1:]  # the first is `done`
+    varying = outer - set(step.nodes) - set(step.parameters)
+    varying |= set(itertools.compress(variables, state))
     for number in step.nodes:
         node = graph.nodes[number]
-        if node.operation not in _ELEMENTWISE or differing.intersection(node.inputs):
-            differing.add(number)
-    later = [was or k in differing for was, k in zip(state, step.results[1:], strict=True)]
+        if node.operation not in _ELEMENTWISE or varying.intersection(node.inputs):
+            varying.add(number)
+    later = [varies or update in varying for varies, update in zip(state, updates, strict=True)]
     return state if later == state else _varying_state(graph, step, outer, later)
 
 
 def replay(
     graph: Graph, machine: Any, inputs: Inputs, only: OneAttempt | None = None
 ) -> list[Value]:
-    """The parts to store. One that is the same in all lanes may have only one."""
-    values: dict[int, Any] = {}
+    """Emit a graph's instructions, and return the parts of the element to store.
+
+    A part that is the same for all elements may come back in a single lane. With `only`, each
+    retry makes just that one attempt.
+    """
+    values: dict[int, Any] = {}  # by node number; each is a `Value`, or a list of them
     lanes = inputs.lanes
 
     def run(region: Region, *parameters: Value) -> list[Value]:
+        """Emit a region's nodes, and return its results."""
         values.update(zip(region.parameters, parameters, strict=True))
         for number in region.nodes:
             node = graph.nodes[number]
@@ -102,81 +135,99 @@ def replay(
                 values[number] = emit(node, *[values[k] for k in node.inputs])
         return [values[number] for number in region.results]
 
-    def spread(*given: Value) -> list[Value]:
-        return [machine.splat(value, lanes) for value in given]
+    def splat(value: Value) -> Value:
+        return machine.splat(value, lanes)
 
-    def retry(attempt: Region, dtype: DType) -> Value:
-        def made(number: Value, is_quick: bool = False) -> tuple[Value, Value]:
-            value, surely, accepted = spread(*run(attempt, number))
-            return value, surely if is_quick else accepted | (number >= _MOST_ATTEMPTS)
+    def attempt(body: Region, number: Value, is_quick: bool = False) -> tuple[Value, Value]:
+        """Emit one attempt of a retry, and return its value and whether that is accepted."""
+        value, passes_quick_test, passes_either_test = map(splat, run(body, number))
+        if is_quick:
+            return value, passes_quick_test
+        return value, passes_either_test | (number >= _MOST_ATTEMPTS)
 
-        def step(number: Value, kept: Value, is_kept: Value) -> list[Value]:
-            value, accepted = made(number)
-            return [is_kept | accepted, where(is_kept, kept, value), is_kept | accepted]
-
+    def retry(body: Region, dtype: DType) -> Value:
         if only:
-            value, accepted = made(only.number, only.is_quick)
+            value, accepted = attempt(body, only.number, only.is_quick)
             only.unsure.append(accepted ^ 1)
             return where(accepted, value, 1)  # a rejected value might keep a later loop going
-        return machine.until(step, spread(*(machine.constant(0, x) for x in (dtype, bool_))))[0]
 
-    def until(step: Region, start: Sequence[Value]) -> list[Value]:
-        """State that stays the same in all lanes, such as a Poisson's terms, is computed once."""
+        def step(number: Value, kept: Value, is_kept: Value) -> list[Value]:
+            value, accepted = attempt(body, number)
+            done = is_kept | accepted
+            return [done, where(is_kept, kept, value), is_kept | accepted]
+
+        start = [splat(machine.constant(0, dtype)), splat(machine.constant(0, bool_))]
+        kept, _ = machine.until(step, start)
+        return kept
+
+    def until(body: Region, start: Sequence[Value]) -> list[Value]:
+        # A variable that is the same in all lanes, such as a Poisson's term, is kept in just one.
         outer = {k for k, value in values.items() if getattr(value, "lanes", lanes) > 1}
-        differing = _varying_state(graph, step, outer, [value.lanes > 1 for value in start])
-        widths = [lanes if differs else 1 for differs in differing]
+        varying = _varying_state(graph, body, outer, [value.lanes > 1 for value in start])
+        widths = [lanes if varies else 1 for varies in varying]
 
-        def turn(*now: Value) -> list[Value]:
-            done, *state = run(step, *now)
-            return [done, *map(machine.splat, state, widths)]
+        def step(number: Value, *state: Value) -> list[Value]:
+            done, *updated = run(body, number, *state)
+            return [done, *map(machine.splat, updated, widths)]
 
-        return machine.until(turn, list(map(machine.splat, start, widths)))
+        return machine.until(step, list(map(machine.splat, start, widths)))
 
-    def emit(node: Node, *given: Any) -> Any:
+    def repeat(body: Region, count: Value, start: Value) -> Value:
+        return machine.repeat(count, lambda k, state: run(body, k, state)[0], splat(start))
+
+    def patch(body: Region, mask: Value, usual: Value) -> Value:
+        mask, usual = splat(mask), splat(usual)
+        if only and only.is_quick:
+            # If few lanes need the branch, the caller gathers them and takes it for many at once.
+            are_few = machine.count_lanes(mask) <= lanes // 4
+            deferred = mask & are_few
+            only.unpatched.append(deferred)
+            mask = mask ^ deferred
+        return machine.patch(mask, lambda: run(body)[0], usual)
+
+    def emit(node: Node, *arguments: Any) -> Any:
+        """Emit one node, whose inputs have the values `arguments`."""
         operation, dtype, _, detail = node
         match operation:
             case "position":
                 return inputs.position
+            case "constant":
+                return machine.constant(detail, dtype)
             case "scalar":
                 return inputs.scalars[detail]
             case "operand":
-                return inputs.operands[detail[0]][detail[1]]
+                operand, part = detail
+                return inputs.operands[operand][part]
             case "fetch":
-                return inputs.operands[detail[0]](*given)[detail[1]]
-            case "constant":
-                return machine.constant(detail, dtype)
+                operand, part = detail
+                return inputs.operands[operand](*arguments)[part]
             case "draws":
-                key = numbered_key(inputs.key, *given) if given else inputs.key
+                key = numbered_key(inputs.key, *arguments) if arguments else inputs.key
                 return inputs.draws(detail, key)
             case "words":
                 return counter_draws(machine.constant(detail, int64), inputs.key, 32)
-            case "multiply_high":
-                high, _ = multiply_wide(given[0], given[1].to(uint64))
-                return swap_middle_lanes(high)
-            case "until":
-                return until(detail, given)
-            case "pick":
-                return given[0][detail]
             case "pair":
-                return inputs.pair(*given)
+                return inputs.pair(*arguments)
+            case "multiply_high":
+                x, factor = arguments
+                high, _ = multiply_wide(x, factor.to(uint64))
+                return swap_middle_lanes(high)
             case "compare":
-                return machine.compare(detail, *given)
+                return machine.compare(detail, *arguments)
             case "convert" | "reinterpret" | "gather":
-                return getattr(machine, operation)(*given, dtype)
+                return getattr(machine, operation)(*arguments, dtype)
+            case "pick":
+                return arguments[0][detail]
             case "call":
-                return machine.call(detail, given, dtype)
+                return machine.call(detail, arguments, dtype)
             case "repeat":
-                return machine.repeat(
-                    given[0], lambda *now: run(detail, *now)[0], *spread(given[1])
-                )
+                return repeat(detail, *arguments)
+            case "until":
+                return until(detail, arguments)
             case "patch":
-                mask, usual = spread(*given)
-                if only and only.is_quick:
-                    only.unpatched.append(mask & (machine.count_lanes(mask) <= lanes // 4))
-                    mask = mask ^ only.unpatched[-1]
-                return machine.patch(mask, lambda: run(detail)[0], usual)
+                return patch(detail, *arguments)
             case "retry":
                 return retry(detail, dtype)
-        return machine.apply(operation, *given)
+        return machine.apply(operation, *arguments)
 
     return run(graph.body)

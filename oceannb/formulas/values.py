@@ -1,5 +1,10 @@
 """The arithmetic that formulas are written in.
 
+A `Value` stands for a number that will exist only when a kernel runs. An operation on it computes
+nothing at once: it adds a node to a graph, or an instruction to a kernel. So Python's `if` and
+`while` cannot test a value, and formulas use `where`, `patch`, `repeat` and `until` instead.
+Conditions combine with `&` and `|`, and `condition ^ 1` negates one. `x ^ -1` flips every bit.
+
 Types never widen: both operands have one dtype, which a Python number adopts. Integers wrap.
 Every float operation rounds once, as IEEE 754 says, and only `fma` fuses.
 """
@@ -15,9 +20,12 @@ LOW_HALF = 0xFFFFFFFF
 
 
 class Arithmetic(Protocol):
-    """Records operations on values, or turns them into instructions."""
+    """What carries out the operations on `Value`s.
 
-    converts_float16: bool
+    A `GraphRecorder` records them as nodes, and a back end's `Machine` emits them as instructions.
+    """
+
+    converts_float16: bool  # whether the processor's own float16 conversions may be used
 
     def constant(self, number: Any, dtype: DType) -> Value: ...
     def apply(self, operation: str, *operands: Value) -> Value: ...
@@ -48,7 +56,11 @@ def _relation(relation: str) -> Callable[[Value, Any], Any]:
 
 
 class Value:
-    """A number in each of `lanes` lanes. A single lane combines with any number of them."""
+    """A number in a kernel, or a SIMD vector of `lanes` numbers.
+
+    A value with a single lane broadcasts against a vector. `ir` is the machine's handle for it: the
+    number of a node, or an LLVM value.
+    """
 
     __slots__ = ("dtype", "ir", "lanes", "machine")
 
@@ -58,10 +70,10 @@ class Value:
         self.dtype = dtype
         self.lanes = lanes
 
-    __add__, __radd__ = _operator("add"), _operator("add", True)
-    __sub__, __rsub__ = _operator("sub"), _operator("sub", True)
-    __mul__, __rmul__ = _operator("mul"), _operator("mul", True)
-    __truediv__, __rtruediv__ = _operator("div"), _operator("div", True)
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", reflected=True)
+    __mul__, __rmul__ = _operator("mul"), _operator("mul", reflected=True)
+    __truediv__, __rtruediv__ = _operator("div"), _operator("div", reflected=True)
     __floordiv__ = _operator("udiv")  # of non-negative integers only
     __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
     __lshift__, __rshift__ = _operator("shl"), _operator("lshr")  # zeros shift in
@@ -72,18 +84,20 @@ class Value:
         return self * -1
 
     def __abs__(self) -> Value:
+        """Clear the sign bit, which is right only for floats."""
         size = self.dtype.itemsize
-        return (self.view(UNSIGNED[size]) & (2 ** (8 * size - 1) - 1)).view(self.dtype)
+        sign_bit = 1 << (8 * size - 1)
+        return (self.view(UNSIGNED[size]) & (sign_bit - 1)).view(self.dtype)
 
     def __bool__(self) -> bool:
         raise TypeError("a formula cannot branch on a value; use where()")
 
     def to(self, dtype: DType) -> Value:
-        """Convert. A float that becomes an integer must lie in its range."""
+        """Convert to a dtype. A float that becomes an integer must lie in that dtype's range."""
         return self if dtype == self.dtype else self.machine.convert(self, dtype)
 
     def view(self, dtype: DType) -> Value:
-        """The same bits as another dtype."""
+        """Reinterpret the bits as another dtype."""
         return self.machine.reinterpret(self, dtype)
 
 
@@ -91,17 +105,18 @@ Term = Value | int | float
 
 
 def _as_values(*operands: Term) -> list[Value]:
-    model = next(operand for operand in operands if isinstance(operand, Value))
+    """Turn Python numbers into constants of the `Value`s' dtype, on which those must agree."""
+    first = next(operand for operand in operands if isinstance(operand, Value))
     values = [
-        x if isinstance(x, Value) else model.machine.constant(x, model.dtype) for x in operands
+        x if isinstance(x, Value) else first.machine.constant(x, first.dtype) for x in operands
     ]
-    if any(value.dtype != model.dtype for value in values):
+    if any(value.dtype != first.dtype for value in values):
         raise TypeError(f"a formula mixes dtypes {[str(value.dtype) for value in values]}")
     return values
 
 
 def fma(a: Term, b: Term, c: Term) -> Value:
-    """a·b + c, rounded once."""
+    """Return a·b + c, rounded once."""
     values = _as_values(a, b, c)
     return values[0].machine.apply("fma", *values)
 
@@ -111,12 +126,12 @@ def sqrt(x: Value) -> Value:
 
 
 def multiply_high(x: Value, factor: Value) -> Value:
-    """The high half of the product of two uint32. `factor` is the same for all elements."""
+    """Return the high half of a product of two uint32. `factor` must be the same in all lanes."""
     return x.machine.apply("multiply_high", x, factor)
 
 
 def where(condition: Value, chosen: Term, otherwise: Term) -> Value:
-    """Select lane by lane. Between two Python numbers, the result is float64."""
+    """Select lane by lane, like `np.where`. Between two Python numbers, the result is float64."""
     assert condition.dtype == bool_
     if not isinstance(chosen, Value) and not isinstance(otherwise, Value):
         chosen = condition.machine.constant(chosen, float64)
@@ -124,45 +139,55 @@ def where(condition: Value, chosen: Term, otherwise: Term) -> Value:
 
 
 def minimum(a: Value, b: Term) -> Value:
+    """Return the lesser of two numbers, or `b` if either is NaN."""
     return where(a < b, a, b)
 
 
 def maximum(a: Value, b: Term) -> Value:
+    """Return the greater of two numbers, or `b` if either is NaN."""
     return where(a > b, a, b)
 
 
 def clamp(x: Value, least: Term, most: Term) -> Value:
-    """NaN gives `least`."""
+    """Limit x to [least, most]. NaN becomes `least`."""
     return minimum(maximum(x, least), most)
 
 
 def patch(mask: Value, rare: Callable[[], Value], usual: Value) -> Value:
-    """`where(mask, rare(), usual)`, with `rare` run only if some lane needs it."""
+    """Return `where(mask, rare(), usual)`, but branch past `rare` if no lane needs it."""
     return mask.machine.patch(mask, rare, usual)
 
 
 def repeat(count: Value, step: Callable[[Value, Value], Value], start: Value) -> Value:
-    """Apply `state = step(k, state)` for k in `range(count)`, with `count` at least 1."""
+    """Apply `state = step(k, state)` for k in `range(count)`, and return the last state.
+
+    The state begins as `start`. `count` must be at least 1, and the same in all lanes.
+    """
     return count.machine.repeat(count, step, start)
 
 
 def until(step: Callable[..., Sequence[Value]], *state: Value) -> list[Value]:
     """Repeat `done, *state = step(k, *state)` for k = 0, 1, 2… until all lanes are done.
 
-    A lane that is done goes on beside the others, so its result must no longer change.
+    Return the last state. A lane that is done keeps running beside the others, so `step` must leave
+    its result unchanged from then on.
     """
     return state[0].machine.until(step, state)
 
 
 def lookup(table: Value, index: Value, dtype: DType = float64) -> Value:
-    """Entry `index` of an array that was given to the formula as a table."""
+    """Read entry `index` of a `Table` argument. `table` is its address."""
     return table.machine.gather(table + index * dtype.itemsize, dtype)
 
 
 def round_even(x: Value) -> Value:
-    """The nearest whole number. Adding a float whose last bit weighs 1 makes the adder round."""
-    shifter, size = 2.0 ** (23 if x.dtype.itemsize == 4 else 52), abs(x)
-    return with_sign(where(size < shifter, (size + shifter) - shifter, size), x)
+    """Round a float to the nearest whole number, with ties to even."""
+    # The last bit of `shifter` weighs 1, so adding it rounds off the fraction. Anything larger than
+    # it is whole already.
+    shifter = 2.0 ** (23 if x.dtype.itemsize == 4 else 52)
+    magnitude = abs(x)
+    rounded = where(magnitude < shifter, (magnitude + shifter) - shifter, magnitude)
+    return with_sign(rounded, x)
 
 
 def floor(x: Value) -> Value:
@@ -170,15 +195,16 @@ def floor(x: Value) -> Value:
     return where(nearest > x, nearest - 1, nearest)
 
 
-def with_sign(size: Value, model: Value) -> Value:
-    """`size`, which is not negative, with the sign of `model`."""
-    bits = UNSIGNED[size.dtype.itemsize]
-    return (size.view(bits) | (model.view(bits) & (1 << (8 * bits.itemsize - 1)))).view(size.dtype)
+def with_sign(magnitude: Value, x: Value) -> Value:
+    """Return `magnitude`, whose sign bit must be clear, with the sign of x."""
+    unsigned = UNSIGNED[magnitude.dtype.itemsize]
+    sign_bit = 1 << (8 * unsigned.itemsize - 1)
+    return (magnitude.view(unsigned) | (x.view(unsigned) & sign_bit)).view(magnitude.dtype)
 
 
 def polynomial(x: Value, coefficients: Sequence[Term]) -> Value:
-    """Horner's rule with `fma`. The constant term comes first."""
-    total = _as_values(x, coefficients[-1])[1]
+    """Evaluate a polynomial by Horner's rule, with `fma`. The constant term comes first."""
+    _, total = _as_values(x, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, coefficient)
     return total
