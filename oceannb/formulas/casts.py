@@ -1,7 +1,8 @@
 """Conversions between every pair of dtypes, with the same bits on every device.
 
-An element is stored as one part, or two if it is complex. Narrow floats and bools are stored as
-unsigned integers. A NaN that changes dtype keeps its sign and becomes the default quiet NaN.
+An element is stored as one *part*, or two if it is complex. Bools, and the *narrow* floats of 8 and
+16 bits, are stored as unsigned integers. A NaN that changes dtype keeps its sign and becomes the
+default quiet NaN.
 """
 
 import functools
@@ -27,10 +28,11 @@ from .values import Value, clamp, minimum, where
 
 _SIGN32, _INFINITY32, _NAN32 = 0x80000000, 0x7F800000, 0x7FC00000
 _NAN64 = 0x7FF8 << 48
+_FRACTION_BITS32, _BIAS32 = 23, 127
 
 
 def storage(dtype: DType) -> tuple[DType, int]:
-    """The dtype of an element's parts in memory, and how many there are."""
+    """Return the dtype of an element's parts in memory, and how many there are."""
     if dtype in dtypes.COMPLEX_PARTS:
         return dtypes.COMPLEX_PARTS[dtype], 2
     if dtypes.is_narrow_float(dtype) or dtype == bool_:
@@ -39,13 +41,14 @@ def storage(dtype: DType) -> tuple[DType, int]:
 
 
 class Element(NamedTuple):
-    """A number of some dtype, as its stored parts."""
+    """A number of any dtype, even one that formulas cannot compute in, as its stored parts."""
 
     parts: Sequence[Value]
     dtype: DType
 
 
 def cast(number: Value | Element, dtype: DType) -> Element:
+    """Convert a number to an element of `dtype`, as a copy does."""
     if isinstance(number, Value):
         return Element(encode(number, dtype), dtype)
     if number.dtype == dtype:
@@ -60,23 +63,25 @@ def cast(number: Value | Element, dtype: DType) -> Element:
 
 
 def components(element: Element) -> list[Value]:
-    """The exact number in an element, or its real and imaginary parts."""
+    """Decode an element exactly, into one real value or else its real and imaginary parts."""
     if dtypes.is_narrow_float(element.dtype):
-        return [_default_nan(decode(element.parts[0], element.dtype), element.parts[0])]
+        [stored] = element.parts
+        return [_default_nan(decode(stored, element.dtype), stored)]
     return [decode(part, element.dtype) for part in element.parts]
 
 
 def number_in(element: Element, dtype: DType) -> Value:
-    """A real element, rounded to a dtype that formulas compute in."""
+    """Return a real element's number, converted to a dtype that formulas compute in."""
     return decode(element.parts[0], element.dtype).to(dtype)
 
 
 def with_default_nans(values: Sequence[Value]) -> list[Value]:
-    """Devices disagree on which NaN arithmetic gives."""
+    """Replace every NaN by the default one, since devices disagree on which arithmetic produces."""
     return [where(x != x, float("nan"), x) for x in values]
 
 
 def from_components(parts: Sequence[Value]) -> Value | Element:
+    """Return a formula's result for one real value, or for a real and an imaginary part."""
     if len(parts) == 1:
         return parts[0]
     return Element(parts, dtypes.complex64 if parts[0].dtype == float32 else dtypes.complex128)
@@ -89,7 +94,7 @@ def swap_bytes(bits: Value) -> Value:
 
 
 def decode(stored: Value, dtype: DType) -> Value:
-    """The exact number in a stored real element. Narrow floats become float32."""
+    """Return the exact number in one stored part. Narrow floats become float32."""
     if dtype == bool_:
         return stored != 0
     if dtypes.name_of(dtype) == "bfloat16":
@@ -100,7 +105,7 @@ def decode(stored: Value, dtype: DType) -> Value:
 
 
 def encode(value: Value, dtype: DType) -> list[Value]:
-    """A real number as the stored parts of an element of `dtype`."""
+    """Convert a real number to the stored parts of an element of `dtype`."""
     if dtype in dtypes.COMPLEX_PARTS:
         [real] = encode(value, dtypes.COMPLEX_PARTS[dtype])
         return [real, value.machine.constant(0, real.dtype)]
@@ -110,11 +115,13 @@ def encode(value: Value, dtype: DType) -> list[Value]:
         return [_narrow(_round_to_odd(value), dtype).to(storage(dtype)[0])]
     if value.dtype.kind != "f" or value.dtype == dtype:
         return [value.to(dtype)]
-    if dtype.kind == "f" and value.machine.converts_float16:
-        # Such a CPU keeps a NaN's sign as it converts, so the narrower lanes can do the work.
-        narrower = value if dtype == float64 else value.to(dtype)
-        return [_default_nan(narrower, narrower).to(dtype)]
-    return [_default_nan(value.to(dtype), value) if dtype.kind == "f" else _saturate(value, dtype)]
+    if dtype.kind != "f":
+        return [_saturate(value, dtype)]
+    if value.machine.converts_float16:
+        # Such a CPU keeps a NaN's sign as it converts, so NaNs can be fixed in the cheaper float32.
+        single = value if dtype == float64 else value.to(dtype)
+        return [_default_nan(single, single).to(dtype)]
+    return [_default_nan(value.to(dtype), value)]
 
 
 def _default_nan(value: Value, original: Value) -> Value:
@@ -122,74 +129,103 @@ def _default_nan(value: Value, original: Value) -> Value:
     size, original_size = value.dtype.itemsize, original.dtype.itemsize
     top_bit = original.view(dtypes.UNSIGNED[original_size]) >> (8 * original_size - 1)
     sign = top_bit.to(dtypes.UNSIGNED[size]) << (8 * size - 1)
-    return where(
-        value != value, (sign | (_NAN32 if size == 4 else _NAN64)).view(value.dtype), value
-    )
+    nan_bits = _NAN32 if size == 4 else _NAN64
+    return where(value != value, (sign | nan_bits).view(value.dtype), value)
 
 
 def _saturate(value: Value, dtype: DType) -> Value:
+    """Truncate a float to an integer dtype, clamped to its range. NaN becomes 0."""
     least, most = integer_limits(dtype)
     number = where(value == value, value, 0)
     if dtype.itemsize < 4:
         return clamp(number, least, most).to(int32).to(dtype)
+    # A float may not hold `most` exactly, but it does hold the power of two above it.
     too_large = number >= most + 1
     inside = where(too_large, 0, where(number > least, number, least))
     return where(too_large, most, inside.to(dtype))
 
 
 def _round_to_odd(value: Value) -> Value:
-    """A float32 that rounds to any narrow float just as `value` itself would."""
+    """Return a float32 that rounds to any narrow float just as `value` itself would.
+
+    Rounding to nearest twice can be off by one. Rounding to odd the first time cannot.
+    """
     if value.dtype == float32 or value.dtype.itemsize < 4:
         return value.to(float32)
     if value.dtype in (int64, uint64):
-        large = (value >= 2**53) | (value < (-(2**53) if value.dtype == int64 else 0))
-        value = where(large, _sticky(value, 12), value)
-    # 13 fraction bits are two more than float16 has, and fit in the float32 subnormals that count.
+        # Beyond 2**53, the conversion to float64 would round too.
+        least_exact = -(2**53) if value.dtype == int64 else 0
+        is_large = (value >= 2**53) | (value < least_exact)
+        value = where(is_large, _sticky(value, 12), value)
+    # Keep 13 of the 52 fraction bits. That is at least two more than float16 has, and fits in the
+    # float32 subnormals that matter.
     wide = _sticky(value.to(float64).view(uint64), 39).view(float64)
     return _default_nan(wide.to(float32), wide)
 
 
 def _sticky(bits: Value, dropped: int) -> Value:
-    """Clear the low bits, and set the next one if any of them was set."""
+    """Clear the `dropped` low bits, and set the next one if any of them was set."""
     mask = (1 << dropped) - 1
     return (bits | ((bits & mask) + mask)) & ~mask
 
 
+def _exponent_offset(least_exponent: int) -> int:
+    """Return float32's exponent bias less a narrow float's, in float32's exponent field."""
+    bias = 1 - least_exponent
+    return (_BIAS32 - bias) << _FRACTION_BITS32
+
+
+def _power_of_two_bits(exponent: int) -> int:
+    """Return the bits of the float32 2**exponent."""
+    return (_BIAS32 + exponent) << _FRACTION_BITS32
+
+
 def _narrow(value: Value, dtype: DType) -> Value:
+    """Round a float32 to the nearest value of a narrow float, ties to even, and return its bits."""
     bits = value.view(uint32)
     if dtype == float16 and value.machine.converts_float16:
         return _default_nan(value, value).to(float16).view(dtypes.uint16)
     fraction_bits, least_exponent, _ = float_format(dtype)
-    dropped, width = 23 - fraction_bits, 8 * dtype.itemsize
+    dropped = _FRACTION_BITS32 - fraction_bits
+    # This is just under half of the last kept bit, or exactly half if that bit is odd.
     round_up = ((bits >> dropped) & 1) + ((1 << (dropped - 1)) - 1)
-    if dtypes.name_of(dtype) == "bfloat16":
+    if dtypes.name_of(dtype) == "bfloat16":  # the top half of a float32
         return where(value != value, (bits & _SIGN32) | _NAN32, bits + round_up) >> 16
+
     magnitude = bits & ~_SIGN32
-    normal = (magnitude + round_up - ((126 + least_exponent) << 23)) >> dropped
+    normal = (magnitude + round_up - _exponent_offset(least_exponent)) >> dropped
     # Adding a float whose last bit weighs one subnormal step makes the adder do the rounding.
-    shifter = least_exponent + dropped
-    subnormal = (magnitude.view(float32) + 2.0**shifter).view(uint32) - ((127 + shifter) << 23)
+    shifter_exponent = least_exponent + dropped
+    shifted = magnitude.view(float32) + 2.0**shifter_exponent
+    subnormal = shifted.view(uint32) - _power_of_two_bits(shifter_exponent)
     overflow, nan = _special_codes(dtype)
-    code = where(magnitude < (127 + least_exponent) << 23, subnormal, minimum(normal, overflow))
-    return where(magnitude > _INFINITY32, nan, code) | ((bits >> 31) << (width - 1))
+    is_subnormal = magnitude < _power_of_two_bits(least_exponent)
+    code = where(is_subnormal, subnormal, minimum(normal, overflow))
+    code = where(magnitude > _INFINITY32, nan, code)
+    sign = (bits >> 31) << (8 * dtype.itemsize - 1)
+    return code | sign
 
 
 def _widen(stored: Value, dtype: DType) -> Value:
+    """Convert the bits of a float16 or a float8 to float32, exactly."""
     fraction_bits, least_exponent, _ = float_format(dtype)
     sign_bit = 8 * dtype.itemsize - 1
     code = stored.to(uint32) & ((1 << sign_bit) - 1)
-    normal = (code << (23 - fraction_bits)) + ((126 + least_exponent) << 23)
+    normal = (code << (_FRACTION_BITS32 - fraction_bits)) + _exponent_offset(least_exponent)
     subnormal = code.view(int32).to(float32) * 2.0 ** (least_exponent - fraction_bits)
-    magnitude = where(code < 1 << fraction_bits, subnormal.view(uint32), normal)
+    is_subnormal = code < (1 << fraction_bits)
+    magnitude = where(is_subnormal, subnormal.view(uint32), normal)
     overflow, nan = _special_codes(dtype)
     magnitude = where(code >= overflow, _NAN32, magnitude)
-    if overflow != nan:
+    has_infinity = overflow != nan
+    if has_infinity:
         magnitude = where(code == overflow, _INFINITY32, magnitude)
-    return (magnitude | ((stored.to(uint32) >> sign_bit) << 31)).view(float32)
+    sign = (stored.to(uint32) >> sign_bit) << 31
+    return (magnitude | sign).view(float32)
 
 
 def _special_codes(dtype: DType) -> tuple[int, int]:
-    """What overflow and NaN are stored as, sign aside."""
+    """Return the bits that a float16 or a float8 stores for overflow and for NaN, sign aside."""
     if dtypes.name_of(dtype) == "float8_e4m3fn":
-        return 0x7F, 0x7F
+        return 0x7F, 0x7F  # it has no infinity
     return (0x7C00, 0x7E00) if dtype == float16 else (0x7C, 0x7E)

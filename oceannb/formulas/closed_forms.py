@@ -1,4 +1,7 @@
-"""Distributions that invert their CDF on one draw, with both tails resolved as finely."""
+"""Distributions that are sampled by inverting their CDF in closed form, from one draw.
+
+Both tails are resolved equally finely, since u and 1 - u are each made directly from the draw.
+"""
 
 import numpy as np
 
@@ -11,19 +14,23 @@ from .values import Value, clamp, fma, maximum, minimum, sqrt, where
 
 
 def both_units(draw: Value) -> tuple[Value, Value]:
-    """u and 1 - u, each exact where it is small."""
+    """Return a uniform u and its complement 1 - u, each with full precision where it is small."""
     return positive_unit(draw), positive_unit(draw ^ -1)
 
 
 def fine_exponential(draw: Value) -> Value:
-    """-log u, which is above 0 and keeps its digits near there."""
-    u, rest = both_units(draw)
-    is_low, rounded = u < 0.5, 1 - rest
-    return where(is_low, 0, rest - (1 - rounded)) - log(where(is_low, u, rounded))
+    """Return the standard exponential -log u, which is never 0 and keeps its digits near 0."""
+    u, complement = both_units(draw)
+    is_low = u < 0.5
+    # Near u = 1 this is -log1p(-complement): a logarithm, corrected for its argument's rounding.
+    rounded = 1 - complement
+    correction = where(is_low, 0, complement - (1 - rounded))
+    return correction - log(where(is_low, u, rounded))
 
 
-def signed(size: Value, draw: Value) -> Value:
-    return where(draw & 1 == 0, size, -size)
+def signed(magnitude: Value, draw: Value) -> Value:
+    """Give a number a random sign, from the draw's lowest bit."""
+    return where((draw & 1) == 0, magnitude, -magnitude)
 
 
 def laplace(sample: Sample, loc: Value, scale: Value) -> Value:
@@ -32,8 +39,8 @@ def laplace(sample: Sample, loc: Value, scale: Value) -> Value:
 
 
 def logistic(sample: Sample, loc: Value, scale: Value) -> Value:
-    u, rest = both_units(sample.draw(loc.dtype))
-    return fma(log(u / rest), scale, loc)
+    u, complement = both_units(sample.draw(loc.dtype))
+    return fma(log(u / complement), scale, loc)
 
 
 def gumbel(sample: Sample, loc: Value, scale: Value) -> Value:
@@ -41,11 +48,11 @@ def gumbel(sample: Sample, loc: Value, scale: Value) -> Value:
 
 
 def quarter_turn(draw: Value) -> tuple[Value, Value]:
-    """The sine and cosine of a uniform share of a right angle. Each keeps its digits near 0."""
-    u, rest = both_units(draw)
-    angle = minimum(u, rest) * 0.5
+    """Return the sine and cosine of a uniform angle in (0, π/2). Each keeps its digits near 0."""
+    u, complement = both_units(draw)
+    angle = minimum(u, complement) * 0.5
     sine, cosine = small_sin_pi(angle), small_cos_pi(angle)
-    return where(u < rest, sine, cosine), where(u < rest, cosine, sine)
+    return where(u < complement, sine, cosine), where(u < complement, cosine, sine)
 
 
 def cauchy(sample: Sample, loc: Value, scale: Value) -> Value:
@@ -55,7 +62,7 @@ def cauchy(sample: Sample, loc: Value, scale: Value) -> Value:
 
 
 def weibull(sample: Sample, working: DType, a: Value) -> Value:
-    """`a` is float64, since one that would round to 0 means something else than 0 does."""
+    """Sample a Weibull. `a` is float64, since a tiny shape must not be mistaken for 0."""
     rounded = maximum(a.to(working), float(np.finfo(working).smallest_subnormal))
     return where(a == 0, 0, exp(log(fine_exponential(sample.draw(working))) / rounded))
 
@@ -73,15 +80,19 @@ def rayleigh(sample: Sample, scale: Value) -> Value:
 
 
 def triangular(sample: Sample, dtype: DType, working: DType, *corners: Value) -> Value:
-    """The corners are float64. Halves are taken so that their differences do not overflow."""
+    """Sample a triangular distribution, whose corners (left, mode, right) are float64.
+
+    The result is one of `dtype`'s values in [left, right], or the mode if it has none there.
+    """
     left, mode, right = corners
-    half = right * 0.5 - left * 0.5
-    before = ((mode * 0.5 - left * 0.5) / half).to(working)
-    after = ((right * 0.5 - mode * 0.5) / half).to(working)
-    u, rest = both_units(sample.draw(working))
-    rises = u < before
-    share = sqrt(where(rises, u * before, rest * after)) * 2
-    start = where(rises, left.to(working), right.to(working))
-    x = fma(where(rises, share, -share), half.to(working), start)
+    # The corners are halved so that their differences cannot overflow.
+    half_width = right * 0.5 - left * 0.5
+    left_mass = ((mode * 0.5 - left * 0.5) / half_width).to(working)
+    right_mass = ((right * 0.5 - mode * 0.5) / half_width).to(working)
+    u, complement = both_units(sample.draw(working))
+    is_left = u < left_mass
+    half_widths = sqrt(where(is_left, u * left_mass, complement * right_mass)) * 2
+    corner = where(is_left, left.to(working), right.to(working))
+    x = fma(where(is_left, half_widths, -half_widths), half_width.to(working), corner)
     least, most = directed(left, dtype, up=True), directed(right, dtype, up=False)
     return where(least <= most, clamp(x, least.to(working), most.to(working)), mode.to(working))

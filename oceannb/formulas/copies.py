@@ -12,8 +12,9 @@ from .values import Value, fma, maximum, minimum, patch, repeat, round_even, whe
 
 
 def windowed(sample: Sample, dtype: DType, element: Element, weight: Element) -> Value | Element:
-    """An element as a float or complex dtype, times a real weight of that precision."""
-    [factor], parts = components(weight), components(cast(element, dtype))
+    """Cast an element to a float or complex dtype, and scale it by a weight of that precision."""
+    [factor] = components(weight)
+    parts = components(cast(element, dtype))
     return from_components(with_default_nans([part * factor for part in parts]))
 
 
@@ -25,18 +26,22 @@ def computed(
     element: Element,
     *affine: Value,
 ) -> Value | Element:
-    """`copy`, with all its options. `affine` is a scale and a shift, or nothing."""
-    parts, real = components(element), dtypes.real_part(dtype)
+    """Apply the options of `copy` to an element: scale and shift, then saturation, then rounding.
+
+    `dtype` is the target's. `affine` is a scale and a shift, or is empty.
+    """
+    parts = components(element)
+    real_dtype = dtypes.real_part(dtype)
     if affine:
         scale, shift = affine
-        first, *imaginary = (part.to(scale.dtype) for part in parts)
-        parts = with_default_nans([fma(first, scale, shift), *(x * scale for x in imaginary)])
+        real, *imaginary = (part.to(scale.dtype) for part in parts)
+        parts = with_default_nans([fma(real, scale, shift), *(x * scale for x in imaginary)])
     if saturate:
-        parts = [saturated(part, real) for part in parts]
+        parts = [saturated(part, real_dtype) for part in parts]
     is_float = parts[0].dtype.kind == "f"
-    if rounding == "stochastic" and (is_float or dtypes.is_float(real)):
+    if rounding == "stochastic" and (is_float or dtypes.is_float(real_dtype)):
         draws = sample.draws(dtypes.uint16, len(parts))
-        parts = [stochastic(*pair, real) for pair in zip(parts, draws, strict=True)]
+        parts = [stochastic(x, draw, real_dtype) for x, draw in zip(parts, draws, strict=True)]
     elif rounding == "nearest" and is_float and dtype in dtypes.INTEGERS:
         parts = [round_even(parts[0])]
     elif not affine and not saturate:
@@ -45,16 +50,23 @@ def computed(
 
 
 def add(sample: Sample, filler: Formula, working: DType, *arguments: Any) -> Value | Element:
-    """The arguments are those of the filler's formula, then alpha and the target's element."""
-    *given, alpha, element = arguments
-    value, own = components(cast(filler(sample, *given), working)), components(element)
-    sums = [fma(alpha, value[k] if k < len(value) else 0, part) for k, part in enumerate(own)]
+    """Return the target's element plus alpha times the filler's value.
+
+    The arguments are those of the filler's formula, then alpha, then the target's element.
+    """
+    *filler_arguments, alpha, element = arguments
+    value = components(cast(filler(sample, *filler_arguments), working))
+    parts = components(element)
+    # A real value adds 0 to an imaginary part.
+    sums = [fma(alpha, value[k] if k < len(value) else 0, part) for k, part in enumerate(parts)]
     return from_components(with_default_nans(sums))
 
 
 def multiply(sample: Sample, filler: Formula, working: DType, *arguments: Any) -> Value | Element:
-    *given, alpha, element = arguments
-    factor = [v * alpha for v in components(cast(filler(sample, *given), working))]
+    """Return the target's element times alpha times the filler's value. See `add`'s arguments."""
+    *filler_arguments, alpha, element = arguments
+    value = components(cast(filler(sample, *filler_arguments), working))
+    factor = [part * alpha for part in value]
     if len(factor) == 1:
         products = [part * factor[0] for part in components(element)]
     else:
@@ -64,34 +76,47 @@ def multiply(sample: Sample, filler: Formula, working: DType, *arguments: Any) -
 
 
 def taken(sample: Sample, source: Fetch, index: Value, count: Value, stride: Value) -> Element:
-    """Indices have been checked. The limit is for one that another thread has changed since."""
-    forward = where(index < 0, index + count.view(index.dtype), index).view(uint64)
-    return source(minimum(forward, (count - 1).view(uint64)).view(int64) * stride)
+    """Read item `index` of an axis that has `count` items, `stride` bytes apart.
+
+    A negative index counts from the end. Indices have been checked, but another thread may have
+    changed one since, so the read is still kept within the axis.
+    """
+    from_start = where(index < 0, index + count.view(index.dtype), index).view(uint64)
+    in_bounds = minimum(from_start, (count - 1).view(uint64))
+    return source(in_bounds.view(int64) * stride)
 
 
-def taken_clipped(sample: Sample, source: Fetch, index: Value, *axis: Value) -> Element:
-    return taken(sample, source, maximum(index, 0), *axis)
+def taken_clipped(
+    sample: Sample, source: Fetch, index: Value, count: Value, stride: Value
+) -> Element:
+    """Read item `index` of an axis, or the item at the nearer end if it is out of range."""
+    return taken(sample, source, maximum(index, 0), count, stride)
 
 
 def taken_wrapped(
     sample: Sample, source: Fetch, index: Value, count: Value, stride: Value
 ) -> Element:
-    """-1 - i is as far from the end as i is from the start."""
-    size, count = where(index < 0, index ^ -1, index).view(uint64), count.view(uint64)
-    rest = patch(size >= count, lambda: size - size // count * count, size)
-    return source(where(index < 0, count - 1 - rest, rest).view(int64) * stride)
+    """Read item `index % count` of an axis."""
+    # A negative index i is measured from the end, where it lies at the distance -1 - i, or ~i.
+    distance = where(index < 0, index ^ -1, index).view(uint64)
+    count = count.view(uint64)
+    remainder = patch(distance >= count, lambda: distance - distance // count * count, distance)
+    wrapped = where(index < 0, count - 1 - remainder, remainder)
+    return source(wrapped.view(int64) * stride)
 
 
-def taken_or_zero(sample: Sample, source: Fetch, index: Value, *axis: Value) -> Element:
-    """A negative index gives 0."""
-    parts, dtype = taken(sample, source, index, *axis)
+def taken_or_zero(
+    sample: Sample, source: Fetch, index: Value, count: Value, stride: Value
+) -> Element:
+    """Read item `index` of an axis, or return 0 if the index is negative."""
+    parts, dtype = taken(sample, source, index, count, stride)
     return Element([where(index < 0, 0, part) for part in parts], dtype)
 
 
 def overlapped(
     sample: Sample,
     working: DType,
-    count: int,
+    part_count: int,
     normalize: bool,
     frames: Fetch,
     step: Value,
@@ -102,22 +127,32 @@ def overlapped(
     window: Fetch | None = None,
     window_step: Value | None = None,
 ) -> Value | Element:
-    """The sum of what up to `depth` frames hold for one sample, from the oldest.
+    """Compute one sample of `overlap_add`: the sum over the frames that cover it, oldest first.
 
-    The signal is in rows of one hop, and the position counts them from `first_row`. The anchors are
-    where a frame that started in this row would have the sample, and its weight. Each row back is a
-    step from there. `count` is 2 for complex frames, and otherwise 1. A sample whose summed squared
-    window is under `least_energy` is normalised to 0.
+    The signal is seen as rows of one hop each, so frame r starts in row r. The position counts the
+    rows from `first_row`. Up to `depth` frames cover a sample.
+
+    `frames` is anchored where a frame that started in this row would hold the sample, and `window`
+    at the matching weight. For each row further back, they lie `step` and `window_step` bytes on.
+
+    `part_count` is 2 for complex frames, and otherwise 1. With `normalize`, the sum is divided by
+    that of the squared window, or becomes 0 where that is under `least_energy`.
     """
-    row, turns = sample.position + first_row, minimum(depth, frame_count)
-    oldest = minimum(row, depth - 1)
+    row = sample.position + first_row
+    iterations = minimum(depth, frame_count)
+    oldest = minimum(row, depth - 1)  # in rows back from this one
     terms = oldest + 1 - maximum(row + 1 - frame_count, 0)
 
     def summed(term: Callable[[Value], Value]) -> Value:
-        def add(turn: Value, total: Value) -> Value:
-            return where(turn < terms, total + term(oldest - minimum(terms - 1, turn)), total)
+        """Sum `term(back)` over the frames, each of which starts `back` rows before this one."""
 
-        return repeat(turns, add, turns.machine.constant(0, working))
+        def add_term(k: Value, total: Value) -> Value:
+            # All lanes take every iteration. One that is done reads its last frame, and ignores it.
+            has_term = k < terms
+            back = oldest - minimum(terms - 1, k)
+            return where(has_term, total + term(back), total)
+
+        return repeat(iterations, add_term, iterations.machine.constant(0, working))
 
     def weighted(value: Value, back: Value) -> Value:
         return value if window is None else value * weight(back)
@@ -127,12 +162,14 @@ def overlapped(
             return back.machine.constant(1, working)
         return components(window(back * window_step))[0]
 
-    def part(number: int) -> Value:
-        return summed(
-            lambda back: weighted(components(frames(back * step))[number].to(working), back)
-        )
+    def summed_part(number: int) -> Value:
+        def term(back: Value) -> Value:
+            part = components(frames(back * step))[number]
+            return weighted(part.to(working), back)
 
-    parts = [part(k) for k in range(count)]
+        return summed(term)
+
+    parts = [summed_part(k) for k in range(part_count)]
     if normalize:
         energy = summed(lambda back: weighted(weight(back), back))
         parts = [where(energy < least_energy, 0, x / energy) for x in parts]

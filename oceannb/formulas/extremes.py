@@ -1,4 +1,4 @@
-"""A step toward the least and the greatest of an array."""
+"""One pass of a parallel reduction to the least or the greatest item of an array."""
 
 from ..core.dtypes import DType
 from .casts import number_in
@@ -15,16 +15,19 @@ def extreme(
     step: Value,
     count: Value,
 ) -> Value:
-    """Of `count` items that lie `step` bytes apart, and no farther than `last`. NaN wins.
+    """Return the greatest or the least of `count` items of a row, or NaN if one of them is NaN.
 
-    The position is the first item's distance from the start of the row.
+    The position is the first item's byte offset in the row, and the others follow `step` bytes
+    apart. An offset beyond `last` reads the item at `last` again.
     """
 
     def item(k: Value | int) -> Value:
-        return number_in(row(minimum(sample.position + step * k, last)), dtype)
+        offset = minimum(sample.position + step * k, last)
+        return number_in(row(offset), dtype)
 
-    def kept(k: Value, best: Value) -> Value:
+    def keep_best(k: Value, best: Value) -> Value:
         x = item(k)
-        return where(where(is_greatest != 0, x > best, x < best) | (x != x), x, best)
+        is_better = where(is_greatest != 0, x > best, x < best)
+        return where(is_better | (x != x), x, best)
 
-    return repeat(count, kept, item(0))
+    return repeat(count, keep_best, item(0))

@@ -16,7 +16,8 @@ def real_position(sample: Sample) -> Value:
 
 
 def constant(sample: Sample, dtype: DType, *words: Value) -> Element:
-    part = storage(dtype)[0]
+    """Return a constant, whose parts arrive already encoded, in the low bits of one word each."""
+    part, _ = storage(dtype)
     return Element([word.to(UNSIGNED[part.itemsize]).view(part) for word in words], dtype)
 
 
@@ -29,6 +30,7 @@ def real_range(sample: Sample, start: Value, step: Value) -> Value:
 
 
 def _with_ends(sample: Sample, x: Value, last: Value, start: Value, stop: Value) -> Value:
+    """Keep x between `start` and `stop`, and return exactly those at positions 0 and `last`."""
     inside = clamp(x, minimum(start, stop), maximum(start, stop))
     return where(sample.position == 0, start, where(sample.position == last, stop, inside))
 
@@ -36,7 +38,11 @@ def _with_ends(sample: Sample, x: Value, last: Value, start: Value, stop: Value)
 def narrow_linspace(
     sample: Sample, pivot: Value, at_pivot: Value, step: Value, *ends: Value
 ) -> Value:
-    """For float32 or narrower. The pivot is the position nearest zero, so nothing cancels."""
+    """Compute `linspace` in float64, which is enough for a target of float32 or narrower.
+
+    Steps are counted from `pivot`, the position whose value is nearest zero, so that nothing
+    cancels. `ends` is the last position, the start and the stop.
+    """
     return _with_ends(sample, fma(real_position(sample) - pivot, step, at_pivot), *ends)
 
 
@@ -50,7 +56,11 @@ def wide_linspace(
     unit: Value,
     *ends: Value,
 ) -> Value:
-    """`narrow_linspace` in pairs of floats, and in a unit that keeps them from underflowing."""
+    """Compute `narrow_linspace` in double-double arithmetic, for when float64 is not enough.
+
+    Each `_rest` is what rounding took from its namesake. The value at the pivot and the step are in
+    multiples of `unit`, a power of two that keeps their rests from underflowing.
+    """
     steps = sample.position - pivot
     count = steps.to(float64)
     count_rest = (steps - count.to(int64)).to(float64)
@@ -61,17 +71,21 @@ def wide_linspace(
 
 
 def integer_linspace(sample: Sample, *limbs: Value) -> Value:
-    """The top limb of start + position·step in fixed point. Limbs alternate, lowest first."""
+    """Compute ⌊start + position·step⌋ in fixed point, with several 64-bit limbs.
+
+    The limbs of the start and the step alternate, lowest first. The last two are the whole parts.
+    """
+    *fractions, whole_start, whole_step = limbs
     position = sample.position.view(uint64)
     carry = limbs[0] & 0
-    for start, step in zip(limbs[:-2:2], limbs[1:-2:2], strict=True):
+    for start, step in zip(fractions[::2], fractions[1::2], strict=True):
         high, low = multiply_add(position, step, start)
         carry = high + carry_of(low + carry, low)
-    return limbs[-2] + position * limbs[-1] + carry
+    return whole_start + position * whole_step + carry
 
 
 def diagonal(sample: Sample, k: Value) -> Value:
-    """Positions here are column minus row."""
+    """Return true on diagonal k. The program's strides make the position column minus row."""
     return sample.position == k
 
 
@@ -86,6 +100,14 @@ def local_convolution(
     out_height: Value,
     columns: Value,
 ) -> Value:
+    """Return one entry of the matrix that connects input pixels to a convolution's outputs.
+
+    A row is the input pixel (y, x), and a column is the output (feature, out_y, out_x). The entry
+    is 0 unless the pixel is in that output's square, whose side is `field`. The table `scaled` has
+    the filters' weights, and `rows_per_filter` is 0 if all features share one filter. With a
+    `precision`, each weight is multiplied by a uniform draw.
+    """
+
     def divide(a: Value, b: Value) -> tuple[Value, Value]:
         quotient = a // b
         return quotient, a - quotient * b
@@ -96,7 +118,8 @@ def local_convolution(
     feature, out_y = divide(feature_row, out_height)
     dy, dx = y - out_y, x - out_x
     connected = (dy >= 0) & (dy < field) & (dx >= 0) & (dx < field)
-    weight = lookup(scaled, where(connected, (feature * rows_per_filter + dy) * field + dx, 0))
+    index = (feature * rows_per_filter + dy) * field + dx
+    weight = lookup(scaled, where(connected, index, 0))
     if precision is not None:
         weight = weight.to(precision) * unit(sample.draw(precision))
     return where(connected, weight, 0)

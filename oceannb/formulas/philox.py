@@ -1,4 +1,7 @@
-"""Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011)."""
+"""The counter-based generator Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
+
+It is never recorded. A graph has only a node for each request, and this code runs at its replay.
+"""
 
 from typing import Any, NamedTuple
 
@@ -17,19 +20,20 @@ class Key(NamedTuple):
 
 
 def halves(value: Value) -> tuple[Value, Value]:
-    """The low and the high uint32 of a 64-bit integer."""
+    """Return the low and the high uint32 of a 64-bit integer."""
     return value.to(uint32), (value >> 32).to(uint32)
 
 
 def _machine(x: Value) -> Any:
-    """Philox is never recorded, so its machine is a real one, which has lanes to shuffle."""
+    """Return x's machine. Here it is a back end's, which has more methods than `Arithmetic`."""
     return x.machine
 
 
 def multiply_wide(x: Value, factor: Value | int) -> tuple[Value, Value]:
-    """The high and low uint32 of a product, each as `swap_middle_lanes` would leave it.
+    """Return the high and the low half of the 64-bit product of a uint32 and a 32-bit factor.
 
-    That is the order in which x86 gathers them most cheaply from its 64-bit products.
+    In a vector, both come with their lanes in the order of `swap_middle_lanes`. That is the order
+    in which x86 gathers them most cheaply from its 64-bit products.
     """
     if x.lanes == 1 and _machine(x).on_gpu:
         narrow = factor.to(uint32) if isinstance(factor, Value) else x * 0 + factor
@@ -40,19 +44,23 @@ def multiply_wide(x: Value, factor: Value | int) -> tuple[Value, Value]:
     shuffle = _machine(x).shuffle
     pairs = x.view(uint64)
     even, odd = ((half * factor).view(uint32) for half in (pairs & LOW_HALF, pairs >> 32))
-    lows = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, x.lanes, x.lanes + 2)]
-    return shuffle(even, [k + 1 for k in lows], odd), shuffle(even, lows, odd)
+    # The shuffle numbers the lanes of `odd` from x.lanes on.
+    lows = [group + k for group in range(0, x.lanes, 4) for k in (0, 2, x.lanes, x.lanes + 2)]
+    highs = [k + 1 for k in lows]
+    return shuffle(even, highs, odd), shuffle(even, lows, odd)
 
 
 def swap_middle_lanes(x: Value) -> Value:
     """Swap the second and third of every four lanes."""
-    order = [four + k for four in range(0, x.lanes, 4) for k in (0, 2, 1, 3)]
+    order = [group + k for group in range(0, x.lanes, 4) for k in (0, 2, 1, 3)]
     return x if x.lanes == 1 else _machine(x).shuffle(x, order)
 
 
 def philox(counter_low: Value, counter_high: Value, key: Key) -> tuple[Value, Value, Value, Value]:
-    """The four uint32 words for a counter."""
-    c0, c1, (c2, c3), (k0, k1) = counter_low, counter_high, halves(key.stream), halves(key.seed)
+    """Return the four uint32 words for a counter."""
+    c0, c1 = counter_low, counter_high
+    c2, c3 = halves(key.stream)
+    k0, k1 = halves(key.seed)
     # Products come with their middle lanes swapped, and cross between the two pairs of words.
     # So c0 and c1 stay in order, and c2 and c3 stay swapped, with no shuffle to restore them.
     for _ in range(10):
@@ -64,7 +72,7 @@ def philox(counter_low: Value, counter_high: Value, key: Key) -> tuple[Value, Va
 
 
 def counter_draws(counter: Value, key: Key, bits: int) -> list[Value]:
-    """The words for a counter as draws of 16, 32 or 64 bits, in the order of the stream."""
+    """Return a counter's 128 bits as draws of 16, 32 or 64 bits, in the order of the stream."""
     words = philox(*halves(counter), key)
     if bits == 16:
         return [(word >> shift).to(uint16) for word in words for shift in (0, 16)]
@@ -74,7 +82,12 @@ def counter_draws(counter: Value, key: Key, bits: int) -> list[Value]:
 
 
 def numbered_key(key: Key, number: Value) -> Key:
-    """Number 0 is the key itself. The others are drawn from counters that no position has."""
-    derived = counter_draws(number.view(uint64) + 2**63, key, 64)
-    pairs = zip(key, derived, strict=True)
-    return Key(*(where(number == 0, own, new.view(own.dtype)) for own, new in pairs))
+    """Return the key for a numbered part or attempt. Number 0 gets `key` itself.
+
+    Any other key is drawn from the counter 2**63 + number, which no position reaches.
+    """
+    seed, stream = counter_draws(number.view(uint64) + 2**63, key, 64)
+    return Key(
+        where(number == 0, key.seed, seed.view(key.seed.dtype)),
+        where(number == 0, key.stream, stream.view(key.stream.dtype)),
+    )
