@@ -1,4 +1,7 @@
-"""The table of windows, the specs that name them, and the recipe made from those."""
+"""The table of windows, and how a name with its parameters becomes a recipe.
+
+A *spec* is what `get_window` takes: a name, a tuple of a name and parameters, or Kaiser's beta.
+"""
 
 import functools
 from collections.abc import Callable
@@ -24,21 +27,28 @@ from ..formulas import windows as formulas
 from ..formulas.formula import COPY, Program
 from ..tensors.tensor import wrap
 from . import pointwise, tabulated
+from .pointwise import without_parameters
 
-REQUIRED: Any = object()
-LONGEST = 2**50  # positions, doubled, stay exact in float64
-_MOST_DECIBELS = 6000  # 10**300
+REQUIRED: Any = object()  # the default of a parameter that has none
+LONGEST = 2**50  # so that twice a position is still exact in float64
+_MOST_DECIBELS = 6000  # an amplitude ratio of 10**300, which float64 still holds
 _MOST_TERMS = 10_000
 
 
 class WindowParameter(NamedTuple):
+    """A window's parameter. `check(value, name)` validates a value, and returns it converted."""
+
     name: str
     check: Callable[[Any, str], Any] = as_finite
-    default: Any = REQUIRED  # in a `get_window` spec
+    default: Any = REQUIRED  # for a spec that leaves it out
 
 
 class WindowKind(NamedTuple):
-    """`build(last, *parameters)` gives a program, a table, or None for all ones."""
+    """A row of the table of windows.
+
+    `build(last, *parameters)` takes the index that mirrors index 0. For a pointwise window it
+    returns a program, or None for all ones. For any other it returns an array of the samples.
+    """
 
     build: Callable[..., Program | np.ndarray | None]
     aliases: tuple[str, ...] = ()
@@ -47,6 +57,8 @@ class WindowKind(NamedTuple):
 
 
 def _at_most(limit: float, check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    """Return a check that also limits a number's magnitude."""
+
     def limited(value: Any, name: str) -> Any:
         number = check(value, name)
         if abs(number) > limit:
@@ -64,12 +76,14 @@ def _as_centre(value: Any, name: str) -> float | None:
 
 
 def _as_width(value: Any, name: str) -> float:
-    if (number := as_finite(value, name)) == 0:
+    number = as_finite(value, name)
+    if number == 0:
         raise ValueError(f"{name} must not be zero")
     return number
 
 
 def _as_terms(value: Any, name: str) -> tuple[float, ...]:
+    """Check the coefficients of a cosine sum, and return them as a tuple."""
     if not is_array(value):
         raise TypeError(f"{name} must be a sequence of numbers, not {value!r}")
     terms: Any = value if isinstance(value, list | tuple) else wrap(snapshot_of(value))
@@ -79,29 +93,29 @@ def _as_terms(value: Any, name: str) -> tuple[float, ...]:
 
 
 def _cosines(*terms: float) -> Callable[[int], Program]:
+    """Return the `build` of a cosine sum with these coefficients."""
     return lambda last: pointwise.general_cosine(last, terms)
 
 
-_plain = pointwise.without_parameters
 _BETA = (WindowParameter("beta"),)
 
 KINDS = {
-    "barthann": WindowKind(_plain(formulas.barthann), ("brthan", "bth")),
+    "barthann": WindowKind(without_parameters(formulas.barthann), ("brthan", "bth")),
     "bartlett": WindowKind(pointwise.bartlett, ("bart", "brt")),
     "blackman": WindowKind(_cosines(0.42, 0.5, 0.08), ("black", "blk")),
     "blackmanharris": WindowKind(
         _cosines(0.35875, 0.48829, 0.14128, 0.01168), ("blackharr", "bkh")
     ),
-    "bohman": WindowKind(_plain(formulas.bohman), ("bman", "bmn")),
+    "bohman": WindowKind(without_parameters(formulas.bohman), ("bman", "bmn")),
     "boxcar": WindowKind(lambda last: None, ("box", "ones", "rect", "rectangular")),
     "chebwin": WindowKind(
         tabulated.chebwin,
         ("cheb",),
         (WindowParameter("at", _at_most(_MOST_DECIBELS, as_finite)),),
-        False,
+        pointwise=False,
     ),
-    "cosine": WindowKind(_plain(formulas.cosine), ("halfcosine",)),
-    "dpss": WindowKind(tabulated.dpss, (), (WindowParameter("NW"),), False),
+    "cosine": WindowKind(without_parameters(formulas.cosine), ("halfcosine",)),
+    "dpss": WindowKind(tabulated.dpss, (), (WindowParameter("NW"),), pointwise=False),
     "exponential": WindowKind(
         pointwise.exponential,
         ("poisson",),
@@ -125,10 +139,12 @@ KINDS = {
     "hamming": WindowKind(_cosines(0.54, 0.46), ("hamm", "ham")),
     "hann": WindowKind(_cosines(0.5, 0.5), ("han",)),
     "kaiser": WindowKind(pointwise.kaiser, ("ksr",), _BETA),
-    "kaiser_bessel_derived": WindowKind(tabulated.kaiser_bessel_derived, ("kbd",), _BETA, False),
-    "lanczos": WindowKind(_plain(formulas.lanczos), ("sinc",)),
+    "kaiser_bessel_derived": WindowKind(
+        tabulated.kaiser_bessel_derived, ("kbd",), _BETA, pointwise=False
+    ),
+    "lanczos": WindowKind(without_parameters(formulas.lanczos), ("sinc",)),
     "nuttall": WindowKind(_cosines(0.3635819, 0.4891775, 0.1365995, 0.0106411), ("nutl", "nut")),
-    "parzen": WindowKind(_plain(formulas.parzen), ("parz", "par")),
+    "parzen": WindowKind(without_parameters(formulas.parzen), ("parz", "par")),
     "taylor": WindowKind(
         pointwise.taylor,
         ("taylorwin",),
@@ -144,16 +160,18 @@ KINDS = {
 
 
 def as_length(value: Any, name: str = "M") -> int:
-    """As in SciPy, a float that is a whole number will do."""
+    """Check a window's length. As in SciPy, a float that is a whole number will do."""
     if type(value) is not int:
         number = as_finite(value, name)
-        value = number if number != int(number) or isinstance(number, bool) else int(number)
+        is_whole = number == int(number) and not isinstance(number, bool)
+        value = int(number) if is_whole else number
     if type(value) is not int or not 0 <= value <= LONGEST:
         raise ValueError(f"{name} must be a whole number from 0 to 2**50, not {value}")
     return value
 
 
 def checked_parameters(name: str, values: tuple[Any, ...], sym: Any) -> tuple[Any, bool]:
+    """Validate a window's parameters and `sym`, and return both, converted."""
     if values:
         parameters = KINDS[name].parameters
         values = tuple([p.check(v, p.name) for p, v in zip(parameters, values, strict=True)])
@@ -171,7 +189,7 @@ def checked_parameters(name: str, values: tuple[Any, ...], sym: Any) -> tuple[An
 def program_for(
     name: str, values: tuple[Any, ...], sym: bool, dtype: DType, shape: Shape
 ) -> Program:
-    """Of checked parameters, along the last axis."""
+    """Return the program that writes a window along the last axis. `values` have been checked."""
     require_float(dtype, "a window")
     if not shape:
         raise ValueError("a window needs an axis, but the shape is ()")
@@ -180,18 +198,21 @@ def program_for(
         raise ValueError(f"kaiser_bessel_derived needs an even length, not {length}")
     if name == "dpss" and length > 1:
         tabulated.check_dpss(length, values[0], 1)
-    built = KINDS[name].build(length - sym, *values) if length > 1 else None
+    last = length - 1 if sym else length
+    built = KINDS[name].build(last, *values) if length > 1 else None
     if built is None:
         return ones_in(dtype)
     if isinstance(built, np.ndarray):
         return Program(COPY, (built[:length],))
     if len(shape) == 1:
         return built
+    # The position moves only along the last axis, so every row gets the same window.
     return replace(built, position_strides=(0,) * (len(shape) - 1) + (1,))
 
 
 @functools.cache
 def ones_in(dtype: DType) -> Program:
+    """Return the program for all ones. It is cached to keep short windows quick."""
     return Constant(1).bind(dtype, ())
 
 
@@ -202,11 +223,13 @@ def window_recipe(name: str, values: tuple[Any, ...], sym: Any) -> Recipe:
 
 
 _NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.aliases)}
+# A name such as "hann_periodic" overrides `sym` with its suffix.
 _SUFFIXES = {"symmetric": True, "periodic": False}
 
 
 def name_in_spec(spec: Any) -> str:
-    written = _split(spec)[0]
+    """Return the key in `KINDS` of the window that a spec names."""
+    written, _ = _split(spec)
     stem, _, suffix = written.rpartition("_")
     written = stem if suffix in _SUFFIXES else written
     name = _NAMES.get(written.replace(" ", "_"))
@@ -216,23 +239,28 @@ def name_in_spec(spec: Any) -> str:
 
 
 def recipe_for_spec(spec: Any, sym: Any) -> Recipe:
-    name, (written, given) = name_in_spec(spec), _split(spec)
-    sym = _SUFFIXES.get(written.rpartition("_")[2], sym)
+    """Return the recipe for a spec, with defaults for the parameters that it leaves out."""
+    name = name_in_spec(spec)
+    written, values = _split(spec)
+    _, _, suffix = written.rpartition("_")
+    sym = _SUFFIXES.get(suffix, sym)
     parameters = KINDS[name].parameters
-    if len(given) > len(parameters):
+    if len(values) > len(parameters):
         listed = ", ".join(parameter.name for parameter in parameters) or "none"
         raise ValueError(f"too many parameters in {spec!r}: {name} takes {listed}")
-    left_out = parameters[len(given) :]
+    left_out = parameters[len(values) :]
     if left_out and left_out[0].default is REQUIRED:
         listed = ", ".join(parameter.name for parameter in parameters)
         raise ValueError(f"{left_out[0].name} is missing from {spec!r}: write ({name!r}, {listed})")
-    return window_recipe(name, (*given, *[parameter.default for parameter in left_out]), sym)
+    defaults = [parameter.default for parameter in left_out]
+    return window_recipe(name, (*values, *defaults), sym)
 
 
 def _split(spec: Any) -> tuple[str, tuple[Any, ...]]:
+    """Return a spec's name, as it was written, and its parameters."""
     if isinstance(spec, str):
         return spec, ()
-    # SciPy refuses a list. One with parameters is what a tuple becomes in JSON, so it is let in.
+    # SciPy refuses any list. One with parameters is accepted here, since JSON has no tuples.
     if isinstance(spec, tuple) or (isinstance(spec, list) and len(spec) > 1):
         if spec and isinstance(spec[0], str):
             return spec[0], tuple(spec[1:])
