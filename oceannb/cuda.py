@@ -1,4 +1,4 @@
-"""What is known about NVIDIA GPUs. These functions exist on every install."""
+"""Find NVIDIA GPUs, and wait for them. These functions exist even where CUDA is not installed."""
 
 from typing import Any
 
@@ -9,12 +9,12 @@ __all__ = ["device_count", "is_available", "synchronize"]
 
 
 def device_count() -> int:
-    """The number of usable GPUs: 0 without the package, the driver or a card."""
+    """Return the number of usable GPUs, which is 0 without numba-cuda, the driver or a card."""
     return 0 if _backend.what_is_missing() else _backend.runtime().device_count()
 
 
 def is_available() -> bool:
-    """Whether tensors can be put on a GPU."""
+    """Return whether tensors can be put on a GPU."""
     return device_count() > 0
 
 

@@ -157,7 +157,7 @@ def _checked(kernel):
     built, store_bits = cubins.build(kernel), None
     if kernel.dispatcher.__name__ == "each_element" and kernel.identity:
         graph, *_, work = kernel.identity
-        store_bits = min(8 * graph.target.size * work.width, 128) if work.vectors[0] else None
+        store_bits = min(8 * graph.target.size * work.width, 128) if work.stores_vectors else None
     assert cubins.faults(built, store_bits, own_arithmetic=bool(kernel.identity)) == []
     return HostKernel(built.library)
 

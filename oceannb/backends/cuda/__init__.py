@@ -1,6 +1,8 @@
 """The CUDA back end. Importing this package imports nothing of CUDA's.
 
-numba-cuda compiles the kernels. `driver` does all the rest, or else `simulator`.
+`planner` chooses a map's kernels from `kernels` and `transposer`, and numba-cuda compiles them. The
+*runtime* allocates, transfers and launches. It is `driver`, or `simulator` in Numba's simulator.
+The functions here that import late are cached, since an import takes a lock.
 """
 
 import functools
@@ -21,7 +23,7 @@ def is_simulated() -> bool:
 
 @functools.cache
 def what_is_missing() -> str | None:
-    """Why CUDA cannot be used, or None if it can."""
+    """Return why CUDA cannot be used, or None if it can."""
     if is_simulated():
         return None
     if importlib.util.find_spec("numba_cuda") is None:
@@ -38,7 +40,7 @@ def what_is_missing() -> str | None:
 
 
 def versions() -> str:
-    """Of the packages that must agree."""
+    """List the installed versions of the packages that must agree with each other."""
     from importlib import metadata  # slow to import
 
     names = "numba-cuda", "numba", "numpy", "cuda-core", "cuda-bindings"
@@ -48,8 +50,9 @@ def versions() -> str:
 
 @functools.cache
 def runtime() -> Any:
-    """The module that allocates, transfers, orders and launches."""
+    """Return the module that allocates, transfers, orders and launches. Raise without CUDA."""
     if missing := what_is_missing():
         raise RuntimeError(f"CUDA is not available: {missing}")
+    name = "simulator" if is_simulated() else "driver"
     with forks.compiling:
-        return importlib.import_module(f"{__name__}.{'simulator' if is_simulated() else 'driver'}")
+        return importlib.import_module(f"{__name__}.{name}")

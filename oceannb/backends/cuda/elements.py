@@ -1,8 +1,8 @@
-"""Loads, stores and draws of a GPU thread's elements, at trace time."""
+"""Emits the loads, stores and draws of a GPU thread's elements. All of it runs at trace time."""
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from llvmlite import ir
@@ -16,87 +16,131 @@ from ...formulas.replay import Inputs
 from ...formulas.values import Value
 from ..machine import Machine
 
-VECTOR_BYTES = 16
+VECTOR_BYTES = 16  # the most that a thread loads or stores in one instruction
+_REGISTER_BYTES = 4
 
 
-def store(machine: Machine, address: Value, parts: Sequence[Value], vectors: bool) -> None:
+def store(machine: Machine, address: Value, parts: Sequence[Value]) -> None:
+    """Store the parts of one element, each with an instruction of its own."""
     size = parts[0].dtype.itemsize
-    if not vectors:
-        for k, part in enumerate(parts):
-            machine.store(address + k * size, part)
-        return
-    # Only vectors of whole registers are sure to become one instruction.
-    if size < 4:
-        group = min(4 // size, len(parts))
-        word = dtypes.UNSIGNED[size * group]
-        lanes = [
-            p.view(dtypes.UNSIGNED[size]).to(word) << (8 * size * (k % group))
-            for k, p in enumerate(parts)
-        ]
-        parts = [
-            functools.reduce(operator.or_, lanes[k : k + group])
-            for k in range(0, len(lanes), group)
-        ]
-        size = word.itemsize
-    for k in range(0, len(parts), VECTOR_BYTES // size):
-        machine.store(address + k * size, machine.pack(parts[k : k + VECTOR_BYTES // size]))
+    for k, part in enumerate(parts):
+        machine.store(address + k * size, part)
+
+
+def store_vectors(machine: Machine, address: Value, parts: Sequence[Value]) -> None:
+    """Store the parts of neighbouring elements as vectors. The address must be aligned to those."""
+    if parts[0].dtype.itemsize < _REGISTER_BYTES:
+        # Only a vector of whole registers is sure to become one instruction.
+        parts = _packed_in_registers(parts)
+    size = parts[0].dtype.itemsize
+    per_vector = VECTOR_BYTES // size
+    for k in range(0, len(parts), per_vector):
+        machine.store(address + k * size, machine.pack(parts[k : k + per_vector]))
+
+
+def _packed_in_registers(parts: Sequence[Value]) -> list[Value]:
+    """Pack parts of 1 or 2 bytes into integers of up to 4 bytes, with the first part lowest."""
+    size = parts[0].dtype.itemsize
+    per_register = min(_REGISTER_BYTES // size, len(parts))
+    register = dtypes.UNSIGNED[size * per_register]
+    shifted = [
+        part.view(dtypes.UNSIGNED[size]).to(register) << (8 * size * (k % per_register))
+        for k, part in enumerate(parts)
+    ]
+    return [
+        functools.reduce(operator.or_, shifted[k : k + per_register])
+        for k in range(0, len(shifted), per_register)
+    ]
 
 
 def store_rounded(machine: Machine, address: Value, singles: Sequence[Value], dtype: DType) -> None:
-    """As one vector of float16 or bfloat16. The card rounds two at once, but loses a NaN's sign."""
-    code, word = "f16" if dtype == dtypes.float16 else "bf16", ir.IntType(32)
-    kind = ir.FunctionType(word, [ir.FloatType()] * 2)
-    convert = ir.InlineAsm(kind, f"cvt.rn.{code}x2.f32 $0, $1, $2;", "=r,f,f")
+    """Round float32 values to float16 or bfloat16, and store them as one vector.
+
+    The card rounds two in one instruction, but loses a NaN's sign. So if any value is NaN, all take
+    the ordinary cast.
+    """
+    ptx_type = "f16" if dtype == dtypes.float16 else "bf16"
+    signature = ir.FunctionType(ir.IntType(32), [ir.FloatType()] * 2)
+    round_pair = ir.InlineAsm(signature, f"cvt.rn.{ptx_type}x2.f32 $0, $1, $2;", "=r,f,f")
     has_nan = functools.reduce(operator.or_, [x != x for x in singles])
     with machine.builder.if_else(has_nan.ir, likely=False) as (rare, usual):
         with rare:
-            store(machine, address, [encode(x, dtype)[0] for x in singles], True)
+            store_vectors(machine, address, [encode(x, dtype)[0] for x in singles])
         with usual:
             pairs = zip(singles[::2], singles[1::2], strict=True)
-            packed = [machine.builder.call(convert, [high.ir, low.ir]) for low, high in pairs]
-            store(machine, address, [Value(machine, x, dtypes.uint32) for x in packed], True)
+            packed = [machine.builder.call(round_pair, [high.ir, low.ir]) for low, high in pairs]
+            store_vectors(machine, address, [Value(machine, x, dtypes.uint32) for x in packed])
 
 
 def load(machine: Machine, address: Value, storage: Storage, count: int) -> list[list[Value]]:
-    """The parts of `count` elements. More than one are read as aligned vectors."""
+    """Load `count` neighbouring elements, and return the parts of each.
+
+    More than one are read as vectors, so the address must then be aligned to those.
+    """
     part, per_element = storage
-    size, total = part.itemsize, count * storage.size
+    size = part.itemsize
     if count == 1:
         return [[machine.load(address + k * size, part) for k in range(per_element)]]
-    word, vector = dtypes.UNSIGNED[min(max(size, 4), total)], min(total, VECTOR_BYTES)
-    loaded = [
-        machine.load(address + k, word, vector // word.itemsize) for k in range(0, total, vector)
+    # Small parts are loaded in whole registers, and then shifted out of those.
+    total_bytes = count * storage.size
+    lane = dtypes.UNSIGNED[min(max(size, _REGISTER_BYTES), total_bytes)]
+    vector_bytes = min(total_bytes, VECTOR_BYTES)
+    vectors = [
+        machine.load(address + offset, lane, vector_bytes // lane.itemsize)
+        for offset in range(0, total_bytes, vector_bytes)
     ]
-    shifts = range(0, 8 * word.itemsize, 8 * size)
-    parts = [(w >> shift).to(part) for x in loaded for w in machine.unpack(x) for shift in shifts]
+    parts = [
+        (bits >> shift).to(part)
+        for vector in vectors
+        for bits in machine.unpack(vector)
+        for shift in range(0, 8 * lane.itemsize, 8 * size)
+    ]
     return [parts[k : k + per_element] for k in range(0, len(parts), per_element)]
 
 
 def read(machine: Machine, address: Value, graph: Graph, operand: int) -> Any:
-    """One element of an operand, as `Inputs` takes it."""
+    """Return an operand's entry for `Inputs`: its element's parts, or an anchor's function."""
     storage = graph.operands[operand]
     if operand in graph.anchors:
         return lambda distance: load(machine, address + distance, storage, 1)[0]
     return load(machine, address, storage, 1)[0]
 
 
+DrawCache = dict[tuple[Draws, int], list[Value]]
+"""The draws that a thread has made so far, by request and by counter, numbered from its first."""
+
+
 class NeighbourInputs(Inputs):
-    """Element `number` of a thread whose first starts a Philox counter. They share `drawn`."""
+    """The inputs of the element at position `first + number`, where `first` starts a counter.
+
+    A thread's elements are given the same `drawn`, so that Philox runs once for each counter.
+    """
 
     def __init__(
-        self, first: Value, number: int, drawn: dict[Any, list[Value]], *rest: Any
+        self,
+        first: Value,
+        number: int,
+        drawn: DrawCache,
+        key: Key,
+        scalars: Mapping[int, Value],
+        operands: Sequence[Any],
     ) -> None:
-        self._first, self._number, self._made = first, number, drawn
-        super().__init__(first + number, *rest)
+        self._first = first
+        self._number = number
+        self._drawn = drawn
+        super().__init__(first + number, key, scalars, operands)
 
     def draws(self, draws: Draws, key: Key) -> Sequence[Value]:
         counter, within = divmod(self._number, draws.per_counter)
+        # Draws under a part's or a retry's key are not shared, and nor are those made in a branch,
+        # which do not exist after it.
         in_branch = cast(Machine, self._first.machine).open_branches
-        drawn = self._made if key is self.key and not in_branch else {}  # a retry's are its own
+        drawn = self._drawn if key is self.key and not in_branch else {}
         if (draws, counter) not in drawn:
-            first = self._first // draws.per_counter
-            drawn[draws, counter] = counter_draws(first + counter, key, draws.bits)
-        return drawn[draws, counter][within // draws.shared * draws.count :][: draws.count]
+            first_counter = self._first // draws.per_counter
+            drawn[draws, counter] = counter_draws(first_counter + counter, key, draws.bits)
+        start = within // draws.shared * draws.count
+        return drawn[draws, counter][start : start + draws.count]
 
     def pair(self, even: Value, odd: Value) -> Value:
         return odd if self._number % 2 else even

@@ -1,10 +1,16 @@
 """What the CUDA kernels share: their arguments, and how a thread finds its place in them.
 
-All arguments are tuples of int64s; addresses are raw. `words` is the call's values. The slots are
-the target, the position, then the operands. Each starts at one of the words, plus its entry in
-`offsets`. `axes` has a row for each of `rank` loops, from the innermost: its size, the two numbers
-that divide by it, and each slot's stride. Each kernel is a grid-stride loop over `count`, so any
-grid covers any size.
+The slots are the target, the position, and then the operands. A slot's *place* is an address, or
+for the position its value. Every argument of a kernel is a tuple of int64s:
+
+- `words` holds the values of one call: the key, the scalars, and where each slot starts.
+- `count` holds the number of iterations. Each kernel is a grid-stride loop over them, so any grid
+  covers any size.
+- `offsets` holds, for each slot, how far from that start this launch begins.
+- `axes` has a row for each of `rank` loops, from the innermost: its size, the multiplier and the
+  shift that divide by that size, and each slot's stride.
+
+Each kernel has one more argument of its own. All but `words` are fixed by the plan.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,25 +33,32 @@ SIMULATED = is_simulated()
 Words = tuple[int, ...]
 Values = tuple[Value, ...]
 
+TARGET_SLOT, POSITION_SLOT, FIRST_OPERAND_SLOT = range(3)
+AXIS_HEADER = 3  # the words in a row of `axes` that come before the strides
+
 
 class WordLayout(NamedTuple):
-    """How many words it has, and from which of them each slot starts."""
+    """The layout of a kernel's argument `words`."""
 
     word_count: int
-    slot_words: Words
-    may_raise: bool  # if so, its last word is where a user's function says that it has
+    slot_words: Words  # for each slot, the index of the word that says where it starts
+    may_raise: bool  # if so, the last word is the address for the code of a user's exception
 
 
 def on_device(returns: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    """`traced`. The simulator's kernels are Python, so there the body is compiled for the host."""
+    """Make a trace-time function callable from a CUDA kernel, as `traced` does.
+
+    The simulator runs its kernels as Python, so there the function is compiled for the host, for
+    these types of arguments.
+    """
 
     def decorate(body: Callable[..., Any]) -> Any:
         function = traced(returns)(body)
         if not SIMULATED:
             return function
         # Compile now: in a simulated thread, it would fight the launcher for the GIL.
-        call = numba.njit(lambda given: function(*given)).compile((types.Tuple(arguments),))
-        return lambda *given: call(given)
+        compiled = numba.njit(lambda values: function(*values)).compile((types.Tuple(arguments),))
+        return lambda *values: compiled(values)
 
     return decorate
 
@@ -55,13 +68,17 @@ def tuple_type(count: int) -> Any:
 
 
 def axis_row(size: int, strides: Sequence[int]) -> Words:
-    """Granlund and Montgomery's division by a constant, for dividends under 2⁶³."""
+    """Return one row of `axes`.
+
+    Its multiplier and shift are Granlund and Montgomery's, and are exact for dividends under 2⁶³.
+    """
     shift = (size - 1).bit_length()
-    return size, as_signed((1 << (63 + shift)) // size + 1), shift, *strides
+    multiplier = (1 << (63 + shift)) // size + 1
+    return size, as_signed(multiplier), shift, *strides
 
 
 def divide(machine: Machine, index: Value, multiplier: Value, shift: Value) -> Value:
-    """A GPU has no instruction that divides."""
+    """Divide by an axis's size, by multiplying. A GPU has no instruction that divides integers."""
     return machine.high_product(index + index, multiplier) >> shift
 
 
@@ -73,24 +90,30 @@ def locate(
     offsets: Values,
     axes: Values,
 ) -> tuple[list[Value], list[Value]]:
-    """Each slot's place at an index, and its coordinates."""
-    starts = [words[k] + offset for k, offset in zip(word_layout.slot_words, offsets, strict=True)]
-    fields, coordinates = len(starts) + 3, []
-    for at in range(0, len(axes), fields):
-        size, multiplier, shift, *strides = axes[at : at + fields]
-        outer = divide(machine, index, multiplier, shift) if at + fields < len(axes) else index * 0
-        coordinates.append(index - outer * size)
-        starts, index = advance(starts, coordinates[-1], strides), outer
-    return starts, coordinates
+    """Unravel an iteration's index, and return each slot's place and each axis's coordinate."""
+    places = [words[k] + offset for k, offset in zip(word_layout.slot_words, offsets, strict=True)]
+    coordinates = []
+    row_length = AXIS_HEADER + len(places)
+    for at in range(0, len(axes), row_length):
+        size, multiplier, shift, *strides = axes[at : at + row_length]
+        is_outermost = at + row_length == len(axes)
+        quotient = index * 0 if is_outermost else divide(machine, index, multiplier, shift)
+        coordinate = index - quotient * size
+        coordinates.append(coordinate)
+        places = advance(places, coordinate, strides)
+        index = quotient
+    return places, coordinates
 
 
-def advance(starts: Sequence[Value], steps: Value | int, strides: Sequence[Value]) -> list[Value]:
-    return [start + stride * steps for start, stride in zip(starts, strides, strict=True)]
+def advance(places: Sequence[Value], steps: Value | int, strides: Sequence[Value]) -> list[Value]:
+    """Move each slot's place by `steps` times its stride."""
+    return [place + stride * steps for place, stride in zip(places, strides, strict=True)]
 
 
 def unpack_call(
     machine: Machine, graph: Graph, word_layout: WordLayout, words: Values
 ) -> tuple[Key, dict[int, Value]]:
-    """Its key and its scalars."""
+    """Return a call's key and scalars, and tell the machine where to report a user's exception."""
     machine.failure = words[-1] if word_layout.may_raise else None
-    return Key(words[SEED], words[STREAM]), read_scalars(graph, lambda k: words[ARGUMENTS + k])
+    key = Key(words[SEED], words[STREAM])
+    return key, read_scalars(graph, lambda k: words[ARGUMENTS + k])

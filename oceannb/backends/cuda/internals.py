@@ -10,7 +10,8 @@ from unittest import mock
 import numpy as np
 from llvmlite import ir
 
-_FIRST_CODE = 1 << 20  # beyond those that numba-cuda gives out
+_FIRST_CODE = 1 << 20  # of our exceptions, beyond the codes that numba-cuda gives out
+# The type and the arguments of the exception for each code from there on.
 _exceptions: list[tuple[type[BaseException] | None, tuple[Any, ...]]] = []
 
 _EMPTY_MODULE = """
@@ -22,13 +23,17 @@ target datalayout = "{layout}"
 
 
 def load_compiler() -> None:
-    """One of its modules looks up `np.row_stack`, which NumPy 2.5 has removed."""
+    """Import numba-cuda's array support, with a temporary `np.row_stack`.
+
+    That module looks the name up, and NumPy 2.5 has removed it.
+    """
     alias = getattr(np, "row_stack", np.vstack)
     with mock.patch.object(np, "row_stack", alias, create=True):
         importlib.import_module("numba.cuda.np.arrayobj")
 
 
 def _empty_ptx(**options: str) -> bytes:
+    """Compile an empty module with NVVM, to learn about the compiler."""
     from numba.cuda.cudadrv import nvvm
 
     library = nvvm.NVVM()
@@ -38,13 +43,13 @@ def _empty_ptx(**options: str) -> bytes:
 
 
 def nvvm_release() -> tuple[int, int]:
-    """The CUDA release that it belongs to, which it tells only in the PTX that it writes."""
+    """Return the CUDA release that NVVM belongs to, which shows only in the PTX that it writes."""
     [(major, minor)] = re.findall(rb"release (\d+)\.(\d+)", _empty_ptx())
     return int(major), int(minor)
 
 
 def nvvm_compiles_for(capability: tuple[int, int]) -> bool:
-    """NVVM has no list of its architectures, so it is tried."""
+    """Return whether NVVM supports an architecture. It has no list of them, so this tries it."""
     from cuda.bindings.nvvm import nvvmError
     from numba.cuda.cudadrv.error import NvvmError
 
@@ -56,16 +61,23 @@ def nvvm_compiles_for(capability: tuple[int, int]) -> bool:
 
 
 class _ExceptionCodes:
-    """Numbers the exceptions of all functions together, so a code means the same in any caller."""
+    """Replaces numba-cuda's call helper, which numbers each function's exceptions separately.
 
-    def _add_exception(self, kind: Any, arguments: Any, place: Any) -> int:
-        _exceptions.append((kind, arguments or ()))
+    This one numbers those of all functions together, so that a code means the same in any caller.
+    """
+
+    def _add_exception(self, exception: Any, arguments: Any, location: Any) -> int:
+        _exceptions.append((exception, arguments or ()))
         return _FIRST_CODE + len(_exceptions) - 1
 
 
 @contextlib.contextmanager
 def checking_indices() -> Iterator[None]:
-    """For what is compiled meanwhile. numba-cuda has the checks, but no option for them."""
+    """Turn on bounds checks in all device functions that are compiled within the block.
+
+    numba-cuda has the checks, but no option for them. The functions' exceptions get codes that
+    `exception_for` can look up.
+    """
     from numba.cuda.core import callconv
     from numba.cuda.core.compiler_lock import global_compiler_lock
     from numba.cuda.target import CUDATargetContext
@@ -84,7 +96,7 @@ def checking_indices() -> Iterator[None]:
 def emit_call_noting_failure(
     context: Any, builder: ir.IRBuilder, compiled: Any, arguments: Sequence[Any], place: ir.Value
 ) -> ir.Value:
-    """If the function raises, its exception's code goes to the int64 at `place`."""
+    """Emit a call that, if the function raises, stores the exception's code at `place`."""
     context.add_linking_libs([compiled.library])
     status, result = context.call_internal_no_propagate(
         builder, compiled.fndesc, compiled.signature, arguments
@@ -95,5 +107,8 @@ def emit_call_noting_failure(
 
 
 def exception_for(code: int) -> BaseException:
-    kind, arguments = _exceptions[code - _FIRST_CODE] if code >= _FIRST_CODE else (None, ())
-    return kind(*arguments) if kind else RuntimeError("the function raised an exception on the GPU")
+    """Return the exception that a kernel reported by its code."""
+    exception, arguments = _exceptions[code - _FIRST_CODE] if code >= _FIRST_CODE else (None, ())
+    if exception is None:
+        return RuntimeError("the function raised an exception on the GPU")
+    return exception(*arguments)

@@ -1,4 +1,9 @@
-"""Picks the kernels and grids for a map."""
+"""Picks the kernels and the grids for a map.
+
+A map with a transposed operand goes through shared memory, in tiles. Any other goes along lines. It
+may take three launches, like a vectorised loop: an unaligned head of each line, an aligned body in
+which a thread takes several elements at once, and a tail.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -10,66 +15,81 @@ from ...formulas.graph import Graph
 from .. import Map, words
 from . import kernels
 from .elements import VECTOR_BYTES
-from .grid import SIMULATED, WordLayout, axis_row
+from .grid import FIRST_OPERAND_SLOT, POSITION_SLOT, SIMULATED, TARGET_SLOT, WordLayout, axis_row
 from .kernels import THREADS, ThreadWork
 from .launches import Launchable
 from .transposer import TILE, transpose_kernel
 
 _MOST_BLOCKS = 2 if SIMULATED else 2**31 - 1
-_LEAST_BLOCKS = 4096  # several waves on any card, before a thread takes a second turn
-# A thread's start is shared among its turns. With draws it is long: it makes Philox's round keys.
+_LEAST_BLOCKS = 4096  # several waves on any card; only beyond this does a thread iterate
+# A thread's set-up is amortised over its iterations. With draws that set-up is long, since it makes
+# Philox's round keys.
 _ITERATIONS, _ITERATIONS_WITH_DRAWS = 4, 32
 _LEAST_TILED_SIDE = 8
+_ROUNDS_PAIRS_FROM = 8, 0  # the capability that can round two floats to 16 bits at once
 
 
 class Launch(NamedTuple):
-    """One launch."""
+    """A kernel with its grid, and its arguments after `words`."""
 
     kernel: Launchable
     blocks: int
-    fixed_words: Shape  # its arguments after the call's words
+    fixed_words: Shape
+
+
+class Transposed(NamedTuple):
+    """An operand whose smallest stride is along another axis of the nest than the target's."""
+
+    operand: int
+    read_axis: int
 
 
 class CudaPlan(NamedTuple):
-    """Which pieces it takes depends on how a call's addresses are aligned."""
+    """A map's plan, apart from its launches, which also depend on how its addresses are aligned."""
 
     graph: Graph
     nest: Nest
     word_layout: WordLayout
-    transposed: tuple[int, int] | None  # an operand, and the axis that it is read along
-    rounds_pairs: bool  # whether the card can, for this graph
+    transposed: Transposed | None
+    rounds_pairs: bool  # whether the card's own rounding to 16 bits suits this graph
 
     def __str__(self) -> str:
         sizes = " x ".join(str(axis.size) for axis in reversed(self.nest.axes))
         if self.transposed:
-            return f"{sizes} in tiles, operand {self.transposed[0] + 1} through shared memory"
+            return f"{sizes} in tiles, operand {self.transposed.operand + 1} through shared memory"
         lines = "columns" if self._line_axis else "rows"
         return f"{sizes} in {lines}, {self._width} to a thread where they are aligned"
 
     @property
     def _line_axis(self) -> int:
-        """The axis that a thread's elements lie along. Neighbouring positions share their draws."""
-        strides = [axis.strides[1] for axis in self.nest.axes]
+        """The axis along which a thread's elements lie.
+
+        This is the innermost one, unless the graph draws. Then it is any along which the positions
+        are consecutive, since such elements share their Philox counters.
+        """
+        strides = [axis.strides[POSITION_SLOT] for axis in self.nest.axes]
         return strides.index(1) if self.graph.draws and 1 in strides else 0
 
     @property
     def _width(self) -> int:
+        """The elements that a thread takes at once in the body: a vector's or a counter's worth."""
         largest = max(storage.size for storage in (self.graph.target, *self.graph.operands))
-        return max(1 if self._line_axis else VECTOR_BYTES // largest, self.graph.per_counter)
+        per_vector = VECTOR_BYTES // largest if self._line_axis == 0 else 1
+        return max(per_vector, self.graph.per_counter)
 
     def launches(self, misalignments: Shape) -> Iterator[Launch]:
-        """`misalignments` is where each slot starts, modulo `ALIGNMENT`."""
+        """Yield the launches for calls whose slots start at `misalignments`, modulo `ALIGNMENT`."""
         if self.transposed:
             yield from self._tile_launches(*self.transposed)
             return
-        starts, line = (
-            _advance(misalignments, 1, self.nest.offsets),
-            self.nest.axes[self._line_axis],
-        )
-        head, body = self._aligned_part(starts)
-        unit = self.graph.per_counter
-        if not body and 1 < unit < line.size and line.strides[1] == 1:
-            yield self._line_launch(starts, misalignments, line.size, unit, is_ragged=True)
+        # Only the alignment of these places is meaningful.
+        starts = _advance(misalignments, 1, self.nest.offsets)
+        line = self.nest.axes[self._line_axis]
+        head, body = self._head_and_body(starts)
+        per_counter = self.graph.per_counter
+        can_share_draws = 1 < per_counter < line.size and line.strides[POSITION_SLOT] == 1
+        if not body and can_share_draws:
+            yield self._line_launch(starts, misalignments, line.size, per_counter, is_ragged=True)
             return
         for start, stop, width in (
             (0, head, 1),
@@ -77,60 +97,87 @@ class CudaPlan(NamedTuple):
             (head + body, line.size, 1),
         ):
             if start < stop:
-                yield self._line_launch(
-                    _advance(starts, start, line.strides), misalignments, stop - start, width
-                )
+                first = _advance(starts, start, line.strides)
+                yield self._line_launch(first, misalignments, stop - start, width)
 
-    def _aligned_part(self, starts: Shape) -> tuple[int, int]:
-        """The elements of a line before the part that threads can take several of, and in it."""
-        line, size, width = self.nest.axes[self._line_axis], self.graph.target.size, self._width
-        head = -starts[0] % min(width * size, VECTOR_BYTES) // size
+    def _head_and_body(self, starts: Shape) -> tuple[int, int]:
+        """Return how many elements of each line come before its aligned body, and lie in it.
+
+        Both are 0 if the lines have no such body.
+        """
+        line = self.nest.axes[self._line_axis]
+        size, width = self.graph.target.size, self._width
+        store_bytes = min(width * size, VECTOR_BYTES)
+        head = (-starts[TARGET_SLOT] % store_bytes) // size
         first = _advance(starts, head, line.strides)
-        is_aligned = self._is_aligned(first, 0, size)
-        if self.graph.draws:
-            unit = self.graph.per_counter
-            if not (is_aligned and self._is_aligned(first, 1, 1, unit)):
-                head = -starts[1] % unit  # sharing the draws gains more than wide stores would
-                is_aligned = self._is_aligned(_advance(starts, head, line.strides), 1, 1, unit)
+        is_aligned = self._suits_vectors(first, TARGET_SLOT, size)
+        if self.graph.draws and not (is_aligned and self._starts_counters(first)):
+            # Align to the counters instead: sharing the draws gains more than wide stores would.
+            head = -starts[POSITION_SLOT] % self.graph.per_counter
+            is_aligned = self._starts_counters(_advance(starts, head, line.strides))
         body = max(line.size - head, 0) // width * width if is_aligned else 0
-        return head if body else 0, body
+        return (head, body) if body else (0, 0)
 
-    def _is_aligned(self, starts: Shape, slot: int, size: int, unit: int | None = None) -> bool:
-        """Whether a slot's lines are contiguous, and start at multiples of a vector or `unit`."""
-        others = [axis.strides[slot] for axis in self.nest.axes]
-        own, unit = others.pop(self._line_axis), unit or min(self._width * size, VECTOR_BYTES)
-        return own == size and not any(number % unit for number in (starts[slot], *others))
+    def _suits_vectors(self, starts: Shape, slot: int, size: int) -> bool:
+        """Return whether a slot, whose elements have `size` bytes, can be accessed in vectors."""
+        return self._is_aligned(starts, slot, size, min(self._width * size, VECTOR_BYTES))
+
+    def _starts_counters(self, starts: Shape) -> bool:
+        """Return whether every line has consecutive positions, from the start of a counter."""
+        return self._is_aligned(starts, POSITION_SLOT, 1, self.graph.per_counter)
+
+    def _is_aligned(self, starts: Shape, slot: int, stride: int, alignment: int) -> bool:
+        """Return whether all of a slot's lines have this stride, and start at this alignment."""
+        other_strides = [axis.strides[slot] for axis in self.nest.axes]
+        line_stride = other_strides.pop(self._line_axis)
+        return line_stride == stride and all(
+            number % alignment == 0 for number in (starts[slot], *other_strides)
+        )
 
     def _line_launch(
         self, starts: Shape, misalignments: Shape, length: int, width: int, is_ragged: bool = False
     ) -> Launch:
-        graph, axes = self.graph, list(self.nest.axes)
-        step = axes[self._line_axis].strides
-        turns = (length + 2 * (width - 1) * is_ragged) // width  # it may start and end mid-counter
-        axes[self._line_axis] = Axis(turns, tuple(width * stride for stride in step))
-        sizes = {0: graph.target.size} | {2 + k: x.size for k, x in enumerate(graph.operands)}
-        may_be_vectors = width > 1 and not is_ragged
-        vectors = tuple(
-            may_be_vectors
-            and slot - 2 not in graph.anchors
-            and self._is_aligned(starts, slot, size)
-            for slot, size in sizes.items()
-        )
-        ragged_axis = self._line_axis if is_ragged else None
-        work = ThreadWork(width, vectors, self.rounds_pairs and vectors[0], ragged_axis)
-        count = volume(axes)
-        fixed_words = count, *_advance(starts, -1, misalignments), *_axis_rows(axes), *step, length
-        blocks = _block_count(
-            -(-count // THREADS), _ITERATIONS_WITH_DRAWS if graph.draws else _ITERATIONS
-        )
-        return Launch(
-            kernels.map_kernel(graph, self.word_layout, len(axes), work), blocks, fixed_words
-        )
+        """Return the launch for `length` elements of each line from `starts`, `width` at a time."""
+        graph = self.graph
+        axes = list(self.nest.axes)
+        strides = axes[self._line_axis].strides
+        # A ragged line may both start and end within a counter.
+        padded_length = length + 2 * (width - 1) if is_ragged else length
+        axes[self._line_axis] = Axis(padded_length // width, tuple(width * x for x in strides))
 
-    def _tile_launches(self, operand: int, read: int) -> Iterator[Launch]:
-        """The full tiles, and then the two edges."""
+        may_use_vectors = width > 1 and not is_ragged
+        stores_vectors = may_use_vectors and self._suits_vectors(
+            starts, TARGET_SLOT, graph.target.size
+        )
+        loads_vectors = tuple(
+            may_use_vectors
+            and operand not in graph.anchors
+            and self._suits_vectors(starts, FIRST_OPERAND_SLOT + operand, storage.size)
+            for operand, storage in enumerate(graph.operands)
+        )
+        work = ThreadWork(
+            width,
+            stores_vectors,
+            loads_vectors,
+            rounds_pairs=self.rounds_pairs and stores_vectors,
+            ragged_axis=self._line_axis if is_ragged else None,
+        )
+        kernel = kernels.map_kernel(graph, self.word_layout, len(axes), work)
+
+        count = volume(axes)
+        iterations = _ITERATIONS_WITH_DRAWS if graph.draws else _ITERATIONS
+        blocks = _block_count(-(-count // THREADS), iterations)
+        offsets = _advance(starts, -1, misalignments)
+        return Launch(kernel, blocks, (count, *offsets, *_axis_rows(axes), *strides, length))
+
+    def _tile_launches(self, operand: int, read_axis: int) -> Iterator[Launch]:
+        """Yield the launches for the full tiles, and then for the two edges.
+
+        The target runs down a tile, and the operand across it. All other axes are a batch.
+        """
         axes = self.nest.axes
-        (down, across), batch = (axes[0], axes[read]), axes[1:read] + axes[read + 1 :]
+        down, across = axes[0], axes[read_axis]
+        batch = axes[1:read_axis] + axes[read_axis + 1 :]
         rows, columns = down.size // TILE * TILE, across.size // TILE * TILE
         for top, left, bottom, right in (
             (0, 0, rows, columns),
@@ -139,47 +186,65 @@ class CudaPlan(NamedTuple):
         ):
             if top == bottom or left == right:
                 continue
-            sides = Axis(bottom - top, down.strides), Axis(right - left, across.strides)
-            tiles = [Axis(-(-n // TILE), tuple(TILE * x for x in strides)) for n, strides in sides]
-            grid, is_full = (*tiles[::-1], *batch), not any(side.size % TILE for side in sides)
+            height, width = bottom - top, right - left
+            grid = _in_tiles(width, across.strides), _in_tiles(height, down.strides), *batch
+            is_full = height % TILE == 0 and width % TILE == 0
             kernel = transpose_kernel(self.graph, self.word_layout, len(grid), operand, is_full)
             offsets = _advance(_advance(self.nest.offsets, top, down.strides), left, across.strides)
-            flat_sides = [word for size, strides in sides for word in (size, *strides)]
-            fixed_words = volume(grid), *offsets, *_axis_rows(grid), *flat_sides
-            yield Launch(kernel, _block_count(volume(grid), 1), fixed_words)
+            sides = height, *down.strides, width, *across.strides
+            count = volume(grid)
+            blocks = _block_count(count, iterations=1)
+            yield Launch(kernel, blocks, (count, *offsets, *_axis_rows(grid), *sides))
 
 
 def plan(job: Map, capability: tuple[int, int]) -> CudaPlan:
+    """Plan a map for a card of this compute capability."""
     graph = record(job.formula, job.arguments, job.dtype, False)
     functions = [node.detail for node in graph.nodes if node.operation == "call"]
     may_raise = not SIMULATED and any(function.may_raise for function in functions)
-    word_layout = WordLayout(
-        words.ARGUMENTS + len(job.arguments) + may_raise, tuple(job.slot_words), may_raise
-    )
-    rounds_pairs = capability >= (8, 0) and bool(graph.unrounded) and job.dtype.itemsize == 2
+    word_count = words.ARGUMENTS + len(job.arguments)
+    if may_raise:
+        word_count += 1
+    word_layout = WordLayout(word_count, tuple(job.slot_words), may_raise)
+    rounds_to_16_bits = graph.unrounded is not None and job.dtype.itemsize == 2
+    rounds_pairs = rounds_to_16_bits and capability >= _ROUNDS_PAIRS_FROM
     nest = job.nest(graph)
-    return CudaPlan(
-        graph, nest, word_layout, next(_transposed_operands(graph, nest.axes), None), rounds_pairs
-    )
+    return CudaPlan(graph, nest, word_layout, _find_transposed(graph, nest.axes), rounds_pairs)
 
 
-def _block_count(at_one_turn: int, turns: int) -> int:
-    return min(at_one_turn, max(-(-at_one_turn // turns), _LEAST_BLOCKS), _MOST_BLOCKS)
-
-
-def _transposed_operands(graph: Graph, axes: tuple[Axis, ...]) -> Iterator[tuple[int, int]]:
+def _find_transposed(graph: Graph, axes: tuple[Axis, ...]) -> Transposed | None:
+    """Return the first operand that is worth passing through shared memory, if there is one."""
     for operand, storage in enumerate(graph.operands):
-        strides = [abs(axis.strides[2 + operand]) for axis in axes]
-        read = strides.index(min(filter(None, strides), default=0))
-        sides = axes[0].size, axes[read].size
+        strides = [abs(axis.strides[FIRST_OPERAND_SLOT + operand]) for axis in axes]
+        if strides[0] == 0:  # it is broadcast along the target's rows
+            continue
+        read_axis = strides.index(min(stride for stride in strides if stride))
         can_stage = storage.parts == 1 and operand not in graph.anchors
-        if read and strides[0] and can_stage and min(sides) >= _LEAST_TILED_SIDE:
-            yield operand, read
+        is_large = min(axes[0].size, axes[read_axis].size) >= _LEAST_TILED_SIDE
+        if read_axis != 0 and can_stage and is_large:
+            return Transposed(operand, read_axis)
+    return None
+
+
+def _block_count(without_iterating: int, iterations: int) -> int:
+    """Return the size of a grid whose threads iterate about this often, if it still fills the card.
+
+    `without_iterating` is the number of blocks at which each thread would run just once.
+    """
+    wanted = max(-(-without_iterating // iterations), _LEAST_BLOCKS)
+    return min(wanted, without_iterating, _MOST_BLOCKS)
+
+
+def _in_tiles(size: int, strides: Shape) -> Axis:
+    """Return the axis that steps through `size` elements a tile at a time."""
+    return Axis(-(-size // TILE), tuple(TILE * stride for stride in strides))
 
 
 def _advance(starts: Shape, steps: int, strides: Shape) -> Shape:
+    """Move each slot's place by `steps` times its stride."""
     return tuple(start + steps * stride for start, stride in zip(starts, strides, strict=True))
 
 
 def _axis_rows(axes: Iterable[Axis]) -> Shape:
+    """Return a kernel's argument `axes`."""
     return tuple(word for size, strides in axes for word in axis_row(size, strides))

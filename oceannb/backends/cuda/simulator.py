@@ -1,4 +1,7 @@
-"""What `driver` offers, for Numba's simulator. Memory is the host's, and nothing waits."""
+"""The runtime for Numba's CUDA simulator, with the same functions as `driver`.
+
+Its memory is the host's, and every launch has finished by the time it returns.
+"""
 
 import contextlib
 import ctypes
@@ -10,13 +13,15 @@ import numpy as np
 from ...core.view import Device, View, address_of, cuda_device
 from .launches import Launchable, Loaded
 
+_ALIGNMENT = 256  # of the driver's allocations
+
 
 def device_count() -> int:
     return 1
 
 
 def capability(device: Device) -> tuple[int, int]:
-    """Of a card with no instructions that the host lacks."""
+    """Return a capability so low that no kernel uses an instruction that the host lacks."""
     return 0, 0
 
 
@@ -33,8 +38,8 @@ def active(device: Device) -> Any:
 
 
 def allocate(device: Device, size: int, zeroed: bool) -> tuple[Any, int]:
-    host = np.zeros(size + 256, np.uint8)
-    return host, (address_of(host) + 255) & -256
+    host = np.zeros(size + _ALIGNMENT, np.uint8)
+    return host, (address_of(host) + _ALIGNMENT - 1) & -_ALIGNMENT
 
 
 def move_bytes(dst: View, src: View) -> None:
@@ -54,15 +59,15 @@ def launch(
 
 
 def note_export(view: View) -> None:
-    """Nothing is ever pending."""
+    """Do nothing, since no work is ever pending."""
 
 
 def hand_over(view: View, stream: int) -> None:
-    """Nothing is ever pending."""
+    """Do nothing, since no work is ever pending."""
 
 
 def refuse_capture_of(target: View, what: str) -> None:
-    """Nothing is ever captured."""
+    """Do nothing, since no CUDA graph is ever captured."""
 
 
 def waiter(view: View) -> Callable[[], None]:
@@ -70,4 +75,4 @@ def waiter(view: View) -> Callable[[], None]:
 
 
 def synchronize(device: Device) -> None:
-    """Nothing is ever pending."""
+    """Do nothing, since no work is ever pending."""

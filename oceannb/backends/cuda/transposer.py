@@ -1,4 +1,8 @@
-"""The CUDA kernel for a transposed operand. `grid` describes its arguments."""
+"""The CUDA kernel for a map with a transposed operand. `grid` describes its arguments.
+
+A block loads a square tile of the operand into shared memory, row by row, and then computes and
+stores the target column by column. So both the reads and the writes are coalesced.
+"""
 
 import functools
 from typing import Any
@@ -13,6 +17,8 @@ from ...formulas.values import Value, minimum
 from ..machine import Machine
 from .elements import read, store
 from .grid import (
+    AXIS_HEADER,
+    FIRST_OPERAND_SLOT,
     SIMULATED,
     Values,
     WordLayout,
@@ -34,46 +40,58 @@ _THREADS_X, _THREADS_Y = (2, 1) if SIMULATED else (TILE, 4)
 def transpose_kernel(
     graph: Graph, word_layout: WordLayout, rank: int, staged: int, is_full: bool
 ) -> Launchable:
-    """Operand `staged` passes through shared memory, so its reads and the writes are coalesced.
+    """Return the kernel that stages operand `staged`, which must not be complex.
 
-    `axes` counts tiles: along the read axis, along the written axis, then through the batch.
-    `sides` is the size and strides of the written axis and the read axis, in elements. The operand
-    is not complex. Unless all tiles are full, each element is tested.
+    An iteration is one tile, so `axes` counts tiles: across the columns, down the rows, and then
+    through the batch. The last argument, `sides`, holds the number of rows and each slot's stride
+    between rows, and then the same for the columns. Unless `is_full` says that all tiles are whole,
+    each element is tested against the edge.
+
+    The kernel is cached, since loaded kernels are found by identity.
     """
-    slots, raw = 2 + len(graph.operands), graph.operands[staged].part
-    raw_type = numba.from_dtype(raw)
-    groups = word_layout.word_count, 1, slots, rank * (slots + 3), 2 * (slots + 1)
-    place = tuple_type(slots + 2), tuple_type(groups[-1]), types.int64, types.int64
+    slots = len(word_layout.slot_words)
+    words_per_side = 1 + slots
+    groups = word_layout.word_count, 1, slots, rank * (AXIS_HEADER + slots), 2 * words_per_side
+    words_type, _, offsets_type, axes_type, sides_type = map(tuple_type, groups)
+    origin_type = tuple_type(slots + 2)
+    bits_dtype = graph.operands[staged].part
+    bits_type = numba.from_dtype(bits_dtype)
 
-    def located(origin: Values, sides: Values, row: Value, column: Value) -> list[Value]:
-        in_row = advance(origin[:slots], row, sides[1 : slots + 1])
-        return advance(in_row, column, sides[slots + 2 :])
+    @on_device(origin_type, types.int64, words_type, offsets_type, axes_type, sides_type)
+    def origin_of(
+        machine: Machine, tile: Value, words: Values, offsets: Values, axes: Values, sides: Values
+    ) -> list[Value]:
+        """Return each slot's place at a tile's corner, and then the tile's rows and columns."""
+        places, (across, down, *_) = locate(machine, word_layout, tile, words, offsets, axes)
+        rows_left = sides[0] - down * TILE
+        columns_left = sides[words_per_side] - across * TILE
+        return [*places, minimum(rows_left, TILE), minimum(columns_left, TILE)]
 
-    @on_device(place[0], types.int64, *map(tuple_type, (word_layout.word_count, *groups[2:])))
-    def origin_of(machine: Machine, tile: Value, *arguments: Values) -> list[Value]:
-        """Each slot's place, and then the tile's rows and columns."""
-        words, offsets, axes, sides = arguments
-        starts, (across, down, *_) = locate(machine, word_layout, tile, words, offsets, axes)
-        left = sides[0] - down * TILE, sides[slots + 1] - across * TILE
-        return [*starts, *(minimum(count, TILE) for count in left)]
+    def places_in_tile(origin: Values, sides: Values, row: Value, column: Value) -> list[Value]:
+        row_strides, column_strides = sides[1:words_per_side], sides[words_per_side + 1 :]
+        return advance(advance(origin[:slots], row, row_strides), column, column_strides)
 
-    @on_device(raw_type, *place)
+    # The next two functions take the arguments of `places_in_tile` last, as `where`.
+    where_types = origin_type, sides_type, types.int64, types.int64
+
+    @on_device(bits_type, *where_types)
     def read_staged(machine: Machine, *where: Any) -> Value:
-        return machine.load(located(*where)[2 + staged], raw)
+        return machine.load(places_in_tile(*where)[FIRST_OPERAND_SLOT + staged], bits_dtype)
 
-    @on_device(types.void, tuple_type(word_layout.word_count), raw_type, *place)
+    @on_device(types.void, words_type, bits_type, *where_types)
     def write(machine: Machine, words: Values, bits: Value, *where: Any) -> None:
-        target, position, *sources = located(*where)
+        """Compute and store one element of the target. `bits` is the staged operand's element."""
+        target, position, *sources = places_in_tile(*where)
         elements = [
             [bits] if k == staged else read(machine, at, graph, k) for k, at in enumerate(sources)
         ]
-        inputs = Inputs(position, *unpack_call(machine, graph, word_layout, words), elements)
-        store(machine, target, replay(graph, machine, inputs), False)
+        key, scalars = unpack_call(machine, graph, word_layout, words)
+        store(machine, target, replay(graph, machine, Inputs(position, key, scalars, elements)))
 
     @cuda.jit
     def each_tile(words: Words, count: Words, offsets: Words, axes: Words, sides: Words) -> None:
-        shared = cuda.shared.array((TILE, _PADDED), raw_type)
-        # Once they are known not to be negative, indexing needs no test for that.
+        shared = cuda.shared.array((TILE, _PADDED), bits_type)
+        # Through uint16, these are known not to be negative, so indexing needs no test for that.
         x, y = np.int64(np.uint16(cuda.threadIdx.x)), np.int64(np.uint16(cuda.threadIdx.y))
         tile = np.int64(cuda.blockIdx.x)
         while tile < count[0]:

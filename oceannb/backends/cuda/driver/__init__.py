@@ -1,4 +1,7 @@
-"""All that is asked of NVIDIA's driver, through `cuda.bindings` and `cuda.core`."""
+"""The runtime for real cards: every call of NVIDIA's driver, by `cuda.bindings` and `cuda.core`.
+
+In this package a stream is always a CUDA stream, given by its integer handle.
+"""
 
 from .allocations import allocate, hand_over, note_export, synchronize
 from .contexts import active, current_device, device_count, device_holding, refuse_capture_of

@@ -1,4 +1,4 @@
-"""oceannb's own memory: from a pool of the driver's, allocated and freed on the legacy stream."""
+"""oceannb's own GPU memory, which is allocated from a pool and freed on the legacy stream."""
 
 import collections
 import dataclasses
@@ -13,7 +13,7 @@ from ....core.view import Device, View
 from .contexts import LEGACY, active, card, checked, is_captured, refuse_capture
 from .ordering import order
 
-# At each synchronisation the driver takes back all free memory but this, so torch can have it.
+# At each synchronisation the pool releases all its free memory beyond this, so torch can have it.
 _KEPT_BYTES = 64 << 20
 _RELAXED = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
 
@@ -21,23 +21,27 @@ _RELAXED = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
 @dataclasses.dataclass
 class _Memory:
     address: int
-    is_exported: bool = False  # so any stream may be using it, even as it is dropped
+    is_exported: bool = False  # if so, any stream may still be using it when it is dropped
 
 
+# Memory that has lost its owner waits here, since it cannot be freed during a graph's capture.
 _dropped: dict[Device, collections.deque[_Memory]] = collections.defaultdict(collections.deque)
 
 
 class _Owner:
+    """Keeps an allocation alive. The memory is dropped when this object is collected."""
+
     __slots__ = ("__weakref__", "memory")
 
     def __init__(self, device: Device, address: int) -> None:
         self.memory = _Memory(address)
-        weakref.finalize(self, _drop, device, self.memory, os.getpid()).atexit = False
+        finalizer = weakref.finalize(self, _drop, device, self.memory, os.getpid())
+        finalizer.atexit = False
 
 
 @functools.cache
 def _pool(device: Device) -> Any:
-    """Not the card's default pool, whose settings belong to the user."""
+    """Return oceannb's one pool on a card. The default pool's settings belong to the user."""
     properties = driver.CUmemPoolProps()
     properties.allocType = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
     properties.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
@@ -49,7 +53,7 @@ def _pool(device: Device) -> Any:
 
 
 def allocate(device: Device, size: int, zeroed: bool) -> tuple[Any, int]:
-    """The owner of new memory, and its address."""
+    """Allocate `size` bytes, and return their owner and their address."""
     with active(device):
         refuse_capture(LEGACY, "an allocation of oceannb's")
         _free_dropped(device)
@@ -63,12 +67,16 @@ def allocate(device: Device, size: int, zeroed: bool) -> tuple[Any, int]:
 
 
 def _drop(device: Device, memory: _Memory, process: int) -> None:
-    """The garbage collector calls this, in any thread, and perhaps in the middle of a capture."""
+    """Free memory whose owner has gone, or leave it queued if a capture forbids that.
+
+    The garbage collector calls this, in any thread, and perhaps in the middle of a capture.
+    """
     if process != os.getpid():  # CUDA does not survive a fork
         return
     _dropped[device].append(memory)
     with active(device):
         if not is_captured(LEGACY):
+            # Some other stream may be being captured. The relaxed mode allows calls meanwhile.
             mode = checked(driver.cuThreadExchangeStreamCaptureMode(_RELAXED))
             try:
                 _free_dropped(device)
@@ -88,19 +96,19 @@ def _free_dropped(device: Device) -> None:
 
 
 def note_export(view: View) -> None:
-    """Another library has learned a view's address."""
+    """Note that another library has a view's address, so that freeing it waits for the card."""
     if isinstance(view.owner, _Owner):
         view.owner.memory.is_exported = True
 
 
 def hand_over(view: View, stream: int) -> None:
-    """Another library is about to use a view on a stream of its own."""
-    own = view.stream or LEGACY
-    if stream != own:
+    """Make another library's stream wait for the work so far on a view that it is about to use."""
+    view_stream = view.stream or LEGACY
+    if stream != view_stream:
         with active(view.device):
-            for either in (own, stream):
+            for either in (view_stream, stream):
                 refuse_capture(either, "an exchange between streams")
-            order(own, stream)
+            order(view_stream, stream)
 
 
 def synchronize(device: Device) -> None:

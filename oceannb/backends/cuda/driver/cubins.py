@@ -22,7 +22,10 @@ Capability = tuple[int, int]
 
 
 def what_is_missing() -> str | None:
-    """Each library is loaded in the way that compiling would load it."""
+    """Return why NVIDIA's compilers cannot be used, or None if they can.
+
+    Each library is loaded in the same way as compiling would load it.
+    """
     for name, load in (("nvvm", nvvm.NVVM), ("nvrtc", nvrtc.nvrtcVersion)):
         try:
             load()
@@ -37,7 +40,7 @@ def what_is_missing() -> str | None:
 
 
 def _linker_release() -> tuple[int, int] | None:
-    """Without nvJitLink, the driver links."""
+    """Return nvJitLink's release, or None if it is missing, in which case the driver links."""
     try:
         return nvjitlink.version()
     except RuntimeError:
@@ -45,15 +48,18 @@ def _linker_release() -> tuple[int, int] | None:
 
 
 def compiler_versions() -> str:
-    linker = (
-        "nvJitLink {}.{}".format(*release) if (release := _linker_release()) else "no nvJitLink"
-    )
+    release = _linker_release()
+    linker = "nvJitLink {}.{}".format(*release) if release else "no nvJitLink"
     return "NVVM {}.{}, {}".format(*internals.nvvm_release(), linker)
 
 
 @functools.cache
 def nearest_architecture(capability: Capability) -> Capability:
-    """The newest that a card can run and NVVM takes. NVRTC's list may have newer ones."""
+    """Return the newest architecture that a card can run and NVVM can compile for.
+
+    The candidates come from NVRTC, whose list may go beyond NVVM's. Trying one takes a compilation,
+    so the answer is cached.
+    """
     _, numbers = nvrtc.nvrtcGetSupportedArchs()
     listed = sorted((divmod(number, 10) for number in numbers), reverse=True)
     for architecture in listed:
@@ -65,7 +71,7 @@ def nearest_architecture(capability: Capability) -> Capability:
 
 
 def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
-    """The entry point's name, a line feed, and the cubin."""
+    """Compile a kernel, and return its entry point's name, a line feed, and the cubin."""
     signature = types.void(*(types.UniTuple(types.int64, size) for size in kernel.groups))
     nearest = nearest_architecture(capability)
     # A cubin runs on the later cards of its generation, which the linker may not know yet.
@@ -78,7 +84,8 @@ def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
         )
         cubin = core.Program(ptx, "ptx", options).compile("cubin").code
     except Exception as error:
-        if kernel.identity is None and isinstance(error, TypeError):  # the user's function
+        is_users_error = kernel.identity is None and isinstance(error, TypeError)
+        if is_users_error:
             raise
         tools = f"{versions()}, {compiler_versions()}"
         raise RuntimeError(f"a CUDA kernel did not compile with {tools}: {error}") from error
@@ -88,7 +95,10 @@ def compile_cubin(kernel: Launchable, capability: Capability) -> bytes:
 
 @functools.cache
 def _load_kernel(kernel: Launchable, capability: Capability) -> Any:
-    """It belongs to no context, so it serves all cards of that capability."""
+    """Load a kernel from its file, or else compile it.
+
+    The result belongs to no context, so it serves all cards of that capability.
+    """
     if kernel.identity is None:
         stored = compile_cubin(kernel, capability)
     else:
@@ -106,14 +116,20 @@ def _load_kernel(kernel: Launchable, capability: Capability) -> Any:
 
 @functools.cache
 def capability(device: Device) -> Capability:
-    names = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
-    attributes = (getattr(driver.CUdevice_attribute, name) for name in names)
-    major, minor = (checked(driver.cuDeviceGetAttribute(x, card(device))) for x in attributes)
-    return major, minor
+    """Return a card's compute capability. It is cached, since every new plan asks."""
+    attributes, handle = driver.CUdevice_attribute, card(device)
+    major = attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+    minor = attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+    return (
+        checked(driver.cuDeviceGetAttribute(major, handle)),
+        checked(driver.cuDeviceGetAttribute(minor, handle)),
+    )
 
 
 def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]:
-    # To compile a user's function, numba-cuda replaces the current context. So that must be ours.
+    """Load a kernel, and return a function `start(stream, *words)` that launches it on a grid."""
+    # numba-cuda replaces the current context as it compiles a user's function. Pushing ours first
+    # protects the caller's.
     with forks.compiling, active(device):
         loaded = _load_kernel(kernel, capability(device))
     grid = core.LaunchConfig(grid=blocks, block=kernel.threads)

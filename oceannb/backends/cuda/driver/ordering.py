@@ -21,7 +21,7 @@ def _record_event(stream: int) -> Any:
 
 
 def order(first: int, then: int) -> None:
-    """Make later work on one stream wait for the work so far on another. The host goes on."""
+    """Make later work on `then` wait for the work so far on `first`, without blocking the host."""
     event = _record_event(first)
     try:
         checked(driver.cuStreamWaitEvent(then, event, 0))
@@ -31,43 +31,48 @@ def order(first: int, then: int) -> None:
 
 @functools.lru_cache(maxsize=256)
 def _stream_object(device: str, stream: int) -> Any:
+    """Wrap a handle for `cuda.core`. Each launch needs one, so they are cached, card by card."""
     return Stream.from_handle(stream)
 
 
 def launch(
     kernels: Sequence[Loaded], words: Sequence[int], target: View, sources: Sequence[View]
 ) -> None:
-    """On the target's stream, after the work so far on the sources' and before their next."""
-    own = target.stream or LEGACY
+    """Launch kernels on the target's stream.
+
+    They run after the work so far on the sources' streams, and before any later work on those.
+    """
+    target_stream = target.stream or LEGACY
     others = set()
     for source in sources:
-        if (other := source.stream or LEGACY) != own:
-            others.add(other)
+        source_stream = source.stream or LEGACY
+        if source_stream != target_stream:
+            others.add(source_stream)
     with active(target.device):
-        if own == LEGACY or others:
-            for stream in (own, *others):
+        if target_stream == LEGACY or others:
+            for stream in (target_stream, *others):
                 refuse_capture(stream, "work on oceannb's own memory, or on another stream's")
         for other in others:
-            order(other, own)
+            order(other, target_stream)
         for start, fixed_words in kernels:
-            start(_stream_object(target.device, own), *words, *fixed_words)
+            start(_stream_object(target.device, target_stream), *words, *fixed_words)
         for other in others:
-            order(own, other)
+            order(target_stream, other)
 
 
 def move_bytes(dst: View, src: View) -> None:
-    """Copy packed views between the host and a card, on the card's stream, and wait."""
-    remote = src if dst.device is CPU else dst
-    copy = driver.cuMemcpyDtoHAsync if remote is src else driver.cuMemcpyHtoDAsync
-    stream = remote.stream or LEGACY
-    with active(remote.device):
+    """Copy a dense view between the host and a card, on the card view's stream, and wait."""
+    on_card = src if dst.device is CPU else dst
+    copy = driver.cuMemcpyDtoHAsync if on_card is src else driver.cuMemcpyHtoDAsync
+    stream = on_card.stream or LEGACY
+    with active(on_card.device):
         refuse_capture(stream, "a transfer to or from the host")
         checked(copy(dst.address, src.address, dst.nbytes, stream))
         checked(driver.cuStreamSynchronize(stream))
 
 
 def waiter(view: View) -> Callable[[], None]:
-    """A function, for any thread to call once, that waits for the work so far on a view."""
+    """Return a function that waits for the work so far on a view. Any thread may call it, once."""
     stream = view.stream or LEGACY
     with active(view.device):
         event = _record_event(stream)
