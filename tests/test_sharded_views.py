@@ -35,7 +35,10 @@ BY_OCEANNB = [
     "F.normal(seed=1).add_to(w[3:], 2)",
     "onb.copy(w[4:6], np.arange(16))",
     "onb.copy(w[4:6], np.arange(16), scale=2)",
+    "[onb.copy(w[4:6], np.full(16, k)) for k in range(3)]",  # a repeated copy is a short call
     "onb.random.default_rng(1).normal(out=w[1::3])",
+    "onb.random.default_rng(1).normal(0, [1, math.inf] * 8, out=w[:2])",
+    "F.orthogonal(seed=1).fill_async(w[2:6]).result()",
     "onb.initialize({'q': w[:3], 'k': w[3:6]}, {'*': F.normal()}, seed=1)",
     "[F.normal(seed=k).fill(part) for k, part in enumerate(w.chunk(3))]",
     "v = w[3:7]; F(3).fill(w); F(1).add_to(v); assert (gather(v) == 4).all()",

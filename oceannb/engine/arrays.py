@@ -64,10 +64,7 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
 def locate(
     target: Any, global_shape: Any, offset: Any, random: bool = False
 ) -> tuple[Array, Block | None]:
-    """A fill's target, and where it lies if it is part of a larger tensor.
-
-    Once a target with a block has been written, it goes to `gathered.write_back`.
-    """
+    """A fill's target, and where it lies if it is part of a larger tensor."""
     whole = global_shape is None and offset is None
     if whole and type(target) is np.ndarray and target.dtype in NUMPY_DTYPES:
         return target, None
@@ -77,9 +74,7 @@ def locate(
     if reader is None and dtensors.is_dtensor(target):
         if not whole:
             raise ValueError("a DTensor knows its own global_shape and offset; leave them out")
-        located = dtensors.local_block(target)
-        gathered.refresh(target)
-        return located
+        return gathered.open_for_writing(target)
     view = (reader or as_view)(target)
     if not (view.writable and view.dtype.isnative):  # ahead of any complaint about the dtype
         check_target(view)

@@ -207,7 +207,7 @@ class Filler(Catalogue):
                 return target
         array, block = locate(target, global_shape, offset, recipe.random)
         run(recipe.program(array.dtype, array, block), array, block, self._key)
-        return gathered.write_back(target) if block else target
+        return target
 
     @entry
     def add_to(
@@ -256,7 +256,7 @@ class Filler(Catalogue):
             whole=plain.whole,
         )
         run(program, array, block, self._key, overwrites=False)
-        return gathered.write_back(target) if block else target
+        return target
 
     @entry
     def fill_async(
@@ -278,7 +278,7 @@ class Filler(Catalogue):
         program = self._recipe.program(view.dtype, view, block)
         # A program with a whole may compile as it runs, which a fork would wait on for ever.
         # A gathered view is written back by torch, which our threads never call.
-        if program.whole or gathered.origin_of(target):
+        if program.whole or type(view.owner) is gathered.GatheredLender:
             self.fill(target, global_shape=global_shape, offset=offset)
             return pending.when_finished(lambda: None, target)
         plan, words, length, arguments = calls.prepare(program, view, block)

@@ -10,8 +10,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..core.places import Place, pieces, place_of
+from ..core.shapes import Block
+from ..core.view import View
 from . import dtensors, torch_internals
 from .torch_internals import local_tensor
+from .torch_views import LastingLender
 
 
 class Origin(NamedTuple):
@@ -19,6 +22,26 @@ class Origin(NamedTuple):
 
     base: Any
     view: Callable[[Any], Any]
+
+
+class GatheredLender(LastingLender):
+    """The lender of a gathered view. The engine calls `write_back` after each write."""
+
+    __slots__ = ()
+
+    def write_back(self) -> None:
+        write_back(self.array[-1])
+
+
+def open_for_writing(dtensor: Any) -> tuple[View, Block]:
+    """Return any `DTensor`'s local shard as a target, and where that lies in the global tensor.
+
+    A gathered view is refreshed first, and its target gets a `GatheredLender`.
+    """
+    target, block = dtensors.local_block(dtensor)
+    if refresh(dtensor):
+        target.owner = GatheredLender(target.owner, target)
+    return target, block
 
 
 @functools.cache
@@ -70,8 +93,12 @@ def _may_be_copy(tensor: Any) -> bool:
     return _has_memory(root) and torch_internals.has_lost_its_base(root)
 
 
-def refresh(tensor: Any) -> None:
-    """Before a write. If the base has changed since the view was taken, gather it again."""
+def refresh(tensor: Any) -> bool:
+    """Gather a view again if its base has changed since it was taken. Call this before a write.
+
+    Any `DTensor` may be passed, and the result says whether it is a gathered view. If it is, this
+    issues collectives, so all ranks must make the same calls in the same order.
+    """
     origin = origin_of(tensor)
     if origin is None:
         if _may_be_copy(tensor):
@@ -80,19 +107,22 @@ def refresh(tensor: Any) -> None:
                 "write would be lost; index last, as in `w.data[1]`, and outside inference mode, "
                 "or take the view inside patch_torch()"
             )
-        return
+        return False
     is_stale = not all(_has_same_bits(*pair) for pair in _pairs(tensor, origin))
     if _on_any_rank(is_stale, tensor):
         fresh = origin.view(origin.base).redistribute(placements=tensor.placements)
         local_tensor(tensor).detach().copy_(local_tensor(fresh))
+    return True
 
 
-def write_back(tensor: Any) -> Any:
-    """After a write to any target, which is returned."""
+def write_back(tensor: Any) -> None:
+    """Copy a gathered view's values into its base, after a write. Any other tensor is ignored.
+
+    Like `refresh`, this may issue collectives.
+    """
     if origin := origin_of(tensor):
         for own, copied in _pairs(tensor, origin):
             own.copy_(copied)
-    return tensor
 
 
 def _has_same_bits(first: Any, second: Any) -> bool:

@@ -41,7 +41,7 @@ class TorchLender(Lender):
         return lender
 
     def lasting(self, view: View) -> Lender:
-        return _LastingLender(self, view)
+        return LastingLender(self, view)
 
     def is_recorded(self) -> bool:
         return torch_internals.is_recorded(self.array[-1])
@@ -53,7 +53,7 @@ class TorchLender(Lender):
         return sys.modules["torch"].cuda.current_stream(self.storage.device).cuda_stream
 
 
-class _LastingLender(TorchLender):
+class LastingLender(TorchLender):
     """The memory is valid while the storage starts where it did, and still reaches its end."""
 
     __slots__ = ("_end", "_start")

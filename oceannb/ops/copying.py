@@ -18,7 +18,6 @@ from ..engine.keys import as_seeding
 from ..engine.sources import as_source, is_array
 from ..formulas import copies
 from ..formulas.formula import COPY, Formula, Operand, Program
-from ..interop import gathered
 
 Destination = TypeVar("Destination")
 
@@ -79,7 +78,7 @@ def copy(
     if is_plain:
         source = as_source(src, target.dtype)
         copy_view(target, block_of(view_of(source), target.shape, block) if block else source)
-        return gathered.write_back(dst) if block else dst
+        return dst
 
     if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):
         raise unknown_name("rounding", str(rounding), _ROUNDINGS)
@@ -94,7 +93,7 @@ def copy(
     formula = Formula(copies.computed, (target.dtype, rounding, as_flag(saturate, "saturate")))
     key = generator if seed is None else (seed, stream_id(stream))
     run(Program(formula, arguments), target, block, key if rounding == "stochastic" else NO_KEY)
-    return gathered.write_back(dst) if block else dst
+    return dst
 
 
 def _term(value: Any, default: float, name: str, working: DType) -> Any:

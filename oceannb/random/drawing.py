@@ -14,7 +14,6 @@ from ..core.view import Array
 from ..distributions.table import Gives
 from ..engine.arrays import locate
 from ..engine.recipes import fill
-from ..interop import gathered
 from . import nonfinite
 from .recipes import ROWS, recipe_of
 
@@ -91,8 +90,6 @@ def _placed(
     if not all(_fits(shape, view.shape, block) for shape in shapes):
         raise ValueError(f"Output size {view.shape} is not a broadcast of the parameters' {shapes}")
     write(view, block)
-    if block:
-        gathered.write_back(target)
     return target.item() if out is None and size is None and not shapes else target
 
 

@@ -13,7 +13,6 @@ from ..engine import calls
 from ..engine.arrays import locate
 from ..fillers.filler import Filler
 from ..formulas.formula import Program
-from ..interop import gathered
 from .rules import match, named_arrays, unwrapped_names
 
 
@@ -77,7 +76,6 @@ def initialize(
         for fill in fills:
             key = fill.seed, stream_id(prefix + fill.name)
             calls.run(fill.program, fill.view, fill.block, key)
-            gathered.write_back(arrays[fill.name])
             if bar is not None:
                 bar.update(fill.view.nbytes)
     return {fill.name: fill.pattern for fill in fills}
