@@ -11,7 +11,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..backends import Compiled, Map, backend_for, on_cpu
+import numpy as np
+
+from ..backends import Compiled, Map, backend_for, cuda, on_cpu
 from ..backends.words import pack_key
 from ..core import forks
 from ..core.dtypes import DType, check_cast, native
@@ -20,7 +22,7 @@ from ..core.indexing import block_of, unbroadcast
 from ..core.layouts import ROW_MAJOR, Layout, dense_strides, has_layout
 from ..core.overlap import check_aligned, check_target, share_bytes, shift_between
 from ..core.shapes import Block, Shape
-from ..core.view import Array, Device, Lender, View, view_of
+from ..core.view import CPU, Array, Device, Lender, View, address_of, view_of
 from ..formulas.formula import (
     ARRAY_TYPES,
     COPY,
@@ -35,14 +37,17 @@ from ..formulas.formula import (
     with_array,
 )
 from ..interop.gathered import GatheredLender
-from . import pending
+from . import failures, pending
 from .allocation import allocate
 from .keys import next_key
+from .tasks import Task
 from .transfers import transfer
 
 NO_KEY = 0, 0
 _MOST_PLANS = 3072  # each takes about 3 KB
 _DROPPED_SHARE = 16  # when they are too many, one in this many goes
+_LEAST_STREAMED = 16 << 10  # bytes of a member
+_LONG_MEMBER = 100_000  # nanoseconds. Such a copy is worth threads of its own.
 
 
 class Plan(NamedTuple):
@@ -75,6 +80,42 @@ def run(
         _launch(prepare(program, target, block), program, target, block, key, overwrites)
     elif found := _finder()(program, target, 0, key, overwrites, True):  # else it is done
         _launch(_made_ready(program, target, 0, *found), program, target, None, key, overwrites)
+
+
+def run_async(program: Program, target: View, block: Block | None, key: Any, result: Any) -> Task:
+    """Start what `run` does, and return a future that has `result` once the target is written.
+
+    The checks, the compiling, the key and the lender are all dealt with in the caller's thread.
+    Earlier asynchronous fills are not waited for, since one thread runs them all in order.
+    """
+    if target.device is not CPU:
+        run(program, target, block, key)  # a launch on a GPU is asynchronous already
+        return pending.when_finished(cuda.runtime().waiter(target), result)
+    # A program with a `whole` may compile as it runs, which a fork would wait on for ever.
+    # A gathered view is written back by torch, which our threads never call.
+    if program.whole or type(target.owner) is GatheredLender:
+        run(program, target, block, key)
+        return pending.when_finished(lambda: None, result)
+
+    plan, words, length, arguments = prepare(program, target, block)
+    on_cpu("pool").kernels()  # the thread of asynchronous fills must not compile
+    failures.raise_for(target)
+    if type(key) is not tuple:
+        key = next_key(key, block)
+    owner = target.owner
+    lender = owner.lasting(target) if isinstance(owner, Lender) else Lender(owner)
+    lender.note_write(target)
+    pin = lender.pin()
+
+    def work(pin: object = pin) -> Any:  # the default keeps the pin alive until the work is over
+        plan.compiled.launch(pack_key(*key) + words, length, target, arguments)
+        lender.check()
+        return result
+
+    task = pending.submit(work, target)
+    if pin is None:  # nothing would stop the lender from freeing the memory in the meantime
+        task.wait()
+    return task
 
 
 def _launch(
@@ -274,3 +315,54 @@ def apart_from(source: Array, target: View, is_new: bool = False) -> View:
     pending.begin_read(view := view_of(source))
     is_usable = view.device == target.device and (is_new or not share_bytes(target, view))
     return view if is_usable else copied(view, target.device)
+
+
+def copy_members(
+    dst: View, src: View, places: np.ndarray, rows: int, inner: int, step: int, pitch: int
+) -> bool:
+    """Copy many alike arrays into a join's result on the CPU, by one plan and in compiled code.
+
+    Return False, with nothing written, if they are so large that each is better copied by itself.
+    This is one part of a larger write, so the caller has already called `pending.begin_write` for
+    the whole result, and `pending.begin_read` for each member.
+
+    `dst` and `src` have the geometry of one copy, and `dst` starts where the result does. `places`
+    has a row for each member, with its address and its start along the joined axis, and a last row
+    with the end. Each member takes `rows` copies, which lie `pitch` bytes apart in the result. One
+    index along the joined axis is `inner` elements of a copy, and `step` bytes of the result.
+    """
+    count = len(places) - 1
+    schedule, length = _copy_schedule(dst, src)
+    if length * dst.dtype.itemsize >= _LEAST_STREAMED:
+        # A flat plan is right at any length, but only one that is made for all the members
+        # together knows whether they outgrow the caches.
+        total = (count * rows * length,)
+        schedule, _ = _copy_schedule(
+            dst.restrided(total, (dst.dtype.itemsize,)), src.restrided(total, (src.dtype.itemsize,))
+        )
+    members = on_cpu("members")
+    cost = rows * members.cost_of(schedule, length)
+    if cost > _LONG_MEMBER:
+        return False
+    members.copy_members(
+        schedule,
+        count,
+        cost,
+        inner=inner,
+        itemsize=src.dtype.itemsize,
+        rows=rows,
+        places=address_of(places),
+        target=dst.address,
+        target_step=step,
+        target_pitch=pitch,
+    )
+    return True
+
+
+def _copy_schedule(dst: View, src: View) -> tuple[Any, int]:
+    """Return the CPU's schedule for a copy, and the copy's length if it is flat, or else 0."""
+    # Only the geometry matters, so the source gets an address that cannot overlap the target.
+    far_source = View(-(2**62), src.shape, src.strides, src.dtype, None)
+    plan, _, length, _ = prepare(Program(COPY, (far_source,)), dst, may_be_elastic=False)
+    [schedule] = plan.compiled.schedules
+    return schedule, length

@@ -11,8 +11,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..backends import cuda, on_cpu
-from ..backends.words import pack_key
+from ..backends import cuda
 from ..core.arguments import FORMAT, as_finite, check_format, name_inherited_methods
 from ..core.dtypes import (
     NUMPY_DTYPES,
@@ -30,7 +29,7 @@ from ..core.rounding import as_scalar, check_fits
 from ..core.seeds import Stream, stream_id
 from ..core.shapes import Shape, as_shape
 from ..core.view import CPU, Lender, View, view_of
-from ..engine import calls, failures, pending
+from ..engine import calls
 from ..engine.allocation import allocate, as_device
 from ..engine.arrays import locate
 from ..engine.calls import NO_KEY, run
@@ -38,7 +37,6 @@ from ..engine.keys import as_seeding, next_key
 from ..engine.recipes import Recipe
 from ..formulas import copies
 from ..formulas.formula import Formula, Program
-from ..interop import gathered
 from ..tensors.tensor import Tensor, wrap
 from . import dask_arrays, kinds, patterns
 from .catalogue import Catalogue
@@ -273,31 +271,8 @@ class Filler(Catalogue):
         view = view_of(array)
         if view.device is not CPU:
             cuda.runtime().refuse_capture_of(view, "fill_async, which waits")
-            self.fill(target, global_shape=global_shape, offset=offset)
-            return pending.when_finished(cuda.runtime().waiter(view), target)
         program = self._recipe.program(view.dtype, view, block)
-        # A program with a whole may compile as it runs, which a fork would wait on for ever.
-        # A gathered view is written back by torch, which our threads never call.
-        if program.whole or type(view.owner) is gathered.GatheredLender:
-            self.fill(target, global_shape=global_shape, offset=offset)
-            return pending.when_finished(lambda: None, target)
-        plan, words, length, arguments = calls.prepare(program, view, block)
-        on_cpu("pool").kernels()  # the thread of asynchronous fills must not compile
-        failures.raise_for(view)
-        key = self._key if type(self._key) is tuple else next_key(self._key, block)
-        lender = view.owner.lasting(view) if isinstance(view.owner, Lender) else Lender(view.owner)
-        lender.note_write(view)
-        pin = lender.pin()
-
-        def work(pin: object = pin) -> Target:
-            plan.compiled.launch(pack_key(*key) + words, length, view, arguments)
-            lender.check()
-            return target
-
-        task = pending.submit(work, view)
-        if pin is None:
-            task.wait()
-        return task
+        return calls.run_async(program, view, block, self._key, result=target)
 
     @entry
     def new(

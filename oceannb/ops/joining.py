@@ -12,18 +12,15 @@ from ..core.entry import entry
 from ..core.layouts import dense_strides
 from ..core.overlap import check_aligned, share_bytes
 from ..core.shapes import Shape, as_axis
-from ..core.view import CPU, Array, View, address_of, view_of
+from ..core.view import CPU, Array, View, view_of
 from ..engine import pending
-from ..engine.calls import converted, copy_view, prepare
+from ..engine.calls import converted, copy_members, copy_view
 from ..engine.sources import read_source
-from ..formulas.formula import COPY, Program
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 
 _NEW_AXIS = -1
 _FEWEST_TOGETHER = 8
-_LEAST_STREAMED = 16 << 10  # bytes of a member
-_LONG_MEMBER = 100_000  # nanoseconds. Such a copy is worth threads of its own.
 
 
 @entry
@@ -163,34 +160,4 @@ def _copy_together(part: View, group: _Group, step: int, own_axis: int, is_dense
         return True
     else:
         inner = source.size // (1 if own_axis == _NEW_AXIS else shape[own_axis])
-    each, length = _schedule_for(part, source)
-    if length * part.dtype.itemsize >= _LEAST_STREAMED:
-        # A flat plan is right at any length. That of the whole knows if it outgrows the caches.
-        whole = (count * rows * length,)
-        each, _ = _schedule_for(*(x.restrided(whole, (x.dtype.itemsize,)) for x in (part, source)))
-    members = on_cpu("members")
-    cost = rows * members.cost_of(each, length)
-    if cost > _LONG_MEMBER:
-        return False
-    members.copy_members(
-        each,
-        count,
-        cost,
-        inner=inner,
-        itemsize=source.dtype.itemsize,
-        rows=rows,
-        places=address_of(group.places),
-        target=part.address,
-        target_step=step,
-        target_pitch=pitch,
-    )
-    return True
-
-
-def _schedule_for(part: View, source: View) -> tuple[Any, int]:
-    """With the length of a flat call, or else 0."""
-    # Only the geometry matters, and these addresses cannot overlap.
-    outline = View(-(2**62), source.shape, source.strides, source.dtype, None)
-    plan, _, length, _ = prepare(Program(COPY, (outline,)), part, may_be_elastic=False)
-    [schedule] = plan.compiled.schedules
-    return schedule, length
+    return copy_members(part, source, group.places, rows, inner, step, pitch)
