@@ -95,22 +95,37 @@ class Constant(Recipe):
         )
 
     def program(self, dtype: DType, target: Array, block: Block | None) -> Program:
-        value = self._value
-        if dtype in _PACKED and type(value) is not complex and -9e15 < value < 9e15:  # type: ignore[operator]
-            formula, pack = _PACKED[dtype]
+        """Return the program, without `bind` for a real value and a common dtype.
+
+        Most constants are used once, so the memo would not help them, and `struct` rounds a number
+        into its word ten times sooner than NumPy. It refuses all that `bind` would refuse.
+        """
+        value: Any = self._value
+        if (
+            dtype in _PACKERS
+            and type(value) is not complex
+            and -_EXACT_LIMIT < value < _EXACT_LIMIT
+        ):
+            formula, pack = _PACKERS[dtype]
             try:
                 return Program(formula, (pack(value),))
             except (struct.error, OverflowError):
-                pass  # it is refused below, unless it is a whole float
+                pass  # `bind` raises the proper error, or else accepts a whole float as an integer
         return super().program(dtype, target, block)
 
 
-# `struct` rounds a number into its word ten times sooner than NumPy.
-_PACKED = {
-    dtype: (
-        Formula(patterns.constant, (dtype,)),
-        struct.Struct(f"<{code}{8 - dtype.itemsize}x").pack,
-    )
+# `struct` takes an integer to a float through float64, which is exact only within 2**53.
+_EXACT_LIMIT = 9e15
+
+
+def _packer(dtype: DType, code: str) -> tuple[Formula, Callable[[Any], bytes]]:
+    """Return a constant's formula, and a function that packs a value into its 8-byte word."""
+    padding = 8 - dtype.itemsize
+    return Formula(patterns.constant, (dtype,)), struct.Struct(f"<{code}{padding}x").pack
+
+
+_PACKERS = {
+    dtype: _packer(dtype, code)
     for dtype, code in zip(
         (*dtypes.INTEGERS, dtypes.float16, dtypes.float32, dtypes.float64),
         "bhiqBHIQefd",

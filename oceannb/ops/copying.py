@@ -68,16 +68,22 @@ def copy(
     """
     if not is_default_mode():
         return in_default_mode(copy, **locals())
+    # The defaults need no check.
     if seed is not None or generator is not None or type(stream) is not int or stream:
         seed, stream = as_seeding(seed, stream, generator)
-    is_plain = rounding is None and saturate is False and scale is None and shift is None
-    if is_plain and type(dst) is type(src) is np.ndarray and global_shape is offset is None:
-        run(Program(COPY, (src,)), dst)  # the steps below would double a small copy's time
+    only_casts = rounding is None and saturate is False and scale is None and shift is None
+    is_whole = global_shape is None and offset is None
+    if only_casts and is_whole and type(dst) is np.ndarray and type(src) is np.ndarray:
+        # For two whole NumPy arrays, `locate`, `as_source` and `copy_view` come to this, and would
+        # double a small copy's time. `run` checks both arrays when it makes the plan.
+        run(Program(COPY, (src,)), dst)
         return dst
     target, block = locate(dst, global_shape, offset)
-    if is_plain:
+    if only_casts:
         source = as_source(src, target.dtype)
-        copy_view(target, block_of(view_of(source), target.shape, block) if block else source)
+        if block:
+            source = block_of(view_of(source), target.shape, block)
+        copy_view(target, source)
         return dst
 
     if rounding is not None and (not isinstance(rounding, str) or rounding not in _ROUNDINGS):

@@ -23,6 +23,8 @@ from ..windows import get_window
 from .padding import as_mode, pad
 from .taking import take_into
 
+_DEFAULT_MODE = "reflect"
+
 
 @untraced
 def frame(
@@ -57,12 +59,16 @@ def frame(
     """
     if not is_default_mode():
         return in_default_mode(frame, **locals())
-    margin, mode = 0, "reflect"
-    if not (type(size) is type(hop) is type(axis) is int and size > 0 and hop > 0):
+    # The usual arguments are valid as they stand, so they skip the calls that check and convert.
+    are_ints = type(size) is int and type(hop) is int and type(axis) is int
+    if not (are_ints and size > 0 and hop > 0):
         size, hop = as_count(size, "size", 1), as_count(hop, "hop", 1)
         axis = as_integer(axis, "axis")
-    if center is not False or pad_mode is not mode:
-        margin, mode = size // 2 if as_flag(center, "center") else 0, as_mode(pad_mode)
+    margin = 0  # the samples of padding at each end
+    if center is not False and as_flag(center, "center"):
+        margin = size // 2
+    mode = pad_mode if pad_mode is _DEFAULT_MODE else as_mode(pad_mode)
+
     source, stored = read_source(signal)
     axis, shape, strides = _frames_geometry(source.shape, source.strides, size, hop, margin, axis)
     length, count = source.shape[axis], shape[axis]
@@ -152,7 +158,7 @@ def weights_of(window: Any, size: int, dtype: DType, target: View) -> Array:
         and window.shape == (size,)
         and dtype.kind == "f"
     ):
-        return window
+        return window  # it needs no rounding, and would pass all the checks below
     dtype = dtypes.real_part(dtype)
     if not dtypes.is_float(dtype):
         raise TypeError(f"a window needs a floating-point or complex result, not {dtype}")

@@ -86,7 +86,8 @@ def overlap_add(
     if not is_default_mode():
         return in_default_mode(overlap_add, **locals())
     source, stored = read_source(frames)
-    if not (type(hop) is type(axis) is int and hop > 0):
+    # The usual arguments are valid as they stand, so they skip the calls that check and convert.
+    if not (type(hop) is int and type(axis) is int and hop > 0):
         hop, axis = as_count(hop, "hop", 1), as_integer(axis, "axis")
     if normalize is not False or center is not False:
         normalize, center = as_flag(normalize, "normalize"), as_flag(center, "center")

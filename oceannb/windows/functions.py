@@ -56,32 +56,34 @@ def window_output(
     return result, xp.asarray if library == "cupy" else lambda tensor: xp.asarray(tensor.numpy())
 
 
-_NUMBERS = frozenset((bool, int, float, np.float64, type(None)))
-
-
-@functools.lru_cache(maxsize=16)
-def _float_dtype(spec: Any) -> DType:
-    require_float(dtype := as_dtype(spec, float32), "a window")
-    return dtype
+_CACHEABLE_TYPES = frozenset((bool, int, float, np.float64, type(None)))
+"""Parameters of these types are hashable and immutable."""
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _usual_program(name: str, M: int, sym: bool, dtype: DType, *values: Any) -> Program:
-    """For a pointwise window of several samples."""
+def _cached_program(
+    name: str, M: int, sym: bool, dtype_spec: Any, *values: Any
+) -> tuple[Program, DType]:
+    """Check the arguments of a pointwise window of 2 or more samples, and return its program."""
+    dtype = as_dtype(dtype_spec, float32)
+    require_float(dtype, "a window")
     values, sym = checked_parameters(name, values, sym)
-    return KINDS[name].build(M - sym, *values) or ones_in(dtype)  # type: ignore[return-value]
+    last = M - 1 if sym else M
+    return KINDS[name].build(last, *values) or ones_in(dtype), dtype  # type: ignore[return-value]
 
 
 @untraced
 def make_window(name: str, M: Any, sym: Any, options: WindowOptions, *values: Any) -> Any:
+    """Compute the window `KINDS[name]`, whose own parameters are `values`."""
     if not is_default_mode():
         return in_default_mode(make_window, name, M, sym, options, *values)
-    # A short window takes less time than the general way's checks, so the usual call skips them.
+    # A short window takes less time than making its recipe and reading `options`, so the usual
+    # call skips both. It was checked when its program was cached, and has only a dtype to obey.
     has_only_dtype = not options or (len(options) == 1 and "dtype" in options)
     is_usual = type(M) is int and 1 < M <= LONGEST and type(sym) is bool and KINDS[name].pointwise
-    if is_usual and has_only_dtype and (not values or _NUMBERS.issuperset(map(type, values))):
-        dtype = _float_dtype(options.get("dtype"))
-        program = _usual_program(name, M, sym, dtype, *values)
+    is_cacheable = not values or _CACHEABLE_TYPES.issuperset(map(type, values))
+    if is_usual and has_only_dtype and is_cacheable:
+        program, dtype = _cached_program(name, M, sym, options.get("dtype"), *values)
         view = allocate((M,), dtype)
         run(program, view)
         return wrap(view)
