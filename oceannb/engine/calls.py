@@ -135,7 +135,7 @@ def _launch(
     if plan.is_lent or pending.spans:
         pending.begin_write(view_of(target), overwrites)
     plan.compiled.launch(pack_key(*key) + words, length, target, arguments)
-    if plan.is_lent and type(target) is View and type(target.owner) is GatheredLender:
+    if block and type(target) is View and type(target.owner) is GatheredLender:
         target.owner.write_back()
 
 
@@ -271,23 +271,12 @@ def with_copies(arguments: tuple[Any, ...], numbers: Any, device: Device) -> tup
 
 def copy_view(dst: Array, src: Array) -> None:
     """Broadcast and cast, as if `src` were read first."""
-    if type(dst) is View and type(dst.owner) is GatheredLender:
-        _copy_to_gathered(dst, src)
-    elif dst.device == src.device:
+    if dst.device == src.device:
         run(Program(COPY, (src,)), dst)
     else:
         transfer(view_of(dst), view_of(src), copy_view)
-
-
-def _copy_to_gathered(dst: View, src: Array) -> None:
-    """Copy to a gathered view, and write it back exactly once."""
-    if dst.device == src.device:
-        # Given no block, `run` might finish in compiled code, which does not write back.
-        program = Program(COPY, (src,))
-        _launch(prepare(program, dst), program, dst, None, NO_KEY, True)
-    else:
-        transfer(dst, view_of(src), copy_view)
-        dst.owner.write_back()
+    if type(dst) is View and type(dst.owner) is GatheredLender:
+        dst.owner.write_back()  # `run` was given no block, so it has not done this
 
 
 def copied(view: View, device: Device, dtype: DType | None = None) -> View:

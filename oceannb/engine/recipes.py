@@ -101,11 +101,7 @@ class Constant(Recipe):
         into its word ten times sooner than NumPy. It refuses all that `bind` would refuse.
         """
         value: Any = self._value
-        if (
-            dtype in _PACKERS
-            and type(value) is not complex
-            and -_EXACT_LIMIT < value < _EXACT_LIMIT
-        ):
+        if dtype in _PACKERS and type(value) is not complex and _LEAST < value < _MOST:
             formula, pack = _PACKERS[dtype]
             try:
                 return Program(formula, (pack(value),))
@@ -115,7 +111,7 @@ class Constant(Recipe):
 
 
 # `struct` takes an integer to a float through float64, which is exact only within 2**53.
-_EXACT_LIMIT = 9e15
+_LEAST, _MOST = -9e15, 9e15
 
 
 def _packer(dtype: DType, code: str) -> tuple[Formula, Callable[[Any], bytes]]:

@@ -72,8 +72,13 @@ def copy(
     if seed is not None or generator is not None or type(stream) is not int or stream:
         seed, stream = as_seeding(seed, stream, generator)
     only_casts = rounding is None and saturate is False and scale is None and shift is None
-    is_whole = global_shape is None and offset is None
-    if only_casts and is_whole and type(dst) is np.ndarray and type(src) is np.ndarray:
+    if (
+        only_casts
+        and type(dst) is np.ndarray
+        and type(src) is np.ndarray
+        and global_shape is None
+        and offset is None
+    ):
         # For two whole NumPy arrays, `locate`, `as_source` and `copy_view` come to this, and would
         # double a small copy's time. `run` checks both arrays when it makes the plan.
         run(Program(COPY, (src,)), dst)
