@@ -16,13 +16,13 @@ from ..interop import cuda_arrays, dlpack, dtensors, gathered, torch_internals, 
 
 
 @functools.lru_cache(maxsize=64)
-def _reader_for(kind: type) -> Callable[[Any], View] | None:
+def _reader_for(array_type: type) -> Callable[[Any], View] | None:
     """For the common arrays, which are known by their type alone."""
-    if issubclass(kind, np.ndarray):
-        return view_of if kind is np.ndarray else _view_of_subclass
-    if issubclass(kind, Viewed):
+    if issubclass(array_type, np.ndarray):
+        return view_of if array_type is np.ndarray else _view_of_subclass
+    if issubclass(array_type, Viewed):
         return operator.attrgetter("_view")
-    return torch_views.view_of_plain if torch_views.is_plain(kind) else None
+    return torch_views.view_of_plain if torch_views.is_plain(array_type) else None
 
 
 def _view_of_subclass(array: np.ndarray) -> View:
@@ -62,20 +62,20 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
 
 
 def locate(
-    target: Any, global_shape: Any, offset: Any, random: bool = False
+    target: Any, global_shape: Any, offset: Any, is_random: bool = False
 ) -> tuple[Array, Block | None]:
     """A fill's target, and where it lies if it is part of a larger tensor."""
-    whole = global_shape is None and offset is None
-    if whole and type(target) is np.ndarray and target.dtype in NUMPY_DTYPES:
+    is_whole = global_shape is None and offset is None
+    if is_whole and type(target) is np.ndarray and target.dtype in NUMPY_DTYPES:
         return target, None
-    if random and whole and hasattr(target, torch_internals.FLATTENED):
+    if is_random and is_whole and hasattr(target, torch_internals.FLATTENED):
         torch_internals.refuse_flat_shard(target)
     reader = _reader_for(type(target))  # type: ignore[arg-type]
     if reader is None and dtensors.is_dtensor(target):
-        if not whole:
+        if not is_whole:
             raise ValueError("a DTensor knows its own global_shape and offset; leave them out")
         return gathered.open_for_writing(target)
     view = (reader or as_view)(target)
     if not (view.writable and view.dtype.isnative):  # ahead of any complaint about the dtype
         check_target(view)
-    return view, None if whole else as_block(view.shape, global_shape, offset)
+    return view, None if is_whole else as_block(view.shape, global_shape, offset)

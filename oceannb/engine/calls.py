@@ -54,7 +54,7 @@ class Plan(NamedTuple):
     short: Any  # the compiled map's, unless Python must ask leave to read
     compiled: Compiled
     is_lent: bool  # whether another library must hear of the call
-    in_the_way: tuple[int, ...] = ()  # the arguments to copy first; the copies get their own plan
+    to_copy: tuple[int, ...] = ()  # the arguments to copy first; the copies get their own plan
 
 
 plans: dict[Any, Plan] = {}
@@ -79,7 +79,9 @@ def run(
     if block:
         _launch(prepare(program, target, block), program, target, block, key, overwrites)
     elif found := _finder()(program, target, 0, key, overwrites, True):  # else it is done
-        _launch(_made_ready(program, target, 0, *found), program, target, None, key, overwrites)
+        _launch(
+            _finish_preparing(program, target, 0, *found), program, target, None, key, overwrites
+        )
 
 
 def run_async(program: Program, target: View, block: Block | None, key: Any, result: Any) -> Task:
@@ -130,8 +132,8 @@ def _launch(
     if type(key) is not tuple:
         key = next_key(key, block, target)
     if program.whole:
-        given = program.whole(*key), *program.arguments[1:]
-        return run(Program(program.formula, given), target, block, key, overwrites)
+        arguments = program.whole(*key), *program.arguments[1:]
+        return run(Program(program.formula, arguments), target, block, key, overwrites)
     if plan.is_lent or pending.spans:
         pending.begin_write(view_of(target), overwrites)
     plan.compiled.launch(pack_key(*key) + words, length, target, arguments)
@@ -148,16 +150,16 @@ def prepare(
 ) -> PreparedCall:
     """Check, plan and compile, and make the operands safe to read. The target is not touched."""
     if block:
-        program, first = _for_block(program, target.shape, block)
+        program, first = _program_for_block(program, target.shape, block)
     found = _finder()(program, target, first, ..., True, may_be_elastic)
-    return _made_ready(program, target, first, *found)
+    return _finish_preparing(program, target, first, *found)
 
 
-def _made_ready(
+def _finish_preparing(
     program: Program,
     target: Array,
     first: int,
-    name: Any,
+    plan_name: Any,
     class_name: Any,
     plan: Plan | None,
     words: bytes,
@@ -165,33 +167,33 @@ def _made_ready(
 ) -> PreparedCall:
     if plan is None:
         plan = _new_plan(program, view_of(target), first, length, class_name is not None)
-        _keep(name, plan)
+        _cache_plan(plan_name, plan)
         if elastic := plan.compiled.elastic:
-            short = None if _reads_lent(program) else elastic.short
-            _keep(class_name, Plan(short, elastic, plan.is_lent))
+            short = None if _reads_lent_memory(program) else elastic.short
+            _cache_plan(class_name, Plan(short, elastic, plan.is_lent))
     if plan.is_lent or pending.spans:
         for argument in program.arguments:
             if type(argument) in ARRAY_TYPES:
                 pending.begin_read(view_of(array_in(argument)))
-    if plan.in_the_way:
-        safe = with_copies(program.arguments, plan.in_the_way, view_of(target).device)
+    if plan.to_copy:
+        safe = with_copies(program.arguments, plan.to_copy, view_of(target).device)
         return prepare(replace(program, arguments=safe), target, None, first)
     return plan, words, length, program.arguments
 
 
-def _keep(name: Any, plan: Plan) -> None:
+def _cache_plan(plan_name: Any, plan: Plan) -> None:
     if len(plans) >= _MOST_PLANS:
         # Dropping the oldest would leave nothing for a cycle that is a little longer.
         for dropped in list(plans)[::_DROPPED_SHARE]:
             plans.pop(dropped, None)
-    plans[name] = plan
+    plans[plan_name] = plan
 
 
-def _reads_lent(program: Program) -> bool:
+def _reads_lent_memory(program: Program) -> bool:
     return any(isinstance(view_of(x).owner, Lender) for x in arrays_in(program.arguments))
 
 
-def cut_down(program: Program, shape: Shape, block: Block | None) -> tuple[Any, ...]:
+def cut_and_check(program: Program, shape: Shape, block: Block | None) -> tuple[Any, ...]:
     """The arguments, with the part of each operand that a target reads. They pass the check."""
     arguments = list(program.arguments)
     for number, argument in enumerate(arguments):
@@ -203,51 +205,51 @@ def cut_down(program: Program, shape: Shape, block: Block | None) -> tuple[Any, 
     return tuple(arguments)
 
 
-def _for_block(program: Program, shape: Shape, block: Block) -> tuple[Program, int]:
+def _program_for_block(program: Program, shape: Shape, block: Block) -> tuple[Program, int]:
     """The program for the block alone, and its first element's position."""
     strides = program.position_strides or dense_strides(block.global_shape, 1)
     positions = None if has_layout(shape, strides, 1, ROW_MAJOR) else strides
     mirror = program.mirror if shape == block.global_shape else None
     first = sum(map(operator.mul, block.offset, strides))
-    return Program(program.formula, cut_down(program, shape, block), positions, mirror), first
+    return Program(program.formula, cut_and_check(program, shape, block), positions, mirror), first
 
 
 def _new_plan(program: Program, target: View, first: int, length: int, has_class: bool) -> Plan:
     check_target(target)
-    kinds: list[ArgumentType] = []
-    operands, in_the_way, shift = [], [], None
+    types: list[ArgumentType] = []
+    operands, to_copy, shift = [], [], None
     for number, argument in enumerate(program.arguments):
         if type(argument) not in ARRAY_TYPES:
-            kinds.append(program.formula.type_of(argument))
+            types.append(program.formula.type_of(argument))
             continue
         source = view_of(array := array_in(argument))
         is_safe = source.device == target.device
         if type(argument) is Table:
-            kinds.append(int)
+            types.append(int)
         else:
             _, dtype, is_anchor, _ = argument if type(argument) is Operand else Operand(array)
-            kinds.append(OperandType(source.dtype, dtype, is_anchor))
+            types.append(OperandType(source.dtype, dtype, is_anchor))
             source = block_of(source, target.shape, None)
             operands.append(
-                _flat(source, length, array.shape == target.shape) if length else source
+                _as_flat(source, length, array.shape == target.shape) if length else source
             )
             if not is_anchor and share_bytes(target, source):
-                shift = shift_between(_flat(target, length) if length else target, operands[-1])
+                shift = shift_between(_as_flat(target, length) if length else target, operands[-1])
                 is_safe = shift == 0 or (shift is not None and program.formula == COPY)
         if not is_safe:
-            in_the_way.append(number)
+            to_copy.append(number)
 
-    reads_lent = _reads_lent(program)
+    reads_lent = _reads_lent_memory(program)
     is_lent = reads_lent or isinstance(target.owner, Lender)
-    target = _flat(target, length) if length else target
+    target = _as_flat(target, length) if length else target
     positions = program.position_strides or dense_strides(target.shape, 1)
     strides = target.strides, positions, *[operand.strides for operand in operands]
     where = target.dtype, target.shape, strides, program.mirror, shift, length > 0, has_class
-    job = Map(program.formula, tuple(kinds), *where)
-    if in_the_way or not target.size:
+    job = Map(program.formula, tuple(types), *where)
+    if to_copy or not target.size:
         record(job.formula, job.arguments, job.dtype, False)  # refuses a cast that cannot be made
         return Plan(
-            None, Compiled(lambda *call: None), is_lent, tuple(in_the_way) if target.size else ()
+            None, Compiled(lambda *call: None), is_lent, tuple(to_copy) if target.size else ()
         )
     for view in (target, *operands):
         check_aligned(view)
@@ -257,7 +259,7 @@ def _new_plan(program: Program, target: View, first: int, length: int, has_class
     return Plan(None if reads_lent else compiled.short, compiled, is_lent)
 
 
-def _flat(view: View, length: int, moves: bool = True) -> View:
+def _as_flat(view: View, length: int, moves: bool = True) -> View:
     """What it is in any flat call. A single element would hide which operands move."""
     return view.restrided((max(length, 2),), (view.dtype.itemsize * moves,))
 
@@ -281,9 +283,9 @@ def copy_view(dst: Array, src: Array) -> None:
 
 def copied(view: View, device: Device, dtype: DType | None = None) -> View:
     """A copy that repeats where the view does."""
-    own = unbroadcast(view)
-    copy = allocate(own.shape, native(view.dtype) if dtype is None else dtype, device=device)
-    copy_view(copy, own)
+    distinct = unbroadcast(view)
+    copy = allocate(distinct.shape, native(view.dtype) if dtype is None else dtype, device=device)
+    copy_view(copy, distinct)
     return block_of(copy, view.shape, None)
 
 

@@ -13,15 +13,17 @@ from . import pending
 from .allocation import allocate
 from .calls import converted, run
 
-_FEW = 64  # so many go to the host, and each thread takes at least as many
+_GROUP = 64  # so many go to the host, and each thread takes at least as many
 _MOST_THREADS = 1 << 18
 
 
 def extremes_in(view: View) -> tuple[Real, ...]:
     """Nothing if it is empty, and NaN if it holds one."""
-    own = unbroadcast(view)
-    pending.begin_read(own)
-    return extremes_among(own.as_ndarray() if own.device is CPU else _candidates(own))
+    distinct = unbroadcast(view)
+    pending.begin_read(distinct)
+    return extremes_among(
+        distinct.as_ndarray() if distinct.device is CPU else _candidates(distinct)
+    )
 
 
 def extremes_among(values: np.ndarray) -> tuple[Real, ...]:
@@ -33,25 +35,25 @@ def _widest_like(dtype: DType) -> DType:
     return {"i": int64, "u": uint64, "b": uint64}.get(dtype.kind, float64)
 
 
-def _candidates(own: View) -> np.ndarray:
-    wide = _widest_like(native(own.dtype))
-    if own.size > _FEW:
-        is_dense = has_layout(own.shape, own.strides, own.dtype.itemsize, ROW_MAJOR)
-        own = own if is_dense else converted(own)
-        own = own.restrided((2, own.size), (0, own.dtype.itemsize))
-        while own.shape[1] > _FEW:
-            own = _reduced(own, wide)
-    return converted(own, wide, device=CPU).as_ndarray()
+def _candidates(distinct: View) -> np.ndarray:
+    wide = _widest_like(native(distinct.dtype))
+    if distinct.size > _GROUP:
+        is_dense = has_layout(distinct.shape, distinct.strides, distinct.dtype.itemsize, ROW_MAJOR)
+        distinct = distinct if is_dense else converted(distinct)
+        distinct = distinct.restrided((2, distinct.size), (0, distinct.dtype.itemsize))
+        while distinct.shape[1] > _GROUP:
+            distinct = _reduced(distinct, wide)
+    return converted(distinct, wide, device=CPU).as_ndarray()
 
 
 def _reduced(rows: View, dtype: DType) -> View:
     """The first row holds candidates for the least, and the second for the greatest."""
     length, size = rows.shape[1], rows.strides[1]
-    width = min(-(-length // _FEW), _MOST_THREADS)
-    fewer = allocate((2, width), dtype, device=rows.device)
+    width = min(-(-length // _GROUP), _MOST_THREADS)
+    reduced = allocate((2, width), dtype, device=rows.device)
     for is_greatest in (0, 1):
-        row, target = (index_view(view, is_greatest) for view in (rows, fewer))
+        row, target = (index_view(view, is_greatest) for view in (rows, reduced))
         anchor = Operand(row.restrided((width,), (0,)), is_anchor=True)
         arguments = anchor, is_greatest, (length - 1) * size, width * size, -(-length // width)
         run(Program(Formula(extreme, (dtype,)), arguments, (size,)), target)
-    return fewer
+    return reduced

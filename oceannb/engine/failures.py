@@ -17,8 +17,8 @@ from ..interop.torch_views import TorchLender, is_tensor
 
 class _Failure(NamedTuple):
     error: BaseException
-    place: View  # with no owner
-    is_there: Callable[[], bool]
+    memory: View  # with no owner
+    is_alive: Callable[[], bool]
 
 
 # By the error's id. The thread of fills takes no lock, so each change is one built-in call.
@@ -26,8 +26,8 @@ _failures: dict[int, _Failure] = {}
 
 
 def record(error: BaseException, view: View) -> None:
-    place = View(view.address, view.shape, view.strides, view.dtype, None)
-    _failures[id(error)] = _Failure(error, place, _watch(view.owner))
+    memory = View(view.address, view.shape, view.strides, view.dtype, None)
+    _failures[id(error)] = _Failure(error, memory, _liveness_test(view.owner))
 
 
 def forget(error: BaseException) -> None:
@@ -36,15 +36,15 @@ def forget(error: BaseException) -> None:
 
 def any_left() -> bool:
     for failure in list(_failures.values()):
-        if not failure.is_there():
+        if not failure.is_alive():
             forget(failure.error)
     return bool(_failures)
 
 
 def raise_for(view: View) -> None:
     """The oldest error of this memory, once."""
-    for key, (error, place, is_there) in _failures.copy().items():
-        if is_there() and share_bytes(place, view) and _failures.pop(key, None) is not None:
+    for key, (error, memory, is_alive) in _failures.copy().items():
+        if is_alive() and share_bytes(memory, view) and _failures.pop(key, None) is not None:
             error.add_note("An earlier fill_async raised this, and left the array half written.")
             try:
                 raise error
@@ -52,7 +52,7 @@ def raise_for(view: View) -> None:
                 del error  # its traceback holds this frame, and so the view
 
 
-def _watch(owner: Any) -> Callable[[], bool]:
+def _liveness_test(owner: Any) -> Callable[[], bool]:
     """Whether the memory lives. A view may go before it, so this follows views to their base."""
     if isinstance(owner, TorchLender) or is_tensor(owner):
         storage = owner.untyped_storage() if is_tensor(owner) else owner.storage
@@ -62,7 +62,7 @@ def _watch(owner: Any) -> Callable[[], bool]:
             array = weakref.ref(owner)
             return lambda: array() is not None
         exported = getattr(owner.base, "view", None)  # by `View.as_ndarray`
-        return _watch(exported.owner if isinstance(exported, View) else owner.base)
+        return _liveness_test(exported.owner if isinstance(exported, View) else owner.base)
     # A buffer or a DLPack capsule does not tell when its memory goes, so it is kept.
     return lambda: owner is not None
 

@@ -14,7 +14,7 @@ _LAST_STREAM = 2**64 - 1
 
 
 @dataclass(slots=True)
-class _Place:
+class _State:
     """Where a generator is. To change several fields at once, it is replaced."""
 
     seed: int
@@ -45,69 +45,69 @@ class Generator:
             raise ValueError(f"unknown algorithm {algorithm!r}; use 'philox' or 'mt19937'")
         twister = _twister(seed) if algorithm == "mt19937" else None
         with forks.state:
-            self._place = _Place(seed, 0, 0, twister, len(forks.history), worker_seed())
+            self._state = _State(seed, 0, 0, twister, len(forks.history), worker_seed())
         return self
 
     def initial_seed(self) -> int:
         """The seed that this generator was last given."""
-        return self._place.seed
+        return self._state.seed
 
-    def _current(self) -> _Place:
+    def _current_state(self) -> _State:
         with forks.state:
-            self._place = _caught_up(self._place)
-            return self._place
+            self._state = _caught_up(self._state)
+            return self._state
 
     def _take_stream(self) -> tuple[int, int]:
         with forks.state:
-            place = self._place
-            if place.history != len(forks.history) or place.worker != worker_seed():
-                place = self._current()
-            stream = place.next_stream
-            place.next_stream = stream + 1 if stream < _LAST_STREAM else 0
-            return place.seed, stream
+            current = self._state
+            if current.history != len(forks.history) or current.worker != worker_seed():
+                current = self._current_state()
+            stream = current.next_stream
+            current.next_stream = stream + 1 if stream < _LAST_STREAM else 0
+            return current.seed, stream
 
     def __getstate__(self) -> dict[str, Any]:
         with forks.state:
-            place = self._current()
+            current = self._current_state()
             return {
                 "format": FORMAT,
-                "seed": place.seed,
-                "next_stream": place.next_stream,
-                "forks": place.forks,
-                "twister": place.twister and place.twister.save(),
+                "seed": current.seed,
+                "next_stream": current.next_stream,
+                "forks": current.forks,
+                "twister": current.twister and current.twister.save(),
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], "Generator")
         self.manual_seed(state["seed"], "mt19937" if state["twister"] else "philox")
-        self._place = replace(self._place, next_stream=state["next_stream"], forks=state["forks"])
+        self._state = replace(self._state, next_stream=state["next_stream"], forks=state["forks"])
         if state["twister"]:
-            self._place.twister.restore(state["twister"])
+            self._state.twister.restore(state["twister"])
 
     def __repr__(self) -> str:
-        place = self._current()
-        algorithm = ", algorithm='mt19937'" if place.twister else ""
-        return f"<Generator({place.seed}{algorithm}) at stream {place.next_stream}>"
+        current = self._current_state()
+        algorithm = ", algorithm='mt19937'" if current.twister else ""
+        return f"<Generator({current.seed}{algorithm}) at stream {current.next_stream}>"
 
 
-def _caught_up(place: _Place) -> _Place:
+def _caught_up(current: _State) -> _State:
     """In a new process, jump to streams that neither its parent nor a sibling will reach."""
-    unseen, worker = forks.history[place.history :], worker_seed()
-    if not unseen and worker == place.worker:
-        return place
+    unseen, worker = forks.history[current.history :], worker_seed()
+    if not unseen and worker == current.worker:
+        return current
     for side in unseen:
-        place = replace(place, forks=place.forks + 1)
+        current = replace(current, forks=current.forks + 1)
         if side == forks.CHILD:
-            place = _branched(place, f"fork {place.forks}")
-    if worker != place.worker and forks.CHILD not in unseen:
-        place = _branched(place, f"worker {worker}")
-    return replace(place, history=place.history + len(unseen), worker=worker)
+            current = _branched(current, f"fork {current.forks}")
+    if worker != current.worker and forks.CHILD not in unseen:
+        current = _branched(current, f"worker {worker}")
+    return replace(current, history=current.history + len(unseen), worker=worker)
 
 
-def _branched(place: _Place, name: str) -> _Place:
-    stream = stream_id(f"{name} at {place.next_stream}")
-    twister = place.twister and _twister(place.seed ^ stream)
-    return replace(place, next_stream=stream, forks=0, twister=twister)
+def _branched(current: _State, name: str) -> _State:
+    stream = stream_id(f"{name} at {current.next_stream}")
+    twister = current.twister and _twister(current.seed ^ stream)
+    return replace(current, next_stream=stream, forks=0, twister=twister)
 
 
 def _twister(seed: int) -> Any:

@@ -12,7 +12,7 @@ from ..core.view import CPU, Array, View
 from ..interop.torch_internals import torchs_key
 from .generator import Generator, default_generator
 
-_GIVE_64_BITS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
+_64_BIT_GENERATORS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
 def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, Stream]:
@@ -60,7 +60,7 @@ def numpys_key(generator: Any) -> tuple[int, int]:
     """For a `Generator` or a `RandomState`."""
     bits = generator._bit_generator
     kind = type(bits)
-    if kind.__name__ in _GIVE_64_BITS and kind.__module__.startswith("numpy."):  # much quicker
+    if kind.__name__ in _64_BIT_GENERATORS and kind.__module__.startswith("numpy."):  # much quicker
         words = bits.random_raw(2)  # one call, so that no other thread's draw comes between
     elif kind is np.random.MT19937:
         a, b, c, d = bits.random_raw(4).tolist()

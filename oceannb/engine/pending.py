@@ -25,15 +25,15 @@ class _Span(NamedTuple):
 
 spans: list[_Span] = []
 """Disjoint, and sorted. While there are none, only a lender needs `begin_read`."""
-_NOWHERE = _Span(0, 0, lambda: None)  # stays while a failure does, so one test finds either
+_FAILURE_MARKER = _Span(0, 0, lambda: None)  # stays while a failure does, so one test finds either
 _newest: list[Callable[[], Task | None]] = []
 _LOW, _HIGH = operator.attrgetter("low"), operator.attrgetter("high")
 
 
-def _meeting(low: int, high: int) -> slice:
+def _overlapping(low: int, high: int) -> slice:
     newest = _newest and _newest[0]()
     if not newest or newest.is_over:
-        spans[:] = [_NOWHERE] if failures.any_left() else []
+        spans[:] = [_FAILURE_MARKER] if failures.any_left() else []
     first = bisect.bisect_right(spans, low, key=_HIGH)
     return slice(first, bisect.bisect_left(spans, high, first, key=_LOW))
 
@@ -42,14 +42,14 @@ def submit(work: Callable[[], Any], view: View) -> Task:
     """Start to write to a view, after all that was submitted before."""
     task, (low, high) = Task(work, view), view.span()
     with forks.state:
-        met = _meeting(low, high)
-        for span in spans[met]:
+        overlapping = _overlapping(low, high)
+        for span in spans[overlapping]:
             low, high = min(low, span.low), max(high, span.high)
         # Started first: an interrupt must not hide earlier fills behind one that never runs.
         task.start()
         _newest[:] = [weakref.ref(task)]
-        spans[met] = [_Span(low, high, _newest[0])]
-    return task.handed_over()
+        spans[overlapping] = [_Span(low, high, _newest[0])]
+    return task.for_caller()
 
 
 def when_finished(wait: Callable[[], None], result: Any) -> Task:
@@ -61,12 +61,12 @@ def when_finished(wait: Callable[[], None], result: Any) -> Task:
 
     task = Task(work, cancellable=False)
     task.start()
-    return task.handed_over()
+    return task.for_caller()
 
 
 def _wait(view: View) -> None:
     with forks.state:
-        tasks = [span.task() for span in spans[_meeting(*view.span())]]
+        tasks = [span.task() for span in spans[_overlapping(*view.span())]]
     for task in filter(None, tasks):
         task.wait()
     failures.raise_for(view)

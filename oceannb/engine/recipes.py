@@ -13,7 +13,7 @@ from ..core.shapes import Block, Shape
 from ..core.view import CPU, Array, Device
 from ..formulas import patterns
 from ..formulas.formula import ARRAY_TYPES, Formula, Program, array_in
-from .calls import NO_KEY, cut_down, run, with_copies
+from .calls import NO_KEY, cut_and_check, run, with_copies
 
 
 class Recipe:
@@ -38,7 +38,7 @@ class Recipe:
         if made_for != (dtype, shape, device):
             program = self.bind(dtype, shape)
             if not block and program.check:  # once, and while its arrays are on the host
-                cut_down(program, shape, None)
+                cut_and_check(program, shape, None)
                 program = replace(program, check=None)
             if device and device != CPU:
                 arrays = {k: x for k, x in enumerate(program.arguments) if type(x) in ARRAY_TYPES}

@@ -18,7 +18,7 @@ from . import pending
 from .arrays import find_view
 from .calls import converted, copied
 
-_NESTS = list, tuple, deque
+_SEQUENCES = list, tuple, deque
 _SCALARS = float, int, np.generic, str, bytes, Complex
 _NUMBERS = frozenset((bool, int, float, complex))
 _PYTHON_DEFAULTS = {
@@ -91,13 +91,13 @@ def _ndarrays_in(data: Any) -> Iterator[np.ndarray]:
     """At any depth of lists and tuples."""
     if isinstance(data, np.ndarray):
         yield data
-    elif isinstance(data, _NESTS) and not _NUMBERS.issuperset(map(type, data)):
+    elif isinstance(data, _SEQUENCES) and not _NUMBERS.issuperset(map(type, data)):
         for item in data:
             yield from _ndarrays_in(item)
 
 
 def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
-    from_python = type(_first_leaf(data)) in (*_NUMBERS, *_NESTS)
+    from_python = type(_first_leaf(data)) in (*_NUMBERS, *_SEQUENCES)
     for array in _ndarrays_in(data):
         refuse_masked(array)
     try:
@@ -134,7 +134,7 @@ def _stacked(data: Any) -> np.ndarray:
 
 
 def _with_ndarrays(data: Any) -> Any:
-    if isinstance(data, _NESTS):
+    if isinstance(data, _SEQUENCES):
         return [_with_ndarrays(item) for item in data]
     view = find_view(data, for_reading=True)
     return data if view is None else converted(view, device=CPU).as_ndarray()
@@ -143,7 +143,7 @@ def _with_ndarrays(data: Any) -> Any:
 def _cast_each(numbers: list[Number], dtype: DType, kind: str) -> np.ndarray:
     """An array from which a copy to `dtype` gives what it would for each number alone."""
     if dtype in dtypes.INTEGERS and kind != "c":
-        return np.array([_as_whole(x.real, dtype) for x in numbers], dtype)
+        return np.array([_saturated_integer(x.real, dtype) for x in numbers], dtype)
     if any(isinstance(x, int) and x.bit_length() > 1023 for x in numbers):
         raise ValueError("the data holds an integer that is too large for any dtype")
     real = dtypes.real_part(dtype)
@@ -151,7 +151,7 @@ def _cast_each(numbers: list[Number], dtype: DType, kind: str) -> np.ndarray:
     return np.array([round_to(x, precision) if isinstance(x, int) else x for x in numbers])
 
 
-def _as_whole(number: float, dtype: DType) -> int:
+def _saturated_integer(number: float, dtype: DType) -> int:
     if isinstance(number, int):
         check_fits(number, dtype, "the value")
     least, most = integer_limits(dtype)
@@ -159,6 +159,6 @@ def _as_whole(number: float, dtype: DType) -> int:
 
 
 def _first_leaf(data: Any) -> Any:
-    while isinstance(data, (*_NESTS, range)) and len(data):
+    while isinstance(data, (*_SEQUENCES, range)) and len(data):
         data = data[0]
     return data

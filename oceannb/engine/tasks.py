@@ -19,7 +19,7 @@ from ..core.view import View
 from . import failures
 
 
-class _Background:
+class _Worker:
     """A thread that makes the calls it is given, in order. It starts when first needed.
 
     An executor's locks can be left held by Ctrl-C, or be met again by a signal handler. Here each
@@ -34,7 +34,7 @@ class _Background:
     def has_started(self) -> bool:
         return bool(self._state)
 
-    def ask(self, call: Callable[[], Any]) -> None:
+    def submit(self, call: Callable[[], Any]) -> None:
         calls = self._state.get("calls") or self._state.setdefault("calls", SimpleQueue())
         if "started" not in self._state:
             native.start_thread(_serve, (calls, self._state))
@@ -43,12 +43,12 @@ class _Background:
 
 
 def _serve(calls: Any, state: dict[str, Any]) -> None:
-    me = object()
-    while state.setdefault("server", me) is me:  # a second one may have been started
+    token = object()
+    while state.setdefault("server", token) is token:  # a second one may have been started
         calls.get()()
 
 
-_runner, _notifier = _Background(), _Background()
+_runner, _notifier = _Worker(), _Worker()
 
 
 class _Latch:
@@ -83,7 +83,7 @@ class Task(Future[Any]):
         self._outcome: tuple[Any, BaseException | None] = None, None
         self._for_greenlets = native.threads_are_greenlets()
         # Whoever sets this first decides whether the work runs.
-        self._fate = {} if cancellable else {"runs": True}
+        self._decision = {} if cancellable else {"runs": True}
         self._ran, self._completed = _Latch(), _Latch()
         self.add_done_callback(self._completed.open)
 
@@ -94,10 +94,10 @@ class Task(Future[Any]):
     def start(self) -> None:
         """Harmless if repeated."""
         if not _notifier.has_started:  # no thread can start once the interpreter is exiting
-            _notifier.ask(lambda: None)
-        _runner.ask(self._run)
+            _notifier.submit(lambda: None)
+        _runner.submit(self._run)
 
-    def handed_over(self) -> Self:
+    def for_caller(self) -> Self:
         """For a caller to wait on. Under gevent it is finished first.
 
         A greenlet that waits for a real thread is taken to be deadlocked, and gets `LoopExit`.
@@ -113,13 +113,13 @@ class Task(Future[Any]):
             self._ran.wait()
 
     def cancel(self) -> bool:
-        return not self._fate.setdefault("runs", False) and super().cancel()
+        return not self._decision.setdefault("runs", False) and super().cancel()
 
     def cancelled(self) -> bool:
-        return not self._fate.get("runs", True)
+        return not self._decision.get("runs", True)
 
     def running(self) -> bool:
-        return self._fate.get("runs", False) and not self.is_over
+        return self._decision.get("runs", False) and not self.is_over
 
     def done(self) -> bool:
         return self.is_over or self.cancelled()
@@ -144,7 +144,7 @@ class Task(Future[Any]):
         if work is None:
             return
         try:
-            if self._fate.setdefault("runs", True):
+            if self._decision.setdefault("runs", True):
                 self._outcome = work(), None
         except BaseException as error:
             self._outcome = None, error.with_traceback(None)  # whose frames hold the memory
@@ -153,11 +153,11 @@ class Task(Future[Any]):
         work = self._written = None  # lets go of the memory before anyone is told
         self._ran.open()
         if not self._for_greenlets:
-            _notifier.ask(self._complete)
+            _notifier.submit(self._complete)
 
     def _complete(self) -> None:
         result, failure = self._outcome
-        if not self._fate["runs"]:
+        if not self._decision["runs"]:
             super().cancel()
             self.set_running_or_notify_cancel()
         elif failure is None:
@@ -175,7 +175,7 @@ def _wait_for_callbacks() -> None:
     if _runner.has_started:
         last = Task(lambda: None)
         last.start()
-        last.handed_over().result()
+        last.for_caller().result()
 
 
 forks.waits.append(_wait_for_work)

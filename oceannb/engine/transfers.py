@@ -39,13 +39,13 @@ def transfer(dst: View, src: View, copy: Copy) -> None:
     dtype = dst.dtype if dst.dtype.itemsize < src.dtype.itemsize else dtypes.native(src.dtype)
     if _is_packed(dst, dtype) and _is_packed(src, dtype) and CPU in (dst.device, src.device):
         return cuda.runtime().move_bytes(dst, src)
-    for to, piece in _pieces(dst, src):
-        moved = _packed(unbroadcast(piece), dtype, copy)
-        for device in (CPU, to.device):  # from card to card, it passes through the host
+    for dst_piece, src_piece in _pieces(dst, src):
+        moved = _packed(unbroadcast(src_piece), dtype, copy)
+        for device in (CPU, dst_piece.device):  # from card to card, it passes through the host
             if moved.device != device:
                 moved, near = allocate(moved.shape, dtype, device=device), moved
                 cuda.runtime().move_bytes(moved, near)
-        copy(to, moved)
+        copy(dst_piece, moved)
 
 
 def _is_packed(view: View, dtype: DType) -> bool:
@@ -61,12 +61,12 @@ def _packed(view: View, dtype: DType, copy: Copy) -> View:
 
 
 def _pieces(dst: View, src: View) -> Iterator[tuple[View, View]]:
-    own = unbroadcast(src)
-    if own.nbytes <= _STAGED_BYTES:
+    distinct = unbroadcast(src)
+    if distinct.nbytes <= _STAGED_BYTES:
         yield dst, src
         return
-    axis = next(axis for axis, size in enumerate(own.shape) if size > 1)
-    middle = own.shape[axis] // 2
+    axis = next(axis for axis, size in enumerate(distinct.shape) if size > 1)
+    middle = distinct.shape[axis] // 2
     for half in (slice(middle), slice(middle, None)):
         key = (*[slice(None)] * axis, half)
         yield from _pieces(index_view(dst, key), index_view(src, key))

@@ -28,20 +28,20 @@ class Twister:
         self._bits.state = {"bit_generator": "MT19937", "state": state}
         self._spare = saved["spare"]
 
-    def _units(self, count: int, dtype: DType) -> np.ndarray:
+    def _uniforms(self, count: int, dtype: DType) -> np.ndarray:
         """Uniform in [0, 1), on the grid of `dtype`."""
         digits = float_format(dtype)[0] + 1
         words = self._bits.random_raw(count * (2 if dtype == float64 else 1))
         if dtype == float64:
             words = words[::2] << np.uint64(32) | words[1::2]
-        units = (words & np.uint64(2**digits - 1)) * 2.0**-digits
-        return units.astype(float64 if dtype == float64 else float32)
+        uniforms = (words & np.uint64(2**digits - 1)) * 2.0**-digits
+        return uniforms.astype(float64 if dtype == float64 else float32)
 
     @np.errstate(under="ignore")
     def rand(self, out: np.ndarray) -> None:
         for start in range(0, out.size, _CHUNK):
             piece = out[start : start + _CHUNK]
-            piece[:] = self._units(piece.size, float64 if out.dtype == float64 else float32)
+            piece[:] = self._uniforms(piece.size, float64 if out.dtype == float64 else float32)
             piece[piece == 1] = 0  # where a narrow dtype rounded up
 
     @np.errstate(under="ignore")
@@ -56,19 +56,19 @@ class Twister:
             piece[:] = self._normals(piece.size, working)
         if whole.size < out.size:
             if out.dtype == working:  # torch has by now drawn these, and draws them again
-                self._units(out.size - whole.size, working)
+                self._uniforms(out.size - whole.size, working)
             out[-_GROUP:] = self._normals(_GROUP, working)
 
     def _normals(self, count: int, dtype: DType) -> np.ndarray:
-        units = self._units(count, dtype).reshape(-1, 2, _GROUP // 2)
-        radius, angle = np.sqrt(-2 * np.log(1 - units[:, 0])), 2 * np.pi * units[:, 1]
+        uniforms = self._uniforms(count, dtype).reshape(-1, 2, _GROUP // 2)
+        radius, angle = np.sqrt(-2 * np.log(1 - uniforms[:, 0])), 2 * np.pi * uniforms[:, 1]
         return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
 
     def _one_normal(self) -> float:
         value, self._spare = self._spare, None
         if value is not None:
             return value
-        turn, unit = self._units(2, float64).tolist()
-        radius = math.sqrt(-2 * math.log1p(-unit))
+        turn, uniform = self._uniforms(2, float64).tolist()
+        radius = math.sqrt(-2 * math.log1p(-uniform))
         self._spare = radius * math.sin(2 * math.pi * turn)
         return radius * math.cos(2 * math.pi * turn)

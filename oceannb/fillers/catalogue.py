@@ -38,14 +38,14 @@ class Catalogue(Fills):
     __slots__ = ()
 
     @classmethod
-    def _of(cls, recipe: Recipe, options: Any) -> Self:
+    def _from_recipe(cls, recipe: Recipe, options: Any) -> Self:
         raise NotImplementedError
 
     @classmethod
     @entry
     def zero(cls, dtype: Any = None) -> Self:
         """Zeros."""
-        return cls._of(patterns.ZERO, {"dtype": dtype})
+        return cls._from_recipe(patterns.ZERO, {"dtype": dtype})
 
     @classmethod
     @untraced
@@ -53,19 +53,19 @@ class Catalogue(Fills):
         """One value. Floats round; a value that the target's dtype cannot hold raises."""
         if type(value) is not float and type(value) is not int:
             value = float(value) if isinstance(value, float) else _as_number(value, "the value")
-        return cls._of(Constant(value), None if dtype is None else {"dtype": dtype})
+        return cls._from_recipe(Constant(value), None if dtype is None else {"dtype": dtype})
 
     @classmethod
     @entry
     def copy_of(cls, source: Any, *, dtype: Any = None) -> Self:
         """A snapshot of `source`, broadcast to the global shape and cast as `oceannb.copy` does."""
-        return cls._of(patterns.copy_of(source), {"dtype": dtype})
+        return cls._from_recipe(patterns.copy_of(source), {"dtype": dtype})
 
     @classmethod
     @untraced
     def uniform(cls, low: Any = 0, high: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """`low <= x < high` in every dtype. On integers, unbiased up to the dtype's whole range."""
-        return cls._of(Draw(DISTRIBUTIONS["uniform"], (low, high)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["uniform"], (low, high)), options)
 
     @classmethod
     @untraced
@@ -74,13 +74,13 @@ class Catalogue(Fills):
 
         On a complex dtype each part has variance std² / 2, and the mean is real.
         """
-        return cls._of(Draw(DISTRIBUTIONS["normal"], (mean, std)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["normal"], (mean, std)), options)
 
     @classmethod
     @untraced
     def log_normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """The exponential of `normal(mean, std)`."""
-        return cls._of(Draw(DISTRIBUTIONS["log_normal"], (mean, std)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["log_normal"], (mean, std)), options)
 
     @classmethod
     @untraced
@@ -96,133 +96,135 @@ class Catalogue(Fills):
 
         The bounds are absolute, may be infinite, and are `mean ± 2 * std` by default.
         """
-        return cls._of(Draw(DISTRIBUTIONS["truncated_normal"], (mean, std, low, high)), options)
+        return cls._from_recipe(
+            Draw(DISTRIBUTIONS["truncated_normal"], (mean, std, low, high)), options
+        )
 
     @classmethod
     @untraced
     def bernoulli(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """1 with probability `p`, else 0, in any real dtype."""
-        return cls._of(Draw(DISTRIBUTIONS["bernoulli"], (p,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["bernoulli"], (p,)), options)
 
     @classmethod
     @untraced
     def exponential(cls, rate: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Exponential, with mean `1 / rate`."""
-        return cls._of(Draw(DISTRIBUTIONS["exponential"], (rate,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["exponential"], (rate,)), options)
 
     @classmethod
     @untraced
     def gamma(cls, shape: Any, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Gamma, with mean `shape * scale`."""
-        return cls._of(Draw(DISTRIBUTIONS["gamma"], (shape, scale)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["gamma"], (shape, scale)), options)
 
     @classmethod
     @untraced
     def beta(cls, a: Any, b: Any, **options: Unpack[RandomOptions]) -> Self:
         """Beta, on [0, 1]."""
-        return cls._of(Draw(DISTRIBUTIONS["beta"], (a, b)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["beta"], (a, b)), options)
 
     @classmethod
     @untraced
     def chisquare(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
         """Chi-square, with `df` degrees of freedom."""
-        return cls._of(Draw(DISTRIBUTIONS["chisquare"], (df,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["chisquare"], (df,)), options)
 
     @classmethod
     @untraced
     def f(cls, dfnum: Any, dfden: Any, **options: Unpack[RandomOptions]) -> Self:
         """Fisher's F, with these degrees of freedom."""
-        return cls._of(Draw(DISTRIBUTIONS["f"], (dfnum, dfden)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["f"], (dfnum, dfden)), options)
 
     @classmethod
     @untraced
     def student_t(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
         """Student's t, with `df` degrees of freedom."""
-        return cls._of(Draw(DISTRIBUTIONS["student_t"], (df,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["student_t"], (df,)), options)
 
     @classmethod
     @untraced
     def laplace(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Laplace: a two-sided exponential."""
-        return cls._of(Draw(DISTRIBUTIONS["laplace"], (loc, scale)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["laplace"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def logistic(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Logistic, whose CDF is the sigmoid of `(x - loc) / scale`."""
-        return cls._of(Draw(DISTRIBUTIONS["logistic"], (loc, scale)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["logistic"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def gumbel(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Gumbel, the law of maxima."""
-        return cls._of(Draw(DISTRIBUTIONS["gumbel"], (loc, scale)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["gumbel"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def cauchy(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Cauchy, with quartiles `loc ± scale`."""
-        return cls._of(Draw(DISTRIBUTIONS["cauchy"], (loc, scale)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["cauchy"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def weibull(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """Weibull, with shape `a` and scale 1."""
-        return cls._of(Draw(DISTRIBUTIONS["weibull"], (a,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["weibull"], (a,)), options)
 
     @classmethod
     @untraced
     def pareto(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """Pareto's second kind, or Lomax, as in NumPy: it starts at 0."""
-        return cls._of(Draw(DISTRIBUTIONS["pareto"], (a,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["pareto"], (a,)), options)
 
     @classmethod
     @untraced
     def power(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """With density a·x^(a - 1) on [0, 1]."""
-        return cls._of(Draw(DISTRIBUTIONS["power"], (a,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["power"], (a,)), options)
 
     @classmethod
     @untraced
     def rayleigh(cls, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Rayleigh, with mode `scale`."""
-        return cls._of(Draw(DISTRIBUTIONS["rayleigh"], (scale,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["rayleigh"], (scale,)), options)
 
     @classmethod
     @untraced
     def triangular(cls, left: Any, mode: Any, right: Any, **options: Unpack[RandomOptions]) -> Self:
         """Triangular, from `left` to `right`."""
-        return cls._of(Draw(DISTRIBUTIONS["triangular"], (left, mode, right)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["triangular"], (left, mode, right)), options)
 
     @classmethod
     @untraced
     def poisson(cls, lam: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Poisson counts, with mean `lam`, up to 9.2e18."""
-        return cls._of(Draw(DISTRIBUTIONS["poisson"], (lam,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["poisson"], (lam,)), options)
 
     @classmethod
     @untraced
     def binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Successes in `n` trials, up to 2**53, each with chance `p`."""
-        return cls._of(Draw(DISTRIBUTIONS["binomial"], (n, p)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["binomial"], (n, p)), options)
 
     @classmethod
     @untraced
     def geometric(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Trials up to and including the first success."""
-        return cls._of(Draw(DISTRIBUTIONS["geometric"], (p,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["geometric"], (p,)), options)
 
     @classmethod
     @untraced
     def negative_binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Failures before the `n`-th success. `n` need not be whole."""
-        return cls._of(Draw(DISTRIBUTIONS["negative_binomial"], (n, p)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["negative_binomial"], (n, p)), options)
 
     @classmethod
     @untraced
     def noncentral_chisquare(cls, df: Any, nonc: Any, **options: Unpack[RandomOptions]) -> Self:
         """The sum of `df` squared unit normals, whose means' squares sum to `nonc`."""
-        return cls._of(Draw(DISTRIBUTIONS["noncentral_chisquare"], (df, nonc)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["noncentral_chisquare"], (df, nonc)), options)
 
     @classmethod
     @untraced
@@ -230,31 +232,31 @@ class Catalogue(Fills):
         cls, dfnum: Any, dfden: Any, nonc: Any, **options: Unpack[RandomOptions]
     ) -> Self:
         """Fisher's F, with a noncentral chi-square above."""
-        return cls._of(Draw(DISTRIBUTIONS["noncentral_f"], (dfnum, dfden, nonc)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["noncentral_f"], (dfnum, dfden, nonc)), options)
 
     @classmethod
     @untraced
     def vonmises(cls, mu: Any, kappa: Any, **options: Unpack[RandomOptions]) -> Self:
         """An angle in [-π, π], around `mu` with concentration `kappa`."""
-        return cls._of(Draw(DISTRIBUTIONS["vonmises"], (mu, kappa)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["vonmises"], (mu, kappa)), options)
 
     @classmethod
     @untraced
     def wald(cls, mean: Any, scale: Any, **options: Unpack[RandomOptions]) -> Self:
         """The inverse Gaussian, with variance `mean**3 / scale`."""
-        return cls._of(Draw(DISTRIBUTIONS["wald"], (mean, scale)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["wald"], (mean, scale)), options)
 
     @classmethod
     @untraced
     def zipf(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """k = 1, 2… up to 2**63 - 1, with chances in proportion to `k**-a`, for `a` above 1."""
-        return cls._of(Draw(DISTRIBUTIONS["zipf"], (a,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["zipf"], (a,)), options)
 
     @classmethod
     @untraced
     def logseries(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """k = 1, 2…, with chances in proportion to `p**k / k`, for `p` in [0, 1)."""
-        return cls._of(Draw(DISTRIBUTIONS["logseries"], (p,)), options)
+        return cls._from_recipe(Draw(DISTRIBUTIONS["logseries"], (p,)), options)
 
     @classmethod
     @untraced
@@ -262,19 +264,21 @@ class Catalogue(Fills):
         cls, ngood: Any, nbad: Any, nsample: Any, **options: Unpack[RandomOptions]
     ) -> Self:
         """Good items among `nsample` drawn without replacement. Each kind numbers under 10**9."""
-        return cls._of(Draw(DISTRIBUTIONS["hypergeometric"], (ngood, nbad, nsample)), options)
+        return cls._from_recipe(
+            Draw(DISTRIBUTIONS["hypergeometric"], (ngood, nbad, nsample)), options
+        )
 
     @classmethod
     @entry
     def categorical(cls, weights: Any, **options: Unpack[RandomOptions]) -> Self:
         """An index into 1-D weights, which need not sum to 1. A weight of 0 is never drawn."""
-        return cls._of(indices.categorical(weights), options)
+        return cls._from_recipe(indices.categorical(weights), options)
 
     @classmethod
     @entry
     def permutation(cls, **options: Unpack[RandomOptions]) -> Self:
         """Each of 0…N - 1 once, N being the global size. A block costs only its own size."""
-        return cls._of(indices.PERMUTATION, options)
+        return cls._from_recipe(indices.PERMUTATION, options)
 
     @classmethod
     @entry
@@ -290,7 +294,9 @@ class Catalogue(Fills):
 
         A fan that is left out comes from the global shape, read as (out, in, *kernel).
         """
-        return cls._of(initialisers.xavier("xavier_uniform", gain, fan_in, fan_out), options)
+        return cls._from_recipe(
+            initialisers.xavier("xavier_uniform", gain, fan_in, fan_out), options
+        )
 
     @classmethod
     @entry
@@ -303,7 +309,9 @@ class Catalogue(Fills):
         **options: Unpack[RandomOptions],
     ) -> Self:
         """Normal with std gain·√(2 / (fan_in + fan_out)). Fans are as in `xavier_uniform`."""
-        return cls._of(initialisers.xavier("xavier_normal", gain, fan_in, fan_out), options)
+        return cls._from_recipe(
+            initialisers.xavier("xavier_normal", gain, fan_in, fan_out), options
+        )
 
     @classmethod
     @entry
@@ -319,7 +327,7 @@ class Catalogue(Fills):
     ) -> Self:
         """Uniform within ±gain·√(3 / fan), with torch's gain for the nonlinearity."""
         recipe = initialisers.kaiming("kaiming_uniform", a, mode, nonlinearity, fan_in, fan_out)
-        return cls._of(recipe, options)
+        return cls._from_recipe(recipe, options)
 
     @classmethod
     @entry
@@ -335,7 +343,7 @@ class Catalogue(Fills):
     ) -> Self:
         """Normal with std gain / √fan, with torch's gain for the nonlinearity."""
         recipe = initialisers.kaiming("kaiming_normal", a, mode, nonlinearity, fan_in, fan_out)
-        return cls._of(recipe, options)
+        return cls._from_recipe(recipe, options)
 
     @classmethod
     @entry
@@ -345,31 +353,31 @@ class Catalogue(Fills):
         All axes but the first count as columns. Each block costs the whole matrix, in float64.
         LAPACK computes it, so its last bits may differ between machines and thread counts.
         """
-        return cls._of(orthogonal(gain), options)
+        return cls._from_recipe(orthogonal(gain), options)
 
     @classmethod
     @entry
     def arange(cls, start: float = 0, step: float = 1, *, dtype: Any = None) -> Self:
         """`start + i * step` at row-major position i: exact for integers, else in float64."""
-        return cls._of(ranges.arange(start, step), {"dtype": dtype})
+        return cls._from_recipe(ranges.arange(start, step), {"dtype": dtype})
 
     @classmethod
     @entry
     def linspace(cls, start: float, stop: float, *, dtype: Any = None) -> Self:
         """Even steps that hit both ends. On integer dtypes, exact arithmetic rounded down."""
-        return cls._of(ranges.linspace(start, stop), {"dtype": dtype})
+        return cls._from_recipe(ranges.linspace(start, stop), {"dtype": dtype})
 
     @classmethod
     @entry
     def eye(cls, k: int = 0, *, dtype: Any = None) -> Self:
         """Ones on the `k`-th diagonal of the last two axes, and zeros elsewhere."""
-        return cls._of(patterns.eye(k), {"dtype": dtype})
+        return cls._from_recipe(patterns.eye(k), {"dtype": dtype})
 
     @classmethod
     @entry
     def window(cls, spec: Any, sym: bool = True, *, dtype: Any = None) -> Self:
         """A window along the last axis. `spec` is as in `get_window`."""
-        return cls._of(recipe_for_spec(spec, sym), {"dtype": dtype})
+        return cls._from_recipe(recipe_for_spec(spec, sym), {"dtype": dtype})
 
     @classmethod
     @entry
@@ -390,7 +398,7 @@ class Catalogue(Fills):
         multiplied by the standard uniform value of its position. `scaled` broadcasts to (F, r, r).
         """
         recipe = patterns.local_convolution(receptive_field, width, height, scaled, random)
-        return cls._of(recipe, options)
+        return cls._from_recipe(recipe, options)
 
     @classmethod
     @entry
@@ -402,4 +410,4 @@ class Catalogue(Fills):
         is an `IndexError`. They, and any globals that `f` reads, are frozen now. The filler
         pickles if `f` does.
         """
-        return cls._of(from_function(f, params), {"dtype": dtype})
+        return cls._from_recipe(from_function(f, params), {"dtype": dtype})

@@ -72,7 +72,7 @@ class Filler(Catalogue):
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         if not args:
-            return cls._of(patterns.EMPTY, options)
+            return cls._from_recipe(patterns.EMPTY, options)
         first = args[0]
         if isinstance(first, kinds.FillerType):
             return cls.create(*args, **options)
@@ -94,7 +94,7 @@ class Filler(Catalogue):
         return make(*values[:2], **seed, **options)
 
     @classmethod
-    def _of(cls, recipe: Recipe, options: Any) -> Self:
+    def _from_recipe(cls, recipe: Recipe, options: Any) -> Self:
         filler = _new_object(cls)
         filler._recipe, filler._key = recipe, None if recipe.random else NO_KEY
         filler._options = _NO_OPTIONS
@@ -183,7 +183,7 @@ class Filler(Catalogue):
         merged = {**self.args, "dtype": self.dtype, **changes}
         if changes.keys() & self._recipe.args.keys():
             return self.create(self.kind, merged.pop("dtype"), merged)
-        return self._of(
+        return self._from_recipe(
             self._recipe, {k: v for k, v in merged.items() if k not in self._recipe.args}
         )
 
@@ -245,14 +245,17 @@ class Filler(Catalogue):
             raise TypeError(f"an update needs a floating-point or complex target, not {dtype}")
         real = working_dtype(real_part(dtype), "an update")
         working = dtype if self._recipe.is_complex and dtype.kind == "c" else real
-        plain, alpha = self._recipe.program(working, array, block), as_finite(alpha, "alpha")
+        values_program, alpha = (
+            self._recipe.program(working, array, block),
+            as_finite(alpha, "alpha"),
+        )
         check_fits(alpha, real, "alpha")
         program = Program(
-            Formula(update, (plain.formula, working), plain.formula.precision),
-            (*plain.arguments, as_scalar(alpha, real), own),
-            plain.position_strides,
-            check=plain.check and (lambda *given: plain.check(*given[:-2])),  # type: ignore[misc]
-            whole=plain.whole,
+            Formula(update, (values_program.formula, working), values_program.formula.precision),
+            (*values_program.arguments, as_scalar(alpha, real), own),
+            values_program.position_strides,
+            check=values_program.check and (lambda *given: values_program.check(*given[:-2])),  # type: ignore[misc]
+            whole=values_program.whole,
         )
         run(program, array, block, self._key, overwrites=False)
         return target
@@ -287,7 +290,9 @@ class Filler(Catalogue):
         offset: Any = None,
     ) -> Tensor:
         """Allocate a `Tensor` and fill it. The dtype is the filler's, or else float32."""
-        view = allocate(as_shape(shape), self._resolve(dtype), as_layout(layout), as_device(device))
+        view = allocate(
+            as_shape(shape), self._dtype_or_default(dtype), as_layout(layout), as_device(device)
+        )
         return self.fill(wrap(view), global_shape=global_shape, offset=offset)
 
     @entry
@@ -296,19 +301,19 @@ class Filler(Catalogue):
 
         An unseeded filler takes its stream now.
         """
-        shape, dtype = as_shape(shape), self._resolve(dtype)
-        calls.cut_down(self._recipe.bind(dtype, shape), shape, None)  # for its checks
+        shape, dtype = as_shape(shape), self._dtype_or_default(dtype)
+        calls.cut_and_check(self._recipe.bind(dtype, shape), shape, None)  # for its checks
         fixed = self
         if type(self._key) is not tuple:
             seed, stream = next_key(self._key, None)
             fixed = self.replace(seed=seed, stream=stream, generator=None)
         return dask_arrays.lazy_array(fixed, shape, chunks, dtype)
 
-    def _resolve(self, dtype: Any) -> DType:
+    def _dtype_or_default(self, dtype: Any) -> DType:
         return as_dtype(dtype, self._recipe.default_dtype if self.dtype is None else self.dtype)
 
     def _identity(self) -> tuple[Any, ...]:
-        arguments = _by_bits(tuple(self.args.values()))
+        arguments = _comparison_key(tuple(self.args.values()))
         return self.kind, str(self.dtype), self._recipe.identity, arguments
 
     def __eq__(self, other: object) -> bool:
@@ -324,7 +329,7 @@ class Filler(Catalogue):
         return type(self)._restore, (FORMAT, self.kind, dtype, self._stored_args())
 
     def _stored_args(self) -> dict[str, Any]:
-        return {name: _compact(value) for name, value in self.args.items()}
+        return {name: _for_pickling(value) for name, value in self.args.items()}
 
     @classmethod
     def _restore(cls, version: int, kind: str, dtype: str | None, args: dict[str, Any]) -> Self:
@@ -358,17 +363,17 @@ class _Broadcast:
         return np.broadcast_to, (self.own.cpu(), self.shape)
 
 
-def _compact(value: Any) -> Any:
+def _for_pickling(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     own = unbroadcast(value._view)
     return value.cpu() if own.shape == value.shape else _Broadcast(wrap(own), value.shape)
 
 
-def _by_bits(value: Any) -> Any:
+def _comparison_key(value: Any) -> Any:
     """A key that tells 0 from -0, and that NaN equals."""
     if isinstance(value, tuple):
-        return tuple(map(_by_bits, value))
+        return tuple(map(_comparison_key, value))
     if isinstance(value, Tensor):
         own = wrap(unbroadcast(value._view))
         return value.shape, value.dtype, own.shape, own.cpu().numpy().tobytes()

@@ -19,8 +19,8 @@ from ..formulas.formula import Formula, Program, Table
 from ..tensors.tensor import wrap
 
 
-def _names(code: types.CodeType) -> set[str]:
-    nested = [_names(x) for x in code.co_consts if isinstance(x, types.CodeType)]
+def _names_used_by(code: types.CodeType) -> set[str]:
+    nested = [_names_used_by(x) for x in code.co_consts if isinstance(x, types.CodeType)]
     return set(code.co_names).union(*nested)
 
 
@@ -39,7 +39,7 @@ def _describe(value: Any, names: list[str]) -> Hashable:
 
 def describe_captures(function: types.FunctionType) -> Hashable:
     """Equal for as long as compiling the function again would give the same code."""
-    names = sorted(_names(function.__code__))
+    names = sorted(_names_used_by(function.__code__))
     values = [function.__globals__.get(name) for name in names]
     values += [cell.cell_contents for cell in function.__closure__ or ()]
     return _describe(tuple(values), names)
@@ -51,7 +51,7 @@ def with_frozen_captures(function: types.FunctionType) -> types.FunctionType:
     def frozen(value: Any) -> Any:
         return value.copy("K") if isinstance(value, np.ndarray) else value
 
-    read = _names(function.__code__) & function.__globals__.keys()
+    read = _names_used_by(function.__code__) & function.__globals__.keys()
     scope = function.__globals__ | {name: frozen(function.__globals__[name]) for name in read}
     cells = tuple(types.CellType(frozen(cell.cell_contents)) for cell in function.__closure__ or ())
     return types.FunctionType(function.__code__, scope, None, function.__defaults__, cells)
@@ -96,8 +96,8 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     words = [(Table(p), *p.shape) if p.ndim else (p,) for p in parameters]
     program = Program(formula, sum(words, ()))
     kept = tuple(
-        wrap(view_of(own)) if own.ndim else given if np.isscalar(given) else own
-        for own, given in zip(parameters, params, strict=False)
+        wrap(view_of(frozen)) if frozen.ndim else original if np.isscalar(original) else frozen
+        for frozen, original in zip(parameters, params, strict=False)
     )
     identity = captures, tuple((p.dtype.str, p.shape or p.tobytes()) for p in parameters)
     args = {"f": f, "params": kept}

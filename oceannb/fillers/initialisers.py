@@ -26,20 +26,20 @@ Fan = Callable[[str], int]
 def _scaled_by_fans(
     kind: str, args: dict[str, Any], fans: tuple[Any, Any], std_of: Callable[[Fan], float]
 ) -> Recipe:
-    given = {
+    fixed_fans = {
         name: None if fan is None else as_count(fan, name, 1)
         for name, fan in zip(FANS, fans, strict=True)
     }
 
     def bind(dtype: DType, shape: Shape) -> Any:
         require_float(dtype, kind)
-        std = std_of(lambda name: given[name] or _fan(name, shape, kind))
+        std = std_of(lambda name: fixed_fans[name] or _fan(name, shape, kind))
         bound = math.sqrt(3) * std
         is_uniform = kind.endswith("uniform") and std
-        plain = draw_of("uniform", -bound, bound) if is_uniform else draw_of("normal", 0, std)
-        return plain.bind(dtype, shape)
+        draw = draw_of("uniform", -bound, bound) if is_uniform else draw_of("normal", 0, std)
+        return draw.bind(dtype, shape)
 
-    return Custom(kind, args | given, bind, random=True)
+    return Custom(kind, args | fixed_fans, bind, random=True)
 
 
 def _fan(name: str, shape: Shape, kind: str) -> int:

@@ -7,13 +7,13 @@ from typing import Any
 from ..core.arguments import unknown_name
 from ..distributions.table import DISTRIBUTIONS
 
-_FIRST = """
+_LISTED_FIRST = """
     empty zero constant copy_of uniform normal log_normal truncated_normal bernoulli exponential
     xavier_uniform xavier_normal kaiming_uniform kaiming_normal arange linspace eye window
     local_convolution from_function
 """
 BUILT_IN = dict.fromkeys(
-    [*_FIRST.split(), *DISTRIBUTIONS, "categorical", "permutation", "orthogonal"]
+    [*_LISTED_FIRST.split(), *DISTRIBUTIONS, "categorical", "permutation", "orthogonal"]
 )
 
 FillerType: Any = enum.StrEnum("FillerType", [kind.upper() for kind in BUILT_IN])  # type: ignore[misc]

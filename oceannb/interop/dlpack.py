@@ -119,8 +119,10 @@ def export(view: View, max_version: tuple[int, int] | None, copied: bool) -> Any
     if any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True)):
         # torch aborts the process on these.
         raise BufferError("cannot export a tensor with negative strides; call contiguous() first")
-    plain = view.restrided(view.shape, tuple(map(abs, view.strides)))
-    capsule = plain.as_ndarray(dtypes.RAW[view.dtype.itemsize]).__dlpack__(max_version=max_version)
+    forward = view.restrided(view.shape, tuple(map(abs, view.strides)))
+    capsule = forward.as_ndarray(dtypes.RAW[view.dtype.itemsize]).__dlpack__(
+        max_version=max_version
+    )
     tensor, _ = _open(capsule)
     tensor.code = _TYPES[view.dtype.name][0]
     tensor.device_type, tensor.device_id = device_of(view)

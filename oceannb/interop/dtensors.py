@@ -22,8 +22,8 @@ def local_block(tensor: Any) -> tuple[View, Block]:
 
 
 def block_of_shard(tensor: Any) -> Block:
-    mesh, whole = tensor.device_mesh, tuple(tensor.shape)
-    shape, offset = list(whole), [0] * len(whole)
+    mesh, global_shape = tensor.device_mesh, tuple(tensor.shape)
+    shape, offset = list(global_shape), [0] * len(global_shape)
     coordinate = mesh.get_coordinate()
     for axis, mesh_axes in cuts_of(tensor).items():
         for mesh_axis in mesh_axes if coordinate is not None else ():
@@ -31,14 +31,14 @@ def block_of_shard(tensor: Any) -> Block:
             start = min(piece * coordinate[mesh_axis], shape[axis])
             offset[axis] += start
             shape[axis] = min(piece, shape[axis] - start)
-    local = tuple(torch_internals.local_tensor(tensor).shape)
-    if coordinate is None or (0 in local and 0 in shape):
-        return Block(whole, tuple(offset))
-    if local != tuple(shape):
+    local_shape = tuple(torch_internals.local_tensor(tensor).shape)
+    if coordinate is None or (0 in local_shape and 0 in shape):
+        return Block(global_shape, tuple(offset))
+    if local_shape != tuple(shape):
         raise ValueError(
-            f"the DTensor's local shard has shape {local}, but its placements give {tuple(shape)}"
+            f"the DTensor's local shard has shape {local_shape}, but its placements give {tuple(shape)}"
         )
-    return as_block(local, whole, offset)
+    return as_block(local_shape, global_shape, offset)
 
 
 def cuts_of(tensor: Any) -> dict[int, list[int]]:

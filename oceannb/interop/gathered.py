@@ -45,7 +45,7 @@ def open_for_writing(dtensor: Any) -> tuple[View, Block]:
 
 
 @functools.cache
-def _noted() -> Any:
+def _origins() -> Any:
     """The views taken under the patch: each one's `Origin`, or None if it is a true view."""
     from torch.utils.weak import WeakIdKeyDictionary
 
@@ -56,7 +56,7 @@ def origin_of(tensor: Any) -> Origin | None:
     """None unless this is a gathered view."""
     if not dtensors.is_dtensor(tensor):
         return None
-    if noted := _noted().get(tensor):
+    if noted := _origins().get(tensor):
         return noted
     base, view = torch_internals.base_and_view(tensor)
     is_gathered = dtensors.is_dtensor(base) and _is_copy(tensor, base)
@@ -66,12 +66,12 @@ def origin_of(tensor: Any) -> Origin | None:
 def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
     """`result` is `view(tensor)`. torch forgets that at `.data`, and in inference mode."""
     if origin := origin_of(tensor):
-        _noted()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
+        _origins()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
     elif _is_copy(result, tensor):
-        _noted()[result] = Origin(torch_internals.unrecorded(tensor), view)
+        _origins()[result] = Origin(torch_internals.unrecorded(tensor), view)
     elif torch_internals.is_part_of_its_storage(result) and not _may_be_copy(tensor):
         # A whole needs no note, and a cast could not swap a parameter that has a weak reference.
-        _noted()[result] = None
+        _origins()[result] = None
 
 
 def _is_copy(view: Any, base: Any) -> bool:
@@ -87,7 +87,7 @@ def _may_be_copy(tensor: Any) -> bool:
     """For one without an origin. A gathered view looks just like a view of a replicated tensor."""
     base, _ = torch_internals.base_and_view(tensor)
     root = base if dtensors.is_dtensor(base) else tensor
-    is_true_view = root in _noted() and _noted()[root] is None
+    is_true_view = root in _origins() and _origins()[root] is None
     if is_true_view or not any(placement.is_replicate() for placement in root.placements):
         return False
     return _has_memory(root) and torch_internals.has_lost_its_base(root)
@@ -108,7 +108,7 @@ def refresh(tensor: Any) -> bool:
                 "or take the view inside patch_torch()"
             )
         return False
-    is_stale = not all(_has_same_bits(*pair) for pair in _pairs(tensor, origin))
+    is_stale = not all(_has_same_bits(*pair) for pair in _matching_pieces(tensor, origin))
     if _on_any_rank(is_stale, tensor):
         fresh = origin.view(origin.base).redistribute(placements=tensor.placements)
         local_tensor(tensor).detach().copy_(local_tensor(fresh))
@@ -121,8 +121,8 @@ def write_back(tensor: Any) -> None:
     Like `refresh`, this may issue collectives.
     """
     if origin := origin_of(tensor):
-        for own, copied in _pairs(tensor, origin):
-            own.copy_(copied)
+        for base_piece, copy_piece in _matching_pieces(tensor, origin):
+            base_piece.copy_(copy_piece)
 
 
 def _has_same_bits(first: Any, second: Any) -> bool:
@@ -140,29 +140,31 @@ def _on_any_rank(flag: bool, tensor: Any) -> bool:
     return bool(flags)
 
 
-def _pairs(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
+def _matching_pieces(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
     """Pieces of this rank's shard of the base, each with the piece of the copy that mirrors it."""
     torch, base = sys.modules["torch"], origin.base
     # These two have no memory. The outline's strides say where the view lies in the dense whole.
-    whole = torch.empty_like(torch.empty_strided(base.shape, base.stride(), device="meta"))
-    outline = origin.view(whole.to(base.dtype))
-    if (outline.shape, outline.dtype) != (tensor.shape, base.dtype):
+    meta_base = torch.empty_like(torch.empty_strided(base.shape, base.stride(), device="meta"))
+    meta_view = origin.view(meta_base.to(base.dtype))
+    if (meta_view.shape, meta_view.dtype) != (tensor.shape, base.dtype):
         raise ValueError("cannot write to a gathered view of a DTensor as another dtype or shape")
-    shard, values, view = local_tensor(base), local_tensor(tensor).detach(), place_of(outline)
-    if _cuts(tensor, outline) <= _cuts(base, whole):
+    shard, values, view = local_tensor(base), local_tensor(tensor).detach(), place_of(meta_view)
+    if _cuts_in_memory(tensor, meta_view) <= _cuts_in_memory(base, meta_base):
         view = view.part(dtensors.block_of_shard(tensor).offset, tuple(values.shape))
     else:  # torch has cut the copy along another axis, so other ranks hold what this one needs
         values = torch_internals.unrecorded(tensor).full_tensor()
     if not values.numel() or not shard.numel():
         return
-    held = place_of(whole).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))
-    axes = sorted((k for k in range(base.ndim) if held.shape[k] > 1), key=whole.stride)[::-1]
-    region = Place(tuple(map(shard.size, axes)), tuple(map(whole.stride, axes)), held.offset)
+    held = place_of(meta_base).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))
+    axes = sorted((k for k in range(base.ndim) if held.shape[k] > 1), key=meta_base.stride)[::-1]
+    region = Place(tuple(map(shard.size, axes)), tuple(map(meta_base.stride, axes)), held.offset)
     for corner, place in pieces(region, view, tuple(map(shard.stride, axes))):
-        own = shard.as_strided(place.shape, place.strides, shard.storage_offset() + place.offset)
-        yield own, values.as_strided(*place_of(values).part(corner, place.shape))
+        base_piece = shard.as_strided(
+            place.shape, place.strides, shard.storage_offset() + place.offset
+        )
+        yield base_piece, values.as_strided(*place_of(values).part(corner, place.shape))
 
 
-def _cuts(tensor: Any, outline: Any) -> set[tuple[int, ...]]:
+def _cuts_in_memory(tensor: Any, meta_view: Any) -> set[tuple[int, ...]]:
     cuts = dtensors.cuts_of(tensor).items()
-    return {(outline.shape[axis], outline.stride(axis), *mesh_axes) for axis, mesh_axes in cuts}
+    return {(meta_view.shape[axis], meta_view.stride(axis), *mesh_axes) for axis, mesh_axes in cuts}

@@ -46,11 +46,11 @@ def record_overwrite(tensors: tuple[Any, ...], view: View) -> None:
         size = view.dtype.itemsize
         offset = (view.span()[0] - region.untyped_storage().data_ptr()) // size
         region = region.as_strided(view.shape, [abs(step) // size for step in view.strides], offset)
-    _overwrite().apply(region)
+    _overwrite_function().apply(region)
 
 
 @functools.cache
-def _overwrite() -> Any:
+def _overwrite_function() -> Any:
     torch = sys.modules["torch"]
 
     class Overwrite(torch.autograd.Function):  # type: ignore[name-defined]
@@ -76,8 +76,8 @@ def unrecorded(dtensor: Any, placements: Any = None) -> Any:
     spec = dtensor._spec
     if placements is not None:
         spec = type(spec)(spec.mesh, tuple(placements), spec.tensor_meta)
-    kind = sys.modules["torch.distributed.tensor"].DTensor
-    return kind(dtensor._local_tensor.detach(), spec, requires_grad=False)
+    dtensor_type = sys.modules["torch.distributed.tensor"].DTensor
+    return dtensor_type(dtensor._local_tensor.detach(), spec, requires_grad=False)
 
 
 def base_and_view(tensor: Any) -> tuple[Any, Callable[[Any], Any]]:
@@ -173,40 +173,43 @@ def pin(storage: Any) -> object | None:
 
 def own_kernel(operation: Any, device: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call torch's own kernel for a type of device, whether or not it is replaced."""
-    return operation._handle.redispatch_boxed(_keys_of(device), *args, **kwargs)
+    return operation._handle.redispatch_boxed(_dispatch_keys(device), *args, **kwargs)
 
 
 @functools.cache
-def _keys_of(device: str) -> Any:
+def _dispatch_keys(device: str) -> Any:
     native = sys.modules["torch._C"]
     return native.DispatchKeySet(
         getattr(native.DispatchKey, native._dispatch_key_for_device(device))
     )
 
 
-class _KeyRoom(threading.local):
+class _KeyBuffer(threading.local):
     """Each thread keeps a tensor for its keys, since making one would take as long as the draw."""
 
     def __init__(self) -> None:
         words = np.zeros(2, np.uint64)
         tensor = sys.modules["torch"].from_numpy(words.view(np.int64))
         draw = aten("random_.from")._handle.redispatch_boxed
-        self.parts = functools.partial(draw, _keys_of("cpu"), tensor, -(2**63), None), words.data
+        self.parts = (
+            functools.partial(draw, _dispatch_keys("cpu"), tensor, -(2**63), None),
+            words.data,
+        )
 
 
-_key_room = functools.cache(_KeyRoom)
+_key_buffer = functools.cache(_KeyBuffer)
 
 
 def torchs_key(generator: Any) -> tuple[int, int]:
     """Drawn by torch's own kernel, even under `patch_torch`. None is the CPU's default."""
-    draw, words = _key_room().parts
+    draw, words = _key_buffer().parts
     if generator is None:
         draw()
     elif (device := generator.device).type == "cpu":
         draw(generator=generator)
     else:
         torch = sys.modules["torch"]
-        with _aside(device):
+        with _side_stream(device):
             drawn = torch.empty(2, dtype=torch.int64, device=device)
             own_kernel(
                 aten("random_.from"), device.type, drawn, -(2**63), None, generator=generator
@@ -215,7 +218,7 @@ def torchs_key(generator: Any) -> tuple[int, int]:
     return words[0], words[1]
 
 
-def _aside(device: Any) -> Any:
+def _side_stream(device: Any) -> Any:
     """A card's key is read on a CUDA stream of its own, so as not to wait for the queued work."""
     cuda = sys.modules["torch"].cuda
     return cuda.stream(cuda.Stream(device, priority=-1) if device.type == "cuda" else None)
@@ -240,11 +243,13 @@ def defaults_of(operation: str) -> list[Any]:
 
 def written_by(operation: Any, args: Any, kwargs: Any) -> list[Any]:
     """The arguments that a call writes to, with lists spread out."""
-    given = [args[k] if k < len(args) else kwargs.get(name) for k, name in _written(operation)]
-    return [x for item in given for x in (item if isinstance(item, list | tuple) else [item])]
+    written = [
+        args[k] if k < len(args) else kwargs.get(name) for k, name in _written_parameters(operation)
+    ]
+    return [x for item in written for x in (item if isinstance(item, list | tuple) else [item])]
 
 
 @functools.cache
-def _written(operation: Any) -> list[tuple[int, str]]:
+def _written_parameters(operation: Any) -> list[tuple[int, str]]:
     arguments = enumerate(operation._schema.arguments)
     return [(k, x.name) for k, x in arguments if x.alias_info and x.alias_info.is_write]

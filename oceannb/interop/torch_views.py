@@ -89,7 +89,7 @@ def is_tensor(array: Any) -> bool:
 
 
 def view_of_tensor(tensor: Any, for_reading: bool = False) -> View:
-    _check_kind(tensor.__class__)
+    _check_class(tensor.__class__)
     if for_reading and (tensor.is_neg() or tensor.is_conj()):
         tensor = tensor.resolve_neg().resolve_conj()
     return view_of_plain(tensor)
@@ -101,7 +101,7 @@ def is_wrapper(kind: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _check_kind(kind: Any) -> None:
+def _check_class(kind: Any) -> None:
     torch = sys.modules["torch"]
     if issubclass(kind, torch.nn.parameter.UninitializedTensorMixin):
         raise ValueError("a lazy parameter has no memory until the module's first forward pass")

@@ -100,14 +100,17 @@ def copy(
         is_wide = target.dtype in _WIDE or dtypes.native(source.dtype) in _WIDE
         working = dtypes.float64 if is_wide else dtypes.float32
         # Adding -0 changes nothing, not even the sign of a zero.
-        arguments += (_term(scale, 1, "scale", working), _term(shift, -0.0, "shift", working))
+        arguments += (
+            _as_scale_or_shift(scale, 1, "scale", working),
+            _as_scale_or_shift(shift, -0.0, "shift", working),
+        )
     formula = Formula(copies.computed, (target.dtype, rounding, as_flag(saturate, "saturate")))
     key = generator if seed is None else (seed, stream_id(stream))
     run(Program(formula, arguments), target, block, key if rounding == "stochastic" else NO_KEY)
     return dst
 
 
-def _term(value: Any, default: float, name: str, working: DType) -> Any:
+def _as_scale_or_shift(value: Any, default: float, name: str, working: DType) -> Any:
     if type(value) is not float and is_array(value):
         array = as_source(value)
         if array.dtype.kind == "c":

@@ -65,11 +65,11 @@ def _drawn(recipe: Recipe, result: Tensor, generator: Any) -> Tensor:
     return result
 
 
-def _random(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
+def _rand_or_randn(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
     """`rand` and `randn`, which alone follow a generator that is set to MT19937."""
     result = output(shape, dtypes.float32, **options)
     own = default_generator if generator is None else generator
-    twister = own._current().twister if isinstance(own, Generator) else None
+    twister = own._current_state().twister if isinstance(own, Generator) else None
     if recipe is _UNIFORM or twister or result.dtype.kind != "c":
         dtypes.require_float(result.dtype, "rand" if recipe is _UNIFORM else "randn")
     if twister is None:
@@ -113,7 +113,7 @@ def rand(
     *sizes: Any, size: Any = None, generator: Any = None, **options: Unpack[Options]
 ) -> Tensor:
     """Uniform in [0, 1), from the generator's next stream."""
-    return _random(_UNIFORM, _shape(sizes, size), generator, options)
+    return _rand_or_randn(_UNIFORM, _shape(sizes, size), generator, options)
 
 
 @entry
@@ -121,13 +121,13 @@ def randn(
     *sizes: Any, size: Any = None, generator: Any = None, **options: Unpack[Options]
 ) -> Tensor:
     """Standard normal, from the generator's next stream."""
-    return _random(_NORMAL, _shape(sizes, size), generator, options)
+    return _rand_or_randn(_NORMAL, _shape(sizes, size), generator, options)
 
 
-def _bounds(given: list[Any]) -> Recipe:
-    if len(given) not in (1, 2):
+def _randint_recipe(bounds: list[Any]) -> Recipe:
+    if len(bounds) not in (1, 2):
         raise TypeError("give high, or low and high")
-    low, high = ([0, *given])[-2:]
+    low, high = ([0, *bounds])[-2:]
     return whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
 
 
@@ -145,7 +145,7 @@ def randint(
         if not isinstance(high, tuple | list):
             raise TypeError("randint needs a size")
         high, size = None, high
-    recipe = _bounds([bound for bound in (low, high) if bound is not None])
+    recipe = _randint_recipe([bound for bound in (low, high) if bound is not None])
     result = output(as_shape(size, "size"), dtypes.int64, **options)
     return _drawn(recipe, result, generator)
 

@@ -84,7 +84,7 @@ def frame(
         target, frames = result._view, source.restrided(shape, strides)
         if axis + 2 < len(shape):
             target, frames = moved_last(target, axis, 2), moved_last(frames, axis, 2)
-        _write(target, frames, weights)
+        _write_frames(target, frames, weights)
         return result
     target = moved_last(result._view, axis, 2)
     source = moved_last(apart_from(source, target), axis, 1)
@@ -92,16 +92,16 @@ def frame(
     first = min(-(-margin // hop), count)  # the frames from `first` to `stop` need no padding
     stop = max((length + margin - size) // hop + 1, first)
     inside = _frames_of(source, first * hop - margin, stop - first, size, hop)
-    _write(index_view(target, (..., slice(first, stop), slice(None))), inside, weights)
+    _write_frames(index_view(target, (..., slice(first, stop), slice(None))), inside, weights)
     indices = _padded_indices(length, size, mode)
     skipped = length + 2 * margin - indices.shape[0]
     for start, end, at in ((0, first, 0), (stop, count, stop * hop - skipped)):
         if start < end:
             edge = index_view(target, (..., slice(start, end), slice(None)))
-            chosen = _frames_of(indices, at, end - start, size, hop)
-            take_into(edge, source, chosen, len(source.shape) - 1, copies.taken_or_zero)
+            edge_indices = _frames_of(indices, at, end - start, size, hop)
+            take_into(edge, source, edge_indices, len(source.shape) - 1, copies.taken_or_zero)
             if weights is not None:
-                _write(edge, edge.already_announced(), weights)
+                _write_frames(edge, edge.already_announced(), weights)
     return result
 
 
@@ -139,7 +139,7 @@ def _padded_indices(length: int, size: int, mode: str) -> View:
     return pad(ends, size // 2, mode, -1 if mode == "constant" else 0)._view
 
 
-def _write(target: View, frames: View, weights: Array | None) -> None:
+def _write_frames(target: View, frames: View, weights: Array | None) -> None:
     if weights is None:
         return copy_view(target, frames)
     run(Program(_windowing(target.dtype), (frames, weights)), target)

@@ -89,11 +89,11 @@ class _Group(NamedTuple):
     places: np.ndarray  # a row for each: its address, and where it starts. A last row has the end.
 
 
-def _groups_of(members: tuple[Array, ...], own_axis: int) -> list[_Group]:
+def _groups_of(members: tuple[Array, ...], member_axis: int) -> list[_Group]:
     survey, groups, start = on_cpu("members").surveyor(), [], 0
     places = np.zeros((len(members) + 1, 2), np.int64)
     while start < len(members):
-        first, stop = view_of(members[start]), survey(members, start, own_axis, places)
+        first, stop = view_of(members[start]), survey(members, start, member_axis, places)
         groups.append(_Group(first, members[start:stop], places[start : stop + 1]))
         start = stop
     return groups
@@ -112,24 +112,24 @@ def _output(shape: Shape, groups: Sequence[_Group], dtype: Any, out: Any) -> Ten
     return output_for(shape, common, groups[0].first, dtype, out)
 
 
-def _join(target: View, groups: list[_Group], axis: int, own_axis: int, is_new: bool) -> None:
-    if not is_new and any(_may_meet(group, target, axis) for group in groups):
+def _join(target: View, groups: list[_Group], axis: int, member_axis: int, is_new: bool) -> None:
+    if not is_new and any(_may_overlap(group, target, axis) for group in groups):
         views = [view_of(member) for group in groups for member in group.members]
         apart = [converted(view) if share_bytes(target, view) else view for view in views]
-        groups = _groups_of(tuple(apart), own_axis)
+        groups = _groups_of(tuple(apart), member_axis)
     pending.begin_write(target)
     step, strides = target.strides[axis], target.strides
-    if own_axis == _NEW_AXIS:
+    if member_axis == _NEW_AXIS:
         strides = (*strides[:axis], *strides[axis + 1 :])
     part = target.already_announced().restrided
     is_dense = target.strides == dense_strides(target.shape, target.dtype.itemsize)
     for group in groups if target.size else ():
-        if not _copy_together(part(group.first.shape, strides), group, step, own_axis, is_dense):
+        if not _copy_together(part(group.first.shape, strides), group, step, member_axis, is_dense):
             for member, start in zip(group.members, group.places[:-1, 1].tolist(), strict=True):
                 copy_view(part(member.shape, strides, start * step), member)
 
 
-def _may_meet(group: _Group, target: View, axis: int) -> bool:
+def _may_overlap(group: _Group, target: View, axis: int) -> bool:
     (low, high), (start, end), first = target.span(), group.first.span(), group.first
     addresses, reach = group.places[:-1, 0], end - first.address
     if _is_ragged(group):
@@ -143,15 +143,15 @@ def _is_ragged(group: _Group) -> bool:
     return bool((starts[1:] - starts[:-1] != starts[1] - starts[0]).any())
 
 
-def _copy_together(part: View, group: _Group, step: int, own_axis: int, is_dense: bool) -> bool:
+def _copy_together(part: View, group: _Group, step: int, member_axis: int, is_dense: bool) -> bool:
     """`part` is where the first member would go, if it began the result. Says whether it did."""
     source, count, rows, pitch, inner = group.first.already_announced(), len(group.members), 1, 0, 0
     if count < _FEWEST_TOGETHER or not source.device is part.device is CPU:
         return False
     shape = source.shape
     if _is_ragged(group):  # each of a member's rows is a flat copy
-        rows, inner = math.prod(shape[:own_axis]), math.prod(shape[own_axis + 1 :])
-        pitch = part.strides[own_axis - 1] if own_axis else 0
+        rows, inner = math.prod(shape[:member_axis]), math.prod(shape[member_axis + 1 :])
+        pitch = part.strides[member_axis - 1] if member_axis else 0
         if not is_dense:
             return False
         mean = int(group.places[-1, 1] - group.places[0, 1]) * inner // count + 1
@@ -159,5 +159,5 @@ def _copy_together(part: View, group: _Group, step: int, own_axis: int, is_dense
     elif not source.size:
         return True
     else:
-        inner = source.size // (1 if own_axis == _NEW_AXIS else shape[own_axis])
+        inner = source.size // (1 if member_axis == _NEW_AXIS else shape[member_axis])
     return copy_members(part, source, group.places, rows, inner, step, pitch)

@@ -28,7 +28,7 @@ from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 from .framing import moved_last, weights_of
 
-_LOST = 1e-11
+_LOST_RATIO = 1e-11
 
 
 class _Box(NamedTuple):
@@ -41,7 +41,7 @@ class _Box(NamedTuple):
     depth: int  # how many frames overlap in these columns, away from the signal's ends
 
 
-class _Sum(NamedTuple):
+class _Geometry(NamedTuple):
     """All that follows from the frames' shape and the numbers."""
 
     axis: int
@@ -93,7 +93,7 @@ def overlap_add(
         normalize, center = as_flag(normalize, "normalize"), as_flag(center, "center")
     if length is not None:
         length = as_count(length, "length")
-    axis, shape, hop, stop, boxes = _sum_for(source.shape, hop, center, length, axis)
+    axis, shape, hop, stop, boxes = _geometry_for(source.shape, hop, center, length, axis)
     count, size = source.shape[axis], source.shape[axis + 1]
     result = output_for(shape, stored, source, None, out)
     target = result._view
@@ -113,10 +113,10 @@ def overlap_add(
         source, target = moved_last(source, axis, 2), moved_last(target, axis, 1)
 
     rows = (0,) * (len(shape) - 1) + (1, 0)
-    (pitch, step), own_step = source.strides[-2:], target.strides[-1]
-    strides = (*target.strides[:-1], hop * own_step, own_step)
+    (pitch, step), target_step = source.strides[-2:], target.strides[-1]
+    strides = (*target.strides[:-1], hop * target_step, target_step)
     for box_shape, start, row, column, depth in boxes:
-        part = target.restrided(box_shape, strides, start * own_step)
+        part = target.restrided(box_shape, strides, start * target_step)
         if not depth:
             fill(Constant(0), part)
             continue
@@ -147,7 +147,9 @@ def _formula(stored: DType, target: DType, normalize: bool) -> Formula:
 
 
 @functools.lru_cache(maxsize=64)
-def _sum_for(frames: Shape, hop: int, center: bool, length: int | None, axis: int) -> _Sum:
+def _geometry_for(
+    frames: Shape, hop: int, center: bool, length: int | None, axis: int
+) -> _Geometry:
     if len(frames) < 2:
         raise ValueError(f"frames need the axes (count, size), but have shape {frames}")
     axis = as_axis(axis, len(frames) - 1)
@@ -161,7 +163,7 @@ def _sum_for(frames: Shape, hop: int, center: bool, length: int | None, axis: in
     boxes = list(_boxes(before + after, start, stop, size, hop))
     if stop < start + length:
         boxes.append(_Box((*before, *after, 1, start + length - stop), stop - start, 0, 0, 0))
-    return _Sum(axis, shape, hop, stop, boxes)
+    return _Geometry(axis, shape, hop, stop, boxes)
 
 
 @np.errstate(all="ignore")
@@ -180,12 +182,12 @@ def _least_energy(
     running[depth:] = running[depth - 1]
     running[count:] -= running[: depth - 1].copy()
     energy = running.ravel()
-    least = max(float(energy.max()) * _LOST, float(np.finfo(working).smallest_subnormal))
+    least = max(float(energy.max()) * _LOST_RATIO, float(np.finfo(working).smallest_subnormal))
     lost = np.flatnonzero(energy[size // 2 : min((count - 1) * width + size // 2, stop)] < least)
     if lost.size:
         raise ValueError(
             f"the frames do not cover sample {lost[0] + size // 2}: the summed squared window is "
-            f"under {_LOST} of its greatest there; use a shorter hop, or a wider window"
+            f"under {_LOST_RATIO} of its greatest there; use a shorter hop, or a wider window"
         )
     return least
 

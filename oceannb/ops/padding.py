@@ -63,20 +63,23 @@ def pad(
 
     strides = result._view.strides
     start = sum([before * stride for (before, _), stride in zip(widths, strides, strict=True)])
-    lines = result._view.restrided(source.shape, strides, start)
-    copy_view(lines, source)
+    filled = result._view.restrided(source.shape, strides, start)
+    copy_view(filled, source)
     pending.begin_write(result._view)
-    lines = lines.already_announced()
+    filled = filled.already_announced()
     for axis, (before, after) in enumerate(widths):
         size = source.shape[axis]
         # The border before is the one after, seen from the other end.
-        sides = _part(lines, axis, size - 1, size + before, -1), _part(lines, axis, 0, size + after)
+        sides = (
+            _part(filled, axis, size - 1, size + before, -1),
+            _part(filled, axis, 0, size + after),
+        )
         for side, width, constant in zip(sides, (before, after), constants[axis], strict=True):
             if width and mode == "constant":
                 run(constant, _part(side, axis, size, width))
             elif width:
                 _extend(side, axis, size, mode)
-        lines = _part(lines, axis, -before, shape[axis])
+        filled = _part(filled, axis, -before, shape[axis])
     return result
 
 
@@ -86,16 +89,16 @@ def as_mode(mode: Any) -> str:
     return _MODES[mode]
 
 
-def _pairs(given: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -> list[list[Any]]:
+def _pairs(spec: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -> list[list[Any]]:
     """As objects, since NumPy would round a large integer that stands beside a float."""
-    if type(given) is int:
-        return [[check(given, name)] * 2] * rank
-    refuse_masked(given)
+    if type(spec) is int:
+        return [[check(spec, name)] * 2] * rank
+    refuse_masked(spec)
     try:
-        pairs = np.broadcast_to(np.asarray(given, object), (rank, 2))
+        pairs = np.broadcast_to(np.asarray(spec, object), (rank, 2))
     except ValueError:
         raise ValueError(
-            f"{name} must be one number, one pair, or a pair for each of {rank} axes, not {given!r}"
+            f"{name} must be one number, one pair, or a pair for each of {rank} axes, not {spec!r}"
         ) from None
     return [[check(x, name) for x in pair] for pair in pairs.tolist()]
 
@@ -115,18 +118,18 @@ def _copy_within(border: View, earlier: View) -> None:
     run(Program(COPY, (Operand(earlier, is_apart=True),)), border)
 
 
-def _extend(lines: View, axis: int, size: int, mode: str) -> None:
+def _extend(filled: View, axis: int, size: int, mode: str) -> None:
     """Continue the first `size` elements along an axis, to its end."""
-    end, done, period = lines.shape[axis], size, size
+    end, done, period = filled.shape[axis], size, size
     if mode == "edge" or size == 1:
-        return _copy_within(_part(lines, axis, size, end - size), _part(lines, axis, size - 1, 1))
+        return _copy_within(_part(filled, axis, size, end - size), _part(filled, axis, size - 1, 1))
     if mode != "wrap":
         mirrored = size - (mode == "reflect")
         done, period = min(size + mirrored, end), 2 * mirrored
-        image = _part(lines, axis, mirrored - 1, done - size, -1)
-        _copy_within(_part(lines, axis, size, done - size), image)
+        image = _part(filled, axis, mirrored - 1, done - size, -1)
+        _copy_within(_part(filled, axis, size, done - size), image)
     while done < end:  # whole periods, so the length doubles
         back = done // period * period
         more = min(back, end - done)
-        _copy_within(_part(lines, axis, done, more), _part(lines, axis, done - back, more))
+        _copy_within(_part(filled, axis, done, more), _part(filled, axis, done - back, more))
         done += more

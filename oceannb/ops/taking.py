@@ -45,14 +45,14 @@ def take(
     """
     if not isinstance(mode, str) or mode not in _MODES:
         raise unknown_name("mode", str(mode), _MODES)
-    source, chosen = read_source(array)[0], read_source(indices)[0]
+    source, wanted = read_source(array)[0], read_source(indices)[0]
     if axis is None or not source.shape:
         source = wrap(source).flatten()._view
     axis = 0 if axis is None else as_axis(axis, len(source.shape))
-    _check_indices(chosen, source.shape[axis], mode)
-    shape = (*source.shape[:axis], *chosen.shape, *source.shape[axis + 1 :])
+    _check_indices(wanted, source.shape[axis], mode)
+    shape = (*source.shape[:axis], *wanted.shape, *source.shape[axis + 1 :])
     result = output_for(shape, native(source.dtype), source, dtype, out)
-    take_into(result._view, source, chosen, axis, _MODES[mode], is_new=out is None)
+    take_into(result._view, source, wanted, axis, _MODES[mode], is_new=out is None)
     return result
 
 

@@ -32,23 +32,23 @@ class Placement(TypedDict, total=False):
 
 
 @entry
-def draw(generator: Any, method: str, size: Any, placement: Any, *given: Any) -> Any:
+def draw(generator: Any, method: str, size: Any, placement: Any, *values: Any) -> Any:
     if unknown := placement.keys() - Placement.__optional_keys__:
         raise TypeError(f"{method}() got an unexpected keyword argument {min(unknown)!r}")
-    parameters = list(map(_unmasked, given))
+    parameters = list(map(_unmasked, values))
     gives_integers = method == "integers" or ROWS[method].gives is Gives.COUNTS
     default = dtypes.int64 if gives_integers else dtypes.float64
     try:
         recipe = recipe_of(method, *parameters)
         shapes = [x.shape for x in recipe.args.values() if getattr(x, "shape", ())]
         write = functools.partial(fill, recipe, key=generator)
-        return _placed(write, shapes, default, size, **placement)
+        return _write_result(write, shapes, default, size, **placement)
     except (ValueError, OverflowError):
         if not nonfinite.applies(method, parameters):
             raise
     shapes = [shape for shape in map(np.shape, parameters) if shape]
     write = functools.partial(nonfinite.write, generator, method, parameters)
-    return _placed(write, shapes, default, size, **placement)
+    return _write_result(write, shapes, default, size, **placement)
 
 
 def draw_integers(
@@ -63,14 +63,14 @@ def draw_integers(
     return as_dtype(dtype, dtypes.int64).type(result)
 
 
-def _unmasked(given: Any) -> Any:
+def _unmasked(value: Any) -> Any:
     """NumPy's generator ignores masks."""
-    if isinstance(given, list | tuple) and any(isinstance(x, np.ndarray) for x in given):
-        return list(map(_unmasked, given))
-    return np.asarray(given) if isinstance(given, np.ndarray) else given
+    if isinstance(value, list | tuple) and any(isinstance(x, np.ndarray) for x in value):
+        return list(map(_unmasked, value))
+    return np.asarray(value) if isinstance(value, np.ndarray) else value
 
 
-def _placed(
+def _write_result(
     write: Callable[[Array, Block | None], None],
     shapes: list[Shape],
     default: DType,
@@ -84,7 +84,7 @@ def _placed(
     if out is None:
         shape = np.broadcast_shapes(*shapes) if size is None else as_shape(size, "size")
         target = np.empty(shape, as_dtype(dtype, default))
-    view, block = locate(_unmasked(target), global_shape, offset, random=True)
+    view, block = locate(_unmasked(target), global_shape, offset, is_random=True)
     if out is not None:
         _check_out(view, block, size, dtype)
     if not all(_fits(shape, view.shape, block) for shape in shapes):

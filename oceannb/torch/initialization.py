@@ -61,7 +61,7 @@ def initialize(
     """
     if not isinstance(prefix, str):
         raise TypeError(f"prefix must be a string, not {prefix!r}")
-    arrays = _with_names(model, as_flag(buffers, "buffers"), as_flag(unwrap, "unwrap"))
+    arrays = _arrays_by_name(model, as_flag(buffers, "buffers"), as_flag(unwrap, "unwrap"))
     patterns = match(list(arrays), rules)
     fills = _plan(arrays, rules, patterns, as_seed(seed))
     with contextlib.ExitStack() as stack:
@@ -81,7 +81,7 @@ def initialize(
     return {fill.name: fill.pattern for fill in fills}
 
 
-def _with_names(model: Any, buffers: bool, unwrap: bool) -> Mapping[str, Any]:
+def _arrays_by_name(model: Any, buffers: bool, unwrap: bool) -> Mapping[str, Any]:
     arrays = named_arrays(model, buffers)
     if not unwrap:
         return arrays
@@ -92,12 +92,12 @@ def _with_names(model: Any, buffers: bool, unwrap: bool) -> Mapping[str, Any]:
 
 
 @contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _naming_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"cannot initialize {name!r}: {error}") from error
+        error_type = TypeError if isinstance(error, TypeError) else ValueError
+        raise error_type(f"cannot initialize {name!r}: {error}") from error
 
 
 def _plan(
@@ -107,7 +107,9 @@ def _plan(
     fills: dict[str, _Fill] = {}
     for name, array in arrays.items():
         # An array that no rule wants need not be fillable, but may give its name to a tied one.
-        with _blaming(name) if name in patterns else contextlib.suppress(TypeError, ValueError):
+        with (
+            _naming_errors(name) if name in patterns else contextlib.suppress(TypeError, ValueError)
+        ):
             random = name in patterns and rules[patterns[name]]._recipe.random
             target, block = locate(array, None, None, random)
             view = view_of(target)
@@ -117,9 +119,9 @@ def _plan(
                 filler = rules[patterns[name]]
                 program = filler._recipe.program(view.dtype, view, block)
                 calls.prepare(program, view, block)
-                _, own_seed, _, _ = filler._options
-                own_seed = seed if own_seed is None else own_seed
+                _, filler_seed, _, _ = filler._options
+                filler_seed = seed if filler_seed is None else filler_seed
                 fills[first] = _Fill(
-                    first, patterns[name], view.lasting(), block, program, own_seed
+                    first, patterns[name], view.lasting(), block, program, filler_seed
                 )
     return list(fills.values())
