@@ -13,7 +13,7 @@ from ..core.shapes import Shape, as_shape
 from ..core.view import CPU, Device, View, address_of, parse_device
 
 _ALIGNMENT = 64
-_SURELY_FITS = 2**56  # elements, whose bytes cannot overflow
+_SURELY_FITS = 2**56  # with fewer elements than this, the size in bytes cannot overflow
 
 
 def as_device(spec: Any, default: Device = CPU) -> Device:
@@ -23,8 +23,10 @@ def as_device(spec: Any, default: Device = CPU) -> Device:
     device = parse_device(spec)
     if device is None:
         return cuda.runtime().current_device()
-    if device is not CPU and device.ordinal >= (count := cuda.runtime().device_count()):
-        raise RuntimeError(f"there is no card {device}: this machine has {count}")
+    if device is not CPU:
+        count = cuda.runtime().device_count()
+        if device.ordinal >= count:
+            raise RuntimeError(f"there is no card {device}: this machine has {count}")
     return device
 
 
@@ -40,18 +42,19 @@ def allocate(
         size, strides = shape[0] * dtype.itemsize, (dtype.itemsize,)
     else:
         size, strides = _size_and_strides(shape, dtype.itemsize, layout)
-    if device is CPU:  # NumPy asks the system for huge pages
+    if device is CPU:
+        # NumPy allocates, since it asks the system for huge pages.
         owner = (np.zeros if zeroed else np.empty)(size + _ALIGNMENT, uint8)
-        return View(
-            (address_of(owner) + _ALIGNMENT - 1) & -_ALIGNMENT, shape, strides, dtype, owner
-        )
+        address = (address_of(owner) + _ALIGNMENT - 1) & -_ALIGNMENT  # rounded up
+        return View(address, shape, strides, dtype, owner)
     owner, address = cuda.runtime().allocate(device, size, zeroed)
     return View(address, shape, strides, dtype, owner, device)
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=1024)  # this takes longer than a small allocation
 def _size_and_strides(shape: Shape, itemsize: int, layout: Layout) -> tuple[int, Shape]:
-    size, strides = math.prod(as_shape(shape)) * itemsize, dense_strides(shape, itemsize, layout)
+    size = math.prod(as_shape(shape)) * itemsize
+    strides = dense_strides(shape, itemsize, layout)
     if max((size, *strides)) >= 2**62:
         raise ValueError(f"a tensor of shape {shape} is too large: its size overflows")
     return size, strides

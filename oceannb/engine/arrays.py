@@ -15,7 +15,7 @@ from ..core.view import Array, View, Viewed, view_of
 from ..interop import cuda_arrays, dlpack, dtensors, gathered, torch_internals, torch_views
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=64)  # every call on an array asks this
 def _reader_for(array_type: type) -> Callable[[Any], View] | None:
     """For the common arrays, which are known by their type alone."""
     if issubclass(array_type, np.ndarray):
@@ -46,7 +46,7 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
     reader = _reader_for(type(array))  # type: ignore[arg-type]
     if reader and reader is not torch_views.view_of_plain:
         return reader(array)
-    if reader or torch_views.is_tensor(array):
+    if reader or torch_views.is_tensor(array):  # any reader that is left is torch's
         return torch_views.view_of_tensor(array, for_reading)
     if isinstance(array, np.generic):
         return view_of(np.asarray(array)) if for_reading else None
@@ -76,6 +76,8 @@ def locate(
             raise ValueError("a DTensor knows its own global_shape and offset; leave them out")
         return gathered.open_for_writing(target)
     view = (reader or as_view)(target)
-    if not (view.writable and view.dtype.isnative):  # ahead of any complaint about the dtype
-        check_target(view)
-    return view, None if is_whole else as_block(view.shape, global_shape, offset)
+    if not (view.writable and view.dtype.isnative):
+        check_target(view)  # this error should come before a recipe's complaint about the dtype
+    if is_whole:
+        return view, None
+    return view, as_block(view.shape, global_shape, offset)

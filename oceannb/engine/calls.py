@@ -7,7 +7,7 @@ sizes and strides too, its elastic form is kept beside it, for geometries that h
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -44,27 +44,35 @@ from .tasks import Task
 from .transfers import transfer
 
 NO_KEY = 0, 0
+"""The key of a call that draws nothing."""
+
 _MOST_PLANS = 3072  # each takes about 3 KB
-_DROPPED_SHARE = 16  # when they are too many, one in this many goes
-_LEAST_STREAMED = 16 << 10  # bytes of a member
-_LONG_MEMBER = 100_000  # nanoseconds. Such a copy is worth threads of its own.
+_DROPPED_SHARE = 16  # a full cache drops one plan in this many
+_LEAST_STREAMED = 16 << 10  # bytes. A join's smaller members never get streaming stores.
+_LONG_MEMBER = 100_000  # nanoseconds. A join's member that takes longer gets threads of its own.
 
 
 class Plan(NamedTuple):
-    short: Any  # the compiled map's, unless Python must ask leave to read
+    """An entry of the cache. Compiled code reads `short` by position, so it must stay first."""
+
+    short: Any  # `compiled.short`, or None if Python must first tell an operand's lender
     compiled: Compiled
-    is_lent: bool  # whether another library must hear of the call
+    is_lent: bool  # whether the target or any argument has a lender
     to_copy: tuple[int, ...] = ()  # the arguments to copy first; the copies get their own plan
 
 
 plans: dict[Any, Plan] = {}
 
 PreparedCall = tuple[Plan, bytes, int, tuple[Any, ...]]
-"""With the words that follow the key, a flat call's length, and the arguments."""
+"""The plan, the call's words after the key, its length if it is flat or elastic, and its arguments.
+
+The words hold only addresses, so the arguments are there to keep any copies alive.
+"""
 
 
-@functools.cache
+@functools.cache  # it is loaded at the first call, and not at the import
 def _finder() -> Callable[..., Any]:
+    """Return the compiled function that looks up a call's plan. `cpu/finder.py` describes it."""
     return on_cpu("finder").finder(plans, pending.spans, next_key, pending.begin_write)
 
 
@@ -75,13 +83,20 @@ def run(
     key: Any = NO_KEY,
     overwrites: bool = True,
 ) -> None:
-    """`key` is a seed and a stream, or else what `next_key` takes them from once all is checked."""
+    """Carry out a program on a target.
+
+    `target` and `block` are as `locate` returns them. If they are a gathered view's, it is written
+    back. `key` is a pair of a seed and a stream, or else the generator that `next_key` takes them
+    from once all checks have passed. `overwrites` is false if the program updates the target.
+    """
     if block:
         _launch(prepare(program, target, block), program, target, block, key, overwrites)
-    elif found := _finder()(program, target, 0, key, overwrites, True):  # else it is done
-        _launch(
-            _finish_preparing(program, target, 0, *found), program, target, None, key, overwrites
-        )
+        return
+    # The finder runs a short call itself, and then returns None.
+    found = _finder()(program, target, 0, key, overwrites, True)
+    if found:
+        call = _finish_preparing(program, target, 0, *found)
+        _launch(call, program, target, None, key, overwrites)
 
 
 def run_async(program: Program, target: View, block: Block | None, key: Any, result: Any) -> Task:
@@ -132,7 +147,8 @@ def _launch(
     if type(key) is not tuple:
         key = next_key(key, block, target)
     if program.whole:
-        arguments = program.whole(*key), *program.arguments[1:]
+        # The first operand was a placeholder, since the real one is computed from the key.
+        arguments = (program.whole(*key), *program.arguments[1:])
         return run(Program(program.formula, arguments), target, block, key, overwrites)
     if plan.is_lent or pending.spans:
         pending.begin_write(view_of(target), overwrites)
@@ -151,6 +167,7 @@ def prepare(
     """Check, plan and compile, and make the operands safe to read. The target is not touched."""
     if block:
         program, first = _program_for_block(program, target.shape, block)
+    # With `...` for the key, the finder never runs the call.
     found = _finder()(program, target, first, ..., True, may_be_elastic)
     return _finish_preparing(program, target, first, *found)
 
@@ -183,7 +200,7 @@ def _finish_preparing(
 
 def _cache_plan(plan_name: Any, plan: Plan) -> None:
     if len(plans) >= _MOST_PLANS:
-        # Dropping the oldest would leave nothing for a cycle that is a little longer.
+        # If the oldest were dropped, a loop over slightly too many plans would always miss.
         for dropped in list(plans)[::_DROPPED_SHARE]:
             plans.pop(dropped, None)
     plans[plan_name] = plan
@@ -215,56 +232,82 @@ def _program_for_block(program: Program, shape: Shape, block: Block) -> tuple[Pr
 
 
 def _new_plan(program: Program, target: View, first: int, length: int, has_class: bool) -> Plan:
+    """Check a call's arrays, and have the back end plan and compile it.
+
+    `length` is 0 unless the call is flat. `has_class` says whether the finder has named a class of
+    geometries for the call, under which an elastic plan could be found again.
+    """
     check_target(target)
+    is_flat = length > 0
+    planned_target = _as_flat(target, length) if is_flat else target
     types: list[ArgumentType] = []
-    operands, to_copy, shift = [], [], None
+    operands: list[View] = []
+    to_copy: list[int] = []
+    shift = None
     for number, argument in enumerate(program.arguments):
         if type(argument) not in ARRAY_TYPES:
             types.append(program.formula.type_of(argument))
             continue
-        source = view_of(array := array_in(argument))
+        array = array_in(argument)
+        source = view_of(array)
         is_safe = source.device == target.device
         if type(argument) is Table:
-            types.append(int)
+            types.append(int)  # the formula gets its address
         else:
-            _, dtype, is_anchor, _ = argument if type(argument) is Operand else Operand(array)
-            types.append(OperandType(source.dtype, dtype, is_anchor))
+            operand = argument if type(argument) is Operand else Operand(array)
+            types.append(OperandType(source.dtype, operand.dtype, operand.is_anchor))
             source = block_of(source, target.shape, None)
-            operands.append(
-                _as_flat(source, length, array.shape == target.shape) if length else source
-            )
-            if not is_anchor and share_bytes(target, source):
-                shift = shift_between(_as_flat(target, length) if length else target, operands[-1])
+            planned_source = source
+            if is_flat:
+                planned_source = _as_flat(source, length, moves=array.shape == target.shape)
+            operands.append(planned_source)
+            if not operand.is_anchor and share_bytes(target, source):
+                # Any formula may read the target itself, but only a copy may read it shifted.
+                shift = shift_between(planned_target, planned_source)
                 is_safe = shift == 0 or (shift is not None and program.formula == COPY)
         if not is_safe:
             to_copy.append(number)
 
     reads_lent = _reads_lent_memory(program)
     is_lent = reads_lent or isinstance(target.owner, Lender)
-    target = _as_flat(target, length) if length else target
-    positions = program.position_strides or dense_strides(target.shape, 1)
-    strides = target.strides, positions, *[operand.strides for operand in operands]
-    where = target.dtype, target.shape, strides, program.mirror, shift, length > 0, has_class
-    job = Map(program.formula, tuple(types), *where)
-    if to_copy or not target.size:
+    positions = program.position_strides or dense_strides(planned_target.shape, 1)
+    job = Map(
+        program.formula,
+        tuple(types),
+        planned_target.dtype,
+        planned_target.shape,
+        (planned_target.strides, positions, *[view.strides for view in operands]),
+        program.mirror,
+        shift,
+        is_flat,
+        has_class,
+    )
+    is_empty = not planned_target.size
+    if to_copy or is_empty:
         record(job.formula, job.arguments, job.dtype, False)  # refuses a cast that cannot be made
-        return Plan(
-            None, Compiled(lambda *call: None), is_lent, tuple(to_copy) if target.size else ()
-        )
-    for view in (target, *operands):
+        does_nothing = Compiled(lambda *call: None)
+        return Plan(None, does_nothing, is_lent, () if is_empty else tuple(to_copy))
+    for view in (planned_target, *operands):
         check_aligned(view)
-    starts = target.address, first, *[operand.address for operand in operands]
+    starts = (target.address, first, *[view.address for view in operands])
     with forks.compiling:
         compiled = backend_for(target.device).prepare(job, target.device, starts)
     return Plan(None if reads_lent else compiled.short, compiled, is_lent)
 
 
 def _as_flat(view: View, length: int, moves: bool = True) -> View:
-    """What it is in any flat call. A single element would hide which operands move."""
-    return view.restrided((max(length, 2),), (view.dtype.itemsize * moves,))
+    """Return the one-axis view that stands for an array in a flat plan.
+
+    `moves` is false for a single element that is broadcast. The view has at least two elements,
+    since with only one the planner could not tell which operands move.
+    """
+    stride = view.dtype.itemsize if moves else 0
+    return view.restrided((max(length, 2),), (stride,))
 
 
-def with_copies(arguments: tuple[Any, ...], numbers: Any, device: Device) -> tuple[Any, ...]:
+def with_copies(
+    arguments: tuple[Any, ...], numbers: Container[int], device: Device
+) -> tuple[Any, ...]:
     return tuple(
         with_array(x, copied(view_of(array_in(x)), device)) if number in numbers else x
         for number, x in enumerate(arguments)
@@ -303,7 +346,8 @@ def converted(
 
 def apart_from(source: Array, target: View, is_new: bool = False) -> View:
     """For an anchor: the source, or a copy if it is elsewhere or shares a byte with the target."""
-    pending.begin_read(view := view_of(source))
+    view = view_of(source)
+    pending.begin_read(view)
     is_usable = view.device == target.device and (is_new or not share_bytes(target, view))
     return view if is_usable else copied(view, target.device)
 

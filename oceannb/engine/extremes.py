@@ -13,7 +13,7 @@ from . import pending
 from .allocation import allocate
 from .calls import converted, run
 
-_GROUP = 64  # so many go to the host, and each thread takes at least as many
+_GROUP = 64  # the most values that go to the host, and the fewest that a GPU thread reduces
 _MOST_THREADS = 1 << 18
 
 
@@ -37,23 +37,27 @@ def _widest_like(dtype: DType) -> DType:
 
 def _candidates(distinct: View) -> np.ndarray:
     wide = _widest_like(native(distinct.dtype))
+    candidates = distinct
     if distinct.size > _GROUP:
         is_dense = has_layout(distinct.shape, distinct.strides, distinct.dtype.itemsize, ROW_MAJOR)
-        distinct = distinct if is_dense else converted(distinct)
-        distinct = distinct.restrided((2, distinct.size), (0, distinct.dtype.itemsize))
-        while distinct.shape[1] > _GROUP:
-            distinct = _reduced(distinct, wide)
-    return converted(distinct, wide, device=CPU).as_ndarray()
+        dense = distinct if is_dense else converted(distinct)
+        # At first, every value is a candidate in both rows.
+        candidates = dense.restrided((2, dense.size), (0, dense.dtype.itemsize))
+        while candidates.shape[1] > _GROUP:
+            candidates = _reduced(candidates, wide)
+    return converted(candidates, wide, device=CPU).as_ndarray()
 
 
 def _reduced(rows: View, dtype: DType) -> View:
     """The first row holds candidates for the least, and the second for the greatest."""
-    length, size = rows.shape[1], rows.strides[1]
+    length, stride = rows.shape[1], rows.strides[1]
     width = min(-(-length // _GROUP), _MOST_THREADS)
     reduced = allocate((2, width), dtype, device=rows.device)
+    # Element i of the result reduces elements i, i + width, i + 2 * width and so on.
+    last, step, count = (length - 1) * stride, width * stride, -(-length // width)
     for is_greatest in (0, 1):
-        row, target = (index_view(view, is_greatest) for view in (rows, reduced))
-        anchor = Operand(row.restrided((width,), (0,)), is_anchor=True)
-        arguments = anchor, is_greatest, (length - 1) * size, width * size, -(-length // width)
-        run(Program(Formula(extreme, (dtype,)), arguments, (size,)), target)
+        row_start = index_view(rows, is_greatest).restrided((width,), (0,))
+        arguments = (Operand(row_start, is_anchor=True), is_greatest, last, step, count)
+        program = Program(Formula(extreme, (dtype,)), arguments, position_strides=(stride,))
+        run(program, index_view(reduced, is_greatest))
     return reduced

@@ -17,11 +17,11 @@ from ..interop.torch_views import TorchLender, is_tensor
 
 class _Failure(NamedTuple):
     error: BaseException
-    memory: View  # with no owner
+    memory: View  # it has no owner, so that it keeps nothing alive
     is_alive: Callable[[], bool]
 
 
-# By the error's id. The thread of fills takes no lock, so each change is one built-in call.
+# Keyed by the error's id. The thread of fills takes no lock, so each change is one built-in call.
 _failures: dict[int, _Failure] = {}
 
 
@@ -44,7 +44,9 @@ def any_left() -> bool:
 def raise_for(view: View) -> None:
     """The oldest error of this memory, once."""
     for key, (error, memory, is_alive) in _failures.copy().items():
-        if is_alive() and share_bytes(memory, view) and _failures.pop(key, None) is not None:
+        if not (is_alive() and share_bytes(memory, view)):
+            continue
+        if _failures.pop(key, None) is not None:  # unless another thread has just raised it
             error.add_note("An earlier fill_async raised this, and left the array half written.")
             try:
                 raise error
@@ -61,9 +63,9 @@ def _liveness_test(owner: Any) -> Callable[[], bool]:
         if owner.base is None:
             array = weakref.ref(owner)
             return lambda: array() is not None
-        exported = getattr(owner.base, "view", None)  # by `View.as_ndarray`
+        exported = getattr(owner.base, "view", None)  # a `View`, if `as_ndarray` made the array
         return _liveness_test(exported.owner if isinstance(exported, View) else owner.base)
-    # A buffer or a DLPack capsule does not tell when its memory goes, so it is kept.
+    # A buffer or a DLPack capsule does not tell when its memory goes, so the test keeps it alive.
     return lambda: owner is not None
 
 

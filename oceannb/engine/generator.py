@@ -19,10 +19,10 @@ class _State:
 
     seed: int
     next_stream: int
-    forks: int  # since it was seeded, or branched off
-    twister: Any
-    history: int  # how much of the process's history of forks it has seen
-    worker: int | None  # the seed of the loader's worker that it was last used in
+    forks: int  # how many forks there have been since it was seeded, or branched off
+    twister: Any  # a `Twister` if the algorithm is MT19937, and otherwise None
+    history_seen: int  # how many entries of `forks.history` it has taken into account
+    worker: int | None  # the seed of the `DataLoader` worker that it was last used in
 
 
 class Generator:
@@ -60,7 +60,7 @@ class Generator:
     def _take_stream(self) -> tuple[int, int]:
         with forks.state:
             current = self._state
-            if current.history != len(forks.history) or current.worker != worker_seed():
+            if current.history_seen != len(forks.history) or current.worker != worker_seed():
                 current = self._current_state()
             stream = current.next_stream
             current.next_stream = stream + 1 if stream < _LAST_STREAM else 0
@@ -92,16 +92,17 @@ class Generator:
 
 def _caught_up(current: _State) -> _State:
     """In a new process, jump to streams that neither its parent nor a sibling will reach."""
-    unseen, worker = forks.history[current.history :], worker_seed()
+    unseen = forks.history[current.history_seen :]
+    worker = worker_seed()
     if not unseen and worker == current.worker:
         return current
     for side in unseen:
         current = replace(current, forks=current.forks + 1)
         if side == forks.CHILD:
             current = _branched(current, f"fork {current.forks}")
-    if worker != current.worker and forks.CHILD not in unseen:
+    if worker != current.worker and forks.CHILD not in unseen:  # a spawned worker, not a forked one
         current = _branched(current, f"worker {worker}")
-    return replace(current, history=current.history + len(unseen), worker=worker)
+    return replace(current, history_seen=current.history_seen + len(unseen), worker=worker)
 
 
 def _branched(current: _State, name: str) -> _State:

@@ -17,7 +17,7 @@ _64_BIT_GENERATORS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, Stream]:
     """Check the three keywords together."""
-    if type(stream) is not int or stream:
+    if type(stream) is not int or stream:  # the default, 0, needs no check
         stream = as_stream(stream)
     seed = None if seed is None else as_seed(seed)
     if seed is None and stream != 0:
@@ -33,8 +33,8 @@ def check_generator(generator: Any) -> None:
     if isinstance(generator, Generator) or is_generator(generator):
         return
     if not isinstance(generator, np.random.Generator):
-        kind = type(generator).__name__
-        raise TypeError(f"generator must be an oceannb.Generator, NumPy's or torch's, not {kind}")
+        name = type(generator).__name__
+        raise TypeError(f"generator must be an oceannb.Generator, NumPy's or torch's, not {name}")
 
 
 def next_key(generator: Any, block: Block | None, target: Array | None = None) -> tuple[int, int]:
@@ -59,12 +59,14 @@ def next_key(generator: Any, block: Block | None, target: Array | None = None) -
 def numpys_key(generator: Any) -> tuple[int, int]:
     """For a `Generator` or a `RandomState`."""
     bits = generator._bit_generator
-    kind = type(bits)
-    if kind.__name__ in _64_BIT_GENERATORS and kind.__module__.startswith("numpy."):  # much quicker
-        words = bits.random_raw(2)  # one call, so that no other thread's draw comes between
-    elif kind is np.random.MT19937:
-        a, b, c, d = bits.random_raw(4).tolist()
-        return a << 32 | b, c << 32 | d
+    bits_type = type(bits)
+    # The raw words of NumPy's own bit generators are much quicker than `integers`. Each branch
+    # draws in one call, so that no other thread's draw comes between the seed and the stream.
+    if bits_type.__name__ in _64_BIT_GENERATORS and bits_type.__module__.startswith("numpy."):
+        words = bits.random_raw(2)
+    elif bits_type is np.random.MT19937:
+        seed_high, seed_low, stream_high, stream_low = bits.random_raw(4).tolist()
+        return seed_high << 32 | seed_low, stream_high << 32 | stream_low
     else:
         words = np.random.Generator(bits).integers(2**64, size=2, dtype="uint64")
     seed, stream = words.tolist()

@@ -24,28 +24,35 @@ class _Span(NamedTuple):
 
 
 spans: list[_Span] = []
-"""Disjoint, and sorted. While there are none, only a lender needs `begin_read`."""
-_FAILURE_MARKER = _Span(0, 0, lambda: None)  # stays while a failure does, so one test finds either
-_newest: list[Callable[[], Task | None]] = []
+"""Disjoint, and sorted by address. While it is empty, a call without a lender may skip this module.
+
+Compiled code holds this list, so it is only ever changed in place.
+"""
+# This stays in `spans` while any failure is on record, so that one test finds fills and failures.
+_FAILURE_MARKER = _Span(0, 0, lambda: None)
+_newest: list[Callable[[], Task | None]] = []  # a weak reference to the last task, if there is one
 _LOW, _HIGH = operator.attrgetter("low"), operator.attrgetter("high")
 
 
 def _overlapping(low: int, high: int) -> slice:
-    newest = _newest and _newest[0]()
-    if not newest or newest.is_over:
+    """Return the slice of `spans` that overlaps a range of addresses. Hold `forks.state`."""
+    newest = _newest[0]() if _newest else None
+    if newest is None or newest.is_over:  # tasks run in order, so all of them are over
         spans[:] = [_FAILURE_MARKER] if failures.any_left() else []
     first = bisect.bisect_right(spans, low, key=_HIGH)
-    return slice(first, bisect.bisect_left(spans, high, first, key=_LOW))
+    stop = bisect.bisect_left(spans, high, first, key=_LOW)
+    return slice(first, stop)
 
 
 def submit(work: Callable[[], Any], view: View) -> Task:
     """Start to write to a view, after all that was submitted before."""
-    task, (low, high) = Task(work, view), view.span()
+    task = Task(work, view)
+    low, high = view.span()
     with forks.state:
         overlapping = _overlapping(low, high)
         for span in spans[overlapping]:
             low, high = min(low, span.low), max(high, span.high)
-        # Started first: an interrupt must not hide earlier fills behind one that never runs.
+        # The task starts first, or an interrupt could hide earlier fills behind one that never ran.
         task.start()
         _newest[:] = [weakref.ref(task)]
         spans[overlapping] = [_Span(low, high, _newest[0])]

@@ -19,13 +19,13 @@ from .calls import NO_KEY, cut_and_check, run, with_copies
 class Recipe:
     """A kind of fill with checked arguments, apart from any seed."""
 
-    kind: str
-    args: Mapping[str, Any]
-    random = False
+    kind: str  # the name of its constructor in `Filler`
+    args: Mapping[str, Any]  # that constructor's arguments
+    random = False  # whether it draws, and so needs a key
     default_dtype = dtypes.float32
     is_complex = False  # whether it gives a complex target imaginary parts
-    identity: Hashable = None  # whatever else than the arguments' values decides the bits
-    _last: tuple[Any, Any] = None, None
+    identity: Hashable = None  # anything besides the arguments' values that decides the bits
+    _last: tuple[Any, Any] = None, None  # what the last program was made for, and that program
 
     def bind(self, dtype: DType, global_shape: Shape) -> Program:
         """Refuse what does not suit, and give the program."""
@@ -37,17 +37,24 @@ class Recipe:
         made_for, program = self._last
         if made_for != (dtype, shape, device):
             program = self.bind(dtype, shape)
-            if not block and program.check:  # once, and while its arrays are on the host
+            if not block and program.check:
+                # The check runs just once, and while the arrays are still on the host.
                 cut_and_check(program, shape, None)
                 program = replace(program, check=None)
             if device and device != CPU:
-                arrays = {k: x for k, x in enumerate(program.arguments) if type(x) in ARRAY_TYPES}
-                far = [k for k, x in arrays.items() if array_in(x).device != device]
-                program = replace(
-                    program, arguments=with_copies(program.arguments, far, Device(device))
-                )
+                program = _moved_to(Device(device), program)
             self._last = (dtype, shape, device), program
         return program
+
+
+def _moved_to(device: Device, program: Program) -> Program:
+    """Return the program, with a copy on the device for each of its arrays that is elsewhere."""
+    elsewhere = [
+        number
+        for number, argument in enumerate(program.arguments)
+        if type(argument) in ARRAY_TYPES and array_in(argument).device != device
+    ]
+    return replace(program, arguments=with_copies(program.arguments, elsewhere, device))
 
 
 def fill(recipe: Recipe, target: Array, block: Block | None = None, key: Any = NO_KEY) -> None:
@@ -66,8 +73,12 @@ class Custom(Recipe):
         default_dtype: DType = dtypes.float32,
         identity: Hashable = None,
     ) -> None:
-        self.kind, self.args, self.random, self.identity = kind, args, random, identity
-        self.default_dtype, self.is_complex = default_dtype, default_dtype.kind == "c"
+        self.kind = kind
+        self.args = args
+        self.random = random
+        self.identity = identity
+        self.default_dtype = default_dtype
+        self.is_complex = default_dtype.kind == "c"
         self._bind = bind
 
     def bind(self, dtype: DType, global_shape: Shape) -> Program:
@@ -80,15 +91,18 @@ class Constant(Recipe):
     def __init__(self, value: Number) -> None:
         self._value = value
         if type(value) is complex:
-            self.default_dtype, self.is_complex = dtypes.complex64, True
+            self.default_dtype = dtypes.complex64
+            self.is_complex = True
 
     @property
     def args(self) -> Mapping[str, Any]:  # type: ignore[override]
         return {"value": self._value}
 
     def bind(self, dtype: DType, global_shape: Shape) -> Program:
-        bits = exact_scalar(self._value, dtypes.native(dtype)).reshape(1)
-        words = bits.view(dtypes.UNSIGNED[dtypes.real_part(dtypes.native(dtype)).itemsize])
+        native = dtypes.native(dtype)
+        element = exact_scalar(self._value, native).reshape(1)
+        # The formula takes the element's bits: one word, or two for a complex number.
+        words = element.view(dtypes.UNSIGNED[dtypes.real_part(native).itemsize])
         return Program(
             Formula(patterns.constant, (dtype,)),
             tuple([word.to_bytes(8, "little") for word in words.tolist()]),

@@ -97,6 +97,7 @@ def _ndarrays_in(data: Any) -> Iterator[np.ndarray]:
 
 
 def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
+    # The first leaf of an empty sequence is that sequence.
     from_python = type(_first_leaf(data)) in (*_NUMBERS, *_SEQUENCES)
     for array in _ndarrays_in(data):
         refuse_masked(array)
@@ -105,23 +106,32 @@ def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
     except (TypeError, RuntimeError):  # NumPy cannot read these tensors itself
         data = _with_ndarrays(data)
         array = _stacked(data)
-    kind, numbers = array.dtype.kind, None
-    if kind in "SUmM":
+    kind = array.dtype.kind
+    if kind in "SUmM":  # strings, dates and durations
         raise TypeError(f"the data must hold numbers, and this {type(data).__name__} does not")
-    # NumPy may have rounded integers to float64, or left them as objects.
-    if kind == "O" or (array.dtype.char in "dD" and (abs(array.real) >= 2**53).any()):
+    # NumPy may have rounded large integers to float64, or left them as objects.
+    may_be_rounded = array.dtype.char in "dD" and (abs(array.real) >= 2**53).any()
+    numbers = None
+    if kind == "O" or may_be_rounded:
         numbers = [as_number(x, "each of the data's numbers") for x in np.array(data, object).flat]
-        types = set(map(type, numbers))
-        kind = "c" if complex in types else "f" if float in types else "i"
+        kind = _common_kind(numbers)
     if dtype is None:
-        own = not from_python and array.dtype != object
-        dtype = array.dtype if own else _PYTHON_DEFAULTS.get(kind, array.dtype)
+        has_dtype = not from_python and array.dtype != object
+        dtype = array.dtype if has_dtype else _PYTHON_DEFAULTS.get(kind, array.dtype)
     if numbers is not None:
         array = _cast_each(numbers, dtype, kind).reshape(array.shape)
     elif kind in "iu" and dtype in dtypes.INTEGERS and array.size:
         check_fits(int(array.min()), dtype, "the value")
         check_fits(int(array.max()), dtype, "the value")
     return view_of(array), dtypes.native(dtype)
+
+
+def _common_kind(numbers: list[Number]) -> str:
+    """Return NumPy's letter for the kind of dtype that holds all these numbers."""
+    types = set(map(type, numbers))
+    if complex in types:
+        return "c"
+    return "f" if float in types else "i"
 
 
 def _stacked(data: Any) -> np.ndarray:

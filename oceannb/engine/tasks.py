@@ -18,6 +18,8 @@ from ..core import forks, native
 from ..core.view import View
 from . import failures
 
+_LONGEST_WAIT = 0.05  # seconds
+
 
 class _Worker:
     """A thread that makes the calls it is given, in order. It starts when first needed.
@@ -44,18 +46,21 @@ class _Worker:
 
 def _serve(calls: Any, state: dict[str, Any]) -> None:
     token = object()
-    while state.setdefault("server", token) is token:  # a second one may have been started
+    # A race or an interrupt may have started two threads. The one that gets here second ends.
+    while state.setdefault("server", token) is token:
         calls.get()()
 
 
-_runner, _notifier = _Worker(), _Worker()
+_runner = _Worker()  # does the work
+_notifier = _Worker()  # completes the futures, and so runs their callbacks
 
 
 class _Latch:
     """A `threading.Event` that Ctrl-C in one waiter cannot jam for the others, or for `open`."""
 
     def __init__(self) -> None:
-        self.is_open, self._lock = False, native.Lock()
+        self.is_open = False
+        self._lock = native.Lock()
         self._lock.acquire()
 
     def open(self, *_: object) -> None:
@@ -64,7 +69,7 @@ class _Latch:
 
     def wait(self, seconds: float = math.inf) -> None:
         """Call in a loop on `is_open`: this gives up soon, as a waiter may have kept the lock."""
-        if self._lock.acquire(timeout=min(seconds, 0.05)):
+        if self._lock.acquire(timeout=min(seconds, _LONGEST_WAIT)):
             self._lock.release()
 
 
@@ -80,9 +85,9 @@ class Task(Future[Any]):
         super().__init__()
         self._work: Callable[[], Any] | None = work
         self._written = written
-        self._outcome: tuple[Any, BaseException | None] = None, None
+        self._outcome: tuple[Any, BaseException | None] = None, None  # a result, or an error
         self._for_greenlets = native.threads_are_greenlets()
-        # Whoever sets this first decides whether the work runs.
+        # The runner and `cancel` race to set "runs", by an atomic `setdefault`. The first one wins.
         self._decision = {} if cancellable else {"runs": True}
         self._ran, self._completed = _Latch(), _Latch()
         self.add_done_callback(self._completed.open)
@@ -93,7 +98,8 @@ class Task(Future[Any]):
 
     def start(self) -> None:
         """Harmless if repeated."""
-        if not _notifier.has_started:  # no thread can start once the interpreter is exiting
+        if not _notifier.has_started:
+            # It must start early, since no thread can start once the interpreter is exiting.
             _notifier.submit(lambda: None)
         _runner.submit(self._run)
 
@@ -127,7 +133,8 @@ class Task(Future[Any]):
     def exception(self, timeout: float | None = None) -> BaseException | None:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while not self._completed.is_open:
-            if (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            if left <= 0:
                 raise TimeoutError
             self._completed.wait(left)
         failure = super().exception()
@@ -141,16 +148,16 @@ class Task(Future[Any]):
 
     def _run(self) -> None:
         work, self._work = self._work, None
-        if work is None:
+        if work is None:  # `start` has queued it more than once
             return
         try:
             if self._decision.setdefault("runs", True):
                 self._outcome = work(), None
         except BaseException as error:
-            self._outcome = None, error.with_traceback(None)  # whose frames hold the memory
+            self._outcome = None, error.with_traceback(None)  # its frames hold the memory
             if self._written is not None:
                 failures.record(error, self._written)
-        work = self._written = None  # lets go of the memory before anyone is told
+        work = self._written = None  # the memory is let go before anyone is told
         self._ran.open()
         if not self._for_greenlets:
             _notifier.submit(self._complete)

@@ -12,7 +12,7 @@ from ..core.view import CPU, View
 from . import pending
 from .allocation import allocate
 
-_STAGED_BYTES = 4 << 20
+_STAGED_BYTES = 4 << 20  # the most of a source that is staged at a time
 
 Copy = Callable[[View, View], None]
 
@@ -32,20 +32,19 @@ def transfer(dst: View, src: View, copy: Copy) -> None:
         return
     host = src if src.device is CPU else dst
     order = tuple(sorted(range(len(dst.shape)), key=lambda axis: -abs(host.strides[axis])))
-    dst, src = (
-        permute_view(dst.already_announced(), order),
-        permute_view(src.already_announced(), order),
-    )
+    dst = permute_view(dst.already_announced(), order)
+    src = permute_view(src.already_announced(), order)
     dtype = dst.dtype if dst.dtype.itemsize < src.dtype.itemsize else dtypes.native(src.dtype)
     if _is_packed(dst, dtype) and _is_packed(src, dtype) and CPU in (dst.device, src.device):
         return cuda.runtime().move_bytes(dst, src)
     for dst_piece, src_piece in _pieces(dst, src):
-        moved = _packed(unbroadcast(src_piece), dtype, copy)
+        staged = _packed(unbroadcast(src_piece), dtype, copy)
         for device in (CPU, dst_piece.device):  # from card to card, it passes through the host
-            if moved.device != device:
-                moved, near = allocate(moved.shape, dtype, device=device), moved
-                cuda.runtime().move_bytes(moved, near)
-        copy(dst_piece, moved)
+            if staged.device != device:
+                previous = staged
+                staged = allocate(previous.shape, dtype, device=device)
+                cuda.runtime().move_bytes(staged, previous)
+        copy(dst_piece, staged)
 
 
 def _is_packed(view: View, dtype: DType) -> bool:

@@ -9,7 +9,7 @@ from ..core.dtypes import DType, float32, float64
 from ..core.rounding import float_format
 
 _GROUP = 16  # torch turns uniforms into normals this many at a time
-_CHUNK = 1 << 17
+_CHUNK = 1 << 17  # elements, which bounds the temporary arrays
 
 
 class Twister:
@@ -17,7 +17,7 @@ class Twister:
         self._bits = np.random.MT19937()
         # The legacy class seeds as the reference implementation does, and so as torch does.
         self._bits.state = np.random.RandomState(seed % 2**32).get_state(legacy=False)  # type: ignore[assignment]
-        self._spare: float | None = None
+        self._spare: float | None = None  # the unused second normal of a pair
 
     def save(self) -> dict[str, Any]:
         state = self._bits.state["state"]
@@ -42,7 +42,7 @@ class Twister:
         for start in range(0, out.size, _CHUNK):
             piece = out[start : start + _CHUNK]
             piece[:] = self._uniforms(piece.size, float64 if out.dtype == float64 else float32)
-            piece[piece == 1] = 0  # where a narrow dtype rounded up
+            piece[piece == 1] = 0  # a narrow dtype may have rounded up to 1
 
     @np.errstate(under="ignore")
     def randn(self, out: np.ndarray) -> None:
@@ -55,13 +55,15 @@ class Twister:
             piece = whole[start : start + _CHUNK]
             piece[:] = self._normals(piece.size, working)
         if whole.size < out.size:
-            if out.dtype == working:  # torch has by now drawn these, and draws them again
+            # torch ends with one more full group, which overlaps the one before it.
+            if out.dtype == working:  # it has drawn uniforms for the remainder, and discards them
                 self._uniforms(out.size - whole.size, working)
             out[-_GROUP:] = self._normals(_GROUP, working)
 
     def _normals(self, count: int, dtype: DType) -> np.ndarray:
         uniforms = self._uniforms(count, dtype).reshape(-1, 2, _GROUP // 2)
-        radius, angle = np.sqrt(-2 * np.log(1 - uniforms[:, 0])), 2 * np.pi * uniforms[:, 1]
+        radius = np.sqrt(-2 * np.log(1 - uniforms[:, 0]))
+        angle = 2 * np.pi * uniforms[:, 1]
         return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
 
     def _one_normal(self) -> float:
