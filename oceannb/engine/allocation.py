@@ -1,4 +1,4 @@
-"""Choosing a device and allocating on it."""
+"""Chooses a device, and allocates memory on it."""
 
 import functools
 import math
@@ -17,7 +17,7 @@ _SURELY_FITS = 2**56  # with fewer elements than this, the size in bytes cannot 
 
 
 def as_device(spec: Any, default: Device = CPU) -> Device:
-    """A device that exists."""
+    """Return the device that `spec` names, and raise if this machine lacks it."""
     if spec is None:
         return default
     device = parse_device(spec)
@@ -37,6 +37,7 @@ def allocate(
     device: Device = CPU,
     zeroed: bool = False,
 ) -> View:
+    """Return a view of new, dense memory. On the CPU it starts on a cache line."""
     strides: Shape
     if len(shape) == 1 and type(shape[0]) is int and 0 <= shape[0] < _SURELY_FITS:
         size, strides = shape[0] * dtype.itemsize, (dtype.itemsize,)
@@ -53,6 +54,7 @@ def allocate(
 
 @functools.lru_cache(maxsize=1024)  # this takes longer than a small allocation
 def _size_and_strides(shape: Shape, itemsize: int, layout: Layout) -> tuple[int, Shape]:
+    """Return the size and the strides of a dense array, both in bytes."""
     size = math.prod(as_shape(shape)) * itemsize
     strides = dense_strides(shape, itemsize, layout)
     if max((size, *strides)) >= 2**62:

@@ -1,4 +1,4 @@
-"""Views of other libraries' arrays. A library is imported only once one of its arrays is met."""
+"""Turns any library's array into a view. No library is imported until one of its arrays is met."""
 
 import functools
 import operator
@@ -17,7 +17,7 @@ from ..interop import cuda_arrays, dlpack, dtensors, gathered, torch_internals, 
 
 @functools.lru_cache(maxsize=64)  # every call on an array asks this
 def _reader_for(array_type: type) -> Callable[[Any], View] | None:
-    """For the common arrays, which are known by their type alone."""
+    """Return the function that views arrays of this type, if the type alone decides that."""
     if issubclass(array_type, np.ndarray):
         return view_of if array_type is np.ndarray else _view_of_subclass
     if issubclass(array_type, Viewed):
@@ -31,7 +31,7 @@ def _view_of_subclass(array: np.ndarray) -> View:
 
 
 def as_view(array: Any) -> View:
-    """The memory of any array, without a copy."""
+    """Return a view of any array's own memory, or raise `TypeError`."""
     view = find_view(array)
     if view is None:
         raise TypeError(
@@ -42,7 +42,10 @@ def as_view(array: Any) -> View:
 
 
 def find_view(array: Any, for_reading: bool = False) -> View | None:
-    """None if this is no array. A view `for_reading` may be of a copy."""
+    """Return a view of an array, or None for anything that is not an array.
+
+    With `for_reading`, the view may be of a copy, as for a NumPy scalar or a conjugated tensor.
+    """
     reader = _reader_for(type(array))  # type: ignore[arg-type]
     if reader and reader is not torch_views.view_of_plain:
         return reader(array)
@@ -64,7 +67,12 @@ def find_view(array: Any, for_reading: bool = False) -> View | None:
 def locate(
     target: Any, global_shape: Any, offset: Any, is_random: bool = False
 ) -> tuple[Array, Block | None]:
-    """A fill's target, and where it lies if it is part of a larger tensor."""
+    """Return what `run` takes for a user's target: the array to write, and its block or None.
+
+    A whole NumPy array of a built-in dtype is returned as it is, since making a view of it would
+    take longer than a small fill. A `DTensor` becomes its local shard, which may issue collectives.
+    With `is_random`, FSDP1's flat shards are refused, since all ranks would get the same values.
+    """
     is_whole = global_shape is None and offset is None
     if is_whole and type(target) is np.ndarray and target.dtype in NUMPY_DTYPES:
         return target, None

@@ -1,8 +1,13 @@
-"""The one way in which anything is written: `run` carries out a program on a target.
+"""The call path: `run` carries out a program on a target.
 
-Plans are kept by formula and geometry. Scalars, addresses and the key come with each call, and so
+A call has two halves. `prepare` checks it, and finds or makes its plan. `_launch` then takes the
+key, waits for pending fills, tells the lender, runs the plan and writes back a gathered view.
+For a short call, compiled code does both. `run_async` and `copy_members` share the first half, and
+launch in their own ways. No other module launches a plan from Python.
+
+Plans are cached by formula and geometry. Scalars, addresses and the key come with each call, and so
 does the length of a flat call, whose arrays are all dense and alike. Where a plan would suit other
-sizes and strides too, its elastic form is kept beside it, for geometries that have no plan yet.
+sizes and strides too, its elastic form is cached beside it, for geometries that have no plan yet.
 """
 
 import functools
@@ -143,6 +148,7 @@ def _launch(
     key: Any,
     overwrites: bool,
 ) -> None:
+    """Do the second half of `run`, for a call that has passed its checks."""
     plan, words, length, arguments = call
     if type(key) is not tuple:
         key = next_key(key, block, target)
@@ -164,7 +170,10 @@ def prepare(
     first: int = 0,
     may_be_elastic: bool = True,
 ) -> PreparedCall:
-    """Check, plan and compile, and make the operands safe to read. The target is not touched."""
+    """Check, plan and compile a call, and make its operands safe to read, but write nothing.
+
+    `first` is the position of the target's first element. It is worked out if there is a block.
+    """
     if block:
         program, first = _program_for_block(program, target.shape, block)
     # With `...` for the key, the finder never runs the call.
@@ -182,6 +191,10 @@ def _finish_preparing(
     words: bytes,
     length: int,
 ) -> PreparedCall:
+    """Make the plan if the finder found none, and make the operands safe to read.
+
+    The parameters from `plan_name` on are what the finder returned.
+    """
     if plan is None:
         plan = _new_plan(program, view_of(target), first, length, class_name is not None)
         _cache_plan(plan_name, plan)
@@ -211,7 +224,10 @@ def _reads_lent_memory(program: Program) -> bool:
 
 
 def cut_and_check(program: Program, shape: Shape, block: Block | None) -> tuple[Any, ...]:
-    """The arguments, with the part of each operand that a target reads. They pass the check."""
+    """Return the arguments, with each operand cut down to the part that the target reads.
+
+    The program's own check, if it has one, is run on them.
+    """
     arguments = list(program.arguments)
     for number, argument in enumerate(arguments):
         if type(argument) in ARRAY_TYPES and type(argument) is not Table:
@@ -223,7 +239,7 @@ def cut_and_check(program: Program, shape: Shape, block: Block | None) -> tuple[
 
 
 def _program_for_block(program: Program, shape: Shape, block: Block) -> tuple[Program, int]:
-    """The program for the block alone, and its first element's position."""
+    """Return the program for the block alone, and the position of the block's first element."""
     strides = program.position_strides or dense_strides(block.global_shape, 1)
     positions = None if has_layout(shape, strides, 1, ROW_MAJOR) else strides
     mirror = program.mirror if shape == block.global_shape else None
@@ -308,6 +324,7 @@ def _as_flat(view: View, length: int, moves: bool = True) -> View:
 def with_copies(
     arguments: tuple[Any, ...], numbers: Container[int], device: Device
 ) -> tuple[Any, ...]:
+    """Return the arguments, with the arrays at these indices replaced by copies on the device."""
     return tuple(
         with_array(x, copied(view_of(array_in(x)), device)) if number in numbers else x
         for number, x in enumerate(arguments)
@@ -315,7 +332,10 @@ def with_copies(
 
 
 def copy_view(dst: Array, src: Array) -> None:
-    """Broadcast and cast, as if `src` were read first."""
+    """Broadcast and cast `src` into `dst`, on any devices, as if `src` were read first.
+
+    If `dst` is a gathered view, it is written back.
+    """
     if dst.device == src.device:
         run(Program(COPY, (src,)), dst)
     else:
@@ -325,7 +345,7 @@ def copy_view(dst: Array, src: Array) -> None:
 
 
 def copied(view: View, device: Device, dtype: DType | None = None) -> View:
-    """A copy that repeats where the view does."""
+    """Return a copy on a device. Axes that are broadcast stay so, and take no memory."""
     distinct = unbroadcast(view)
     copy = allocate(distinct.shape, native(view.dtype) if dtype is None else dtype, device=device)
     copy_view(copy, distinct)
@@ -336,7 +356,7 @@ def copied(view: View, device: Device, dtype: DType | None = None) -> View:
 def converted(
     src: View, dtype: DType | None = None, layout: Layout = ROW_MAJOR, device: Device | None = None
 ) -> View:
-    """A copy in new memory."""
+    """Return a dense copy, which by default has the source's dtype and device."""
     dtype = native(src.dtype) if dtype is None else dtype
     check_cast(dtype, src.dtype)
     dst = allocate(src.shape, dtype, layout, device or src.device)
@@ -345,7 +365,11 @@ def converted(
 
 
 def apart_from(source: Array, target: View, is_new: bool = False) -> View:
-    """For an anchor: the source, or a copy if it is elsewhere or shares a byte with the target."""
+    """Return the source ready to be an anchor: on the target's device, and not overlapping it.
+
+    It is copied only if need be. `run` cannot tell which bytes of an anchor are read, so it does
+    not look for overlap itself. `is_new` says that the target is new memory, so none is possible.
+    """
     view = view_of(source)
     pending.begin_read(view)
     is_usable = view.device == target.device and (is_new or not share_bytes(target, view))

@@ -1,4 +1,4 @@
-"""The least and the greatest of an array, found on the device that holds it."""
+"""Finds the least and the greatest value of an array, on the device that holds it."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _MOST_THREADS = 1 << 18
 
 
 def extremes_in(view: View) -> tuple[Real, ...]:
-    """Nothing if it is empty, and NaN if it holds one."""
+    """Return the least and the greatest value: NaN if there is one, and `()` if it is empty."""
     distinct = unbroadcast(view)
     pending.begin_read(distinct)
     return extremes_among(
@@ -27,15 +27,17 @@ def extremes_in(view: View) -> tuple[Real, ...]:
 
 
 def extremes_among(values: np.ndarray) -> tuple[Real, ...]:
+    """Do what `extremes_in` does, for a NumPy array that is ready to be read."""
     return (values.min().item(), values.max().item()) if values.size else ()
 
 
 def _widest_like(dtype: DType) -> DType:
-    """It holds every value of a real dtype."""
+    """Return the 64-bit dtype that holds every value of a real dtype."""
     return {"i": int64, "u": uint64, "b": uint64}.get(dtype.kind, float64)
 
 
 def _candidates(distinct: View) -> np.ndarray:
+    """Return a few values of a GPU array, on the host, that include both its extremes."""
     wide = _widest_like(native(distinct.dtype))
     candidates = distinct
     if distinct.size > _GROUP:
@@ -49,7 +51,7 @@ def _candidates(distinct: View) -> np.ndarray:
 
 
 def _reduced(rows: View, dtype: DType) -> View:
-    """The first row holds candidates for the least, and the second for the greatest."""
+    """Shorten two rows of candidates: the first for the least, and the second for the greatest."""
     length, stride = rows.shape[1], rows.strides[1]
     width = min(-(-length // _GROUP), _MOST_THREADS)
     reduced = allocate((2, width), dtype, device=rows.device)

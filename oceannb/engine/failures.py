@@ -1,4 +1,4 @@
-"""The errors of asynchronous fills that nobody has been given yet, by the memory they spoiled.
+"""Keeps the errors of asynchronous fills that no caller has seen, with the memory they spoiled.
 
 A record must not outlive that memory, since its address will be used again.
 """
@@ -35,6 +35,7 @@ def forget(error: BaseException) -> None:
 
 
 def any_left() -> bool:
+    """Drop the records whose memory has gone, and return whether any remain."""
     for failure in list(_failures.values()):
         if not failure.is_alive():
             forget(failure.error)
@@ -42,7 +43,7 @@ def any_left() -> bool:
 
 
 def raise_for(view: View) -> None:
-    """The oldest error of this memory, once."""
+    """Raise the oldest error of any memory that the view touches, and forget that error."""
     for key, (error, memory, is_alive) in _failures.copy().items():
         if not (is_alive() and share_bytes(memory, view)):
             continue
@@ -55,7 +56,10 @@ def raise_for(view: View) -> None:
 
 
 def _liveness_test(owner: Any) -> Callable[[], bool]:
-    """Whether the memory lives. A view may go before it, so this follows views to their base."""
+    """Return a function that says whether an owner's memory is still allocated.
+
+    An array or tensor may go before the memory that it views, so it is followed to its base.
+    """
     if isinstance(owner, TorchLender) or is_tensor(owner):
         storage = owner.untyped_storage() if is_tensor(owner) else owner.storage
         return functools.partial(_starts_at, weakref.ref(storage), storage.data_ptr())
@@ -70,6 +74,6 @@ def _liveness_test(owner: Any) -> Callable[[], bool]:
 
 
 def _starts_at(reference: Callable[[], Any], start: int) -> bool:
-    """A storage outlives its memory if it is resized."""
+    """Return whether a torch storage still has its memory, which it loses if it is resized."""
     storage = reference()
     return storage is not None and storage.data_ptr() == start

@@ -15,7 +15,7 @@ _LAST_STREAM = 2**64 - 1
 
 @dataclass(slots=True)
 class _State:
-    """Where a generator is. To change several fields at once, it is replaced."""
+    """A generator's state. To change several fields atomically, the whole object is replaced."""
 
     seed: int
     next_stream: int
@@ -49,15 +49,17 @@ class Generator:
         return self
 
     def initial_seed(self) -> int:
-        """The seed that this generator was last given."""
+        """Return the seed that this generator was last given."""
         return self._state.seed
 
     def _current_state(self) -> _State:
+        """Return the state, once it has caught up with any forks."""
         with forks.state:
             self._state = _caught_up(self._state)
             return self._state
 
     def _take_stream(self) -> tuple[int, int]:
+        """Return the next key, as a seed and a stream, and advance."""
         with forks.state:
             current = self._state
             if current.history_seen != len(forks.history) or current.worker != worker_seed():
@@ -91,7 +93,10 @@ class Generator:
 
 
 def _caught_up(current: _State) -> _State:
-    """In a new process, jump to streams that neither its parent nor a sibling will reach."""
+    """Return the state, adjusted for the forks and the `DataLoader` worker that it has not seen.
+
+    In a new process it jumps to streams that neither the parent nor a sibling will reach.
+    """
     unseen = forks.history[current.history_seen :]
     worker = worker_seed()
     if not unseen and worker == current.worker:
@@ -106,6 +111,7 @@ def _caught_up(current: _State) -> _State:
 
 
 def _branched(current: _State, name: str) -> _State:
+    """Return the state, moved to a stream that is a hash of the name and of where it was."""
     stream = stream_id(f"{name} at {current.next_stream}")
     twister = current.twister and _twister(current.seed ^ stream)
     return replace(current, next_stream=stream, forks=0, twister=twister)
@@ -126,5 +132,5 @@ def manual_seed(seed: int, algorithm: str = "philox") -> Generator:
 
 
 def initial_seed() -> int:
-    """The default generator's seed."""
+    """Return the default generator's seed."""
     return default_generator.initial_seed()

@@ -1,4 +1,4 @@
-"""The key of a random call, a seed and a stream, from its keywords."""
+"""Checks a random call's seeding keywords, and takes its key from a generator."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _64_BIT_GENERATORS = ("PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
 def as_seeding(seed: Any, stream: Any, generator: Any) -> tuple[int | None, Stream]:
-    """Check the three keywords together."""
+    """Check `seed`, `stream` and `generator` together, and return the first two."""
     if type(stream) is not int or stream:  # the default, 0, needs no check
         stream = as_stream(stream)
     seed = None if seed is None else as_seed(seed)
@@ -38,7 +38,10 @@ def check_generator(generator: Any) -> None:
 
 
 def next_key(generator: Any, block: Block | None, target: Array | None = None) -> tuple[int, int]:
-    """For a call without a seed."""
+    """Take a seed and a stream from a generator, or from the default one if that is None.
+
+    The block and the target serve only to refuse calls that need a seed.
+    """
     if type(target) is View and target.device is not CPU:
         # A CUDA graph would record the key, and not that each call takes a new one.
         cuda.runtime().refuse_capture_of(
@@ -57,7 +60,7 @@ def next_key(generator: Any, block: Block | None, target: Array | None = None) -
 
 
 def numpys_key(generator: Any) -> tuple[int, int]:
-    """For a `Generator` or a `RandomState`."""
+    """Draw a seed and a stream from NumPy's `Generator` or `RandomState`."""
     bits = generator._bit_generator
     bits_type = type(bits)
     # The raw words of NumPy's own bit generators are much quicker than `integers`. Each branch

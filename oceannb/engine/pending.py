@@ -1,4 +1,4 @@
-"""What comes before any use of memory: its asynchronous fills end, and its lender agrees.
+"""Orders each use of memory after its asynchronous fills, and tells the memory's lender of it.
 
 If one of those fills has failed, and its future has not said so, the error is raised here.
 """
@@ -16,7 +16,7 @@ from .tasks import Task
 
 
 class _Span(NamedTuple):
-    """Addresses with fills pending, and the last of those fills."""
+    """A range of addresses with fills pending, and the last of those fills."""
 
     low: int
     high: int
@@ -45,7 +45,7 @@ def _overlapping(low: int, high: int) -> slice:
 
 
 def submit(work: Callable[[], Any], view: View) -> Task:
-    """Start to write to a view, after all that was submitted before."""
+    """Queue work that writes to a view, after all that was submitted before."""
     task = Task(work, view)
     low, high = view.span()
     with forks.state:
@@ -60,7 +60,10 @@ def submit(work: Callable[[], Any], view: View) -> Task:
 
 
 def when_finished(wait: Callable[[], None], result: Any) -> Task:
-    """A future for work that a device has already been given, so it cannot be cancelled."""
+    """Return a future that has `result` once `wait` returns.
+
+    The work has already been done, or been given to a device, so it cannot be cancelled.
+    """
 
     def work() -> Any:
         wait()
@@ -80,6 +83,7 @@ def _wait(view: View) -> None:
 
 
 def begin_read(view: View) -> None:
+    """Wait for the view's pending fills, and let its lender refuse the read."""
     if spans:
         _wait(view)
     if isinstance(view.owner, Lender):
@@ -87,7 +91,11 @@ def begin_read(view: View) -> None:
 
 
 def begin_write(view: View, overwrites: bool = True) -> None:
-    """Call once all checks have passed, just before the first byte is written."""
+    """Wait for the view's pending fills, and tell its lender of the write.
+
+    Call this once all checks have passed, just before the first byte is written. `overwrites` is
+    false if the new values depend on the old. Compiled code passes both arguments by position.
+    """
     if spans:
         _wait(view)
     if isinstance(view.owner, Lender):

@@ -1,4 +1,4 @@
-"""Recipes: kinds of fill with checked arguments."""
+"""`Recipe`, the base of every kind of fill, and its two simplest subclasses."""
 
 import struct
 from collections.abc import Callable, Hashable, Mapping
@@ -28,11 +28,14 @@ class Recipe:
     _last: tuple[Any, Any] = None, None  # what the last program was made for, and that program
 
     def bind(self, dtype: DType, global_shape: Shape) -> Program:
-        """Refuse what does not suit, and give the program."""
+        """Return the program for a dtype and a global shape, or raise if they do not suit."""
         raise NotImplementedError
 
     def program(self, dtype: DType, target: Array, block: Block | None) -> Program:
-        """The last one is kept, since it may have taken long arithmetic, or a copy to a card."""
+        """Return the program for a target, from `bind`.
+
+        The last one is kept, since it may have taken long arithmetic, or a copy to a card.
+        """
         shape, device = (block.global_shape, None) if block else (target.shape, target.device)
         made_for, program = self._last
         if made_for != (dtype, shape, device):
@@ -62,7 +65,7 @@ def fill(recipe: Recipe, target: Array, block: Block | None = None, key: Any = N
 
 
 class Custom(Recipe):
-    """Takes its `bind` as a function."""
+    """A recipe that is given its `bind` as a function, and so needs no class of its own."""
 
     def __init__(
         self,
@@ -86,6 +89,8 @@ class Custom(Recipe):
 
 
 class Constant(Recipe):
+    """The recipe of one value for all elements."""
+
     kind = "constant"
 
     def __init__(self, value: Number) -> None:

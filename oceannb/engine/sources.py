@@ -31,7 +31,7 @@ _PYTHON_DEFAULTS = {
 
 
 def is_array(data: Any) -> bool:
-    """Whether it has axes: any library's array, or a sequence. A 0-d array is a number."""
+    """Return whether `data` has axes: any library's array, or a sequence. 0-d arrays have none."""
     if type(data) is np.ndarray:
         return data.ndim > 0
     if data is None or isinstance(data, _SCALARS):
@@ -45,7 +45,11 @@ def is_array(data: Any) -> bool:
 
 
 def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
-    """A view of `data` at full precision, and the dtype it should get: `dtype`, or its own."""
+    """Return a view of `data` at full precision, and the dtype that its values should get.
+
+    That is `dtype` if one is given. Otherwise it is an array's own dtype, or torch's default for
+    Python's numbers.
+    """
     view = view_of(data) if type(data) is np.ndarray else find_view(data, True)
     if view is None:
         return _read_numbers(data, dtype)
@@ -53,16 +57,16 @@ def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
 
 
 def as_source(data: Any, dtype: DType | None = None) -> Array:
-    """As `read_source`, but a NumPy array may stay as it is."""
+    """Return `read_source`'s view, or else a NumPy array of a built-in dtype as it is."""
     if type(data) is np.ndarray and data.dtype in dtypes.NUMPY_DTYPES:
         return data
     return read_source(data, dtype)[0]
 
 
 def snapshot_of(data: Any, device: Device | None = CPU) -> View:
-    """A read-only copy, in a dtype that NumPy and Numba can compute in.
+    """Return a read-only copy, in a dtype that NumPy and Numba can compute in.
 
-    With no device, it is on that of the data.
+    If `device` is None, the copy is on the same device as the data.
     """
     source = read_source(data)[0]
     is_narrow = dtypes.is_narrow_float(dtypes.native(source.dtype))
@@ -72,7 +76,7 @@ def snapshot_of(data: Any, device: Device | None = CPU) -> View:
 
 
 def as_ndarray(data: Any) -> np.ndarray:
-    """As NumPy reads it, which drops any mask, once its pending fills have ended."""
+    """Return `np.asarray(data)`, which drops any mask, once the data's pending fills have ended."""
     if pending.spans:
         for array in _ndarrays_in(data):
             _wait_for(array)
@@ -88,7 +92,7 @@ def _wait_for(array: np.ndarray) -> None:
 
 
 def _ndarrays_in(data: Any) -> Iterator[np.ndarray]:
-    """At any depth of lists and tuples."""
+    """Yield the NumPy arrays in nested sequences, at any depth."""
     if isinstance(data, np.ndarray):
         yield data
     elif isinstance(data, _SEQUENCES) and not _NUMBERS.issuperset(map(type, data)):
@@ -97,6 +101,7 @@ def _ndarrays_in(data: Any) -> Iterator[np.ndarray]:
 
 
 def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
+    """Do what `read_source` does, for a number or nested sequences."""
     # The first leaf of an empty sequence is that sequence.
     from_python = type(_first_leaf(data)) in (*_NUMBERS, *_SEQUENCES)
     for array in _ndarrays_in(data):
@@ -144,6 +149,7 @@ def _stacked(data: Any) -> np.ndarray:
 
 
 def _with_ndarrays(data: Any) -> Any:
+    """Return nested sequences with each array in them replaced by a NumPy copy."""
     if isinstance(data, _SEQUENCES):
         return [_with_ndarrays(item) for item in data]
     view = find_view(data, for_reading=True)
@@ -151,7 +157,7 @@ def _with_ndarrays(data: Any) -> Any:
 
 
 def _cast_each(numbers: list[Number], dtype: DType, kind: str) -> np.ndarray:
-    """An array from which a copy to `dtype` gives what it would for each number alone."""
+    """Return an array whose copy to `dtype` has what each number would become by itself."""
     if dtype in dtypes.INTEGERS and kind != "c":
         return np.array([_saturated_integer(x.real, dtype) for x in numbers], dtype)
     if any(isinstance(x, int) and x.bit_length() > 1023 for x in numbers):
@@ -162,6 +168,7 @@ def _cast_each(numbers: list[Number], dtype: DType, kind: str) -> np.ndarray:
 
 
 def _saturated_integer(number: float, dtype: DType) -> int:
+    """Truncate and saturate a float as `copy` does. An `int` that does not fit is an error."""
     if isinstance(number, int):
         check_fits(number, dtype, "the value")
     least, most = integer_limits(dtype)

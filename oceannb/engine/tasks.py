@@ -1,4 +1,4 @@
-"""Work that runs in the background, in the order given, behind a standard `Future`.
+"""Runs work in the background, in the order given, behind a standard `Future`.
 
 The thread that runs it takes no lock that a caller can hold, so a signal handler may wait for it
 whatever it has interrupted. A second thread completes the futures and runs their callbacks.
@@ -68,14 +68,18 @@ class _Latch:
         self._lock.release()
 
     def wait(self, seconds: float = math.inf) -> None:
-        """Call in a loop on `is_open`: this gives up soon, as a waiter may have kept the lock."""
+        """Wait until the latch opens, or for a short while. Call this in a loop on `is_open`.
+
+        The wait is short because an interrupted waiter may have kept the lock.
+        """
         if self._lock.acquire(timeout=min(seconds, _LONGEST_WAIT)):
             self._lock.release()
 
 
 class Task(Future[Any]):
-    """Polling and waiting keep off the future's own lock until the notifier has finished with it.
+    """A future for one piece of background work. `written` is the view that the work writes to.
 
+    Polling and waiting keep off the future's own lock until the notifier has finished with it.
     Ctrl-C can leave that lock held, and the notifier would then never reach any later future.
     """
 
@@ -94,17 +98,18 @@ class Task(Future[Any]):
 
     @property
     def is_over(self) -> bool:
+        """Whether the runner has done or skipped the work. The future may not be complete yet."""
         return self._ran.is_open
 
     def start(self) -> None:
-        """Harmless if repeated."""
+        """Queue the work. A second call is harmless."""
         if not _notifier.has_started:
             # It must start early, since no thread can start once the interpreter is exiting.
             _notifier.submit(lambda: None)
         _runner.submit(self._run)
 
     def for_caller(self) -> Self:
-        """For a caller to wait on. Under gevent it is finished first.
+        """Return this future, for the user to wait on. Under gevent it is finished first.
 
         A greenlet that waits for a real thread is taken to be deadlocked, and gets `LoopExit`.
         """
@@ -114,6 +119,7 @@ class Task(Future[Any]):
         return self
 
     def wait(self) -> None:
+        """Wait until the work is over, without waiting for callbacks or raising the work's error."""
         while not self.is_over:
             self.start()  # in case an interrupt or a fork lost the first call
             self._ran.wait()
@@ -147,6 +153,7 @@ class Task(Future[Any]):
         return super().result()
 
     def _run(self) -> None:
+        """Do the work, unless it was cancelled. This runs in the runner's thread."""
         work, self._work = self._work, None
         if work is None:  # `start` has queued it more than once
             return
@@ -163,6 +170,7 @@ class Task(Future[Any]):
             _notifier.submit(self._complete)
 
     def _complete(self) -> None:
+        """Pass the outcome to the `Future`, which runs its callbacks."""
         result, failure = self._outcome
         if not self._decision["runs"]:
             super().cancel()

@@ -1,4 +1,4 @@
-"""Copies between devices. `copy` is the function that copies within one."""
+"""Copies between devices."""
 
 from collections.abc import Callable, Iterator
 
@@ -18,8 +18,9 @@ Copy = Callable[[View, View], None]
 
 
 def transfer(dst: View, src: View, copy: Copy) -> None:
-    """Only packed bytes move between devices: no repeats, and in the narrower of the dtypes.
+    """Broadcast and cast `src` into `dst` on another device. `copy` copies within one device.
 
+    Only packed bytes move between devices: no repeats, and in the narrower of the dtypes.
     They go in the order that the host has them, since a card reorders them faster.
     """
     check_target(dst)
@@ -52,6 +53,7 @@ def _is_packed(view: View, dtype: DType) -> bool:
 
 
 def _packed(view: View, dtype: DType, copy: Copy) -> View:
+    """Return the view if it is dense, row-major and of this dtype, or else a copy that is."""
     if _is_packed(view, dtype):
         return view
     packed = allocate(view.shape, dtype, device=view.device)
@@ -60,6 +62,7 @@ def _packed(view: View, dtype: DType, copy: Copy) -> View:
 
 
 def _pieces(dst: View, src: View) -> Iterator[tuple[View, View]]:
+    """Halve both views alike, until each piece of the source is small enough to stage."""
     distinct = unbroadcast(src)
     if distinct.nbytes <= _STAGED_BYTES:
         yield dst, src

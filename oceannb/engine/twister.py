@@ -1,4 +1,4 @@
-"""The numbers of torch's CPU generator, from NumPy's MT19937."""
+"""Reproduces `rand` and `randn` of torch's CPU generator, with NumPy's MT19937."""
 
 import math
 from typing import Any
@@ -29,7 +29,7 @@ class Twister:
         self._spare = saved["spare"]
 
     def _uniforms(self, count: int, dtype: DType) -> np.ndarray:
-        """Uniform in [0, 1), on the grid of `dtype`."""
+        """Return values that are uniform in [0, 1), on the grid of `dtype`."""
         digits = float_format(dtype)[0] + 1
         words = self._bits.random_raw(count * (2 if dtype == float64 else 1))
         if dtype == float64:
@@ -61,12 +61,14 @@ class Twister:
             out[-_GROUP:] = self._normals(_GROUP, working)
 
     def _normals(self, count: int, dtype: DType) -> np.ndarray:
+        """Return normals by Box–Muller, which pairs the two halves of each group."""
         uniforms = self._uniforms(count, dtype).reshape(-1, 2, _GROUP // 2)
         radius = np.sqrt(-2 * np.log(1 - uniforms[:, 0]))
         angle = 2 * np.pi * uniforms[:, 1]
         return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
 
     def _one_normal(self) -> float:
+        """Return one normal, as torch draws them for a tensor of less than a group."""
         value, self._spare = self._spare, None
         if value is not None:
             return value
