@@ -13,6 +13,8 @@ import numpy as np
 from ..core import forks
 from ..core.view import View
 
+# --- Tracers and autograd ---
+
 
 def refuse_tracing() -> None:
     """A tracer records torch's operations only, so its graph would leave our writes out."""
@@ -24,6 +26,11 @@ def refuse_tracing() -> None:
         raise RuntimeError(
             "torch.jit.trace and make_fx cannot record oceannb; call it outside the traced code"
         )
+
+
+def is_fake(tensor: Any) -> bool:
+    """Whether a tracer has made it up, whatever it is wrapped in."""
+    return sys.modules["torch"]._subclasses.fake_tensor.is_fake(tensor)
 
 
 def is_recorded(tensor: Any) -> bool:
@@ -66,74 +73,7 @@ def _overwrite_function() -> Any:
     return Overwrite
 
 
-def local_tensor(dtensor: Any) -> Any:
-    """`to_local` would be recorded by autograd."""
-    return dtensor._local_tensor
-
-
-def unrecorded(dtensor: Any, placements: Any = None) -> Any:
-    """A `DTensor` of the same memory, which holds on to nothing of autograd's."""
-    spec = dtensor._spec
-    if placements is not None:
-        spec = type(spec)(spec.mesh, tuple(placements), spec.tensor_meta)
-    dtensor_type = sys.modules["torch.distributed.tensor"].DTensor
-    return dtensor_type(dtensor._local_tensor.detach(), spec, requires_grad=False)
-
-
-def base_and_view(tensor: Any) -> tuple[Any, Callable[[Any], Any]]:
-    """What autograd holds this to be a view of, or None, and the function that made it of that."""
-    return tensor._base, tensor._view_func_unsafe
-
-
-def _local_memory(dtensor: Any) -> Any:
-    """Without the wrapper that the result of a collective has."""
-    return getattr(dtensor._local_tensor, "elem", dtensor._local_tensor)
-
-
-def share_local_memory(first: Any, second: Any) -> bool:
-    return sys.modules["torch._C"]._is_alias_of(_local_memory(first), _local_memory(second))
-
-
-def has_lost_its_base(dtensor: Any) -> bool:
-    """Whether this is a view of which autograd knows nothing, such as `w[1].data`.
-
-    A `DTensor` has a storage without memory, which its views share, so a trace is left there.
-    """
-    storage = dtensor.untyped_storage()
-    users = sys.modules["torch._C"]._storage_Use_Count(storage._cdata)
-    # This tensor is one user, and the storage's Python object is another.
-    return users > 2 and is_part_of_its_storage(dtensor)
-
-
-def is_part_of_its_storage(dtensor: Any) -> bool:
-    return dtensor.numel() * dtensor.itemsize < dtensor.untyped_storage().nbytes()
-
-
-def pieces_before(placement: Any) -> int | None:
-    """How many pieces an axis is already in when this placement cuts it. None if it does not."""
-    if type(placement) is sys.modules["torch.distributed.tensor"].Shard:
-        return 1
-    return placement.split_factor if type(placement).__name__ == "_StridedShard" else None
-
-
-WRAPPER_NAMES = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
-"""What `torch.compile`, checkpoint wrappers and FSDP1 call the module that they wrap."""
-
-FLATTENED = "_fsdp_flattened"
-"""An attribute of FSDP1's flat parameters, and of the parameters that they hold."""
-
-
-def refuse_flat_shard(tensor: Any) -> None:
-    """For a `FLATTENED` tensor. It does not say where it lies, so all ranks would draw alike."""
-    if hasattr(tensor, "_unpadded_unsharded_size"):
-        is_shard = tensor.numel() < tensor._unpadded_unsharded_size.numel()
-    else:  # with use_orig_params=True, where a gathered bias looks just like a piece of a weight
-        is_shard = tensor.ndim == 1 and sys.modules["torch"].distributed.get_world_size() > 1
-    if is_shard:
-        raise ValueError(
-            "this may be one of FSDP1's flat shards, and every rank would get the same values; "
-            "initialise the model before wrapping it, or use fully_shard"
-        )
+# --- Keeping a storage's memory valid ---
 
 
 class _Pin:
@@ -171,17 +111,84 @@ def pin(storage: Any) -> object | None:
         return _pins.get(start) or _pins.setdefault(start, _Pin(storage))
 
 
-def own_kernel(operation: Any, device: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Call torch's own kernel for a type of device, whether or not it is replaced."""
-    return operation._handle.redispatch_boxed(_dispatch_keys(device), *args, **kwargs)
+# --- DTensors and their views ---
 
 
-@functools.cache
-def _dispatch_keys(device: str) -> Any:
-    native = sys.modules["torch._C"]
-    return native.DispatchKeySet(
-        getattr(native.DispatchKey, native._dispatch_key_for_device(device))
-    )
+def local_tensor(dtensor: Any) -> Any:
+    """`to_local` would be recorded by autograd."""
+    return dtensor._local_tensor
+
+
+def unrecorded(dtensor: Any, placements: Any = None) -> Any:
+    """A `DTensor` of the same memory, which holds on to nothing of autograd's."""
+    spec = dtensor._spec
+    if placements is not None:
+        spec = type(spec)(spec.mesh, tuple(placements), spec.tensor_meta)
+    dtensor_type = sys.modules["torch.distributed.tensor"].DTensor
+    return dtensor_type(dtensor._local_tensor.detach(), spec, requires_grad=False)
+
+
+def pieces_before(placement: Any) -> int | None:
+    """How many pieces an axis is already in when this placement cuts it. None if it does not."""
+    if type(placement) is sys.modules["torch.distributed.tensor"].Shard:
+        return 1
+    return placement.split_factor if type(placement).__name__ == "_StridedShard" else None
+
+
+def base_and_view(tensor: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """What autograd holds this to be a view of, or None, and the function that made it of that."""
+    return tensor._base, tensor._view_func_unsafe
+
+
+def _local_memory(dtensor: Any) -> Any:
+    """Without the wrapper that the result of a collective has."""
+    return getattr(dtensor._local_tensor, "elem", dtensor._local_tensor)
+
+
+def share_local_memory(first: Any, second: Any) -> bool:
+    return sys.modules["torch._C"]._is_alias_of(_local_memory(first), _local_memory(second))
+
+
+def has_lost_its_base(dtensor: Any) -> bool:
+    """Whether this is a view of which autograd knows nothing, such as `w[1].data`.
+
+    A `DTensor` has a storage without memory, which its views share, so a trace is left there.
+    """
+    storage = dtensor.untyped_storage()
+    users = sys.modules["torch._C"]._storage_Use_Count(storage._cdata)
+    # This tensor is one user, and the storage's Python object is another.
+    return users > 2 and is_part_of_its_storage(dtensor)
+
+
+def is_part_of_its_storage(dtensor: Any) -> bool:
+    return dtensor.numel() * dtensor.itemsize < dtensor.untyped_storage().nbytes()
+
+
+# --- FSDP1, and wrapped modules ---
+
+
+FLATTENED = "_fsdp_flattened"
+"""An attribute of FSDP1's flat parameters, and of the parameters that they hold."""
+
+
+def refuse_flat_shard(tensor: Any) -> None:
+    """For a `FLATTENED` tensor. It does not say where it lies, so all ranks would draw alike."""
+    if hasattr(tensor, "_unpadded_unsharded_size"):
+        is_shard = tensor.numel() < tensor._unpadded_unsharded_size.numel()
+    else:  # with use_orig_params=True, where a gathered bias looks just like a piece of a weight
+        is_shard = tensor.ndim == 1 and sys.modules["torch"].distributed.get_world_size() > 1
+    if is_shard:
+        raise ValueError(
+            "this may be one of FSDP1's flat shards, and every rank would get the same values; "
+            "initialise the model before wrapping it, or use fully_shard"
+        )
+
+
+WRAPPER_NAMES = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
+"""What `torch.compile`, checkpoint wrappers and FSDP1 call the module that they wrap."""
+
+
+# --- Keys from torch's generators ---
 
 
 class _KeyBuffer(threading.local):
@@ -224,15 +231,26 @@ def _side_stream(device: Any) -> Any:
     return cuda.stream(cuda.Stream(device, priority=-1) if device.type == "cuda" else None)
 
 
-def is_fake(tensor: Any) -> bool:
-    """Whether a tracer has made it up, whatever it is wrapped in."""
-    return sys.modules["torch"]._subclasses.fake_tensor.is_fake(tensor)
+# --- ATen's operations, mainly for the patch and deferred models ---
 
 
 @functools.cache
 def aten(name: str) -> Any:
     """An operation, such as `normal_.default`."""
     return operator.attrgetter(name)(sys.modules["torch"].ops.aten)
+
+
+def own_kernel(operation: Any, device: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Call torch's own kernel for a type of device, whether or not it is replaced."""
+    return operation._handle.redispatch_boxed(_dispatch_keys(device), *args, **kwargs)
+
+
+@functools.cache
+def _dispatch_keys(device: str) -> Any:
+    native = sys.modules["torch._C"]
+    return native.DispatchKeySet(
+        getattr(native.DispatchKey, native._dispatch_key_for_device(device))
+    )
 
 
 @functools.cache
