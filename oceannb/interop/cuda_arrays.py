@@ -16,7 +16,8 @@ class _InterfaceLender(Lender):
     __slots__ = ("_device",)
 
     def __init__(self, array: Any, device: Device) -> None:
-        self.array, self._device = array, device
+        self.array = array
+        self._device = device
 
     def stream(self) -> int:
         # CuPy answers with whichever stream is current now, on whichever card is.
@@ -48,14 +49,16 @@ def view_of_cuda_array(array: Any) -> View:
     if interface.get("version", 0) < 3 and hasattr(array, "__dlpack__"):
         # These versions, such as JAX's, name no stream. DLPack has the owner order its writes.
         view = dlpack.view_of_exporter(array)
-        writable = view.writable and not interface["data"][1]
+        read_only = interface["data"][1]
+        writable = view.writable and not read_only
         return View(
             view.address, view.shape, view.strides, view.dtype, view.owner, view.device, writable
         )
-    # The interface cannot name bfloat16 or float8.
+    # The array's own dtype is preferred, since the interface cannot name bfloat16 or float8.
     declared = getattr(array, "dtype", None)
     dtype = dtypes.as_dtype(declared if isinstance(declared, np.dtype) else interface["typestr"])
-    shape, (address, read_only) = as_shape(interface["shape"]), interface["data"]
+    shape = as_shape(interface["shape"])
+    address, read_only = interface["data"]
     strides = as_integers(
         interface.get("strides") or dense_strides(shape, dtype.itemsize), "strides"
     )

@@ -8,13 +8,13 @@ from ..core.layouts import dense_strides
 from ..core.shapes import as_shape
 from ..core.view import CPU, Device, View, cuda_device
 
-_ON_CPU, _ON_CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
+_ON_CPU, _ON_CUDA, _PINNED, _MANAGED = 1, 2, 3, 13  # device types
 _LEGACY_DEFAULT_STREAM = 1
-_READ_ONLY, _COPIED = 1, 2
-_VERSIONED = b"dltensor_versioned"
+_READ_ONLY, _COPIED = 1, 2  # flags
+_UNVERSIONED, _VERSIONED = b"dltensor", b"dltensor_versioned"  # names of capsules
 
+_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}  # DLPack's type code for each of NumPy's kinds
 # Each dtype's type code, bits and lanes.
-_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 _TYPES = {d.name: (_CODES[d.kind], 8 * d.itemsize, 1) for d in dtypes.NUMPY_DTYPES}
 _TYPES |= {"bfloat16": (4, 16, 1), "float8_e4m3fn": (10, 8, 1), "float8_e5m2": (12, 8, 1)}
 _NAMES = {description: name for name, description in _TYPES.items()}
@@ -57,7 +57,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c
 def _open(capsule: Any) -> tuple[_Tensor, int]:
     """The description in a capsule, and its flags."""
     name = _capsule_name(capsule)
-    if name == b"dltensor":
+    if name == _UNVERSIONED:
         return _Tensor.from_address(_capsule_pointer(capsule, name)), 0
     if name == _VERSIONED:
         managed = _Versioned.from_address(_capsule_pointer(capsule, name))
@@ -72,7 +72,7 @@ def _has_read_only_buffer(exporter: Any) -> bool:
         return memoryview(exporter).readonly
     except TypeError:
         return False
-    except BufferError:  # JAX's, for a dtype that the protocol lacks
+    except BufferError:  # JAX raises this for a dtype that the buffer protocol lacks
         return True
 
 
@@ -84,7 +84,7 @@ def view_of_exporter(exporter: Any) -> View:
     ordering = {"stream": _LEGACY_DEFAULT_STREAM} if on_gpu else {}
     try:
         capsule = exporter.__dlpack__(max_version=(1, 1), **ordering)
-    except TypeError:  # how the protocol finds an exporter older than 1.0
+    except TypeError:  # an exporter from before DLPack 1.0 has no such keyword
         capsule = exporter.__dlpack__(**ordering)
     tensor, flags = _open(capsule)
     name = _NAMES.get((tensor.code, tensor.bits, tensor.lanes))
@@ -92,7 +92,8 @@ def view_of_exporter(exporter: Any) -> View:
         raise TypeError(f"unsupported DLPack dtype: code {tensor.code}, {tensor.bits} bits")
     if tensor.device_type not in (_ON_CPU, _ON_CUDA, _PINNED, _MANAGED):
         raise ValueError(f"unsupported DLPack device type {tensor.device_type}")
-    shape, dtype = as_shape(tensor.shape[: tensor.ndim]), dtypes.named(name)
+    shape = as_shape(tensor.shape[: tensor.ndim])
+    dtype = dtypes.named(name)
     if not tensor.data and 0 not in shape:
         raise ValueError("the DLPack tensor has no memory")
     strides = dense_strides(shape, dtype.itemsize)

@@ -17,22 +17,28 @@ def is_dtensor(array: Any) -> bool:
 
 def local_block(tensor: Any) -> tuple[View, Block]:
     view = torch_views.view_of_tensor(torch_internals.local_tensor(tensor))
-    view.owner.array += (tensor,)
+    view.owner.array += (tensor,)  # autograd must hear of a write to the `DTensor` too
     return view, block_of_shard(tensor)
 
 
 def block_of_shard(tensor: Any) -> Block:
-    mesh, global_shape = tensor.device_mesh, tuple(tensor.shape)
-    shape, offset = list(global_shape), [0] * len(global_shape)
-    coordinate = mesh.get_coordinate()
-    for axis, mesh_axes in cuts_of(tensor).items():
-        for mesh_axis in mesh_axes if coordinate is not None else ():
+    mesh = tensor.device_mesh
+    coordinate = mesh.get_coordinate()  # None on a rank that is not in the mesh
+    global_shape = tuple(tensor.shape)
+    shape = list(global_shape)
+    offset = [0] * len(global_shape)
+    cuts = cuts_of(tensor)
+    if coordinate is None:
+        return Block(global_shape, tuple(offset))
+    for axis, mesh_axes in cuts.items():
+        for mesh_axis in mesh_axes:
+            # As in `torch.chunk`, pieces are rounded up, so the last ones may be short or empty.
             piece = -(-shape[axis] // mesh.size(mesh_axis))
             start = min(piece * coordinate[mesh_axis], shape[axis])
             offset[axis] += start
             shape[axis] = min(piece, shape[axis] - start)
     local_shape = tuple(torch_internals.local_tensor(tensor).shape)
-    if coordinate is None or (0 in local_shape and 0 in shape):
+    if 0 in local_shape and 0 in shape:  # an empty shard need not have the expected shape
         return Block(global_shape, tuple(offset))
     if local_shape != tuple(shape):
         raise ValueError(
@@ -54,6 +60,7 @@ def cuts_of(tensor: Any) -> dict[int, list[int]]:
         if pieces_before is None:
             raise ValueError(f"cannot fill a DTensor placed as {placement!r}, which is no shard")
         order = cuts.setdefault(placement.dim % tensor.ndim, [])
+        # This cut goes after the cuts that together make `pieces_before` pieces.
         sizes = map(tensor.device_mesh.size, order)
         pieces = list(itertools.accumulate(sizes, operator.mul, initial=1))
         if pieces_before not in pieces:

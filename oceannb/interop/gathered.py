@@ -44,7 +44,7 @@ def open_for_writing(dtensor: Any) -> tuple[View, Block]:
     return target, block
 
 
-@functools.cache
+@functools.cache  # there is just one, made once torch is loaded
 def _origins() -> Any:
     """The views taken under the patch: each one's `Origin`, or None if it is a true view."""
     from torch.utils.weak import WeakIdKeyDictionary
@@ -70,7 +70,8 @@ def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
     elif _is_copy(result, tensor):
         _origins()[result] = Origin(torch_internals.unrecorded(tensor), view)
     elif torch_internals.is_part_of_its_storage(result) and not _may_be_copy(tensor):
-        # A whole needs no note, and a cast could not swap a parameter that has a weak reference.
+        # A view of the whole tensor needs no note. It must not get one either, since a module's
+        # cast cannot swap a parameter that has a weak reference.
         _origins()[result] = None
 
 
@@ -142,29 +143,40 @@ def _on_any_rank(flag: bool, tensor: Any) -> bool:
 
 def _matching_pieces(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
     """Pieces of this rank's shard of the base, each with the piece of the copy that mirrors it."""
-    torch, base = sys.modules["torch"], origin.base
-    # These two have no memory. The outline's strides say where the view lies in the dense whole.
+    torch = sys.modules["torch"]
+    base = origin.base
+    # Taking the same view of a dense meta tensor shows where it lies among the base's elements.
     meta_base = torch.empty_like(torch.empty_strided(base.shape, base.stride(), device="meta"))
     meta_view = origin.view(meta_base.to(base.dtype))
     if (meta_view.shape, meta_view.dtype) != (tensor.shape, base.dtype):
         raise ValueError("cannot write to a gathered view of a DTensor as another dtype or shape")
-    shard, values, view = local_tensor(base), local_tensor(tensor).detach(), place_of(meta_view)
+
+    # `values` is what this rank has of the copy, and `values_place` is where that lies in the base.
+    values = local_tensor(tensor).detach()
+    values_place = place_of(meta_view)
     if _cuts_in_memory(tensor, meta_view) <= _cuts_in_memory(base, meta_base):
-        view = view.part(dtensors.block_of_shard(tensor).offset, tuple(values.shape))
+        offset = dtensors.block_of_shard(tensor).offset
+        values_place = values_place.part(offset, tuple(values.shape))
     else:  # torch has cut the copy along another axis, so other ranks hold what this one needs
         values = torch_internals.unrecorded(tensor).full_tensor()
+    shard = local_tensor(base)
     if not values.numel() or not shard.numel():
         return
-    held = place_of(meta_base).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))
-    axes = sorted((k for k in range(base.ndim) if held.shape[k] > 1), key=meta_base.stride)[::-1]
-    region = Place(tuple(map(shard.size, axes)), tuple(map(meta_base.stride, axes)), held.offset)
-    for corner, place in pieces(region, view, tuple(map(shard.stride, axes))):
-        base_piece = shard.as_strided(
-            place.shape, place.strides, shard.storage_offset() + place.offset
-        )
-        yield base_piece, values.as_strided(*place_of(values).part(corner, place.shape))
+
+    # `pieces` takes the shard as a region: its axes longer than 1, from the largest stride down.
+    shard_place = place_of(meta_base).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))
+    long_axes = [axis for axis in range(base.ndim) if shard_place.shape[axis] > 1]
+    axes = sorted(long_axes, key=meta_base.stride)[::-1]
+    region = Place(
+        tuple(map(shard.size, axes)), tuple(map(meta_base.stride, axes)), shard_place.offset
+    )
+    for corner, place in pieces(region, values_place, tuple(map(shard.stride, axes))):
+        start = shard.storage_offset() + place.offset
+        base_piece = shard.as_strided(place.shape, place.strides, start)
+        copy_piece = values.as_strided(*place_of(values).part(corner, place.shape))
+        yield base_piece, copy_piece
 
 
-def _cuts_in_memory(tensor: Any, meta_view: Any) -> set[tuple[int, ...]]:
+def _cuts_in_memory(tensor: Any, meta: Any) -> set[tuple[int, ...]]:
     cuts = dtensors.cuts_of(tensor).items()
-    return {(meta_view.shape[axis], meta_view.stride(axis), *mesh_axes) for axis, mesh_axes in cuts}
+    return {(meta.shape[axis], meta.stride(axis), *mesh_axes) for axis, mesh_axes in cuts}

@@ -20,7 +20,7 @@ def refuse_tracing() -> None:
     """A tracer records torch's operations only, so its graph would leave our writes out."""
     native = sys.modules["torch._C"]
     if native._is_tracing() or (
-        native._len_torch_dispatch_stack()
+        native._len_torch_dispatch_stack()  # make_fx is a dispatch mode
         and native._get_dispatch_mode(native._TorchDispatchModeKey.PROXY) is not None
     ):
         raise RuntimeError(
@@ -35,7 +35,7 @@ def is_fake(tensor: Any) -> bool:
 
 def is_recorded(tensor: Any) -> bool:
     """Whether autograd is recording this tensor: it is neither a leaf nor a view of one."""
-    if not tensor.requires_grad:  # the quickest to ask
+    if not tensor.requires_grad:  # this is the quickest thing to ask
         return False
     base = tensor if tensor._base is None else tensor._base
     # The tensor is asked last: a part from `chunk` raises at this once another has been written.
@@ -49,14 +49,15 @@ def count_write(tensors: tuple[Any, ...]) -> None:
 def record_overwrite(tensors: tuple[Any, ...], view: View) -> None:
     """Give the overwritten elements of a recorded tensor no gradient, as `zero_` does."""
     region = tensors[-1]
-    if view.size != tensors[0].numel():
-        size = view.dtype.itemsize
-        offset = (view.span()[0] - region.untyped_storage().data_ptr()) // size
-        region = region.as_strided(view.shape, [abs(step) // size for step in view.strides], offset)
+    if view.size != tensors[0].numel():  # only a part was overwritten
+        itemsize = view.dtype.itemsize
+        offset = (view.span()[0] - region.untyped_storage().data_ptr()) // itemsize
+        strides = [abs(stride) // itemsize for stride in view.strides]  # torch has none below 0
+        region = region.as_strided(view.shape, strides, offset)
     _overwrite_function().apply(region)
 
 
-@functools.cache
+@functools.cache  # the class cannot be defined until torch is loaded
 def _overwrite_function() -> Any:
     torch = sys.modules["torch"]
 
@@ -85,18 +86,26 @@ class _Pin:
     _owner: Any = None
 
     def __init__(self, storage: Any) -> None:
-        torch, start, size = sys.modules["torch"], storage.data_ptr(), storage.nbytes()
-        owner = torch._C._construct_storage_from_data_pointer(start, storage.device, size)
-        # A slice keeps its whole alive. Both swaps are in one built-in call, to be uninterrupted.
+        torch = sys.modules["torch"]
+        size = storage.nbytes()
+        owner = torch._C._construct_storage_from_data_pointer(
+            storage.data_ptr(), storage.device, size
+        )
+        # The first swap moves the memory to `owner`. The second leaves the storage with a slice
+        # of `owner`, which keeps that alive. Both are in one built-in call, safe from Ctrl-C.
         list(map(storage._swap_data_ptr_, (owner, owner[:size])))
-        self._storage, self._blank, self._owner = storage, torch.UntypedStorage(), owner
+        self._storage = storage
+        self._blank = torch.UntypedStorage()
+        self._owner = owner  # this is set last, since it tells `__del__` that there is work to undo
 
     def __del__(self) -> None:
         if self._owner is not None and self._storage.data_ptr() == self._owner.data_ptr():
             self._storage._swap_data_ptr_(self._owner)
-            self._owner._swap_data_ptr_(self._blank)  # it held the slice, and so itself
+            # The owner now holds a slice of itself, and that cycle would leak it.
+            self._owner._swap_data_ptr_(self._blank)
 
 
+# Keyed by the address at which the memory starts.
 _pins: "weakref.WeakValueDictionary[int, _Pin]" = weakref.WeakValueDictionary()
 
 
@@ -173,9 +182,10 @@ FLATTENED = "_fsdp_flattened"
 
 def refuse_flat_shard(tensor: Any) -> None:
     """For a `FLATTENED` tensor. It does not say where it lies, so all ranks would draw alike."""
-    if hasattr(tensor, "_unpadded_unsharded_size"):
+    if hasattr(tensor, "_unpadded_unsharded_size"):  # a flat parameter
         is_shard = tensor.numel() < tensor._unpadded_unsharded_size.numel()
-    else:  # with use_orig_params=True, where a gathered bias looks just like a piece of a weight
+    else:
+        # With use_orig_params=True, a gathered bias looks just like a piece of a weight.
         is_shard = tensor.ndim == 1 and sys.modules["torch"].distributed.get_world_size() > 1
     if is_shard:
         raise ValueError(
@@ -191,6 +201,10 @@ WRAPPER_NAMES = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_modul
 # --- Keys from torch's generators ---
 
 
+_ALL_INT64 = -(2**63), None
+"""The bounds with which `random_` draws all 64 bits."""
+
+
 class _KeyBuffer(threading.local):
     """Each thread keeps a tensor for its keys, since making one would take as long as the draw."""
 
@@ -198,18 +212,17 @@ class _KeyBuffer(threading.local):
         words = np.zeros(2, np.uint64)
         tensor = sys.modules["torch"].from_numpy(words.view(np.int64))
         draw = aten("random_.from")._handle.redispatch_boxed
-        self.parts = (
-            functools.partial(draw, _dispatch_keys("cpu"), tensor, -(2**63), None),
-            words.data,
-        )
+        draw_key = functools.partial(draw, _dispatch_keys("cpu"), tensor, *_ALL_INT64)
+        # They are one attribute, since each look-up in a thread-local object takes time.
+        self.draw_and_words = draw_key, words.data
 
 
-_key_buffer = functools.cache(_KeyBuffer)
+_key_buffer = functools.cache(_KeyBuffer)  # there is just one, made once torch is loaded
 
 
 def torchs_key(generator: Any) -> tuple[int, int]:
     """Drawn by torch's own kernel, even under `patch_torch`. None is the CPU's default."""
-    draw, words = _key_buffer().parts
+    draw, words = _key_buffer().draw_and_words
     if generator is None:
         draw()
     elif (device := generator.device).type == "cpu":
@@ -218,9 +231,7 @@ def torchs_key(generator: Any) -> tuple[int, int]:
         torch = sys.modules["torch"]
         with _side_stream(device):
             drawn = torch.empty(2, dtype=torch.int64, device=device)
-            own_kernel(
-                aten("random_.from"), device.type, drawn, -(2**63), None, generator=generator
-            )
+            own_kernel(aten("random_.from"), device.type, drawn, *_ALL_INT64, generator=generator)
             words = drawn.cpu().numpy().view(np.uint64).data
     return words[0], words[1]
 
@@ -232,6 +243,9 @@ def _side_stream(device: Any) -> Any:
 
 
 # --- ATen's operations, mainly for the patch and deferred models ---
+
+
+# The caches below are there because the patch makes these look-ups at each operation.
 
 
 @functools.cache
@@ -261,10 +275,11 @@ def defaults_of(operation: str) -> list[Any]:
 
 def written_by(operation: Any, args: Any, kwargs: Any) -> list[Any]:
     """The arguments that a call writes to, with lists spread out."""
-    written = [
-        args[k] if k < len(args) else kwargs.get(name) for k, name in _written_parameters(operation)
-    ]
-    return [x for item in written for x in (item if isinstance(item, list | tuple) else [item])]
+    written: list[Any] = []
+    for position, name in _written_parameters(operation):
+        value = args[position] if position < len(args) else kwargs.get(name)
+        written += value if isinstance(value, list | tuple) else [value]
+    return written
 
 
 @functools.cache

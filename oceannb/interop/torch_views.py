@@ -22,7 +22,7 @@ class TorchLender(Lender):
 
     def __init__(self, tensors: tuple[Any, ...], storage: Any) -> None:
         self.array = tensors
-        self.storage = storage  # outlives `tensor.data = other`
+        self.storage = storage  # it keeps the memory alive, even after `tensor.data = other`
 
     def note_write(self, overwritten: View | None) -> None:
         if overwritten and torch_internals.is_recorded(self.array[-1]):
@@ -60,7 +60,8 @@ class LastingLender(TorchLender):
 
     def __init__(self, lender: TorchLender, view: View) -> None:
         super().__init__(lender.array, lender.storage)
-        self._start, self._end = self.storage.data_ptr(), view.span()[1] if view.size else 0
+        self._start = self.storage.data_ptr()
+        self._end = view.span()[1] if view.size else 0
 
     def check(self) -> None:
         start = self.storage.data_ptr()
@@ -78,9 +79,9 @@ class LastingLender(TorchLender):
         return self
 
 
-def is_plain(kind: type) -> bool:
+def is_plain(cls: type) -> bool:
     torch = sys.modules.get("torch")
-    return torch is not None and kind in (torch.Tensor, torch.nn.Parameter)
+    return torch is not None and cls in (torch.Tensor, torch.nn.Parameter)
 
 
 def is_tensor(array: Any) -> bool:
@@ -95,18 +96,18 @@ def view_of_tensor(tensor: Any, for_reading: bool = False) -> View:
     return view_of_plain(tensor)
 
 
-def is_wrapper(kind: Any) -> bool:
+def is_wrapper(cls: Any) -> bool:
     """Whether a subclass of tensors runs their operations itself."""
-    return kind.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
+    return cls.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
 
 
-@functools.lru_cache(maxsize=64)
-def _check_class(kind: Any) -> None:
+@functools.lru_cache(maxsize=64)  # every call on a tensor that is read asks this
+def _check_class(cls: Any) -> None:
     torch = sys.modules["torch"]
-    if issubclass(kind, torch.nn.parameter.UninitializedTensorMixin):
+    if issubclass(cls, torch.nn.parameter.UninitializedTensorMixin):
         raise ValueError("a lazy parameter has no memory until the module's first forward pass")
-    if is_wrapper(kind) and not hasattr(kind, "gets_memory_on_demand"):
-        raise TypeError(f"a {kind.__name__} has no memory of its own to read or write")
+    if is_wrapper(cls) and not hasattr(cls, "gets_memory_on_demand"):
+        raise TypeError(f"a {cls.__name__} has no memory of its own to read or write")
 
 
 def view_of_plain(tensor: Any) -> View:
@@ -136,9 +137,10 @@ def _other_device(tensor: Any) -> Device:
     raise ValueError(f"tensors on the {tensor.device.type} device are not supported")
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=1024)  # this takes longer than a small fill
 def _geometry(size: Any, steps: Shape, torch_dtype: Any) -> tuple[Shape, Shape, DType, int]:
     check_rank(len(size))
     dtype = as_dtype(torch_dtype)
     strides = tuple(step * dtype.itemsize for step in steps)
-    return tuple(size), strides, dtype, View(0, size, strides, dtype, None).span()[1]
+    _, reach = View(0, size, strides, dtype, None).span()
+    return tuple(size), strides, dtype, reach
