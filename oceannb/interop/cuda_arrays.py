@@ -1,4 +1,4 @@
-"""CuPy and Numba device arrays, and whatever else has `__cuda_array_interface__`."""
+"""Reads and exports `__cuda_array_interface__`, which CuPy's and Numba's device arrays have."""
 
 from typing import Any
 
@@ -13,6 +13,8 @@ from . import dlpack
 
 
 class _InterfaceLender(Lender):
+    """A lender that asks the array's interface for its CUDA stream at each use."""
+
     __slots__ = ("_device",)
 
     def __init__(self, array: Any, device: Device) -> None:
@@ -26,13 +28,15 @@ class _InterfaceLender(Lender):
 
 
 def _is_simulated(array: Any) -> bool:
+    """Return whether this is a device array of Numba's CUDA simulator."""
     return type(array).__name__ == "FakeCUDAArray"
 
 
 def is_cuda_array(array: Any) -> bool:
-    """Whether to read it by the interface, which alone tells CuPy's current stream.
+    """Return whether to read an array by its CUDA array interface, rather than by DLPack.
 
-    Without a dtype of NumPy's, DLPack is safer: Paddle's interface calls bfloat16 float16.
+    Only the interface tells CuPy's current stream. But for an array without a NumPy dtype, DLPack
+    is safer: Paddle's interface calls bfloat16 float16.
     """
     if hasattr(array, "__dlpack__") and not isinstance(getattr(array, "dtype", None), np.dtype):
         return False
@@ -70,6 +74,7 @@ def view_of_cuda_array(array: Any) -> View:
 
 
 def export(view: View) -> dict[str, Any]:
+    """Return the `__cuda_array_interface__` of a view on a GPU."""
     return {
         "version": 3,
         "shape": view.shape,

@@ -1,4 +1,4 @@
-"""DLPack in both directions, with the dtypes and devices that NumPy's own support lacks."""
+"""Reads and exports DLPack, with the dtypes and devices that NumPy's own support lacks."""
 
 import ctypes
 from typing import Any
@@ -21,6 +21,8 @@ _NAMES = {description: name for name, description in _TYPES.items()}
 
 
 class _Tensor(ctypes.Structure):
+    """DLPack's `DLTensor`, with the fields of its device and its dtype inline."""
+
     _fields_ = (
         ("data", ctypes.c_size_t),
         ("device_type", ctypes.c_int32),
@@ -36,6 +38,8 @@ class _Tensor(ctypes.Structure):
 
 
 class _Versioned(ctypes.Structure):
+    """DLPack's `DLManagedTensorVersioned`."""
+
     _fields_ = (
         ("major", ctypes.c_uint32),
         ("minor", ctypes.c_uint32),
@@ -55,7 +59,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c
 
 
 def _open(capsule: Any) -> tuple[_Tensor, int]:
-    """The description in a capsule, and its flags."""
+    """Return the tensor description in a capsule, and its flags."""
     name = _capsule_name(capsule)
     if name == _UNVERSIONED:
         return _Tensor.from_address(_capsule_pointer(capsule, name)), 0
@@ -67,7 +71,10 @@ def _open(capsule: Any) -> tuple[_Tensor, int]:
 
 
 def _has_read_only_buffer(exporter: Any) -> bool:
-    """An unversioned capsule, such as JAX's, has no flags to say that it is immutable."""
+    """Return whether the buffer protocol says that the exporter is read-only.
+
+    An unversioned capsule, such as JAX's, has no flags with which to say so.
+    """
     try:
         return memoryview(exporter).readonly
     except TypeError:
@@ -77,7 +84,10 @@ def _has_read_only_buffer(exporter: Any) -> bool:
 
 
 def view_of_exporter(exporter: Any) -> View:
-    """The capsule stays unconsumed and owns the memory: its destructor calls the deleter."""
+    """Return a view of any object that has `__dlpack__`.
+
+    The capsule stays unconsumed and owns the memory: its destructor calls the deleter.
+    """
     if getattr(exporter, "stop_gradient", True) is False:  # Paddle will not export a parameter
         exporter = exporter.detach()
     on_gpu = hasattr(exporter, "__dlpack_device__") and exporter.__dlpack_device__()[0] == _ON_CUDA
@@ -108,15 +118,20 @@ def view_of_exporter(exporter: Any) -> View:
 
 
 def device_of(view: View) -> tuple[int, int]:
+    """Return DLPack's device type and device number for a view."""
     return (_ON_CPU, 0) if view.device is CPU else (_ON_CUDA, view.device.ordinal)
 
 
 def device_named(pair: tuple[int, int]) -> Device | None:
+    """Return the device for DLPack's type and number, or None if it is of another type."""
     return {_ON_CPU: CPU, _ON_CUDA: cuda_device(pair[1])}.get(pair[0])
 
 
 def export(view: View, max_version: tuple[int, int] | None, copied: bool) -> Any:
-    """NumPy makes the capsule and manages its life; only the dtype and device are rewritten."""
+    """Return a DLPack capsule for a view. `copied` sets the flag that says it is of a copy.
+
+    NumPy makes the capsule and manages its life; only the dtype and device are rewritten.
+    """
     if any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True)):
         # torch aborts the process on these.
         raise BufferError("cannot export a tensor with negative strides; call contiguous() first")

@@ -1,4 +1,4 @@
-"""Where the local shard of a torch `DTensor` lies in the global tensor."""
+"""Works out where the local shard of a torch `DTensor` lies in the global tensor."""
 
 import itertools
 import operator
@@ -16,12 +16,14 @@ def is_dtensor(array: Any) -> bool:
 
 
 def local_block(tensor: Any) -> tuple[View, Block]:
+    """Return a view of this rank's shard, and where it lies."""
     view = torch_views.view_of_tensor(torch_internals.local_tensor(tensor))
     view.owner.array += (tensor,)  # autograd must hear of a write to the `DTensor` too
     return view, block_of_shard(tensor)
 
 
 def block_of_shard(tensor: Any) -> Block:
+    """Return where this rank's shard lies, and raise if its shape contradicts the placements."""
     mesh = tensor.device_mesh
     coordinate = mesh.get_coordinate()  # None on a rank that is not in the mesh
     global_shape = tuple(tensor.shape)
@@ -48,7 +50,7 @@ def block_of_shard(tensor: Any) -> Block:
 
 
 def cuts_of(tensor: Any) -> dict[int, list[int]]:
-    """The mesh axes that cut each of the tensor's axes, in the order that they do.
+    """Return, for each sharded axis, the mesh axes that cut it, in the order that they do.
 
     That is left to right, except that FSDP2 cuts what tensor parallelism has cut already.
     """

@@ -1,7 +1,9 @@
-"""Writes through a `DTensor`'s gathered views.
+"""Makes writes through a `DTensor`'s gathered views reach the `DTensor`.
 
-An index on a sharded axis, as in `w[:5]`, gives a gathered copy that passes for a view, and torch
-loses what is written to it. So each write goes between `refresh` and `write_back`.
+An index on a sharded axis, as in `w[:5]`, returns a *gathered view*: a copy that passes for a view
+of its *base*, `w`. torch loses what is written to it. So each write goes between `refresh` and
+`write_back`. For oceannb's own writes, `open_for_writing` and the engine see to that. The patch
+calls the two itself, around torch's operations.
 """
 
 import functools
@@ -18,7 +20,7 @@ from .torch_views import LastingLender
 
 
 class Origin(NamedTuple):
-    """`view(base)` makes the copy again."""
+    """Where a gathered view came from. `view(base)` gathers it again."""
 
     base: Any
     view: Callable[[Any], Any]
@@ -46,14 +48,14 @@ def open_for_writing(dtensor: Any) -> tuple[View, Block]:
 
 @functools.cache  # there is just one, made once torch is loaded
 def _origins() -> Any:
-    """The views taken under the patch: each one's `Origin`, or None if it is a true view."""
+    """Return the views taken under the patch, each with its `Origin`, or None for a true view."""
     from torch.utils.weak import WeakIdKeyDictionary
 
     return WeakIdKeyDictionary()
 
 
 def origin_of(tensor: Any) -> Origin | None:
-    """None unless this is a gathered view."""
+    """Return where a gathered view came from, or None for any other tensor."""
     if not dtensors.is_dtensor(tensor):
         return None
     if noted := _origins().get(tensor):
@@ -64,7 +66,7 @@ def origin_of(tensor: Any) -> Origin | None:
 
 
 def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
-    """`result` is `view(tensor)`. torch forgets that at `.data`, and in inference mode."""
+    """Remember that `result` is `view(tensor)`. torch forgets at `.data`, and in inference mode."""
     if origin := origin_of(tensor):
         _origins()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
     elif _is_copy(result, tensor):
@@ -80,12 +82,16 @@ def _is_copy(view: Any, base: Any) -> bool:
 
 
 def _has_memory(tensor: Any) -> bool:
+    """Return whether this rank holds real values of a `DTensor`."""
     is_held_here = tensor.device_mesh.get_coordinate() is not None
     return is_held_here and not tensor.is_meta and not torch_internals.is_fake(tensor)
 
 
 def _may_be_copy(tensor: Any) -> bool:
-    """For one without an origin. A gathered view looks just like a view of a replicated tensor."""
+    """Return whether a `DTensor` with no known origin might still be a gathered view.
+
+    There is no way to be sure, since a gathered view looks just like a view of a replicated tensor.
+    """
     base, _ = torch_internals.base_and_view(tensor)
     root = base if dtensors.is_dtensor(base) else tensor
     is_true_view = root in _origins() and _origins()[root] is None
@@ -127,6 +133,7 @@ def write_back(tensor: Any) -> None:
 
 
 def _has_same_bits(first: Any, second: Any) -> bool:
+    """Compare two tensors as integers where one is wide enough, so that NaN equals itself."""
     torch = sys.modules["torch"]
     integers = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
     dtype = integers.get(first.itemsize, first.dtype)
@@ -134,6 +141,7 @@ def _has_same_bits(first: Any, second: Any) -> bool:
 
 
 def _on_any_rank(flag: bool, tensor: Any) -> bool:
+    """Return whether the flag is true on any rank of the tensor's mesh. This is a collective."""
     torch = sys.modules["torch"]
     flags = torch.tensor([int(flag)], device=tensor.device)
     for group in tensor.device_mesh.get_all_groups():
@@ -142,7 +150,7 @@ def _on_any_rank(flag: bool, tensor: Any) -> bool:
 
 
 def _matching_pieces(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
-    """Pieces of this rank's shard of the base, each with the piece of the copy that mirrors it."""
+    """Yield pieces of this rank's shard of the base, each with its piece of the gathered view."""
     torch = sys.modules["torch"]
     base = origin.base
     # Taking the same view of a dense meta tensor shows where it lies among the base's elements.
@@ -178,5 +186,9 @@ def _matching_pieces(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
 
 
 def _cuts_in_memory(tensor: Any, meta: Any) -> set[tuple[int, ...]]:
+    """Describe each sharded axis by its size and stride in `meta`, and the mesh axes that cut it.
+
+    Unlike the numbers of the axes, these can be compared between a view and its base.
+    """
     cuts = dtensors.cuts_of(tensor).items()
     return {(meta.shape[axis], meta.stride(axis), *mesh_axes) for axis, mesh_axes in cuts}

@@ -1,4 +1,8 @@
-"""What is asked of torch beyond reading a tensor's geometry, mostly through private names."""
+"""Everything that needs more of torch than a tensor's geometry, mostly through its private names.
+
+They are kept together so that a new release of torch breaks few files. This module never imports
+torch: each function is called only once the program has loaded it.
+"""
 
 import functools
 import operator
@@ -17,7 +21,7 @@ from ..core.view import View
 
 
 def refuse_tracing() -> None:
-    """A tracer records torch's operations only, so its graph would leave our writes out."""
+    """Raise under a tracer. It records only torch's operations, so it would miss our writes."""
     native = sys.modules["torch._C"]
     if native._is_tracing() or (
         native._len_torch_dispatch_stack()  # make_fx is a dispatch mode
@@ -29,12 +33,12 @@ def refuse_tracing() -> None:
 
 
 def is_fake(tensor: Any) -> bool:
-    """Whether a tracer has made it up, whatever it is wrapped in."""
+    """Return whether this is a tracer's `FakeTensor`, whatever it is wrapped in."""
     return sys.modules["torch"]._subclasses.fake_tensor.is_fake(tensor)
 
 
 def is_recorded(tensor: Any) -> bool:
-    """Whether autograd is recording this tensor: it is neither a leaf nor a view of one."""
+    """Return whether autograd is recording this tensor: it is neither a leaf nor a view of one."""
     if not tensor.requires_grad:  # this is the quickest thing to ask
         return False
     base = tensor if tensor._base is None else tensor._base
@@ -43,11 +47,15 @@ def is_recorded(tensor: Any) -> bool:
 
 
 def count_write(tensors: tuple[Any, ...]) -> None:
+    """Advance the tensors' version counters, by which autograd notices writes in place."""
     sys.modules["torch._C"]._increment_version(tensors)  # its wrapper takes twice as long
 
 
 def record_overwrite(tensors: tuple[Any, ...], view: View) -> None:
-    """Give the overwritten elements of a recorded tensor no gradient, as `zero_` does."""
+    """Give the overwritten elements of a recorded tensor no gradient, as `zero_` does.
+
+    `tensors` is a `TorchLender`'s `array`, and `view` is the part that is overwritten.
+    """
     region = tensors[-1]
     if view.size != tensors[0].numel():  # only a part was overwritten
         itemsize = view.dtype.itemsize
@@ -59,6 +67,7 @@ def record_overwrite(tensors: tuple[Any, ...], view: View) -> None:
 
 @functools.cache  # the class cannot be defined until torch is loaded
 def _overwrite_function() -> Any:
+    """Return an autograd function that marks a tensor as written, and has a gradient of zero."""
     torch = sys.modules["torch"]
 
     class Overwrite(torch.autograd.Function):  # type: ignore[name-defined]
@@ -78,7 +87,7 @@ def _overwrite_function() -> Any:
 
 
 class _Pin:
-    """Takes a storage's memory from it, and lends it back.
+    """Keeps a storage's memory valid, by taking it from the storage and lending it back.
 
     While this lives, the storage cannot be resized, and `share_memory_` frees nothing.
     """
@@ -110,6 +119,7 @@ _pins: "weakref.WeakValueDictionary[int, _Pin]" = weakref.WeakValueDictionary()
 
 
 def pin(storage: Any) -> object | None:
+    """Return an object that keeps a storage's memory valid while it lives, or None if none can."""
     # Shared memory cannot move, and a GPU's is reused only in the order of its stream.
     if storage.is_shared() or not storage.nbytes():
         return storage
@@ -124,12 +134,12 @@ def pin(storage: Any) -> object | None:
 
 
 def local_tensor(dtensor: Any) -> Any:
-    """`to_local` would be recorded by autograd."""
+    """Return this rank's shard. Unlike `to_local`, this is not recorded by autograd."""
     return dtensor._local_tensor
 
 
 def unrecorded(dtensor: Any, placements: Any = None) -> Any:
-    """A `DTensor` of the same memory, which holds on to nothing of autograd's."""
+    """Return a `DTensor` of the same memory that has no autograd history, perhaps placed anew."""
     spec = dtensor._spec
     if placements is not None:
         spec = type(spec)(spec.mesh, tuple(placements), spec.tensor_meta)
@@ -138,19 +148,22 @@ def unrecorded(dtensor: Any, placements: Any = None) -> Any:
 
 
 def pieces_before(placement: Any) -> int | None:
-    """How many pieces an axis is already in when this placement cuts it. None if it does not."""
+    """Return how many pieces an axis is already in when this placement shards it.
+
+    The result is None for a placement that is not a shard.
+    """
     if type(placement) is sys.modules["torch.distributed.tensor"].Shard:
         return 1
     return placement.split_factor if type(placement).__name__ == "_StridedShard" else None
 
 
 def base_and_view(tensor: Any) -> tuple[Any, Callable[[Any], Any]]:
-    """What autograd holds this to be a view of, or None, and the function that made it of that."""
+    """Return the tensor's base in autograd, or None, and the function that makes the view of it."""
     return tensor._base, tensor._view_func_unsafe
 
 
 def _local_memory(dtensor: Any) -> Any:
-    """Without the wrapper that the result of a collective has."""
+    """Return the local shard, without the wrapper that the result of a collective has."""
     return getattr(dtensor._local_tensor, "elem", dtensor._local_tensor)
 
 
@@ -159,7 +172,7 @@ def share_local_memory(first: Any, second: Any) -> bool:
 
 
 def has_lost_its_base(dtensor: Any) -> bool:
-    """Whether this is a view of which autograd knows nothing, such as `w[1].data`.
+    """Return whether this is a view of which autograd knows nothing, such as `w[1].data`.
 
     A `DTensor` has a storage without memory, which its views share, so a trace is left there.
     """
@@ -170,6 +183,7 @@ def has_lost_its_base(dtensor: Any) -> bool:
 
 
 def is_part_of_its_storage(dtensor: Any) -> bool:
+    """Return whether the tensor is smaller than its storage, as a view of a part is."""
     return dtensor.numel() * dtensor.itemsize < dtensor.untyped_storage().nbytes()
 
 
@@ -181,7 +195,10 @@ FLATTENED = "_fsdp_flattened"
 
 
 def refuse_flat_shard(tensor: Any) -> None:
-    """For a `FLATTENED` tensor. It does not say where it lies, so all ranks would draw alike."""
+    """Raise if a tensor with the `FLATTENED` attribute may be one of FSDP1's shards.
+
+    Such a shard does not say where it lies, so all ranks would draw the same values.
+    """
     if hasattr(tensor, "_unpadded_unsharded_size"):  # a flat parameter
         is_shard = tensor.numel() < tensor._unpadded_unsharded_size.numel()
     else:
@@ -206,7 +223,7 @@ _ALL_INT64 = -(2**63), None
 
 
 class _KeyBuffer(threading.local):
-    """Each thread keeps a tensor for its keys, since making one would take as long as the draw."""
+    """A tensor for each thread to draw keys into. Making one would take as long as the draw."""
 
     def __init__(self) -> None:
         words = np.zeros(2, np.uint64)
@@ -221,7 +238,10 @@ _key_buffer = functools.cache(_KeyBuffer)  # there is just one, made once torch 
 
 
 def torchs_key(generator: Any) -> tuple[int, int]:
-    """Drawn by torch's own kernel, even under `patch_torch`. None is the CPU's default."""
+    """Draw a seed and a stream from a torch generator, or from the CPU's default if it is None.
+
+    torch's own kernel draws them, even under `patch_torch`.
+    """
     draw, words = _key_buffer().draw_and_words
     if generator is None:
         draw()
@@ -237,7 +257,7 @@ def torchs_key(generator: Any) -> tuple[int, int]:
 
 
 def _side_stream(device: Any) -> Any:
-    """A card's key is read on a CUDA stream of its own, so as not to wait for the queued work."""
+    """Return a context with a CUDA stream of its own, so that a key need not await queued work."""
     cuda = sys.modules["torch"].cuda
     return cuda.stream(cuda.Stream(device, priority=-1) if device.type == "cuda" else None)
 
@@ -250,12 +270,12 @@ def _side_stream(device: Any) -> Any:
 
 @functools.cache
 def aten(name: str) -> Any:
-    """An operation, such as `normal_.default`."""
+    """Return the ATen operation with a name such as `normal_.default`."""
     return operator.attrgetter(name)(sys.modules["torch"].ops.aten)
 
 
 def own_kernel(operation: Any, device: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Call torch's own kernel for a type of device, whether or not it is replaced."""
+    """Call torch's own kernel for a type of device, even if the patch has replaced it."""
     return operation._handle.redispatch_boxed(_dispatch_keys(device), *args, **kwargs)
 
 
@@ -269,12 +289,12 @@ def _dispatch_keys(device: str) -> Any:
 
 @functools.cache
 def defaults_of(operation: str) -> list[Any]:
-    """Of the positional parameters that follow the tensor."""
+    """Return the defaults of an operation's positional parameters, after its first tensor."""
     return [x.default_value for x in aten(operation)._schema.arguments[1:] if not x.kwarg_only]
 
 
 def written_by(operation: Any, args: Any, kwargs: Any) -> list[Any]:
-    """The arguments that a call writes to, with lists spread out."""
+    """Return the arguments that a call of an operation writes to, with lists flattened."""
     written: list[Any] = []
     for position, name in _written_parameters(operation):
         value = args[position] if position < len(args) else kwargs.get(name)
@@ -284,5 +304,6 @@ def written_by(operation: Any, args: Any, kwargs: Any) -> list[Any]:
 
 @functools.cache
 def _written_parameters(operation: Any) -> list[tuple[int, str]]:
+    """Return the position and name of each parameter that the operation's schema marks written."""
     arguments = enumerate(operation._schema.arguments)
     return [(k, x.name) for k, x in arguments if x.alias_info and x.alias_info.is_write]

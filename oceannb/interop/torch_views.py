@@ -1,4 +1,4 @@
-"""torch tensors, read through their own attributes: that is faster than DLPack, and loses less."""
+"""Reads torch tensors through their own attributes, which is faster than DLPack and loses less."""
 
 import copy
 import functools
@@ -13,9 +13,10 @@ from . import torch_internals
 
 
 class TorchLender(Lender):
-    """For the length of one call.
+    """The lender of a torch tensor's memory, valid for the length of one call.
 
-    `array` is the tensors whose version counters guard the memory, the outermost last.
+    `array` is the tensors whose version counters guard the memory, with the outermost last: one
+    tensor, or a shard and then its `DTensor`.
     """
 
     __slots__ = ("storage",)
@@ -54,7 +55,10 @@ class TorchLender(Lender):
 
 
 class LastingLender(TorchLender):
-    """The memory is valid while the storage starts where it did, and still reaches its end."""
+    """A lender that outlives its call, and so checks at each use that the memory is still there.
+
+    It is, while the storage starts where it did, and still reaches the end of the view.
+    """
 
     __slots__ = ("_end", "_start")
 
@@ -80,6 +84,7 @@ class LastingLender(TorchLender):
 
 
 def is_plain(cls: type) -> bool:
+    """Return whether a class is exactly `torch.Tensor` or `Parameter`, and not a subclass."""
     torch = sys.modules.get("torch")
     return torch is not None and cls in (torch.Tensor, torch.nn.Parameter)
 
@@ -90,6 +95,7 @@ def is_tensor(array: Any) -> bool:
 
 
 def view_of_tensor(tensor: Any, for_reading: bool = False) -> View:
+    """Return a view of a tensor of any class. With `for_reading`, it may be of a resolved copy."""
     _check_class(tensor.__class__)
     if for_reading and (tensor.is_neg() or tensor.is_conj()):
         tensor = tensor.resolve_neg().resolve_conj()
@@ -97,12 +103,13 @@ def view_of_tensor(tensor: Any, for_reading: bool = False) -> View:
 
 
 def is_wrapper(cls: Any) -> bool:
-    """Whether a subclass of tensors runs their operations itself."""
+    """Return whether a subclass of `torch.Tensor` has its own `__torch_dispatch__`."""
     return cls.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
 
 
 @functools.lru_cache(maxsize=64)  # every call on a tensor that is read asks this
 def _check_class(cls: Any) -> None:
+    """Raise for a class of tensors that have no memory of their own."""
     torch = sys.modules["torch"]
     if issubclass(cls, torch.nn.parameter.UninitializedTensorMixin):
         raise ValueError("a lazy parameter has no memory until the module's first forward pass")
@@ -111,6 +118,7 @@ def _check_class(cls: Any) -> None:
 
 
 def view_of_plain(tensor: Any) -> View:
+    """Return a view of a tensor whose class is known to have memory."""
     torch_internals.refuse_tracing()
     device = CPU if tensor.is_cpu else _other_device(tensor)
     try:
@@ -139,6 +147,7 @@ def _other_device(tensor: Any) -> Device:
 
 @functools.lru_cache(maxsize=1024)  # this takes longer than a small fill
 def _geometry(size: Any, steps: Shape, torch_dtype: Any) -> tuple[Shape, Shape, DType, int]:
+    """Return the shape, the byte strides, the dtype, and the bytes that the tensor spans."""
     check_rank(len(size))
     dtype = as_dtype(torch_dtype)
     strides = tuple(step * dtype.itemsize for step in steps)
