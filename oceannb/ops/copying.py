@@ -22,6 +22,7 @@ from ..formulas.formula import COPY, Formula, Operand, Program
 Destination = TypeVar("Destination")
 
 _ROUNDINGS = ("nearest", "stochastic")
+# With one of these on either side, the scale and the shift are applied in float64.
 _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
 
 
@@ -119,4 +120,5 @@ def _as_scale_or_shift(value: Any, default: float, name: str, working: DType) ->
     number = default if value is None else as_number(value, name)
     if isinstance(number, complex):
         raise TypeError(f"{name} must be real, not {number}")
-    return as_scalar(number if number != number else as_real(number, name), working)
+    is_nan = number != number
+    return as_scalar(number if is_nan else as_real(number, name), working)

@@ -33,7 +33,8 @@ _DTYPE_OF = {
 
 
 def _shape(sizes: tuple[Any, ...], size: Any) -> Shape:
-    if bool(sizes) == (size is not None):
+    has_sizes, has_keyword = bool(sizes), size is not None
+    if has_sizes == has_keyword:
         raise TypeError("give the size once: as integers, as a sequence, or as size=")
     return as_shape(unpacked(sizes) if sizes else size, "size")
 
@@ -49,12 +50,12 @@ def _like(array: Any, options: Options) -> tuple[Shape, Options]:
     view = find_view(bare, for_reading=True)
     if view is None:
         raise TypeError(f"expected an array to imitate, not {type(array).__name__}")
-    own = {
+    inherited = {
         "dtype": dtypes.native(view.dtype),
         "layout": layout_of(view.shape, view.strides, view.dtype.itemsize),
         "device": view.device,
     }
-    merged: Any = own | {name: value for name, value in options.items() if value is not None}
+    merged: Any = inherited | {name: value for name, value in options.items() if value is not None}
     return view.shape, merged
 
 
@@ -68,15 +69,17 @@ def _drawn(recipe: Recipe, result: Tensor, generator: Any) -> Tensor:
 def _rand_or_randn(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
     """`rand` and `randn`, which alone follow a generator that is set to MT19937."""
     result = output(shape, dtypes.float32, **options)
-    own = default_generator if generator is None else generator
-    twister = own._current_state().twister if isinstance(own, Generator) else None
+    source = default_generator if generator is None else generator
+    twister = source._current_state().twister if isinstance(source, Generator) else None
+    # Only `randn` has a complex form, and only with Philox.
     if recipe is _UNIFORM or twister or result.dtype.kind != "c":
         dtypes.require_float(result.dtype, "rand" if recipe is _UNIFORM else "randn")
     if twister is None:
         return _drawn(recipe, result, generator)
     drawn = allocate(shape, result.dtype)
+    draw_into = twister.rand if recipe is _UNIFORM else twister.randn
     with forks.state:
-        (twister.rand if recipe is _UNIFORM else twister.randn)(drawn.as_ndarray().reshape(-1))
+        draw_into(drawn.as_ndarray().reshape(-1))
     copy_view(result._view, drawn)
     return result
 
@@ -92,7 +95,7 @@ def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of zeros."""
     if options.get("out") is not None:
         return _filled(patterns.ZERO, _shape(sizes, size), dtypes.float32, options)
-    return output(_shape(sizes, size), dtypes.float32, True, **options)
+    return output(_shape(sizes, size), dtypes.float32, True, **options)  # allocated as zeros
 
 
 @entry
@@ -127,7 +130,7 @@ def randn(
 def _randint_recipe(bounds: list[Any]) -> Recipe:
     if len(bounds) not in (1, 2):
         raise TypeError("give high, or low and high")
-    low, high = ([0, *bounds])[-2:]
+    low, high = bounds if len(bounds) == 2 else (0, bounds[0])
     return whole_numbers(as_integer(low, "low"), as_integer(high, "high"))
 
 
@@ -169,11 +172,15 @@ def arange(
     >>> arange(1, 1.6, 0.1).shape
     (6,)
     """
-    first, stop = (0, start) if end is None else (0 if start is None else start, end)
-    numbers = as_finite(first, "start"), as_finite(stop, "end"), as_finite(step, "step")
+    if end is None:
+        start, end = 0, start
+    elif start is None:
+        start = 0
+    numbers = as_finite(start, "start"), as_finite(end, "end"), as_finite(step, "step")
     default = dtypes.int64 if all(isinstance(x, int) for x in numbers) else dtypes.float32
-    shape = as_shape(ranges.range_length(*numbers), "the range's shape")
-    return _filled(ranges.arange(numbers[0], numbers[2]), shape, default, options)
+    first, stop, step = numbers
+    shape = as_shape(ranges.range_length(first, stop, step), "the range's shape")
+    return _filled(ranges.arange(first, step), shape, default, options)
 
 
 @entry
@@ -190,7 +197,8 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     if options.get("out") is not None:
         return _filled(_EYE, shape, dtypes.float32, options)
     result = output(shape, dtypes.float32, True, **options)  # fresh pages are zero already
-    fill(_ONE, result._view.restrided((min(shape),), (sum(result._view.strides),)))
+    diagonal = result._view.restrided((min(shape),), (sum(result._view.strides),))
+    fill(_ONE, diagonal)
     return result
 
 

@@ -71,7 +71,7 @@ def frame(
 
     source, stored = read_source(signal)
     axis, shape, strides = _frames_geometry(source.shape, source.strides, size, hop, margin, axis)
-    length, count = source.shape[axis], shape[axis]
+    length = source.shape[axis]
     if not length and mode != "constant":
         raise ValueError(f"the signal is empty, so mode {mode!r} has nothing to pad it with")
     result = output_for(shape, stored, source, dtype, out)
@@ -81,7 +81,8 @@ def frame(
         return result
 
     if not margin:
-        target, frames = result._view, source.restrided(shape, strides)
+        target = result._view
+        frames = source.restrided(shape, strides)
         if axis + 2 < len(shape):
             target, frames = moved_last(target, axis, 2), moved_last(frames, axis, 2)
         _write_frames(target, frames, weights)
@@ -89,33 +90,50 @@ def frame(
     target = moved_last(result._view, axis, 2)
     source = moved_last(apart_from(source, target), axis, 1)
     weights = None if weights is None else apart_from(weights, target)
+    _write_centered(target, source, weights, hop, mode)
+    return result
+
+
+def _write_centered(target: View, source: View, weights: View | None, hop: int, mode: str) -> None:
+    """Write the frames of a signal that is padded by half a frame at each end.
+
+    The target's last axes are (count, size), and the source's last is the signal. Frames inside
+    the signal are a view of it. Those that reach into the padding are gathered by index.
+    """
+    length = source.shape[-1]
+    count, size = target.shape[-2:]
+    margin = size // 2
     first = min(-(-margin // hop), count)  # the frames from `first` to `stop` need no padding
     stop = max((length + margin - size) // hop + 1, first)
     inside = _frames_of(source, first * hop - margin, stop - first, size, hop)
     _write_frames(index_view(target, (..., slice(first, stop), slice(None))), inside, weights)
+
     indices = _padded_indices(length, size, mode)
-    skipped = length + 2 * margin - indices.shape[0]
-    for start, end, at in ((0, first, 0), (stop, count, stop * hop - skipped)):
+    skipped = length + 2 * margin - indices.shape[0]  # the samples that `indices` leaves out
+    for start, end, first_index in ((0, first, 0), (stop, count, stop * hop - skipped)):
         if start < end:
             edge = index_view(target, (..., slice(start, end), slice(None)))
-            edge_indices = _frames_of(indices, at, end - start, size, hop)
+            edge_indices = _frames_of(indices, first_index, end - start, size, hop)
             take_into(edge, source, edge_indices, len(source.shape) - 1, copies.taken_or_zero)
             if weights is not None:
                 _write_frames(edge, edge.already_announced(), weights)
-    return result
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=64)  # this takes about as long as framing a short signal
 def _frames_geometry(
     shape: Shape, strides: Shape, size: int, hop: int, margin: int, axis: int
 ) -> tuple[int, Shape, Shape]:
-    """The axis from 0, the frames' shape, and their strides in the signal."""
-    if not shape or shape[axis := as_axis(axis, len(shape))] + 2 * margin < size:
+    """Return the axis counted from 0, the frames' shape, and their strides in the signal."""
+    if shape:
+        axis = as_axis(axis, len(shape))
+    if not shape or shape[axis] + 2 * margin < size:
         raise ValueError(f"a signal of shape {shape} is too short for a frame of size {size}")
-    count, step = 1 + (shape[axis] + 2 * margin - size) // hop, strides[axis]
-    pitch = hop * step if count > 1 else step
-    sizes = (*shape[:axis], count, size, *shape[axis + 1 :])
-    return axis, sizes, (*strides[:axis], pitch, step, *strides[axis + 1 :])
+    count = 1 + (shape[axis] + 2 * margin - size) // hop
+    step = strides[axis]
+    pitch = hop * step if count > 1 else step  # with one frame, the hop may be too large a stride
+    frames_shape = (*shape[:axis], count, size, *shape[axis + 1 :])
+    frames_strides = (*strides[:axis], pitch, step, *strides[axis + 1 :])
+    return axis, frames_shape, frames_strides
 
 
 def moved_last(view: View, axis: int, count: int) -> View:
@@ -127,10 +145,9 @@ def moved_last(view: View, axis: int, count: int) -> View:
 
 def _frames_of(samples: View, start: int, count: int, size: int, hop: int) -> View:
     *batch, step = samples.strides
-    strides = (*batch, hop * step if count > 1 else step, step)
-    return samples.restrided(
-        (*samples.shape[:-1], count, size), strides, start * step * bool(count)
-    )
+    pitch = hop * step if count > 1 else step
+    offset = start * step if count else 0
+    return samples.restrided((*samples.shape[:-1], count, size), (*batch, pitch, step), offset)
 
 
 def _padded_indices(length: int, size: int, mode: str) -> View:
@@ -145,7 +162,7 @@ def _write_frames(target: View, frames: View, weights: Array | None) -> None:
     run(Program(_windowing(target.dtype), (frames, weights)), target)
 
 
-@functools.cache
+@functools.cache  # looking a formula up is quicker than making it
 def _windowing(dtype: DType) -> Formula:
     return Formula(copies.windowed, (dtype,))
 
@@ -162,10 +179,10 @@ def weights_of(window: Any, size: int, dtype: DType, target: View) -> Array:
     dtype = dtypes.real_part(dtype)
     if not dtypes.is_float(dtype):
         raise TypeError(f"a window needs a floating-point or complex result, not {dtype}")
-    is_named = isinstance(window, (tuple, list)) and window and isinstance(window[0], str)
-    weights = as_source(
-        get_window(window, size) if is_named or not is_array(window) else window, dtype
-    )
+    has_name = isinstance(window, (tuple, list)) and window and isinstance(window[0], str)
+    if has_name or not is_array(window):
+        window = get_window(window, size)
+    weights = as_source(window, dtype)
     if weights.shape != (size,):
         raise ValueError(f"the window has shape {weights.shape}, but frames have size {size}")
     if weights.dtype == dtype:

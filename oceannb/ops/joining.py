@@ -19,8 +19,9 @@ from ..engine.sources import read_source
 from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 
-_NEW_AXIS = -1
-_FEWEST_TOGETHER = 8
+_NEW_AXIS = -1  # the `member_axis` of a stack, whose members lack the joined axis
+_FEWEST_TOGETHER = 8  # a smaller group is copied member by member
+_ADDRESS, _START = 0, 1  # the columns of a group's `places`
 
 
 @entry
@@ -32,16 +33,20 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None, out: An
     """
     members = _read_all(arrays)
     if axis is None:
-        members, axis = tuple([wrap(view_of(x)).flatten()._view for x in members]), 0
+        members = tuple([wrap(view_of(x)).flatten()._view for x in members])
+        axis = 0
     first = members[0].shape
     if not first:
         raise ValueError("0-d arrays cannot be concatenated; stack them")
     axis = as_axis(axis, len(first))
-    groups, before, after = _groups_of(members, axis), first[:axis], first[axis + 1 :]
-    for shape in [group.first.shape for group in groups]:
+    groups = _groups_of(members, axis)
+    before, after = first[:axis], first[axis + 1 :]
+    for group in groups:
+        shape = group.first.shape
         if (len(shape), shape[:axis], shape[axis + 1 :]) != (len(first), before, after):
             raise ValueError(f"shapes {first} and {shape} differ in more than axis {axis}")
-    result = _output((*before, int(groups[-1].places[-1, 1]), *after), groups, dtype, out)
+    length = int(groups[-1].places[-1, _START])
+    result = _output((*before, length, *after), groups, dtype, out)
     _join(result._view, groups, axis, axis, is_new=out is None)
     return result
 
@@ -55,9 +60,11 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, out: Any = None) -> 
             [2, 4]])
     """
     members = _read_all(arrays)
-    first, groups = members[0].shape, _groups_of(members, _NEW_AXIS)
+    first = members[0].shape
+    groups = _groups_of(members, _NEW_AXIS)
     axis = as_axis(axis, len(first) + 1)
-    for shape in [group.first.shape for group in groups]:
+    for group in groups:
+        shape = group.first.shape
         if shape != first:
             raise ValueError(f"cannot stack arrays of shapes {first} and {shape}")
     result = _output((*first[:axis], len(members), *first[axis:]), groups, dtype, out)
@@ -73,7 +80,7 @@ def _read_all(arrays: Any) -> tuple[Array, ...]:
     if not members:
         raise ValueError("there must be at least one array to join")
     if set(map(type, members)) == {np.ndarray} and not pending.spans:
-        return members
+        return members  # NumPy's arrays have no lender, and compiled code reads them as they are
     views = tuple([read_source(member)[0] for member in members])
     for view in views:
         check_aligned(view)
@@ -82,18 +89,27 @@ def _read_all(arrays: Any) -> tuple[Array, ...]:
 
 
 class _Group(NamedTuple):
-    """Neighbours that one plan can copy."""
+    """Neighbouring members that one plan can copy.
+
+    They have one dtype and device. Either they have one geometry, or the group is *ragged*: they
+    are dense, and differ only in their length along the joined axis.
+    """
 
     first: View
     members: tuple[Array, ...]
-    places: np.ndarray  # a row for each: its address, and where it starts. A last row has the end.
+    # A row for each member has its address, and its start along the joined axis. One more row has
+    # the group's end in place of a start.
+    places: np.ndarray
 
 
 def _groups_of(members: tuple[Array, ...], member_axis: int) -> list[_Group]:
-    survey, groups, start = on_cpu("members").surveyor(), [], 0
+    survey = on_cpu("members").surveyor()
     places = np.zeros((len(members) + 1, 2), np.int64)
+    groups = []
+    start = 0
     while start < len(members):
-        first, stop = view_of(members[start]), survey(members, start, member_axis, places)
+        first = view_of(members[start])
+        stop = survey(members, start, member_axis, places)  # this fills in the group's places
         groups.append(_Group(first, members[start:stop], places[start : stop + 1]))
         start = stop
     return groups
@@ -102,7 +118,8 @@ def _groups_of(members: tuple[Array, ...], member_axis: int) -> list[_Group]:
 def _output(shape: Shape, groups: Sequence[_Group], dtype: Any, out: Any) -> Tensor:
     stored = list(dict.fromkeys(dtypes.native(group.first.dtype) for group in groups))
     if dtype is not None or out is not None:
-        common = next((x for x in stored if x.kind == "c"), stored[0])  # the one that may not cast
+        # This serves only to check the cast, which only a complex dtype can fail.
+        common = next((x for x in stored if x.kind == "c"), stored[0])
     else:
         try:
             common = np.result_type(*stored)
@@ -118,46 +135,69 @@ def _join(target: View, groups: list[_Group], axis: int, member_axis: int, is_ne
         apart = [converted(view) if share_bytes(target, view) else view for view in views]
         groups = _groups_of(tuple(apart), member_axis)
     pending.begin_write(target)
-    step, strides = target.strides[axis], target.strides
+    if not target.size:
+        return
+    step = target.strides[axis]
+    strides = target.strides  # of the part that one member fills
     if member_axis == _NEW_AXIS:
         strides = (*strides[:axis], *strides[axis + 1 :])
-    part = target.already_announced().restrided
     is_dense = target.strides == dense_strides(target.shape, target.dtype.itemsize)
-    for group in groups if target.size else ():
-        if not _copy_together(part(group.first.shape, strides), group, step, member_axis, is_dense):
-            for member, start in zip(group.members, group.places[:-1, 1].tolist(), strict=True):
-                copy_view(part(member.shape, strides, start * step), member)
+    target = target.already_announced()
+    for group in groups:
+        part = target.restrided(group.first.shape, strides)
+        if _copy_together(part, group, step, member_axis, is_dense):
+            continue
+        starts = group.places[:-1, _START].tolist()
+        for member, start in zip(group.members, starts, strict=True):
+            copy_view(target.restrided(member.shape, strides, start * step), member)
 
 
 def _may_overlap(group: _Group, target: View, axis: int) -> bool:
-    (low, high), (start, end), first = target.span(), group.first.span(), group.first
-    addresses, reach = group.places[:-1, 0], end - first.address
+    """Return whether any member's range of addresses meets the target's."""
+    first = group.first
+    target_low, target_high = target.span()
+    first_low, first_high = first.span()
+    addresses = group.places[:-1, _ADDRESS]
+    lows = addresses + (first_low - first.address)
     if _is_ragged(group):
-        thickness = target.size // target.shape[axis] * first.dtype.itemsize
-        reach = np.diff(group.places[:, 1]) * thickness  # type: ignore[assignment]
-    return bool(((addresses + (start - first.address) < high) & (addresses + reach > low)).any())
+        bytes_per_index = target.size // target.shape[axis] * first.dtype.itemsize
+        highs = addresses + np.diff(group.places[:, _START]) * bytes_per_index
+    else:
+        highs = addresses + (first_high - first.address)
+    return bool(((lows < target_high) & (highs > target_low)).any())
 
 
 def _is_ragged(group: _Group) -> bool:
-    starts = group.places[:, 1]
-    return bool((starts[1:] - starts[:-1] != starts[1] - starts[0]).any())
+    starts = group.places[:, _START]
+    lengths = starts[1:] - starts[:-1]
+    return bool((lengths != lengths[0]).any())
 
 
 def _copy_together(part: View, group: _Group, step: int, member_axis: int, is_dense: bool) -> bool:
-    """`part` is where the first member would go, if it began the result. Says whether it did."""
-    source, count, rows, pitch, inner = group.first.already_announced(), len(group.members), 1, 0, 0
-    if count < _FEWEST_TOGETHER or not source.device is part.device is CPU:
+    """Copy a whole group in compiled code if that is worth it, and return whether it was copied.
+
+    `part` is where the group's first member would go, if it began the result. `step` is the
+    result's stride along the joined axis, and `is_dense` says whether it is dense and row-major.
+    """
+    source = group.first.already_announced()
+    count = len(group.members)
+    if count < _FEWEST_TOGETHER or source.device is not CPU or part.device is not CPU:
         return False
     shape = source.shape
-    if _is_ragged(group):  # each of a member's rows is a flat copy
-        rows, inner = math.prod(shape[:member_axis]), math.prod(shape[member_axis + 1 :])
-        pitch = part.strides[member_axis - 1] if member_axis else 0
-        if not is_dense:
-            return False
-        mean = int(group.places[-1, 1] - group.places[0, 1]) * inner // count + 1
-        part, source = (x.restrided((mean,), (x.dtype.itemsize,)) for x in (part, source))
-    elif not source.size:
-        return True
-    else:
-        inner = source.size // (1 if member_axis == _NEW_AXIS else shape[member_axis])
+    if not _is_ragged(group):
+        if not source.size:
+            return True
+        inner = source.size if member_axis == _NEW_AXIS else source.size // shape[member_axis]
+        return copy_members(part, source, group.places, rows=1, inner=inner, step=step, pitch=0)
+    if not is_dense:
+        return False
+    # For each index of the axes before the joined one, a member has a row, which is a flat copy.
+    # A row of the mean length stands for them all in the plan.
+    rows = math.prod(shape[:member_axis])
+    inner = math.prod(shape[member_axis + 1 :])
+    pitch = part.strides[member_axis - 1] if member_axis else 0
+    group_length = int(group.places[-1, _START] - group.places[0, _START])
+    mean_row = (group_length * inner // count + 1,)
+    part = part.restrided(mean_row, (part.dtype.itemsize,))
+    source = source.restrided(mean_row, (source.dtype.itemsize,))
     return copy_members(part, source, group.places, rows, inner, step, pitch)

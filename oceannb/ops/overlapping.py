@@ -28,15 +28,15 @@ from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 from .framing import moved_last, weights_of
 
-_LOST_RATIO = 1e-11
+_LOST_RATIO = 1e-11  # of the greatest summed squared window. A sample with less is lost.
 
 
 class _Box(NamedTuple):
     """Whole or partial rows of the signal, in which all columns have as many terms."""
 
     shape: Shape
-    start: int  # the number of its first sample in the result
-    row: int
+    start: int  # the index of its first sample in the result
+    row: int  # of that sample, counted with any padding
     column: int
     depth: int  # how many frames overlap in these columns, away from the signal's ends
 
@@ -44,10 +44,10 @@ class _Box(NamedTuple):
 class _Geometry(NamedTuple):
     """All that follows from the frames' shape and the numbers."""
 
-    axis: int
-    shape: Shape
-    hop: int
-    stop: int  # the end of what the frames give, counted with any padding
+    axis: int  # counted from 0
+    shape: Shape  # of the result
+    hop: int  # reduced, if it is so long that only the first frame counts
+    stop: int  # the end of the samples that the frames cover, counted with any padding
     boxes: list[_Box]
 
 
@@ -100,32 +100,37 @@ def overlap_add(
     formula = _formula(stored, target.dtype, normalize)
     working = formula.options[0]
     weights = None if window is None else weights_of(window, size, working, target)
-    # A new result on the host cannot be in the way of NumPy's arrays, so they need no check.
+    # `apart_from` has nothing to do for a NumPy array, which has no lender, if no fill is pending
+    # and the result is new memory on the host.
     is_new_on_host = out is None and target.device is CPU and not pending.spans
     if not (is_new_on_host and type(frames) is np.ndarray):
         source = apart_from(source, target, is_new=out is None)
     if weights is not None and not (is_new_on_host and type(weights) is np.ndarray):
         weights = apart_from(weights, target, is_new=out is None)
-    least: float = 0
+    least_energy: float = 0
     if normalize:
-        least = as_scalar(_least_energy(weights, working, count, size, hop, stop), working)
+        least_energy = as_scalar(_least_energy(weights, working, count, size, hop, stop), working)
     if axis + 1 < len(shape):
         source, target = moved_last(source, axis, 2), moved_last(target, axis, 1)
 
-    rows = (0,) * (len(shape) - 1) + (1, 0)
-    (pitch, step), target_step = source.strides[-2:], target.strides[-1]
-    strides = (*target.strides[:-1], hop * target_step, target_step)
+    # A box has the axes (*batch, row, column), and an element's position is its row.
+    position_strides = (0,) * (len(shape) - 1) + (1, 0)
+    pitch, step = source.strides[-2:]  # from frame to frame, and from sample to sample
+    back_step = hop * step - pitch  # to the same sample of the signal, in the frame before
+    target_step = target.strides[-1]
+    box_strides = (*target.strides[:-1], hop * target_step, target_step)
     for box_shape, start, row, column, depth in boxes:
-        part = target.restrided(box_shape, strides, start * target_step)
+        part = target.restrided(box_shape, box_strides, start * target_step)
         if not depth:
             fill(Constant(0), part)
             continue
+        # `Operand(array, None, True)` is an anchor. `copies.overlapped` describes the arguments.
         anchor = source.restrided(box_shape, source.strides, row * pitch + column * step)
-        arguments: Any = Operand(anchor, None, True), hop * step - pitch, row, depth, count, least
+        arguments: Any = (Operand(anchor, None, True), back_step, row, depth, count, least_energy)
         if weights is not None:
             columns = _columns(weights, column, box_shape[-1])
-            arguments += Operand(columns, None, True), hop * weights.strides[0]
-        run(Program(formula, arguments, rows), part)
+            arguments += (Operand(columns, None, True), hop * weights.strides[0])
+        run(Program(formula, arguments, position_strides), part)
     return result
 
 
@@ -135,7 +140,7 @@ def _columns(weights: Array, first: int, count: int) -> Array:
     return weights.restrided((count,), weights.strides, first * weights.strides[0])
 
 
-@functools.cache
+@functools.cache  # this and the next cache each save about as long as a small call takes
 def _formula(stored: DType, target: DType, normalize: bool) -> Formula:
     reals = dtypes.real_part(stored), dtypes.real_part(target)
     working = dtypes.float64 if dtypes.float64 in reals else dtypes.float32
@@ -143,7 +148,8 @@ def _formula(stored: DType, target: DType, normalize: bool) -> Formula:
         if normalize:
             raise TypeError(f"normalize needs a floating-point or complex result, not {target}")
         working = dtypes.int64
-    return Formula(copies.overlapped, (working, 2 if stored.kind == "c" else 1, normalize))
+    parts = 2 if stored.kind == "c" else 1
+    return Formula(copies.overlapped, (working, parts, normalize))
 
 
 @functools.lru_cache(maxsize=64)
@@ -153,16 +159,21 @@ def _geometry_for(
     if len(frames) < 2:
         raise ValueError(f"frames need the axes (count, size), but have shape {frames}")
     axis = as_axis(axis, len(frames) - 1)
-    before, (count, size), after = frames[:axis], frames[axis : axis + 2], frames[axis + 2 :]
+    before, after = frames[:axis], frames[axis + 2 :]
+    count, size = frames[axis : axis + 2]
     if not count or not size:
         raise ValueError(f"frames need a (count, size) with no 0 there, not {frames}")
-    whole, start = (count - 1) * hop + size, size // 2 if center else 0
-    length = whole - 2 * start if length is None else length
-    shape, stop = as_shape((*before, length, *after)), min(start + length, whole)
+    padded_length = (count - 1) * hop + size
+    start = size // 2 if center else 0
+    if length is None:
+        length = padded_length - 2 * start
+    shape = as_shape((*before, length, *after))
+    stop = min(start + length, padded_length)
     hop = min(hop, max(stop, size + 1))  # frames that start past `stop` add nothing
     boxes = list(_boxes(before + after, start, stop, size, hop))
-    if stop < start + length:
-        boxes.append(_Box((*before, *after, 1, start + length - stop), stop - start, 0, 0, 0))
+    zeros = start + length - stop  # the samples past the last frame
+    if zeros:
+        boxes.append(_Box((*before, *after, 1, zeros), stop - start, row=0, column=0, depth=0))
     return _Geometry(axis, shape, hop, stop, boxes)
 
 
@@ -171,25 +182,30 @@ def _least_energy(
     weights: Array | None, working: DType, count: int, size: int, hop: int, stop: int
 ) -> float:
     """The summed squared window under which a sample is lost. Only the ends may lose one."""
-    depth, width = -(-size // hop), min(hop, size + 1)  # one column stands for any gap
-    count = min(count, 2 * depth + 1)  # the middle only repeats
+    depth = -(-size // hop)  # the rows that one frame reaches
+    width = min(hop, size + 1)  # one column stands for any gap between frames
+    count = min(count, 2 * depth + 1)  # with more frames, the middle only repeats
     squares = np.zeros((depth, width))
-    squares.flat[:size] = (
-        1 if weights is None else np.square(wrap(view_of(weights)).cpu().numpy(), dtype="f8")
-    )
+    if weights is None:
+        squares.flat[:size] = 1
+    else:
+        squares.flat[:size] = np.square(wrap(view_of(weights)).cpu().numpy(), dtype="f8")
+    # Each row of the signal sums `count` rows of squares, which is a difference of running sums.
     running = np.zeros((count + depth - 1, width))
     np.cumsum(squares, axis=0, out=running[:depth])
     running[depth:] = running[depth - 1]
     running[count:] -= running[: depth - 1].copy()
     energy = running.ravel()
-    least = max(float(energy.max()) * _LOST_RATIO, float(np.finfo(working).smallest_subnormal))
-    lost = np.flatnonzero(energy[size // 2 : min((count - 1) * width + size // 2, stop)] < least)
+    smallest = float(np.finfo(working).smallest_subnormal)
+    least_energy = max(float(energy.max()) * _LOST_RATIO, smallest)
+    middle = energy[size // 2 : min((count - 1) * width + size // 2, stop)]
+    lost = np.flatnonzero(middle < least_energy)
     if lost.size:
         raise ValueError(
             f"the frames do not cover sample {lost[0] + size // 2}: the summed squared window is "
             f"under {_LOST_RATIO} of its greatest there; use a shorter hop, or a wider window"
         )
-    return least
+    return least_energy
 
 
 def _ranges(start: int, stop: int, *cuts: int) -> Iterator[range]:
@@ -199,9 +215,15 @@ def _ranges(start: int, stop: int, *cuts: int) -> Iterator[range]:
 
 def _boxes(batch: Shape, start: int, stop: int, size: int, hop: int) -> Iterator[_Box]:
     """They cover the samples from `start` to `stop`."""
-    for rows in _ranges(start // hop, -(-stop // hop), -(-start // hop), stop // hop):
-        low, high = max(start - rows[0] * hop, 0), min(stop - rows[-1] * hop, hop)
-        for columns in _ranges(low, high, size % hop):
+    # A partial first or last row is kept apart from the full rows between them.
+    first_row, end_row = start // hop, -(-stop // hop)
+    first_full_row, end_full_row = -(-start // hop), stop // hop
+    for rows in _ranges(first_row, end_row, first_full_row, end_full_row):
+        first_column = max(start - rows[0] * hop, 0)
+        end_column = min(stop - rows[-1] * hop, hop)
+        # One more frame reaches the columns before `size % hop` than reaches the rest.
+        for columns in _ranges(first_column, end_column, size % hop):
             row, column = rows[0], columns[0]
-            shape, depth = (*batch, len(rows), len(columns)), max(-(-(size - column) // hop), 0)
+            shape = (*batch, len(rows), len(columns))
+            depth = max(-(-(size - column) // hop), 0)
             yield _Box(shape, row * hop + column - start, row, column, depth)

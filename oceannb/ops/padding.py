@@ -44,7 +44,8 @@ def pad(
         constant_values: The borders' values in the first mode, given as `pad_width` is. As in
             `full`, a value that the dtype cannot hold raises.
     """
-    source, mode = read_source(array)[0], as_mode(mode)
+    source = read_source(array)[0]
+    mode = as_mode(mode)
     rank = len(source.shape)
     if isinstance(pad_width, dict):
         named = {as_axis(axis, rank): np.broadcast_to(x, 2) for axis, x in pad_width.items()}
@@ -63,15 +64,16 @@ def pad(
 
     strides = result._view.strides
     start = sum([before * stride for (before, _), stride in zip(widths, strides, strict=True)])
+    # `filled` is the part that has been written. It grows along one axis at a time.
     filled = result._view.restrided(source.shape, strides, start)
     copy_view(filled, source)
     pending.begin_write(result._view)
     filled = filled.already_announced()
     for axis, (before, after) in enumerate(widths):
         size = source.shape[axis]
-        # The border before is the one after, seen from the other end.
+        # Each side is the middle and then one border, so the border before is seen reversed.
         sides = (
-            _part(filled, axis, size - 1, size + before, -1),
+            _part(filled, axis, size - 1, size + before, step=-1),
             _part(filled, axis, 0, size + after),
         )
         for side, width, constant in zip(sides, (before, after), constants[axis], strict=True):
@@ -118,18 +120,23 @@ def _copy_within(border: View, earlier: View) -> None:
     run(Program(COPY, (Operand(earlier, is_apart=True),)), border)
 
 
-def _extend(filled: View, axis: int, size: int, mode: str) -> None:
-    """Continue the first `size` elements along an axis, to its end."""
-    end, done, period = filled.shape[axis], size, size
+def _extend(side: View, axis: int, size: int, mode: str) -> None:
+    """Write the rest of a view along an axis, by continuing its first `size` elements."""
+    end = side.shape[axis]
     if mode == "edge" or size == 1:
-        return _copy_within(_part(filled, axis, size, end - size), _part(filled, axis, size - 1, 1))
+        last = _part(side, axis, size - 1, 1)
+        return _copy_within(_part(side, axis, size, end - size), last)
+    done = period = size
     if mode != "wrap":
-        mirrored = size - (mode == "reflect")
-        done, period = min(size + mirrored, end), 2 * mirrored
-        image = _part(filled, axis, mirrored - 1, done - size, -1)
-        _copy_within(_part(filled, axis, size, done - size), image)
-    while done < end:  # whole periods, so the length doubles
-        back = done // period * period
-        more = min(back, end - done)
-        _copy_within(_part(filled, axis, done, more), _part(filled, axis, done - back, more))
-        done += more
+        # After one mirror image, these modes are periodic too. "reflect" does not repeat the edge.
+        mirrored = size - 1 if mode == "reflect" else size
+        done = min(size + mirrored, end)
+        period = 2 * mirrored
+        image = _part(side, axis, mirrored - 1, done - size, step=-1)
+        _copy_within(_part(side, axis, size, done - size), image)
+    while done < end:
+        # Each turn copies all the whole periods so far, so the length about doubles.
+        distance = done // period * period
+        count = min(distance, end - done)
+        _copy_within(_part(side, axis, done, count), _part(side, axis, done - distance, count))
+        done += count

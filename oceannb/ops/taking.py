@@ -45,14 +45,15 @@ def take(
     """
     if not isinstance(mode, str) or mode not in _MODES:
         raise unknown_name("mode", str(mode), _MODES)
-    source, wanted = read_source(array)[0], read_source(indices)[0]
+    source = read_source(array)[0]
+    indices = read_source(indices)[0]
     if axis is None or not source.shape:
         source = wrap(source).flatten()._view
     axis = 0 if axis is None else as_axis(axis, len(source.shape))
-    _check_indices(wanted, source.shape[axis], mode)
-    shape = (*source.shape[:axis], *wanted.shape, *source.shape[axis + 1 :])
+    _check_indices(indices, source.shape[axis], mode)
+    shape = (*source.shape[:axis], *indices.shape, *source.shape[axis + 1 :])
     result = output_for(shape, native(source.dtype), source, dtype, out)
-    take_into(result._view, source, wanted, axis, _MODES[mode], is_new=out is None)
+    take_into(result._view, source, indices, axis, _MODES[mode], is_new=out is None)
     return result
 
 
@@ -77,8 +78,11 @@ def take_into(
     is_new: bool = False,
 ) -> None:
     """As `np.take`, for checked indices."""
-    source, after = apart_from(source, target, is_new), len(source.shape) - axis - 1
+    source = apart_from(source, target, is_new)
+    # The anchor is the element at index 0, so it stands still along the axes of the indices.
     strides = (*source.strides[:axis], *[0] * len(indices.shape), *source.strides[axis + 1 :])
+    # The indices are broadcast along the source's later axes.
+    after = len(source.shape) - axis - 1
     columns = indices.restrided((*indices.shape, *[1] * after), (*indices.strides, *[0] * after))
     arguments = (
         Operand(source.restrided(target.shape, strides), is_anchor=True),
