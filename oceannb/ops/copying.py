@@ -1,4 +1,4 @@
-"""Copies between any two arrays."""
+"""`copy`, between any two arrays."""
 
 from typing import Any, TypeVar
 
@@ -112,6 +112,7 @@ def copy(
 
 
 def _as_scale_or_shift(value: Any, default: float, name: str, working: DType) -> Any:
+    """Return `copy`'s scale or shift as the formula's argument: a scalar, or an operand."""
     if type(value) is not float and is_array(value):
         array = as_source(value)
         if array.dtype.kind == "c":

@@ -1,4 +1,4 @@
-"""New tensors, with torch's signatures and default dtypes."""
+"""The functions that create tensors, with torch's signatures and default dtypes."""
 
 from typing import Any, Unpack
 
@@ -33,6 +33,7 @@ _DTYPE_OF = {
 
 
 def _shape(sizes: tuple[Any, ...], size: Any) -> Shape:
+    """Return the shape that was given either by position or as `size=`."""
     has_sizes, has_keyword = bool(sizes), size is not None
     if has_sizes == has_keyword:
         raise TypeError("give the size once: as integers, as a sequence, or as size=")
@@ -46,6 +47,7 @@ def _filled(recipe: Recipe, shape: Shape, default: DType, options: Options) -> T
 
 
 def _like(array: Any, options: Options) -> tuple[Shape, Options]:
+    """Return an array's shape, and the options with its dtype, layout and device as defaults."""
     bare = np.asarray(array) if isinstance(array, np.ndarray) else array  # a mask hides no shape
     view = find_view(bare, for_reading=True)
     if view is None:
@@ -67,7 +69,7 @@ def _drawn(recipe: Recipe, result: Tensor, generator: Any) -> Tensor:
 
 
 def _rand_or_randn(recipe: Recipe, shape: Shape, generator: Any, options: Options) -> Tensor:
-    """`rand` and `randn`, which alone follow a generator that is set to MT19937."""
+    """Carry out `rand` or `randn`. Only these two follow a generator that is set to MT19937."""
     result = output(shape, dtypes.float32, **options)
     source = default_generator if generator is None else generator
     twister = source._current_state().twister if isinstance(source, Generator) else None
@@ -86,13 +88,13 @@ def _rand_or_randn(recipe: Recipe, shape: Shape, generator: Any, options: Option
 
 @entry
 def empty(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    """A tensor whose memory is not initialised."""
+    """Return a tensor whose memory is not initialised."""
     return output(_shape(sizes, size), dtypes.float32, **options)
 
 
 @entry
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    """A tensor of zeros."""
+    """Return a tensor of zeros."""
     if options.get("out") is not None:
         return _filled(patterns.ZERO, _shape(sizes, size), dtypes.float32, options)
     return output(_shape(sizes, size), dtypes.float32, True, **options)  # allocated as zeros
@@ -100,13 +102,13 @@ def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
 
 @entry
 def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    """A tensor of ones."""
+    """Return a tensor of ones."""
     return _filled(_ONE, _shape(sizes, size), dtypes.float32, options)
 
 
 @entry
 def full(size: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
-    """A tensor of one value, whose type sets the default dtype."""
+    """Return a tensor of one value, whose type sets the default dtype."""
     value = as_number(fill_value, "fill_value")
     return _filled(Constant(value), as_shape(size, "size"), _DTYPE_OF[type(value)], options)
 
@@ -115,7 +117,7 @@ def full(size: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
 def rand(
     *sizes: Any, size: Any = None, generator: Any = None, **options: Unpack[Options]
 ) -> Tensor:
-    """Uniform in [0, 1), from the generator's next stream."""
+    """Return values that are uniform in [0, 1), from the generator's next stream."""
     return _rand_or_randn(_UNIFORM, _shape(sizes, size), generator, options)
 
 
@@ -123,7 +125,7 @@ def rand(
 def randn(
     *sizes: Any, size: Any = None, generator: Any = None, **options: Unpack[Options]
 ) -> Tensor:
-    """Standard normal, from the generator's next stream."""
+    """Return standard normal values, from the generator's next stream."""
     return _rand_or_randn(_NORMAL, _shape(sizes, size), generator, options)
 
 
@@ -143,7 +145,7 @@ def randint(
     generator: Any = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Integers in [low, high), as `randint(high, size)` or `randint(low, high, size)`."""
+    """Return integers in [low, high), as `randint(high, size)` or `randint(low, high, size)`."""
     if size is None:
         if not isinstance(high, tuple | list):
             raise TypeError("randint needs a size")
@@ -155,7 +157,7 @@ def randint(
 
 @entry
 def randperm(n: int, *, generator: Any = None, **options: Unpack[Options]) -> Tensor:
-    """The integers below `n` in a random order, from the generator's next stream."""
+    """Return the integers below `n` in a random order, from the generator's next stream."""
     result = output(as_shape(as_count(n, "n")), dtypes.int64, **options)
     return _drawn(PERMUTATION, result, generator)
 
@@ -167,7 +169,7 @@ def arange(
     step: float = 1,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Each `start + i * step` that is short of `end`. A single argument is `end`.
+    """Return each `start + i * step` that is short of `end`. A single argument is `end`.
 
     >>> arange(1, 1.6, 0.1).shape
     (6,)
@@ -185,14 +187,14 @@ def arange(
 
 @entry
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced values, with both ends exact."""
+    """Return `steps` evenly spaced values, with both ends exact."""
     shape = as_shape(as_count(steps, "steps"))
     return _filled(ranges.linspace(start, end), shape, dtypes.float32, options)
 
 
 @entry
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """An n by m matrix with ones on its diagonal."""
+    """Return an n by m matrix with ones on its diagonal."""
     shape = as_shape((n, n if m is None else m))
     if options.get("out") is not None:
         return _filled(_EYE, shape, dtypes.float32, options)
@@ -204,41 +206,41 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
 
 @entry
 def empty_like(input: Any, **options: Unpack[Options]) -> Tensor:
-    """`empty`, with an array's shape, dtype, layout and device."""
+    """Call `empty` with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return empty(shape, **options)
 
 
 @entry
 def zeros_like(input: Any, **options: Unpack[Options]) -> Tensor:
-    """`zeros`, with an array's shape, dtype, layout and device."""
+    """Call `zeros` with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return zeros(shape, **options)
 
 
 @entry
 def ones_like(input: Any, **options: Unpack[Options]) -> Tensor:
-    """`ones`, with an array's shape, dtype, layout and device."""
+    """Call `ones` with an array's shape, dtype, layout and device."""
     return full_like(input, 1, **options)
 
 
 @entry
 def full_like(input: Any, fill_value: complex, **options: Unpack[Options]) -> Tensor:
-    """`full`, with an array's shape, dtype, layout and device."""
+    """Call `full` with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return full(shape, fill_value, **options)
 
 
 @entry
 def rand_like(input: Any, *, generator: Any = None, **options: Unpack[Options]) -> Tensor:
-    """`rand`, with an array's shape, dtype, layout and device."""
+    """Call `rand` with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return rand(shape, generator=generator, **options)
 
 
 @entry
 def randn_like(input: Any, *, generator: Any = None, **options: Unpack[Options]) -> Tensor:
-    """`randn`, with an array's shape, dtype, layout and device."""
+    """Call `randn` with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return randn(shape, generator=generator, **options)
 
@@ -252,6 +254,6 @@ def randint_like(
     generator: Any = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`randint`, with an array's shape, dtype, layout and device."""
+    """Call `randint` with an array's shape, dtype, layout and device."""
     shape, options = _like(input, options)
     return randint(low, high, shape, generator=generator, **options)

@@ -1,4 +1,4 @@
-"""Cutting a signal into overlapping frames."""
+"""`frame`, which cuts a signal into overlapping frames."""
 
 import functools
 from typing import Any
@@ -137,6 +137,7 @@ def _frames_geometry(
 
 
 def moved_last(view: View, axis: int, count: int) -> View:
+    """Return the view with `count` neighbouring axes, from `axis` on, moved to the end."""
     if axis + count == len(view.shape):
         return view
     axes = range(len(view.shape))
@@ -144,6 +145,7 @@ def moved_last(view: View, axis: int, count: int) -> View:
 
 
 def _frames_of(samples: View, start: int, count: int, size: int, hop: int) -> View:
+    """Return a view of `count` frames of the last axis, with the first at sample `start`."""
     *batch, step = samples.strides
     pitch = hop * step if count > 1 else step
     offset = start * step if count else 0
@@ -151,7 +153,10 @@ def _frames_of(samples: View, start: int, count: int, size: int, hop: int) -> Vi
 
 
 def _padded_indices(length: int, size: int, mode: str) -> View:
-    """Which sample is at each place of the padded signal, less its middle. -1 stands for a zero."""
+    """Return the index of the sample at each place of the padded signal, or -1 for a zero.
+
+    The middle is left out: only the padding and up to `size` samples at each end are there.
+    """
     ends = np.r_[: min(size, length), max(size, length - size) : length]
     return pad(ends, size // 2, mode, -1 if mode == "constant" else 0)._view
 
@@ -168,7 +173,10 @@ def _windowing(dtype: DType) -> Formula:
 
 
 def weights_of(window: Any, size: int, dtype: DType, target: View) -> Array:
-    """An array, or a spec's periodic window, rounded to a float or complex dtype's precision."""
+    """Return a window's weights, rounded to the precision of a float or complex dtype.
+
+    `window` is an array, or a spec, whose periodic form is used. Any copy is on `target`'s device.
+    """
     if (
         type(window) is np.ndarray
         and window.dtype is dtype

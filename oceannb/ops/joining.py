@@ -1,4 +1,8 @@
-"""Joining arrays along an old axis or a new one."""
+"""`concatenate` and `stack`, which join arrays along an old axis or a new one.
+
+A *member* is one of the arrays that are joined. `axis` is the joined axis in the result, and
+`member_axis` is the same axis in the members, or `_NEW_AXIS`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +30,9 @@ _ADDRESS, _START = 0, 1  # the columns of a group's `places`
 
 @entry
 def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None, out: Any = None) -> Tensor:
-    """NumPy's `concatenate`. With `dtype` or `out`, each array is cast as in `copy`.
+    """Join arrays along an existing axis, as NumPy's `concatenate` does.
+
+    With `dtype` or `out`, each array is cast as in `copy`.
 
     >>> concatenate([[1, 2], [3]], dtype="float32")
     tensor([1., 2., 3.])
@@ -53,7 +59,9 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None, out: An
 
 @entry
 def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, out: Any = None) -> Tensor:
-    """NumPy's `stack`. With `dtype` or `out`, each array is cast as in `copy`.
+    """Join arrays along a new axis, as NumPy's `stack` does.
+
+    With `dtype` or `out`, each array is cast as in `copy`.
 
     >>> stack([[1, 2], [3, 4]], axis=1)
     tensor([[1, 3],
@@ -73,7 +81,7 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, out: Any = None) -> 
 
 
 def _read_all(arrays: Any) -> tuple[Array, ...]:
-    """Their pending fills have ended."""
+    """Return the members ready to be read: their pending fills have ended, and lenders agreed."""
     if not hasattr(arrays, "__getitem__") or isinstance(arrays, str | dict):
         raise TypeError(f"arrays must be a sequence, not {type(arrays).__name__}")
     members = tuple(arrays)
@@ -130,6 +138,7 @@ def _output(shape: Shape, groups: Sequence[_Group], dtype: Any, out: Any) -> Ten
 
 
 def _join(target: View, groups: list[_Group], axis: int, member_axis: int, is_new: bool) -> None:
+    """Copy the members into the target. `is_new` says that it cannot overlap any of them."""
     if not is_new and any(_may_overlap(group, target, axis) for group in groups):
         views = [view_of(member) for group in groups for member in group.members]
         apart = [converted(view) if share_bytes(target, view) else view for view in views]

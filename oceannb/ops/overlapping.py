@@ -1,7 +1,7 @@
-"""Summing frames back into a signal.
+"""`overlap_add`, which sums frames back into a signal.
 
 Each sample gathers its own terms, so none is written twice. The signal is taken as rows of `hop`
-samples, and cut into boxes in which all columns have as many terms.
+samples, and cut into *boxes* in which all columns have the same number of terms.
 """
 
 import functools
@@ -32,7 +32,7 @@ _LOST_RATIO = 1e-11  # of the greatest summed squared window. A sample with less
 
 
 class _Box(NamedTuple):
-    """Whole or partial rows of the signal, in which all columns have as many terms."""
+    """Whole or partial rows of the signal, in which all columns have the same number of terms."""
 
     shape: Shape
     start: int  # the index of its first sample in the result
@@ -42,7 +42,7 @@ class _Box(NamedTuple):
 
 
 class _Geometry(NamedTuple):
-    """All that follows from the frames' shape and the numbers."""
+    """All that follows from the frames' shape, and from `hop`, `center`, `length` and `axis`."""
 
     axis: int  # counted from 0
     shape: Shape  # of the result
@@ -142,6 +142,7 @@ def _columns(weights: Array, first: int, count: int) -> Array:
 
 @functools.cache  # this and the next cache each save about as long as a small call takes
 def _formula(stored: DType, target: DType, normalize: bool) -> Formula:
+    """Return the formula for these dtypes. Its first option is the dtype that it sums in."""
     reals = dtypes.real_part(stored), dtypes.real_part(target)
     working = dtypes.float64 if dtypes.float64 in reals else dtypes.float32
     if not any(map(dtypes.is_float, reals)):
@@ -181,7 +182,10 @@ def _geometry_for(
 def _least_energy(
     weights: Array | None, working: DType, count: int, size: int, hop: int, stop: int
 ) -> float:
-    """The summed squared window under which a sample is lost. Only the ends may lose one."""
+    """Return the summed squared window under which a sample is lost.
+
+    Raise if a sample would be lost anywhere but within half a frame of the ends.
+    """
     depth = -(-size // hop)  # the rows that one frame reaches
     width = min(hop, size + 1)  # one column stands for any gap between frames
     count = min(count, 2 * depth + 1)  # with more frames, the middle only repeats
@@ -209,12 +213,13 @@ def _least_energy(
 
 
 def _ranges(start: int, stop: int, *cuts: int) -> Iterator[range]:
+    """Split `range(start, stop)` at each of the cuts that lies inside it."""
     edges = sorted({start, stop, *(cut for cut in cuts if start < cut < stop)})
     return itertools.starmap(range, itertools.pairwise(edges))
 
 
 def _boxes(batch: Shape, start: int, stop: int, size: int, hop: int) -> Iterator[_Box]:
-    """They cover the samples from `start` to `stop`."""
+    """Yield the boxes that cover the samples from `start` to `stop`."""
     # A partial first or last row is kept apart from the full rows between them.
     first_row, end_row = start // hop, -(-stop // hop)
     first_full_row, end_full_row = -(-start // hop), stop // hop

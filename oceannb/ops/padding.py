@@ -1,4 +1,4 @@
-"""Padding: the array is copied into the middle, and the borders from there."""
+"""`pad`, which copies an array into the middle of the result, and the borders from there."""
 
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +32,9 @@ def pad(
     dtype: Any = None,
     out: Any = None,
 ) -> Tensor:
-    """NumPy's `pad`, at any width. With `dtype` or `out`, the values are cast as in `copy`.
+    """Pad an array as NumPy's `pad` does, at any width.
+
+    With `dtype` or `out`, the values are cast as in `copy`.
 
     >>> pad([1, 2, 3], (5, 0), "reflect")
     tensor([2, 1, 2, 3, 2, 1, 2, 3])
@@ -86,13 +88,17 @@ def pad(
 
 
 def as_mode(mode: Any) -> str:
+    """Return NumPy's name for a mode of padding, given that name or torch's."""
     if not isinstance(mode, str) or mode not in _MODES:
         raise unknown_name("pad mode", str(mode), _MODES)
     return _MODES[mode]
 
 
 def _pairs(spec: Any, rank: int, name: str, check: Callable[[Any, str], Any]) -> list[list[Any]]:
-    """As objects, since NumPy would round a large integer that stands beside a float."""
+    """Return a checked (before, after) pair for each axis.
+
+    The numbers stay objects, since NumPy would round a large integer that stands beside a float.
+    """
     if type(spec) is int:
         return [[check(spec, name)] * 2] * rank
     refuse_masked(spec)
@@ -110,13 +116,17 @@ def _constant(value: Any, target: View) -> Program:
 
 
 def _part(view: View, axis: int, start: int, count: int, step: int = 1) -> View:
-    """`count` elements along an axis. They may lie beyond the view, in the rest of the result."""
+    """Return `count` elements along an axis, from `start` on, `step` apart.
+
+    They may lie beyond the view, in the rest of the result.
+    """
     shape, strides = list(view.shape), list(view.strides)
     shape[axis], strides[axis] = count, step * strides[axis]
     return view.restrided(tuple(shape), tuple(strides), start * view.strides[axis])
 
 
 def _copy_within(border: View, earlier: View) -> None:
+    """Copy between two parts of the result that share no byte, though they may interleave."""
     run(Program(COPY, (Operand(earlier, is_apart=True),)), border)
 
 

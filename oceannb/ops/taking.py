@@ -1,4 +1,4 @@
-"""Picking elements or slices by index."""
+"""`take`, which picks elements or slices by index."""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,7 +33,7 @@ def take(
     dtype: Any = None,
     out: Any = None,
 ) -> Tensor:
-    """NumPy's `take`. Without an axis, the indices are row-major positions.
+    """Pick by index, as NumPy's `take` does. Without an axis, indices are row-major positions.
 
     An index out of range raises, unless `mode` is `"wrap"`, which takes it modulo the axis's size,
     or `"clip"`, which takes the nearer end, and so 0 for any negative index.
@@ -77,7 +77,10 @@ def take_into(
     read: Callable[..., Any],
     is_new: bool = False,
 ) -> None:
-    """As `np.take`, for checked indices."""
+    """Do what `np.take` does, into a target, with indices that have been checked.
+
+    `read` is one of the `taken` formulas of `formulas/copies.py`. `is_new` is as in `apart_from`.
+    """
     source = apart_from(source, target, is_new)
     # The anchor is the element at index 0, so it stands still along the axes of the indices.
     strides = (*source.strides[:axis], *[0] * len(indices.shape), *source.strides[axis + 1 :])
