@@ -119,7 +119,7 @@ class Task(Future[Any]):
         return self
 
     def wait(self) -> None:
-        """Wait until the work is over, without waiting for callbacks or raising the work's error."""
+        """Wait until the work is over. Its callbacks are not awaited, nor is its error raised."""
         while not self.is_over:
             self.start()  # in case an interrupt or a fork lost the first call
             self._ran.wait()

@@ -45,7 +45,7 @@ from .initialisers import FANS
 Target = TypeVar("Target")
 
 _NO_OPTIONS = None, None, 0, None
-_new_object = object.__new__
+_new_object = object.__new__  # `Filler.__new__` is for the short forms
 
 
 class Filler(Catalogue):
@@ -87,7 +87,9 @@ class Filler(Catalogue):
         make: Callable[..., Self] = cls.uniform
         values = args
         if isinstance(first, str) or is_dtype(first):
-            make, values, options = cls.normal, args[1:], {"dtype": first, **options}
+            make = cls.normal
+            values = args[1:]
+            options = {"dtype": first, **options}
         if len(values) not in (2, 3):
             raise TypeError("use Filler(low, high, seed=) or Filler(dtype, mean, std, seed=)")
         seed = {"seed": values[2]} if len(values) == 3 else {}
@@ -96,17 +98,20 @@ class Filler(Catalogue):
     @classmethod
     def _from_recipe(cls, recipe: Recipe, options: Any) -> Self:
         filler = _new_object(cls)
-        filler._recipe, filler._key = recipe, None if recipe.random else NO_KEY
+        filler._recipe = recipe
+        filler._key = None if recipe.random else NO_KEY  # None is the default generator
         filler._options = _NO_OPTIONS
         if options:
             seed = options.get("seed")
-            if len(options) == 1 and type(seed) is int and 0 <= seed < 2**64:  # the usual one
-                filler._options, filler._key = (None, seed, 0, None), (seed, 0)
+            if len(options) == 1 and type(seed) is int and 0 <= seed < 2**64:
+                # A valid seed alone is the usual case, and leaves `_set_options` nothing to check.
+                filler._options = (None, seed, 0, None)
+                filler._key = (seed, 0)
             else:
-                filler._take_options(**options)
+                filler._set_options(**options)
         return filler
 
-    def _take_options(
+    def _set_options(
         self,
         dtype: Any = None,
         seed: Any = None,
@@ -117,9 +122,11 @@ class Filler(Catalogue):
         if unknown:
             raise TypeError(f"Filler.{self.kind} has no argument {next(iter(unknown))!r}")
         seed, stream = as_seeding(seed, stream, generator)
-        self._options = None if dtype is None else as_dtype(dtype), seed, stream, generator
+        if dtype is not None:
+            dtype = as_dtype(dtype)
+        self._options = (dtype, seed, stream, generator)
         if seed is not None:
-            self._key = seed, stream if type(stream) is int else stream_id(stream)
+            self._key = (seed, stream if type(stream) is int else stream_id(stream))
         elif self._recipe.random:
             self._key = generator
 
@@ -154,7 +161,11 @@ class Filler(Catalogue):
     @property
     def args(self) -> Mapping[str, Any]:
         """The constructor's arguments, apart from `dtype`."""
-        args = {k: v for k, v in self._recipe.args.items() if v is not None or k not in FANS}
+        args = {
+            name: value
+            for name, value in self._recipe.args.items()
+            if value is not None or name not in FANS  # a fan is listed only if it was given
+        }
         _, seed, stream, generator = self._options
         if self._recipe.random or seed is not None:
             args |= {"seed": seed, "stream": stream}
@@ -174,18 +185,18 @@ class Filler(Catalogue):
 
     def replace(self, **changes: Any) -> Self:
         """A filler like this one, with some arguments or the dtype changed."""
-        random = (
-            ("seed", "stream", "generator") if "seed" in self.args or "random" in self.args else ()
-        )
+        recipe_args = self._recipe.args
+        # `local_convolution` has an argument called `random`, which the same call may turn on.
+        may_be_seeded = "seed" in self.args or "random" in self.args
+        seeding = ("seed", "stream", "generator") if may_be_seeded else ()
         for name in changes:
-            if name not in (*self._recipe.args, *random, "dtype"):
+            if name not in (*recipe_args, *seeding, "dtype"):
                 raise TypeError(f"Filler.{self.kind} has no argument {name!r}")
         merged = {**self.args, "dtype": self.dtype, **changes}
-        if changes.keys() & self._recipe.args.keys():
+        if changes.keys() & recipe_args.keys():
             return self.create(self.kind, merged.pop("dtype"), merged)
-        return self._from_recipe(
-            self._recipe, {k: v for k, v in merged.items() if k not in self._recipe.args}
-        )
+        options = {name: value for name, value in merged.items() if name not in recipe_args}
+        return self._from_recipe(self._recipe, options)
 
     @untraced
     def fill(self, target: Target, *, global_shape: Any = None, offset: Any = None) -> Target:
@@ -233,29 +244,30 @@ class Filler(Catalogue):
         self, update: Callable[..., Any], target: Target, alpha: Any, global_shape: Any, offset: Any
     ) -> Target:
         array, block = locate(target, global_shape, offset, self._recipe.random)
-        dtype, own = array.dtype, array
+        dtype = array.dtype
+        old_values = array  # the target is also the last operand
         if isinstance(array, View):
             if isinstance(array.owner, Lender) and array.owner.is_recorded():
                 raise ValueError(
                     "autograd is recording the target, and would miss the update; "
                     "use torch.no_grad(), or torch's own operations"
                 )
-            own = array.already_announced()
+            old_values = array.already_announced()  # its lender hears only of the write
         if not is_float(real_part(dtype)):
             raise TypeError(f"an update needs a floating-point or complex target, not {dtype}")
         real = working_dtype(real_part(dtype), "an update")
         working = dtype if self._recipe.is_complex and dtype.kind == "c" else real
-        values_program, alpha = (
-            self._recipe.program(working, array, block),
-            as_finite(alpha, "alpha"),
-        )
+        values = self._recipe.program(working, array, block)
+        alpha = as_finite(alpha, "alpha")
         check_fits(alpha, real, "alpha")
+        check = values.check
         program = Program(
-            Formula(update, (values_program.formula, working), values_program.formula.precision),
-            (*values_program.arguments, as_scalar(alpha, real), own),
-            values_program.position_strides,
-            check=values_program.check and (lambda *given: values_program.check(*given[:-2])),  # type: ignore[misc]
-            whole=values_program.whole,
+            Formula(update, (values.formula, working), values.formula.precision),
+            (*values.arguments, as_scalar(alpha, real), old_values),
+            values.position_strides,
+            # The recipe's check knows nothing of the last two arguments.
+            check=None if check is None else lambda *arguments: check(*arguments[:-2]),
+            whole=values.whole,
         )
         run(program, array, block, self._key, overwrites=False)
         return target
@@ -302,24 +314,26 @@ class Filler(Catalogue):
         An unseeded filler takes its stream now.
         """
         shape, dtype = as_shape(shape), self._dtype_or_default(dtype)
-        calls.cut_and_check(self._recipe.bind(dtype, shape), shape, None)  # for its checks
-        fixed = self
+        # The program is made only so that bad input raises here, and not in a task.
+        calls.cut_and_check(self._recipe.bind(dtype, shape), shape, None)
+        seeded = self
         if type(self._key) is not tuple:
             seed, stream = next_key(self._key, None)
-            fixed = self.replace(seed=seed, stream=stream, generator=None)
-        return dask_arrays.lazy_array(fixed, shape, chunks, dtype)
+            seeded = self.replace(seed=seed, stream=stream, generator=None)
+        return dask_arrays.lazy_array(seeded, shape, chunks, dtype)
 
     def _dtype_or_default(self, dtype: Any) -> DType:
-        return as_dtype(dtype, self._recipe.default_dtype if self.dtype is None else self.dtype)
+        default = self._recipe.default_dtype if self.dtype is None else self.dtype
+        return as_dtype(dtype, default)
 
     def _identity(self) -> tuple[Any, ...]:
         arguments = _comparison_key(tuple(self.args.values()))
         return self.kind, str(self.dtype), self._recipe.identity, arguments
 
     def __eq__(self, other: object) -> bool:
-        return (
-            self._identity() == other._identity() if isinstance(other, Filler) else NotImplemented
-        )
+        if not isinstance(other, Filler):
+            return NotImplemented
+        return self._identity() == other._identity()
 
     def __hash__(self) -> int:
         return hash(self._identity())
@@ -338,11 +352,11 @@ class Filler(Catalogue):
         return cls.create(kind, dtype, args)
 
     def __repr__(self) -> str:
-        shown = {
-            name: value.__name__ if name == "f" else repr(value)
-            for name, value in self.args.items()
-            if (name != "seed" or value is not None) and (name != "stream" or value != 0)
-        }
+        shown = {}
+        for name, value in self.args.items():
+            is_default = (name == "seed" and value is None) or (name == "stream" and value == 0)
+            if not is_default:
+                shown[name] = value.__name__ if name == "f" else repr(value)
         if self.dtype is not None:
             shown["dtype"] = repr(self.dtype.name)
         arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
@@ -356,18 +370,20 @@ name_inherited_methods(Filler)
 class _Broadcast:
     """Is pickled as its own values, and comes back as a NumPy array that repeats them."""
 
-    own: Tensor
+    distinct: Tensor
     shape: Shape
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return np.broadcast_to, (self.own.cpu(), self.shape)
+        return np.broadcast_to, (self.distinct.cpu(), self.shape)
 
 
 def _for_pickling(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
-    own = unbroadcast(value._view)
-    return value.cpu() if own.shape == value.shape else _Broadcast(wrap(own), value.shape)
+    distinct = unbroadcast(value._view)
+    if distinct.shape == value.shape:
+        return value.cpu()
+    return _Broadcast(wrap(distinct), value.shape)
 
 
 def _comparison_key(value: Any) -> Any:
@@ -375,10 +391,9 @@ def _comparison_key(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_comparison_key, value))
     if isinstance(value, Tensor):
-        own = wrap(unbroadcast(value._view))
-        return value.shape, value.dtype, own.shape, own.cpu().numpy().tobytes()
-    if isinstance(value, float | complex | np.floating) or (
-        isinstance(value, int) and abs(value) < 2**52
-    ):
+        distinct = wrap(unbroadcast(value._view))
+        return value.shape, value.dtype, distinct.shape, distinct.cpu().numpy().tobytes()
+    is_exact_as_float = isinstance(value, int) and abs(value) < 2**52  # so that 1 equals 1.0
+    if isinstance(value, float | complex | np.floating) or is_exact_as_float:
         return isinstance(value, complex), np.complex128(value).tobytes()
     return value

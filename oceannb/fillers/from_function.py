@@ -32,7 +32,11 @@ def _describe(value: Any, names: list[str]) -> Hashable:
     if isinstance(value, types.ModuleType):
         members = [(name, vars(value)[name]) for name in names if name in vars(value)]
         # Modules may hold each other, so each name is followed once.
-        return value.__name__, *(_describe(x, [n for n in names if n != k]) for k, x in members)
+        described = [
+            _describe(member, [other for other in names if other != name])
+            for name, member in members
+        ]
+        return value.__name__, *described
     # A function is known by its identity: Numba has frozen what it reads, if it is compiled.
     return value if hasattr(value, "py_func") or inspect.isfunction(value) else repr(value)
 
@@ -71,6 +75,14 @@ def _as_parameter(value: Any) -> Any:
     return scalar[()]
 
 
+def _as_shown(parameter: Any, original: Any) -> Any:
+    """Return a parameter as `Filler.args` shows it: in a form that its caller cannot change."""
+    if parameter.ndim:
+        return wrap(view_of(parameter))
+    return original if np.isscalar(original) else parameter
+
+
+# `captures` is only a part of the cache's key: it makes a changed global compile the function anew.
 @functools.lru_cache(maxsize=256)
 def _compiled(function: Any, parameters: tuple[Any, ...], captures: Hashable) -> Any:
     with forks.compiling:
@@ -84,7 +96,7 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     if not inspect.isfunction(function):
         raise TypeError(f"from_function needs a Python or Numba function, not {f!r}")
     try:
-        call = inspect.signature(function).bind(0, *params)
+        call = inspect.signature(function).bind(0, *params)  # 0 stands for the index
     except TypeError as error:
         raise TypeError(f"cannot call {function.__name__}(index, *params): {error}") from None
     call.apply_defaults()
@@ -92,13 +104,10 @@ def from_function(f: Any, params: tuple[Any, ...]) -> Recipe:
     captures = describe_captures(function)
     compiled = _compiled(function, tuple((p.dtype, p.ndim) for p in parameters), captures)
     formula = Formula(patterns.user_function, (compiled, compiled.result))
-    # An array goes as its address and then its shape.
+    # An array is passed as its address and then its shape.
     words = [(Table(p), *p.shape) if p.ndim else (p,) for p in parameters]
     program = Program(formula, sum(words, ()))
-    kept = tuple(
-        wrap(view_of(frozen)) if frozen.ndim else original if np.isscalar(original) else frozen
-        for frozen, original in zip(parameters, params, strict=False)
-    )
+    kept = tuple(map(_as_shown, parameters, params))
     identity = captures, tuple((p.dtype.str, p.shape or p.tobytes()) for p in parameters)
     args = {"f": f, "params": kept}
     return Custom("from_function", args, lambda dtype, shape: program, identity=identity)

@@ -15,12 +15,13 @@ from ..distributions.draws import draw_of
 from ..engine.recipes import Custom, Recipe, fill
 from ..formulas.formula import COPY, Program
 
-_LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))
-_GAINS = dict.fromkeys(_LINEAR, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
+_CONVOLUTIONS = [f"conv{suffix}{rank}d" for suffix in ("", "_transpose") for rank in (1, 2, 3)]
+_GAINS = dict.fromkeys(["linear", "sigmoid", *_CONVOLUTIONS], 1.0)
+_GAINS |= {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
 FANS = ("fan_in", "fan_out")
 
 Fan = Callable[[str], int]
-"""Gives a fan by its name."""
+"""A function that returns a fan, given its name."""
 
 
 def _scaled_by_fans(
@@ -35,7 +36,7 @@ def _scaled_by_fans(
         require_float(dtype, kind)
         std = std_of(lambda name: fixed_fans[name] or _fan(name, shape, kind))
         bound = math.sqrt(3) * std
-        is_uniform = kind.endswith("uniform") and std
+        is_uniform = kind.endswith("uniform") and std != 0  # an empty range would be refused
         draw = draw_of("uniform", -bound, bound) if is_uniform else draw_of("normal", 0, std)
         return draw.bind(dtype, shape)
 
@@ -47,7 +48,8 @@ def _fan(name: str, shape: Shape, kind: str) -> int:
         raise ValueError(
             f"{kind} needs 2 or more dimensions for its fans, not shape {shape}; or give {name}="
         )
-    return max(shape[1 if name == "fan_in" else 0] * math.prod(shape[2:]), 1)
+    channels = shape[1] if name == "fan_in" else shape[0]
+    return max(channels * math.prod(shape[2:]), 1)
 
 
 def xavier(kind: str, gain: Any, fan_in: Any, fan_out: Any) -> Recipe:
@@ -82,10 +84,11 @@ def orthogonal(gain: Any) -> Recipe:
         check_fits(gain, dtype, "gain")
         if len(shape) < 2:
             raise ValueError(f"orthogonal needs 2 or more dimensions, not shape {shape}")
-        return Program(COPY, (np.zeros(()),), whole=functools.partial(whole, shape))
+        placeholder = np.zeros(())  # `run` puts the matrix in its place, once it has the key
+        return Program(COPY, (placeholder,), whole=functools.partial(matrix, shape))
 
     @np.errstate(under="ignore")
-    def whole(shape: Shape, seed: int, stream: int) -> np.ndarray:
+    def matrix(shape: Shape, seed: int, stream: int) -> np.ndarray:
         rows, columns = shape[0], math.prod(shape[1:])
         normals = np.empty((rows, columns))
         fill(draw_of("normal", 0, 1), normals, None, (seed, stream))

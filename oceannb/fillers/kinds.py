@@ -7,6 +7,7 @@ from typing import Any
 from ..core.arguments import unknown_name
 from ..distributions.table import DISTRIBUTIONS
 
+# The order is that of `FillerType`. `BUILT_IN` is a dict so as to be an ordered set.
 _LISTED_FIRST = """
     empty zero constant copy_of uniform normal log_normal truncated_normal bernoulli exponential
     xavier_uniform xavier_normal kaiming_uniform kaiming_normal arange linspace eye window
@@ -17,7 +18,7 @@ BUILT_IN = dict.fromkeys(
 )
 
 FillerType: Any = enum.StrEnum("FillerType", [kind.upper() for kind in BUILT_IN])  # type: ignore[misc]
-"""The built-in kinds. Each equals its name in lower case, which is its constructor's."""
+"""The built-in kinds. Each equals the name of its constructor, which is its own in lower case."""
 
 _registered: dict[str, Callable[..., Any]] = {}
 

@@ -8,7 +8,7 @@ from ..core import dtypes
 from ..core.arguments import as_count, as_flag, as_integer
 from ..core.dtypes import DType, float64, working_dtype
 from ..core.rounding import check_fits
-from ..core.shapes import MAX_ELEMENTS, Shape
+from ..core.shapes import MAX_ELEMENTS, Shape, broadcasts_to
 from ..core.view import CPU
 from ..engine.calls import converted, copied
 from ..engine.recipes import Constant, Custom, Recipe
@@ -45,14 +45,16 @@ def eye(k: Any) -> Recipe:
     def bind(dtype: DType, shape: Shape) -> Program:
         if len(shape) < 2:
             raise ValueError(f"eye needs 2 or more dimensions, not shape {shape}")
-        diagonal = k if abs(k) < MAX_ELEMENTS else MAX_ELEMENTS
-        return Program(Formula(patterns.diagonal), (diagonal,), (0,) * (len(shape) - 2) + (-1, 1))
+        diagonal = k if abs(k) < MAX_ELEMENTS else MAX_ELEMENTS  # no matrix reaches that far
+        column_minus_row = (0,) * (len(shape) - 2) + (-1, 1)
+        return Program(Formula(patterns.diagonal), (diagonal,), position_strides=column_minus_row)
 
     return Custom("eye", {"k": k}, bind)
 
 
 def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: Any) -> Recipe:
-    field, random = as_count(field, "receptive_field", 1), as_flag(random, "random")
+    field = as_count(field, "receptive_field", 1)
+    random = as_flag(random, "random")
     width, height = as_count(width, "width", 1), as_count(height, "height", 1)
     if field > min(width, height):
         raise ValueError(f"receptive_field {field} does not fit a {width} by {height} input")
@@ -78,8 +80,8 @@ def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: 
         for end in (weights.min(initial=0), weights.max(initial=0)):
             check_fits(float(end), dtypes.real_part(dtype), "scaled")
         table = np.broadcast_to(weights, (features, field, field)).copy()
-        per_filter = field if features > 1 else 0
-        sizes = per_filter, field, width, out_width, out_height, shape[1]
+        rows_per_filter = field if features > 1 else 0  # with 0, all filters read the same rows
+        sizes = rows_per_filter, field, width, out_width, out_height, shape[1]
         formula = Formula(patterns.local_convolution, (precision,))
         return Program(formula, (Table(table), *sizes))
 
@@ -89,7 +91,5 @@ def local_convolution(field: Any, width: Any, height: Any, scaled: Any, random: 
 
 
 def _check_scaled(shape: Shape, filters: Shape) -> None:
-    if len(shape) > 3 or any(
-        n not in (1, m) for n, m in zip(shape[::-1], filters[::-1], strict=False)
-    ):
+    if not broadcasts_to(shape, filters):
         raise ValueError(f"scaled has shape {shape}, which does not broadcast to {filters}")

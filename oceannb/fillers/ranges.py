@@ -34,8 +34,9 @@ def range_length(start: Real, stop: Real, step: Real) -> int:
         return start + i * step >= stop if step > 0 else start + i * step <= stop
 
     guess = math.ceil(min(max((stop - start) / step, 0), MAX_ELEMENTS))
-    if reaches_stop(guess) and not (guess and reaches_stop(guess - 1)):
+    if reaches_stop(guess) and (guess == 0 or not reaches_stop(guess - 1)):
         return guess
+    # Rounding has put the guess off, so the first index that reaches `stop` is searched for.
     return bisect.bisect_left(range(MAX_ELEMENTS + 1), True, key=reaches_stop)
 
 
@@ -54,8 +55,10 @@ def arange(start: Any, step: Any) -> Recipe:
         # Small integers are exact in float64 too, which converts to other floats faster.
         if not exact or (dtypes.is_float(dtype) and max(-low, high) < 2**52):
             return Program(Formula(patterns.real_range), (float(first), float(stride)))
-        if low < -(2**63) or high >= (2**63 if low < 0 else 2**64):
+        limit = 2**63 if low < 0 else 2**64
+        if low < -(2**63) or high >= limit:
             raise ValueError("an exact range must fit in 64 bits; give start or step as a float")
+        # The sums wrap, so only a conversion to a float needs to know that they are signed.
         wide = dtypes.int64 if low < 0 and dtypes.is_float(dtype) else dtypes.uint64
         words = (np.int64(as_signed(int(number))).view(wide) for number in (first, stride))
         return Program(Formula(patterns.integer_range), tuple(words))
@@ -82,14 +85,20 @@ def linspace(start: Any, stop: Any) -> Recipe:
 def _real_linspace(start: Real, stop: Real, step: Fraction, last: int, dtype: DType) -> Program:
     pivot = min(max(round(-Fraction(start) / step), 0), last) if step else 0
     at_pivot = Fraction(start) + pivot * step
-    ends = np.int64(last), *(np.float64(round_to(end, dtype)) for end in (start, stop))
+    ends = (np.int64(last), np.float64(round_to(start, dtype)), np.float64(round_to(stop, dtype)))
     if dtype != dtypes.float64 and last < 2**53:
         numbers = [np.float64(float(x)) for x in (pivot, at_pivot, step)]
         return Program(Formula(patterns.narrow_linspace), (*numbers, *ends))
-    unit = Fraction(2) ** (math.frexp(max(abs(start), abs(stop)))[1] - 1)
-    pairs = [p for x in (at_pivot / unit, step / unit) for p in (x, x - Fraction(float(x)))]
-    scaled = [np.float64(x) for x in (*pairs, unit)]
+    # The unit is a power of two near the larger end, so that the low parts do not underflow.
+    _, exponent = math.frexp(max(abs(start), abs(stop)))
+    unit = Fraction(2) ** (exponent - 1)
+    scaled = (*_as_two_floats(at_pivot / unit), *_as_two_floats(step / unit), np.float64(unit))
     return Program(Formula(patterns.wide_linspace), (np.int64(pivot), *scaled, *ends))
+
+
+def _as_two_floats(number: Fraction) -> tuple[np.float64, np.float64]:
+    """Return the nearest float64, and the nearest to what that leaves over."""
+    return np.float64(number), np.float64(number - Fraction(float(number)))
 
 
 def _exact_linspace(start: Fraction, step: Fraction, last: int) -> Program:
@@ -97,5 +106,6 @@ def _exact_linspace(start: Fraction, step: Fraction, last: int) -> Program:
     resolution = math.lcm(start.denominator, step.denominator) * (last + 1)
     limbs = -(-resolution.bit_length() // 64)
     fixed = [math.ceil(x * 2 ** (64 * limbs)) for x in (start, step)]
+    # The limbs of the start and the step alternate, from the lowest to the integer part.
     words = [np.uint64((x >> (64 * limb)) % 2**64) for limb in range(limbs + 1) for x in fixed]
     return Program(Formula(patterns.integer_linspace), tuple(words))

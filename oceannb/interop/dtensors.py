@@ -44,7 +44,8 @@ def block_of_shard(tensor: Any) -> Block:
         return Block(global_shape, tuple(offset))
     if local_shape != tuple(shape):
         raise ValueError(
-            f"the DTensor's local shard has shape {local_shape}, but its placements give {tuple(shape)}"
+            f"the DTensor's local shard has shape {local_shape}, "
+            f"but its placements give {tuple(shape)}"
         )
     return as_block(local_shape, global_shape, offset)
 

@@ -22,7 +22,7 @@ class Placement(TypedDict, total=False):
     """The keywords of each method that draws one value for each element."""
 
     dtype: Any
-    """float64 or int64 unless given, or `out`'s."""
+    """The result's dtype. The default is `out`'s, or else float64 or int64."""
     out: Any
     """Any target of a fill. It is returned."""
     global_shape: Any
@@ -46,6 +46,7 @@ def draw(generator: Any, method: str, size: Any, placement: Any, *values: Any) -
     except (ValueError, OverflowError):
         if not nonfinite.applies(method, parameters):
             raise
+    # A parameter is infinite or NaN, which NumPy accepts and the recipes do not.
     shapes = [shape for shape in map(np.shape, parameters) if shape]
     write = functools.partial(nonfinite.write, generator, method, parameters)
     return _write_result(write, shapes, default, size, **placement)
@@ -54,12 +55,14 @@ def draw(generator: Any, method: str, size: Any, placement: Any, *values: Any) -
 def draw_integers(
     generator: Any, low: Any, high: Any, size: Any, dtype: Any, endpoint: Any, placement: Any
 ) -> Any:
-    if isinstance(dtype, str | np.dtype) and str(dtype)[0] == ">":
+    is_big_endian = isinstance(dtype, str | np.dtype) and str(dtype)[0] == ">"
+    if is_big_endian:
         raise ValueError("Providing a dtype with a non-native byteorder is not supported")
     placement = placement if dtype is None else {"dtype": dtype, **placement}
     result = draw(generator, "integers", size, placement, low, high, endpoint)
     if not isinstance(result, int) or dtype is int or dtype is bool:
         return result
+    # As in NumPy, a single integer is a NumPy scalar unless a Python type was asked for.
     return as_dtype(dtype, dtypes.int64).type(result)
 
 
@@ -90,7 +93,8 @@ def _write_result(
     if not all(_fits(shape, view.shape, block) for shape in shapes):
         raise ValueError(f"Output size {view.shape} is not a broadcast of the parameters' {shapes}")
     write(view, block)
-    return target.item() if out is None and size is None and not shapes else target
+    is_scalar = out is None and size is None and not shapes
+    return target.item() if is_scalar else target
 
 
 def _fits(shape: Shape, target: Shape, block: Block | None) -> bool:
@@ -99,10 +103,8 @@ def _fits(shape: Shape, target: Shape, block: Block | None) -> bool:
 
 
 def _check_out(view: Array, block: Block | None, size: Any, dtype: Any) -> None:
-    shapes = view.shape, block and block.global_shape
+    shapes = (view.shape, block.global_shape) if block else (view.shape,)
     if size is not None and as_shape(size, "size") not in shapes:
         raise ValueError(f"size must match out's shape {view.shape}, but is {size}")
     if as_dtype(dtype, view.dtype) != view.dtype:
-        raise TypeError(
-            f"out has dtype {view.dtype}, but dtype={dtypes.as_dtype(dtype)} was asked for"
-        )
+        raise TypeError(f"out has dtype {view.dtype}, but dtype={as_dtype(dtype)} was asked for")

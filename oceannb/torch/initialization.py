@@ -17,7 +17,7 @@ from .rules import match, named_arrays, unwrapped_names
 
 
 class _Fill(NamedTuple):
-    name: str
+    name: str  # the first of its tied names, which names its stream
     pattern: str
     view: View
     block: Block | None
@@ -103,25 +103,27 @@ def _naming_errors(name: str) -> Iterator[None]:
 def _plan(
     arrays: Mapping[str, Any], rules: Mapping[str, Filler], patterns: Mapping[str, str], seed: int
 ) -> list[_Fill]:
-    first_names: dict[Hashable, str] = {}
+    first_names: dict[Hashable, str] = {}  # by memory, which is how tied arrays are recognised
     fills: dict[str, _Fill] = {}
     for name, array in arrays.items():
+        filler = rules[patterns[name]] if name in patterns else None
         # An array that no rule wants need not be fillable, but may give its name to a tied one.
-        with (
-            _naming_errors(name) if name in patterns else contextlib.suppress(TypeError, ValueError)
-        ):
-            random = name in patterns and rules[patterns[name]]._recipe.random
-            target, block = locate(array, None, None, random)
+        with contextlib.suppress(TypeError, ValueError) if filler is None else _naming_errors(name):
+            is_random = filler is not None and filler._recipe.random
+            target, block = locate(array, None, None, is_random)
             view = view_of(target)
-            memory = view.device, view.address, view.shape, view.strides, view.dtype
-            first = first_names.setdefault(id(array) if 0 in view.shape else memory, name)
-            if name in patterns and first not in fills:
-                filler = rules[patterns[name]]
-                program = filler._recipe.program(view.dtype, view, block)
-                calls.prepare(program, view, block)
-                _, filler_seed, _, _ = filler._options
-                filler_seed = seed if filler_seed is None else filler_seed
-                fills[first] = _Fill(
-                    first, patterns[name], view.lasting(), block, program, filler_seed
-                )
+            memory: Hashable = (view.device, view.address, view.shape, view.strides, view.dtype)
+            if 0 in view.shape:  # empty arrays may share an address without being tied
+                memory = id(array)
+            first_name = first_names.setdefault(memory, name)
+            if filler is None or first_name in fills:
+                continue
+            program = filler._recipe.program(view.dtype, view, block)
+            calls.prepare(program, view, block)  # this makes the checks, and compiles
+            _, filler_seed, _, _ = filler._options
+            if filler_seed is None:
+                filler_seed = seed
+            fills[first_name] = _Fill(
+                first_name, patterns[name], view.lasting(), block, program, filler_seed
+            )
     return list(fills.values())

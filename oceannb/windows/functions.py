@@ -51,9 +51,13 @@ def window_output(
     result = output(shape, default, **options)
     if library == "torch":
         return result, Tensor.to_torch
-    if (library == "cupy") == (result.device is CPU):
+    needs_gpu = library == "cupy"
+    is_on_gpu = result.device is not CPU
+    if needs_gpu != is_on_gpu:
         raise ValueError(f"xp={library} has no arrays on the device {result.device}")
-    return result, xp.asarray if library == "cupy" else lambda tensor: xp.asarray(tensor.numpy())
+    if needs_gpu:
+        return result, xp.asarray
+    return result, lambda tensor: xp.asarray(tensor.numpy())
 
 
 _CACHEABLE_TYPES = frozenset((bool, int, float, np.float64, type(None)))
@@ -64,12 +68,13 @@ _CACHEABLE_TYPES = frozenset((bool, int, float, np.float64, type(None)))
 def _cached_program(
     name: str, M: int, sym: bool, dtype_spec: Any, *values: Any
 ) -> tuple[Program, DType]:
-    """Check the arguments of a pointwise window of 2 or more samples, and return its program."""
+    """Check a pointwise window of 2 or more samples, and return its program and its dtype."""
     dtype = as_dtype(dtype_spec, float32)
     require_float(dtype, "a window")
     values, sym = checked_parameters(name, values, sym)
     last = M - 1 if sym else M
-    return KINDS[name].build(last, *values) or ones_in(dtype), dtype  # type: ignore[return-value]
+    program: Any = KINDS[name].build(last, *values)
+    return program or ones_in(dtype), dtype
 
 
 @untraced
@@ -150,21 +155,25 @@ def dpss(
             and `"subsample"` make the peak 1, and differ in how they find it when M is even.
         return_ratios: Also return each taper's share of energy within the band, in float64.
     """
-    length, NW, sym = as_length(M), as_finite(NW, "NW"), as_flag(sym, "sym")
+    length = as_length(M)
+    NW = as_finite(NW, "NW")
+    sym = as_flag(sym, "sym")
     count = 1 if Kmax is None else as_integer(Kmax, "Kmax")
-    norm = norm if norm is not None else "approximate" if Kmax is None else 2
+    if norm is None:
+        norm = "approximate" if Kmax is None else 2
     if norm not in tabulated.DPSS_NORMS:
         raise ValueError(f"norm must be one of {tabulated.DPSS_NORMS}, not {norm!r}")
     if length > 1:
         tabulated.check_dpss(length, NW, count)
-    result, finish = window_output(
-        (length,) if Kmax is None or length <= 1 else (count, length), float32, **options
-    )
+    shape = (length,) if Kmax is None or length <= 1 else (count, length)
+    result, finish = window_output(shape, float32, **options)
     require_float(result.dtype, "a window")
     tapers, ratios = np.ones((1, length)), np.ones(1)
     if length > 1:
-        tapers = tabulated.unit_tapers(length + (not sym), NW, count)
-        ratios = tabulated.concentrations(tapers, NW) if return_ratios else ratios
+        # A periodic window is a symmetric one of one more sample, without its last.
+        tapers = tabulated.unit_tapers(length if sym else length + 1, NW, count)
+        if return_ratios:
+            ratios = tabulated.concentrations(tapers, NW)
         tapers = tabulated.rescaled(tapers, NW, norm)[:, :length]
     copy_view(result._view, tapers)
     if not return_ratios:
