@@ -16,7 +16,7 @@ from . import initialisers, patterns, ranges
 from .from_function import from_function
 from .initialisers import orthogonal
 
-_as_number = entry(as_number)
+_as_number = entry(as_number)  # for `constant`, which does not set the floating-point mode itself
 
 
 class RandomOptions(TypedDict, total=False):
@@ -35,22 +35,25 @@ class RandomOptions(TypedDict, total=False):
 
 
 class Catalogue(Fills):
+    """The base of `Filler` that holds its constructors."""
+
     __slots__ = ()
 
     @classmethod
     def _from_recipe(cls, recipe: Recipe, options: Any) -> Self:
+        """Return a filler of a recipe. `options` is a mapping like `RandomOptions`, or None."""
         raise NotImplementedError
 
     @classmethod
     @entry
     def zero(cls, dtype: Any = None) -> Self:
-        """Zeros."""
+        """Zero in every element."""
         return cls._from_recipe(patterns.ZERO, {"dtype": dtype})
 
     @classmethod
     @untraced
     def constant(cls, value: complex, *, dtype: Any = None) -> Self:
-        """One value. Floats round; a value that the target's dtype cannot hold raises."""
+        """One value in every element. Floats round; a value that the dtype cannot hold raises."""
         if type(value) is not float and type(value) is not int:
             value = float(value) if isinstance(value, float) else _as_number(value, "the value")
         return cls._from_recipe(Constant(value), None if dtype is None else {"dtype": dtype})
@@ -64,13 +67,16 @@ class Catalogue(Fills):
     @classmethod
     @untraced
     def uniform(cls, low: Any = 0, high: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """`low <= x < high` in every dtype. On integers, unbiased up to the dtype's whole range."""
+        """Uniform values, with `low <= x < high` in every dtype.
+
+        On integers they are unbiased, up to the dtype's whole range.
+        """
         return cls._from_recipe(Draw(DISTRIBUTIONS["uniform"], (low, high)), options)
 
     @classmethod
     @untraced
     def normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Normal, with tails to 6.6σ in float32 and 9.4σ in float64.
+        """Normal values, with tails to 6.6σ in float32 and 9.4σ in float64.
 
         On a complex dtype each part has variance std² / 2, and the mean is real.
         """
@@ -92,7 +98,7 @@ class Catalogue(Fills):
         high: float | None = None,
         **options: Unpack[RandomOptions],
     ) -> Self:
-        """Normal, given `low <= x <= high`.
+        """Normal values, conditioned on `low <= x <= high`.
 
         The bounds are absolute, may be infinite, and are `mean ± 2 * std` by default.
         """
@@ -103,31 +109,31 @@ class Catalogue(Fills):
     @classmethod
     @untraced
     def bernoulli(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
-        """1 with probability `p`, else 0, in any real dtype."""
+        """Bernoulli values: 1 with probability `p`, else 0, in any real dtype."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["bernoulli"], (p,)), options)
 
     @classmethod
     @untraced
     def exponential(cls, rate: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Exponential, with mean `1 / rate`."""
+        """Exponential values, with mean `1 / rate`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["exponential"], (rate,)), options)
 
     @classmethod
     @untraced
     def gamma(cls, shape: Any, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Gamma, with mean `shape * scale`."""
+        """Gamma values, with mean `shape * scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["gamma"], (shape, scale)), options)
 
     @classmethod
     @untraced
     def beta(cls, a: Any, b: Any, **options: Unpack[RandomOptions]) -> Self:
-        """Beta, on [0, 1]."""
+        """Beta values, on [0, 1]."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["beta"], (a, b)), options)
 
     @classmethod
     @untraced
     def chisquare(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
-        """Chi-square, with `df` degrees of freedom."""
+        """Chi-square values, with `df` degrees of freedom."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["chisquare"], (df,)), options)
 
     @classmethod
@@ -145,31 +151,31 @@ class Catalogue(Fills):
     @classmethod
     @untraced
     def laplace(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Laplace: a two-sided exponential."""
+        """Laplace values, which follow a two-sided exponential."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["laplace"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def logistic(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Logistic, whose CDF is the sigmoid of `(x - loc) / scale`."""
+        """Logistic values, whose CDF is the sigmoid of `(x - loc) / scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["logistic"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def gumbel(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Gumbel, the law of maxima."""
+        """Gumbel values, which follow the law of maxima."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["gumbel"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def cauchy(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Cauchy, with quartiles `loc ± scale`."""
+        """Cauchy values, with quartiles `loc ± scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["cauchy"], (loc, scale)), options)
 
     @classmethod
     @untraced
     def weibull(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
-        """Weibull, with shape `a` and scale 1."""
+        """Weibull values, with shape `a` and scale 1."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["weibull"], (a,)), options)
 
     @classmethod
@@ -181,19 +187,19 @@ class Catalogue(Fills):
     @classmethod
     @untraced
     def power(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
-        """With density a·x^(a - 1) on [0, 1]."""
+        """The power distribution, with density a·x^(a - 1) on [0, 1]."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["power"], (a,)), options)
 
     @classmethod
     @untraced
     def rayleigh(cls, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
-        """Rayleigh, with mode `scale`."""
+        """Rayleigh values, with mode `scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["rayleigh"], (scale,)), options)
 
     @classmethod
     @untraced
     def triangular(cls, left: Any, mode: Any, right: Any, **options: Unpack[RandomOptions]) -> Self:
-        """Triangular, from `left` to `right`."""
+        """Triangular values from `left` to `right`, with their peak at `mode`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["triangular"], (left, mode, right)), options)
 
     @classmethod
@@ -205,19 +211,19 @@ class Catalogue(Fills):
     @classmethod
     @untraced
     def binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
-        """Successes in `n` trials, up to 2**53, each with chance `p`."""
+        """The number of successes in `n` trials, up to 2**53, each with chance `p`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["binomial"], (n, p)), options)
 
     @classmethod
     @untraced
     def geometric(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
-        """Trials up to and including the first success."""
+        """The number of trials up to and including the first success."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["geometric"], (p,)), options)
 
     @classmethod
     @untraced
     def negative_binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
-        """Failures before the `n`-th success. `n` need not be whole."""
+        """The number of failures before the `n`-th success. `n` need not be whole."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["negative_binomial"], (n, p)), options)
 
     @classmethod
@@ -231,7 +237,7 @@ class Catalogue(Fills):
     def noncentral_f(
         cls, dfnum: Any, dfden: Any, nonc: Any, **options: Unpack[RandomOptions]
     ) -> Self:
-        """Fisher's F, with a noncentral chi-square above."""
+        """Fisher's F, with a noncentral chi-square as its numerator."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["noncentral_f"], (dfnum, dfden, nonc)), options)
 
     @classmethod
@@ -249,13 +255,13 @@ class Catalogue(Fills):
     @classmethod
     @untraced
     def zipf(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
-        """k = 1, 2… up to 2**63 - 1, with chances in proportion to `k**-a`, for `a` above 1."""
+        """Integers k from 1 to 2**63 - 1, with chances in proportion to `k**-a`, for `a` > 1."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["zipf"], (a,)), options)
 
     @classmethod
     @untraced
     def logseries(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
-        """k = 1, 2…, with chances in proportion to `p**k / k`, for `p` in [0, 1)."""
+        """Integers k from 1 up, with chances in proportion to `p**k / k`, for `p` in [0, 1)."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["logseries"], (p,)), options)
 
     @classmethod
@@ -263,7 +269,10 @@ class Catalogue(Fills):
     def hypergeometric(
         cls, ngood: Any, nbad: Any, nsample: Any, **options: Unpack[RandomOptions]
     ) -> Self:
-        """Good items among `nsample` drawn without replacement. Each kind numbers under 10**9."""
+        """The number of good items among `nsample` that are drawn without replacement.
+
+        `ngood` and `nbad` must each be under 10**9.
+        """
         return cls._from_recipe(
             Draw(DISTRIBUTIONS["hypergeometric"], (ngood, nbad, nsample)), options
         )
@@ -277,7 +286,7 @@ class Catalogue(Fills):
     @classmethod
     @entry
     def permutation(cls, **options: Unpack[RandomOptions]) -> Self:
-        """Each of 0…N - 1 once, N being the global size. A block costs only its own size."""
+        """A random order of 0…N - 1, N being the global size. A block costs only its own size."""
         return cls._from_recipe(indices.PERMUTATION, options)
 
     @classmethod
@@ -290,7 +299,7 @@ class Catalogue(Fills):
         fan_out: int | None = None,
         **options: Unpack[RandomOptions],
     ) -> Self:
-        """Uniform within ±gain·√(6 / (fan_in + fan_out)).
+        """Uniform values within ±gain·√(6 / (fan_in + fan_out)).
 
         A fan that is left out comes from the global shape, read as (out, in, *kernel).
         """
@@ -308,7 +317,7 @@ class Catalogue(Fills):
         fan_out: int | None = None,
         **options: Unpack[RandomOptions],
     ) -> Self:
-        """Normal with std gain·√(2 / (fan_in + fan_out)). Fans are as in `xavier_uniform`."""
+        """Normal values with std gain·√(2 / (fan_in + fan_out)). For fans, see `xavier_uniform`."""
         return cls._from_recipe(
             initialisers.xavier("xavier_normal", gain, fan_in, fan_out), options
         )
@@ -325,7 +334,7 @@ class Catalogue(Fills):
         fan_out: int | None = None,
         **options: Unpack[RandomOptions],
     ) -> Self:
-        """Uniform within ±gain·√(3 / fan), with torch's gain for the nonlinearity."""
+        """Uniform values within ±gain·√(3 / fan), with torch's gain for the nonlinearity."""
         recipe = initialisers.kaiming("kaiming_uniform", a, mode, nonlinearity, fan_in, fan_out)
         return cls._from_recipe(recipe, options)
 
@@ -341,7 +350,7 @@ class Catalogue(Fills):
         fan_out: int | None = None,
         **options: Unpack[RandomOptions],
     ) -> Self:
-        """Normal with std gain / √fan, with torch's gain for the nonlinearity."""
+        """Normal values with std gain / √fan, with torch's gain for the nonlinearity."""
         recipe = initialisers.kaiming("kaiming_normal", a, mode, nonlinearity, fan_in, fan_out)
         return cls._from_recipe(recipe, options)
 

@@ -10,7 +10,7 @@ from ..core.threads import serially
 
 
 class _Source:
-    """Stands where Dask expects an array to slice."""
+    """A stand-in for the array that `dask.array.from_array` expects to slice."""
 
     def __init__(self, filler: Any, shape: Shape, dtype: DType) -> None:
         self.filler = filler

@@ -134,7 +134,7 @@ class Filler(Catalogue):
     def create(
         cls, kind: str, dtype: Any = None, args: Sequence[Any] | Mapping[str, Any] = ()
     ) -> Self:
-        """A filler by name or `FillerType`, from its constructor's arguments."""
+        """Make a filler by name or `FillerType`, from its constructor's arguments."""
         if not isinstance(kind, str):
             raise TypeError(f"kind must be a name or a FillerType, not {kind!r}")
         if isinstance(args, str) or not isinstance(args, Mapping | Sequence | np.ndarray):
@@ -184,7 +184,7 @@ class Filler(Catalogue):
         return self._recipe is patterns.EMPTY
 
     def replace(self, **changes: Any) -> Self:
-        """A filler like this one, with some arguments or the dtype changed."""
+        """Return a filler like this one, with some arguments or the dtype changed."""
         recipe_args = self._recipe.args
         # `local_convolution` has an argument called `random`, which the same call may turn on.
         may_be_seeded = "seed" in self.args or "random" in self.args
@@ -243,6 +243,7 @@ class Filler(Catalogue):
     def _update(
         self, update: Callable[..., Any], target: Target, alpha: Any, global_shape: Any, offset: Any
     ) -> Target:
+        """Carry out `add_to` or `multiply_into`, whose formula wraps the formula of the fill."""
         array, block = locate(target, global_shape, offset, self._recipe.random)
         dtype = array.dtype
         old_values = array  # the target is also the last operand
@@ -280,8 +281,8 @@ class Filler(Catalogue):
 
         Bad input raises here. Later oceannb calls on the same memory wait, as does reading a
         `Tensor`; any other array is ready when the future is. If the fill fails, the next of those
-        calls raises its error, unless the future has given it. On a GPU the fill is ordered on the
-        array's stream.
+        calls raises its error, unless the future has reported it. On a GPU the fill is ordered on
+        the array's CUDA stream.
         """
         array, block = locate(target, global_shape, offset, self._recipe.random)
         view = view_of(array)
@@ -309,7 +310,7 @@ class Filler(Catalogue):
 
     @entry
     def to_dask(self, shape: Any, chunks: Any = "auto", dtype: Any = None) -> Any:
-        """A lazy Dask array with the same values for any chunking.
+        """Return a lazy Dask array, whose values are the same for any chunking.
 
         An unseeded filler takes its stream now.
         """
@@ -327,6 +328,7 @@ class Filler(Catalogue):
         return as_dtype(dtype, default)
 
     def _identity(self) -> tuple[Any, ...]:
+        """Return what two fillers have in common exactly when they are equal."""
         arguments = _comparison_key(tuple(self.args.values()))
         return self.kind, str(self.dtype), self._recipe.identity, arguments
 
@@ -347,7 +349,7 @@ class Filler(Catalogue):
 
     @classmethod
     def _restore(cls, version: int, kind: str, dtype: str | None, args: dict[str, Any]) -> Self:
-        """Stored pickles name this method."""
+        """Rebuild a pickled filler. Stored pickles name this method, so it cannot be renamed."""
         check_format(version, "Filler")
         return cls.create(kind, dtype, args)
 
@@ -368,7 +370,7 @@ name_inherited_methods(Filler)
 
 @dataclass
 class _Broadcast:
-    """Is pickled as its own values, and comes back as a NumPy array that repeats them."""
+    """A broadcast tensor that is pickled without its repeats, and unpickled as a NumPy array."""
 
     distinct: Tensor
     shape: Shape
@@ -378,6 +380,7 @@ class _Broadcast:
 
 
 def _for_pickling(value: Any) -> Any:
+    """Return an argument as it is stored: on the host, and without repeats if it is broadcast."""
     if not isinstance(value, Tensor):
         return value
     distinct = unbroadcast(value._view)
@@ -387,7 +390,7 @@ def _for_pickling(value: Any) -> Any:
 
 
 def _comparison_key(value: Any) -> Any:
-    """A key that tells 0 from -0, and that NaN equals."""
+    """Return a hashable key that compares by bits, so that 0 is not -0, and NaN equals NaN."""
     if isinstance(value, tuple):
         return tuple(map(_comparison_key, value))
     if isinstance(value, Tensor):

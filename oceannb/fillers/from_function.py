@@ -1,4 +1,7 @@
-"""The recipe for a user's own formula."""
+"""The recipe for a user's own function, which Numba compiles.
+
+A function's *captures* are the globals and closure variables that it reads.
+"""
 
 import functools
 import hashlib
@@ -20,11 +23,13 @@ from ..tensors.tensor import wrap
 
 
 def _names_used_by(code: types.CodeType) -> set[str]:
+    """Return the names of globals and attributes in a code object, and in those nested in it."""
     nested = [_names_used_by(x) for x in code.co_consts if isinstance(x, types.CodeType)]
     return set(code.co_names).union(*nested)
 
 
 def _describe(value: Any, names: list[str]) -> Hashable:
+    """Return a hashable description of a captured value. Of a module, only `names` count."""
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).digest()
     if isinstance(value, tuple):
@@ -42,7 +47,7 @@ def _describe(value: Any, names: list[str]) -> Hashable:
 
 
 def describe_captures(function: types.FunctionType) -> Hashable:
-    """Equal for as long as compiling the function again would give the same code."""
+    """Return a key that stays equal while compiling the function again would make the same code."""
     names = sorted(_names_used_by(function.__code__))
     values = [function.__globals__.get(name) for name in names]
     values += [cell.cell_contents for cell in function.__closure__ or ()]
@@ -50,7 +55,7 @@ def describe_captures(function: types.FunctionType) -> Hashable:
 
 
 def with_frozen_captures(function: types.FunctionType) -> types.FunctionType:
-    """A copy that a GPU can compile later, whatever has changed by then."""
+    """Return a copy of a function that a GPU can compile later, whatever has changed by then."""
 
     def frozen(value: Any) -> Any:
         return value.copy("K") if isinstance(value, np.ndarray) else value
@@ -62,7 +67,7 @@ def with_frozen_captures(function: types.FunctionType) -> types.FunctionType:
 
 
 def _as_parameter(value: Any) -> Any:
-    """A NumPy scalar, or a read-only snapshot in a dtype that Numba has."""
+    """Return a NumPy scalar, or a read-only snapshot of an array, in a dtype that Numba has."""
     if isinstance(value, np.generic) and value.dtype in (*dtypes.INTEGERS, dtypes.float32):
         return value
     if is_array(value):

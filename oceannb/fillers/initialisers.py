@@ -27,6 +27,10 @@ Fan = Callable[[str], int]
 def _scaled_by_fans(
     kind: str, args: dict[str, Any], fans: tuple[Any, Any], std_of: Callable[[Fan], float]
 ) -> Recipe:
+    """Return a uniform or normal recipe, whose standard deviation `std_of` works out from the fans.
+
+    `fans` is the user's `fan_in` and `fan_out`. One that is None comes from the global shape.
+    """
     fixed_fans = {
         name: None if fan is None else as_count(fan, name, 1)
         for name, fan in zip(FANS, fans, strict=True)

@@ -32,7 +32,7 @@ def register(name: Any, factory: Any) -> None:
 
 
 def registered(name: str) -> Callable[..., Any] | None:
-    """None stands for a built-in kind."""
+    """Return the factory of a registered kind, or None for a built-in one. Other names raise."""
     if name not in _registered and name not in BUILT_IN:
         raise unknown_name("filler kind", name, [*BUILT_IN, *_registered])
     return _registered.get(name)

@@ -1,4 +1,4 @@
-"""Recipes that repeat what they were given, and matrices with a structure."""
+"""Recipes that are no more than a pattern: nothing, zeros, a copy, and structured matrices."""
 
 from typing import Any, NoReturn
 

@@ -25,7 +25,7 @@ def _as_step(step: Any) -> Real:
 
 
 def range_length(start: Real, stop: Real, step: Real) -> int:
-    """How many of `start + i * step` are short of `stop`."""
+    """Return how many of `start + i * step` are short of `stop`."""
     step = _as_step(step)
     if not (isinstance(start, int) and isinstance(step, int)):
         start, step = float(start), float(step)
@@ -83,6 +83,10 @@ def linspace(start: Any, stop: Any) -> Recipe:
 
 
 def _real_linspace(start: Real, stop: Real, step: Fraction, last: int, dtype: DType) -> Program:
+    """Return the program for a float dtype. `last` is the position of `stop`.
+
+    It counts steps from the *pivot*, the position whose value is nearest zero, so nothing cancels.
+    """
     pivot = min(max(round(-Fraction(start) / step), 0), last) if step else 0
     at_pivot = Fraction(start) + pivot * step
     ends = (np.int64(last), np.float64(round_to(start, dtype)), np.float64(round_to(stop, dtype)))
@@ -102,7 +106,11 @@ def _as_two_floats(number: Fraction) -> tuple[np.float64, np.float64]:
 
 
 def _exact_linspace(start: Fraction, step: Fraction, last: int) -> Program:
-    """Fixed point, rounded up, with so many bits that the error never reaches the next integer."""
+    """Return the program for an integer dtype, which works in fixed point.
+
+    The start and the step are rounded up, to so many bits that the error never reaches the next
+    integer.
+    """
     resolution = math.lcm(start.denominator, step.denominator) * (last + 1)
     limbs = -(-resolution.bit_length() // 64)
     fixed = [math.ceil(x * 2 ** (64 * limbs)) for x in (start, step)]

@@ -33,6 +33,10 @@ class Placement(TypedDict, total=False):
 
 @entry
 def draw(generator: Any, method: str, size: Any, placement: Any, *values: Any) -> Any:
+    """Carry out a method of NumPy's generator that draws one value for each element.
+
+    `values` are the distribution's parameters, in NumPy's order, and `placement` is a `Placement`.
+    """
     if unknown := placement.keys() - Placement.__optional_keys__:
         raise TypeError(f"{method}() got an unexpected keyword argument {min(unknown)!r}")
     parameters = list(map(_unmasked, values))
@@ -55,6 +59,7 @@ def draw(generator: Any, method: str, size: Any, placement: Any, *values: Any) -
 def draw_integers(
     generator: Any, low: Any, high: Any, size: Any, dtype: Any, endpoint: Any, placement: Any
 ) -> Any:
+    """Carry out `integers`, which has rules of its own for its dtype."""
     is_big_endian = isinstance(dtype, str | np.dtype) and str(dtype)[0] == ">"
     if is_big_endian:
         raise ValueError("Providing a dtype with a non-native byteorder is not supported")
@@ -67,7 +72,7 @@ def draw_integers(
 
 
 def _unmasked(value: Any) -> Any:
-    """NumPy's generator ignores masks."""
+    """Return a value without the masks of any arrays in it, since NumPy's generator ignores them."""
     if isinstance(value, list | tuple) and any(isinstance(x, np.ndarray) for x in value):
         return list(map(_unmasked, value))
     return np.asarray(value) if isinstance(value, np.ndarray) else value
@@ -83,6 +88,10 @@ def _write_result(
     global_shape: Any = None,
     offset: Any = None,
 ) -> Any:
+    """Allocate the result or check `out`, call `write` on it, and return what NumPy would.
+
+    `shapes` are those of the parameters that are arrays, and `default` is the default dtype.
+    """
     target = out
     if out is None:
         shape = np.broadcast_shapes(*shapes) if size is None else as_shape(size, "size")
@@ -98,7 +107,7 @@ def _write_result(
 
 
 def _fits(shape: Shape, target: Shape, block: Block | None) -> bool:
-    """The fill itself sees to a block's sizes."""
+    """Return whether a parameter's shape suits the target. The fill checks a block's sizes."""
     return len(shape) <= len(target) if block else broadcasts_to(shape, target)
 
 

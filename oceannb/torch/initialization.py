@@ -1,4 +1,4 @@
-"""`initialize`: plan every fill, then run them."""
+"""`initialize`, which checks and plans the fills of a whole model, and only then runs them."""
 
 import contextlib
 from collections.abc import Hashable, Iterator, Mapping
@@ -17,6 +17,8 @@ from .rules import match, named_arrays, unwrapped_names
 
 
 class _Fill(NamedTuple):
+    """The fill of one array, checked and ready to run."""
+
     name: str  # the first of its tied names, which names its stream
     pattern: str
     view: View
@@ -93,6 +95,7 @@ def _arrays_by_name(model: Any, buffers: bool, unwrap: bool) -> Mapping[str, Any
 
 @contextlib.contextmanager
 def _naming_errors(name: str) -> Iterator[None]:
+    """Put the array's name into any `TypeError` or `ValueError` that is raised."""
     try:
         yield
     except (TypeError, ValueError) as error:
@@ -103,6 +106,7 @@ def _naming_errors(name: str) -> Iterator[None]:
 def _plan(
     arrays: Mapping[str, Any], rules: Mapping[str, Filler], patterns: Mapping[str, str], seed: int
 ) -> list[_Fill]:
+    """Return a fill for each array that has a pattern, and just one for arrays that are tied."""
     first_names: dict[Hashable, str] = {}  # by memory, which is how tied arrays are recognised
     fills: dict[str, _Fill] = {}
     for name, array in arrays.items():

@@ -40,7 +40,10 @@ class WindowOptions(Options, total=False):
 def window_output(
     shape: Shape, default: DType, xp: Any = None, **options: Any
 ) -> tuple[Tensor, Callable[[Tensor], Any]]:
-    """As `output`, with what turns it into the result."""
+    """Return the tensor to write a window into, and a function that makes it an array of `xp`.
+
+    `shape`, `default` and the options are as in `output`.
+    """
     if xp is None:
         return output(shape, default, **options), lambda tensor: tensor
     if not hasattr(xp, "asarray"):
@@ -108,7 +111,9 @@ def get_window(
     Nx: int | None = None,
     **options: Any,
 ) -> Any:
-    """A window from a SciPy or Paddle spec. Unlike the other functions, periodic and float64.
+    """Return the window that a SciPy or Paddle spec names.
+
+    Unlike the other functions, this defaults to a periodic window in float64.
 
     Args:
         window: A name or alias, perhaps ending in `_symmetric` or `_periodic`; a tuple of a name
@@ -184,7 +189,7 @@ def dpss(
 
 
 def barthann(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """Bartlett–Hann: 0.48·t + 0.76·sin²(πt), where t = min(n, N - n) / N."""
+    """The Bartlett–Hann window: 0.48·t + 0.76·sin²(πt), where t = min(n, N - n) / N."""
     return make_window("barthann", M, sym, options)
 
 
@@ -204,22 +209,22 @@ def blackmanharris(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -
 
 
 def bohman(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """(1 - x)·cos(πx) + sin(πx) / π, where x = |2n / N - 1|."""
+    """The Bohman window: (1 - x)·cos(πx) + sin(πx) / π, where x = |2n / N - 1|."""
     return make_window("bohman", M, sym, options)
 
 
 def boxcar(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """All ones."""
+    """The rectangular window, which is all ones."""
     return make_window("boxcar", M, sym, options)
 
 
 def chebwin(M: int, at: float, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """Dolph–Chebyshev: the narrowest main lobe with all side lobes `at` dB down."""
+    """The Dolph–Chebyshev window: the narrowest main lobe with all side lobes `at` dB down."""
     return make_window("chebwin", M, sym, options, at)
 
 
 def cosine(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """sin(π(n + 1/2) / (N + 1))."""
+    """The cosine window: sin(π(n + 1/2) / (N + 1))."""
     return make_window("cosine", M, sym, options)
 
 
@@ -230,7 +235,9 @@ def exponential(
     sym: bool = True,
     **options: Unpack[WindowOptions],
 ) -> Any:
-    """exp(-|n - center| / tau). `center` is N / 2 by default, and can be set only if periodic.
+    """The exponential window: exp(-|n - center| / tau).
+
+    `center` is N / 2 by default, and can be set only if the window is periodic.
 
     >>> exponential(4, tau=0.5)
     tensor([0.0498, 0.3679, 0.3679, 0.0498])
@@ -244,38 +251,38 @@ def flattop(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
 
 
 def gaussian(M: int, std: float = 1.0, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """exp(-((n - N / 2) / std)² / 2)."""
+    """The Gaussian window: exp(-((n - N / 2) / std)² / 2)."""
     return make_window("gaussian", M, sym, options, std)
 
 
 def general_cosine(
     M: int, a: Sequence[float], sym: bool = True, **options: Unpack[WindowOptions]
 ) -> Any:
-    """Σ a[k]·cos(πk(2n / N - 1))."""
+    """A sum of cosines: Σ a[k]·cos(πk(2n / N - 1))."""
     return make_window("general_cosine", M, sym, options, a)
 
 
 def general_gaussian(
     M: int, p: float, sig: float, sym: bool = True, **options: Unpack[WindowOptions]
 ) -> Any:
-    """exp(-|(n - N / 2) / sig|^(2p) / 2)."""
+    """The generalised Gaussian window: exp(-|(n - N / 2) / sig|^(2p) / 2)."""
     return make_window("general_gaussian", M, sym, options, p, sig)
 
 
 def general_hamming(
     M: int, alpha: float = 0.54, sym: bool = True, **options: Unpack[WindowOptions]
 ) -> Any:
-    """alpha - (1 - alpha)·cos(2πn / N)."""
+    """The generalised Hamming window: alpha - (1 - alpha)·cos(2πn / N)."""
     return make_window("general_hamming", M, sym, options, alpha)
 
 
 def hamming(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """0.54 - 0.46·cos(2πn / N)."""
+    """The Hamming window: 0.54 - 0.46·cos(2πn / N)."""
     return make_window("hamming", M, sym, options)
 
 
 def hann(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """sin²(πn / N).
+    """The Hann window: sin²(πn / N).
 
     >>> hann(5)
     tensor([0.0000, 0.5000, 1.0000, 0.5000, 0.0000])
@@ -284,20 +291,20 @@ def hann(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
 
 
 def kaiser(M: int, beta: float = 12.0, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """I0(beta·√(1 - (2n / N - 1)²)) / I0(beta). Finite for any beta."""
+    """The Kaiser window: I0(beta·√(1 - (2n / N - 1)²)) / I0(beta). It is finite for any beta."""
     return make_window("kaiser", M, sym, options, beta)
 
 
 def kaiser_bessel_derived(
     M: int, beta: float, sym: bool = True, **options: Unpack[WindowOptions]
 ) -> Any:
-    """The root of a Kaiser window's running sum, for the MDCT. Symmetric, with even M, only."""
+    """The root of a Kaiser window's running sum, for the MDCT. It must be symmetric, and M even."""
     length = 0 if 0 < as_finite(M, "M") < 1 else M  # SciPy allows these fractions, here alone
     return make_window("kaiser_bessel_derived", length, sym, options, beta)
 
 
 def lanczos(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """sinc(2n / N - 1)."""
+    """The Lanczos window: sinc(2n / N - 1)."""
     return make_window("lanczos", M, sym, options)
 
 
@@ -319,7 +326,7 @@ def taylor(
     sym: bool = True,
     **options: Unpack[WindowOptions],
 ) -> Any:
-    """`nbar` nearly equal side lobes, `sll` dB down. With `norm`, the centre is 1."""
+    """A window with `nbar` nearly equal side lobes, `sll` dB down. With `norm`, its centre is 1."""
     return make_window("taylor", M, sym, options, nbar, sll, norm)
 
 
@@ -329,21 +336,21 @@ def triang(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
 
 
 def tukey(M: int, alpha: float = 0.5, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """Flat, with the share `alpha` of its length in two cosine tapers."""
+    """A flat window, with the share `alpha` of its length in two cosine tapers."""
     return make_window("tukey", M, sym, options, alpha)
 
 
 def bartlett_window(
     window_length: int, periodic: bool = True, **options: Unpack[WindowOptions]
 ) -> Any:
-    """As `windows.bartlett`."""
+    """`windows.bartlett` with torch's signature, and so periodic by default."""
     return make_window("bartlett", window_length, not as_flag(periodic, "periodic"), options)
 
 
 def blackman_window(
     window_length: int, periodic: bool = True, **options: Unpack[WindowOptions]
 ) -> Any:
-    """As `windows.blackman`."""
+    """`windows.blackman` with torch's signature, and so periodic by default."""
     return make_window("blackman", window_length, not as_flag(periodic, "periodic"), options)
 
 
@@ -354,19 +361,19 @@ def hamming_window(
     beta: float = 0.46,
     **options: Unpack[WindowOptions],
 ) -> Any:
-    """alpha - beta·cos(2πn / N)."""
+    """The Hamming window with torch's signature: alpha - beta·cos(2πn / N)."""
     return make_window(
         "general_cosine", window_length, not as_flag(periodic, "periodic"), options, (alpha, beta)
     )
 
 
 def hann_window(window_length: int, periodic: bool = True, **options: Unpack[WindowOptions]) -> Any:
-    """As `windows.hann`."""
+    """`windows.hann` with torch's signature, and so periodic by default."""
     return make_window("hann", window_length, not as_flag(periodic, "periodic"), options)
 
 
 def kaiser_window(
     window_length: int, periodic: bool = True, beta: float = 12.0, **options: Unpack[WindowOptions]
 ) -> Any:
-    """As `windows.kaiser`."""
+    """`windows.kaiser` with torch's signature, and so periodic by default."""
     return make_window("kaiser", window_length, not as_flag(periodic, "periodic"), options, beta)
