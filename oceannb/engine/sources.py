@@ -111,7 +111,7 @@ def _read_numbers(data: Any, dtype: DType | None) -> tuple[View, DType]:
     except (TypeError, RuntimeError):  # NumPy cannot read these tensors itself
         data = _with_ndarrays(data)
         array = _stacked(data)
-    kind = array.dtype.kind
+    kind: str = array.dtype.kind
     if kind in "SUmM":  # strings, dates and durations
         raise TypeError(f"the data must hold numbers, and this {type(data).__name__} does not")
     # NumPy may have rounded large integers to float64, or left them as objects.

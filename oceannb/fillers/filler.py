@@ -211,9 +211,10 @@ class Filler(Catalogue):
         # `locate` would return a whole NumPy array of a built-in dtype as it is, and the call would
         # add a twentieth to a small fill. `run` makes the other checks, when it makes the plan.
         if type(target) is np.ndarray and global_shape is None and offset is None:
-            dtype = NUMPY_DTYPES.get(target.dtype)
+            array: Any = target
+            dtype = NUMPY_DTYPES.get(array.dtype)
             if dtype is not None:
-                run(recipe.program(dtype, target, None), target, None, self._key)
+                run(recipe.program(dtype, array, None), array, None, self._key)
                 return target
         array, block = locate(target, global_shape, offset, recipe.random)
         run(recipe.program(array.dtype, array, block), array, block, self._key)

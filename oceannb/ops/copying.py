@@ -82,7 +82,7 @@ def copy(
     ):
         # For two whole NumPy arrays, `locate`, `as_source` and `copy_view` come to this, and would
         # double a small copy's time. `run` checks both arrays when it makes the plan.
-        run(Program(COPY, (src,)), dst)
+        run(Program(COPY, (src,)), dst)  # type: ignore[arg-type]
         return dst
     target, block = locate(dst, global_shape, offset)
     if only_casts:

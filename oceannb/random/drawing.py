@@ -72,7 +72,7 @@ def draw_integers(
 
 
 def _unmasked(value: Any) -> Any:
-    """Return a value without the masks of any arrays in it, since NumPy's generator ignores them."""
+    """Return a value with any masked arrays in it unmasked. NumPy's generator ignores masks."""
     if isinstance(value, list | tuple) and any(isinstance(x, np.ndarray) for x in value):
         return list(map(_unmasked, value))
     return np.asarray(value) if isinstance(value, np.ndarray) else value
