@@ -52,7 +52,7 @@ def allocate(
     return View(address, shape, strides, dtype, owner, device)
 
 
-@functools.lru_cache(maxsize=1024)  # this takes longer than a small allocation
+@functools.lru_cache(maxsize=1024)  # every allocation of several axes needs this
 def _size_and_strides(shape: Shape, itemsize: int, layout: Layout) -> tuple[int, Shape]:
     """Return the size and the strides of a dense array, both in bytes."""
     size = math.prod(as_shape(shape)) * itemsize

@@ -116,8 +116,9 @@ class Constant(Recipe):
     def program(self, dtype: DType, target: Array, block: Block | None) -> Program:
         """Return the program, without `bind` for a real value and a common dtype.
 
-        Most constants are used once, so the memo would not help them, and `struct` rounds a number
-        into its word ten times sooner than NumPy. It refuses all that `bind` would refuse.
+        Keeping the last program does not help a constant that is used once, as in `full`. So this
+        rounds the value with `struct`, which is ten times quicker than NumPy. Whatever `struct`
+        refuses is left to `bind`.
         """
         value: Any = self._value
         if dtype in _PACKERS and type(value) is not complex and _LEAST < value < _MOST:

@@ -245,9 +245,10 @@ def torchs_key(generator: Any) -> tuple[int, int]:
     draw, words = _key_buffer().draw_and_words
     if generator is None:
         draw()
-    elif (device := generator.device).type == "cpu":
+    elif generator.device.type == "cpu":
         draw(generator=generator)
     else:
+        device = generator.device
         torch = sys.modules["torch"]
         with _side_stream(device):
             drawn = torch.empty(2, dtype=torch.int64, device=device)

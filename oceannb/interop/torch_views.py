@@ -107,7 +107,7 @@ def is_wrapper(cls: Any) -> bool:
     return cls.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
 
 
-@functools.lru_cache(maxsize=64)  # every call on a tensor that is read asks this
+@functools.lru_cache(maxsize=64)  # so that a class is checked once, and not at each call
 def _check_class(cls: Any) -> None:
     """Raise for a class of tensors that have no memory of their own."""
     torch = sys.modules["torch"]
@@ -145,7 +145,7 @@ def _other_device(tensor: Any) -> Device:
     raise ValueError(f"tensors on the {tensor.device.type} device are not supported")
 
 
-@functools.lru_cache(maxsize=1024)  # this takes longer than a small fill
+@functools.lru_cache(maxsize=1024)  # every call on a torch tensor needs this
 def _geometry(size: Any, steps: Shape, torch_dtype: Any) -> tuple[Shape, Shape, DType, int]:
     """Return the shape, the byte strides, the dtype, and the bytes that the tensor spans."""
     check_rank(len(size))

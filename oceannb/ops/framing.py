@@ -119,7 +119,7 @@ def _write_centered(target: View, source: View, weights: View | None, hop: int, 
                 _write_frames(edge, edge.already_announced(), weights)
 
 
-@functools.lru_cache(maxsize=64)  # this takes about as long as framing a short signal
+@functools.lru_cache(maxsize=64)  # a stream of short signals repeats the same geometry
 def _frames_geometry(
     shape: Shape, strides: Shape, size: int, hop: int, margin: int, axis: int
 ) -> tuple[int, Shape, Shape]:

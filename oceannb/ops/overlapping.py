@@ -140,7 +140,7 @@ def _columns(weights: Array, first: int, count: int) -> Array:
     return weights.restrided((count,), weights.strides, first * weights.strides[0])
 
 
-@functools.cache  # this and the next cache each save about as long as a small call takes
+@functools.cache  # this and the next are cached since short calls repeat with the same arguments
 def _formula(stored: DType, target: DType, normalize: bool) -> Formula:
     """Return the formula for these dtypes. Its first option is the dtype that it sums in."""
     reals = dtypes.real_part(stored), dtypes.real_part(target)

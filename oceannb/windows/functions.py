@@ -86,7 +86,8 @@ def make_window(name: str, M: Any, sym: Any, options: WindowOptions, *values: An
     if not is_default_mode():
         return in_default_mode(make_window, name, M, sym, options, *values)
     # A short window takes less time than making its recipe and reading `options`, so the usual
-    # call skips both. It was checked when its program was cached, and has only a dtype to obey.
+    # call skips both. That is safe since the cache checks each new set of arguments, and the one
+    # option that such a call may have is among them.
     has_only_dtype = not options or (len(options) == 1 and "dtype" in options)
     is_usual = type(M) is int and 1 < M <= LONGEST and type(sym) is bool and KINDS[name].pointwise
     is_cacheable = not values or _CACHEABLE_TYPES.issuperset(map(type, values))
