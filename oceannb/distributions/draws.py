@@ -30,13 +30,13 @@ from .table import DISTRIBUTIONS, Distribution, Gives
 
 
 class Draw(Recipe):
-    """Modest numbers need no check that depends on the floating-point mode, or on a wide dtype."""
+    """Safe numbers need no check that depends on the floating-point mode, or on a wide dtype."""
 
-    random, _are_modest = True, True
+    random, _are_safe = True, True
 
     def __init__(self, distribution: Distribution, values: tuple[Any, ...]) -> None:
         self.distribution, self.values = distribution, values
-        for number, kinds, least, most in distribution.modest:
+        for number, kinds, least, most in distribution.safe_ranges:
             value = values[number]
             if not (type(value) in kinds and least <= value <= most):
                 return self._check_fully()
@@ -49,9 +49,9 @@ class Draw(Recipe):
         distribution = self.distribution
         self.values = tuple(map(self._checked, self.values, distribution.parameters))
         _check_relations(distribution, *self.values)
-        self._are_modest = all(
+        self._are_safe = all(
             type(self.values[number]) in kinds and least <= self.values[number] <= most
-            for number, kinds, least, most in distribution.modest
+            for number, kinds, least, most in distribution.safe_ranges
         )
 
     def _checked(self, value: Any, parameter: Parameter) -> Any:
@@ -70,7 +70,7 @@ class Draw(Recipe):
         return {p.name: wrap(x.view) if isinstance(x, Varying) else x for p, x in pairs}
 
     def _plain_values(self) -> list[Any]:
-        """A modest number may still be NumPy's."""
+        """A safe number may still be NumPy's."""
         return [float(x) if isinstance(x, float) else x for x in self.values]
 
     @property
@@ -85,7 +85,7 @@ class Draw(Recipe):
         if self._last[0] is dtype:
             return self._last[1]
         distribution, values = self.distribution, self.values
-        if not self._are_modest:
+        if not self._are_safe:
             return super().program(dtype, target, block)
         if dtype.itemsize >= 4 and not distribution.program:
             cases = distribution.cases(*values) if distribution.cases else ()
@@ -105,7 +105,7 @@ class Draw(Recipe):
             if fits is Fits.INVERSE:
                 check_all(value, name, lambda x, name: check_fits(1 / x, dtype, f"1 / {name} ="))
             else:
-                check_all_fit(value, name, distribution.holder_of(parameter, dtype))
+                check_all_fit(value, name, distribution.dtype_that_must_hold(parameter, dtype))
         corners = itertools.product(*[extremes_of(value) or (1,) for value in values])
         cases = itertools.starmap(distribution.cases, corners) if distribution.cases else ()
         formula = formula_of(distribution, dtype, tuple(map(any, zip(*cases, strict=True))))

@@ -31,7 +31,7 @@ def allowed(machine: Arithmetic, row: Distribution, dtype: DType, *given: Value)
 
 
 def _bounds(row: Distribution, parameter: Parameter, dtype: DType) -> tuple[float, float]:
-    largest = float_format(row.holder_of(parameter, dtype))[2]
+    largest = float_format(row.dtype_that_must_hold(parameter, dtype))[2]
     if parameter.fits is Fits.INVERSE:
         return 1 / largest, parameter.most
     least, most = parameter.least, parameter.most
@@ -57,7 +57,7 @@ def variants(machine: Arithmetic, row: Distribution, dtype: DType, *given: Any) 
     return list(found.values())
 
 
-def implausible(dtype: DType) -> Any:
+def error_value(dtype: DType) -> Any:
     """What stands for a value whose parameters are bad."""
     if dtype.kind == "f":
         return float("nan")

@@ -44,7 +44,7 @@ class Parameter(NamedTuple):
     is_whole: bool = False
     error: type[Exception] = ValueError
 
-    def modest(self) -> tuple[Any, float, float]:
+    def safe_range(self) -> tuple[Any, float, float]:
         """Such a number is valid in any dtype of 32 bits, exact in float64 and never subnormal."""
         least = 1e-15 if self.fits is Fits.INVERSE else 1e-300 if self.least >= 0 else -9e15
         kinds = (int,) if self.is_whole else (float, int, np.float64)
@@ -170,11 +170,11 @@ def check_relation(relation: Relation, names: Sequence[str], given: Sequence[Any
     varies = any(isinstance(x, Varying | Operand) for x in given)
     if any(isinstance(x, tuple) and x[0].device != CPU for x in given):
         numbers = [Operand(x[0], float64) if isinstance(x, tuple) else float(x) for x in given]
-        if holds_on_a_card(Formula(_relation_holds, (relation.holds,)), numbers):
+        if all_pass_on_a_card(Formula(_relation_holds, (relation.holds,)), numbers):
             return
     values = [_exact_values(x) for x in given] if varies else given
     try:
-        stretched = np.broadcast_arrays(*values) if varies else ()
+        broadcast = np.broadcast_arrays(*values) if varies else ()
     except ValueError:
         return
     good = relation.holds(*values)
@@ -182,9 +182,9 @@ def check_relation(relation: Relation, names: Sequence[str], given: Sequence[Any
         return
     where = ""
     if varies:
-        shape = stretched[0].shape
+        shape = broadcast[0].shape
         index = index_of(np.broadcast_to(good, shape).argmin(), shape)
-        values, where = [x[*index] for x in stretched], f" at index {index}"
+        values, where = [x[*index] for x in broadcast], f" at index {index}"
     found = ", ".join(f"{name} = {x}" for name, x in zip(names, values, strict=True))
     raise relation.error(f"{relation.message}, but {found}{where}")
 
@@ -193,7 +193,7 @@ def _relation_holds(sample: Sample, holds: Callable[..., Value], *numbers: Value
     return holds(*numbers)
 
 
-def holds_on_a_card(test: Formula, arguments: Sequence[Any]) -> bool:
+def all_pass_on_a_card(test: Formula, arguments: Sequence[Any]) -> bool:
     """Whether an operand is on a card, and all pass there. If not, the host must look."""
     own = [
         x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x

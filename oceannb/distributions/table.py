@@ -58,9 +58,9 @@ class Distribution:
     torch: tuple[str, ...] = ()  # the operations that fill a tensor in place
 
     @functools.cached_property
-    def modest(self) -> list[tuple[int, Any, float, float]]:
-        """Each parameter's number, with the types and bounds of its modest values."""
-        return [(k, *parameter.modest()) for k, parameter in enumerate(self.parameters)]
+    def safe_ranges(self) -> list[tuple[int, Any, float, float]]:
+        """Each parameter's number, with the types and bounds of its safe values."""
+        return [(k, *parameter.safe_range()) for k, parameter in enumerate(self.parameters)]
 
     def precision_for(self, dtype: DType) -> DType:
         """Of the parameters. An unsuitable dtype is refused."""
@@ -72,7 +72,7 @@ class Distribution:
         working = working_dtype(dtype, self.kind)
         return working if self.precision is None else self.precision
 
-    def holder_of(self, parameter: Parameter, dtype: DType) -> DType:
+    def dtype_that_must_hold(self, parameter: Parameter, dtype: DType) -> DType:
         """The dtype that must hold a parameter, or its inverse, in a fill of `dtype`."""
         if parameter.fits is Fits.PRECISION:
             return self.precision_for(dtype)

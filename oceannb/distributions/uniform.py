@@ -19,11 +19,11 @@ from ..formulas.formula import Formula, Operand, Program
 from .parameters import (
     Given,
     Varying,
+    all_pass_on_a_card,
     as_argument,
     check_all,
     check_all_fit,
     extremes_of,
-    holds_on_a_card,
     index_of,
     own_values,
 )
@@ -117,7 +117,7 @@ def _check_ranges(holds_nothing: Formula, dtype: DType, *bounds: Any) -> None:
     bounds = tuple(
         x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x for x in bounds
     )
-    if holds_on_a_card(Formula(varying.surely_holds, (holds_nothing,)), bounds):
+    if all_pass_on_a_card(Formula(varying.surely_holds, (holds_nothing,)), bounds):
         return
     low, high = (
         own_values(view_of(x.array)) if type(x) is Operand else np.asarray(x) for x in bounds

@@ -20,7 +20,7 @@ from ..core.shapes import Block
 from ..core.threads import serially
 from ..core.view import Array
 from ..distributions.draws import Draw
-from ..distributions.guarded import implausible
+from ..distributions.guarded import error_value
 from ..distributions.parameters import REQUIRED
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine.arrays import locate
@@ -174,7 +174,7 @@ def _run_function(row: Distribution, dtype: DType) -> Callable[..., None]:
             _write(row, target, seed, stream, as_count(start, "start"), parameters)
 
     run = traced()(lambda *call: inlined.run(row, dtype, *call))
-    item, size, unusable = numba.from_dtype(dtype), dtype.itemsize, dtype.type(implausible(dtype))
+    item, size, unusable = numba.from_dtype(dtype), dtype.itemsize, dtype.type(error_value(dtype))
 
     def is_target(out: Any) -> bool:
         return isinstance(out, types.Array) and out.mutable and out.ndim == 1 and out.dtype == item

@@ -9,7 +9,7 @@ from ..backends.cpu.step_kinds import Access
 from ..backends.machine import Machine, Variable
 from ..backends.words import WORD
 from ..core.dtypes import UNSIGNED, DType, bool_, float64, int64, uint64
-from ..distributions.guarded import implausible, variants
+from ..distributions.guarded import error_value, variants
 from ..distributions.table import Distribution
 from ..formulas.formula import record
 from ..formulas.graph import Graph
@@ -21,7 +21,7 @@ from ..formulas.values import Value
 def element(
     row: Distribution, dtype: DType, machine: Machine, key: Any, index: Value, given: Any
 ) -> Value:
-    result = Variable(_bits(machine.constant(implausible(dtype), dtype)))
+    result = Variable(_bits(machine.constant(error_value(dtype), dtype)))
     for graph, arguments in _branches(row, dtype, machine, given):
         inputs = Inputs(
             index.to(int64), Key(*(x.to(int64) for x in key)), dict(enumerate(arguments))
@@ -51,7 +51,7 @@ def run(
             kernel.emit(machine, table, starts, words, length, zero + 1)
             is_done.set(is_in_range)
     with machine.builder.if_then((is_done.get() ^ 1).ir), machine.range_(length) as index:
-        bits = _bits(machine.constant(implausible(dtype), dtype))
+        bits = _bits(machine.constant(error_value(dtype), dtype))
         machine.store(address + index * dtype.itemsize, bits)
 
 

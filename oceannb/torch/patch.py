@@ -40,7 +40,9 @@ def _is_on() -> bool:
 
 
 def _replacements() -> dict[str, dispatch.Replacement]:
-    fills = {name: quick.ahead_of(name, general) for name, general in plain.REPLACEMENTS.items()}
+    fills = {
+        name: quick.with_shortcut(name, general) for name, general in plain.REPLACEMENTS.items()
+    }
     return fills | sampling.BY_ELEMENT | sampling.BY_ROW
 
 

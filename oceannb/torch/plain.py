@@ -46,16 +46,16 @@ def generator_for(tensor: Any, given: Any) -> Any:
     return torch.cuda.default_generators[tensor.device.index]
 
 
-def source(tensor: Any) -> View:
+def source_view(tensor: Any) -> View:
     """Autograd has seen the operation, so it may be read."""
     view = torch_views.view_of_tensor(tensor, for_reading=True).already_announced()
     pending.begin_read(view)
     return view
 
 
-def varying(tensor: Any) -> Varying:
+def as_varying(tensor: Any) -> Varying:
     """A parameter, which is checked where it is, and not copied."""
-    view, sizes = source(tensor), zip(tensor.shape, tensor.stride(), strict=True)
+    view, sizes = source_view(tensor), zip(tensor.shape, tensor.stride(), strict=True)
     own = tensor.detach().as_strided(
         [n if step else min(n, 1) for n, step in sizes], tensor.stride()
     )
@@ -68,11 +68,11 @@ def fill(
     block: Block | None,
     generator: Any,
     make: Callable[[DType], Recipe],
-    is_torchs: Callable[[], bool],
+    is_left_to_torch: Callable[[], bool],
 ) -> Any:
     """Gives the tensor, or None with nothing written and no key taken.
 
-    What oceannb refuses is an error, unless `is_torchs` then says that the call is left to torch.
+    What oceannb refuses is an error, unless `is_left_to_torch` then says that the call is left to torch.
     """
     if block is None and hasattr(tensor, torch_internals.FLATTENED):
         torch_internals.refuse_flat_shard(tensor)
@@ -87,7 +87,7 @@ def fill(
             view, block = _by_parts(view, block)
         run(recipe.program(view.dtype, view, block), view, block, generator_for(tensor, generator))
     except REFUSALS:
-        if not is_dense(tensor) or is_torchs():
+        if not is_dense(tensor) or is_left_to_torch():
             return None
         raise
     return tensor
@@ -104,8 +104,8 @@ def _by_parts(view: View, block: Block | None) -> tuple[View, Block | None]:
 def torch_accepts(operation: Any, *arguments: Any, **keywords: Any) -> bool:
     """Whether torch takes these dtypes and numbers. Its rules are tried, so as not to be copied."""
     torch = sys.modules["torch"]
-    outline = [_as_on_the_cpu(x) if isinstance(x, torch.Tensor) else x for x in arguments]
-    return _works_on_one_element(operation, *outline, **keywords)
+    signature = [_as_on_the_cpu(x) if isinstance(x, torch.Tensor) else x for x in arguments]
+    return _works_on_one_element(operation, *signature, **keywords)
 
 
 def _as_on_the_cpu(tensor: Any) -> Any:
@@ -115,14 +115,14 @@ def _as_on_the_cpu(tensor: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def _works_on_one_element(operation: Any, *outline: Any, **keywords: Any) -> bool:
+def _works_on_one_element(operation: Any, *signature: Any, **keywords: Any) -> bool:
     torch = sys.modules["torch"]
 
     def example(x: Any) -> Any:
         return torch.ones(1, dtype=x, device="cpu") if isinstance(x, torch.dtype) else x
 
     named = {name: example(x) for name, x in keywords.items()}
-    return not torch_refuses(operation, *map(example, outline), **named)
+    return not torch_refuses(operation, *map(example, signature), **named)
 
 
 def torch_refuses(operation: Any, *arguments: Any, **keywords: Any) -> bool:
@@ -181,9 +181,9 @@ def in_place(
         return None  # oceannb lets spare axes of size 1 lead, and torch raises
 
     def recipe(dtype: DType) -> Recipe:
-        return make(dtype, *map(varying, parameters) if varies else parameters)
+        return make(dtype, *map(as_varying, parameters) if varies else parameters)
 
-    def is_torchs() -> bool:
+    def is_left_to_torch() -> bool:
         if not varies and _has_no_recipe(make, tensor.dtype, parameters):
             return True
         if block and varies:  # only this rank may have met it, so the others cannot join in
@@ -193,13 +193,13 @@ def in_place(
         )
         return torch_refuses(operation, scratch, *parameters)
 
-    return fill(tensor, block, generator, recipe, is_torchs)
+    return fill(tensor, block, generator, recipe, is_left_to_torch)
 
 
 def takes_a_key(make: Callable[..., Recipe], operation: Any, tensor: Any, numbers: Any) -> bool:
     """Whether `in_place` would draw for a dense tensor that has elements."""
-    is_torchs = _has_no_recipe(make, tensor.dtype, numbers)
-    return not is_torchs and torch_accepts(operation, tensor, *numbers)
+    is_left_to_torch = _has_no_recipe(make, tensor.dtype, numbers)
+    return not is_left_to_torch and torch_accepts(operation, tensor, *numbers)
 
 
 def _has_no_recipe(make: Callable[..., Recipe], torch_dtype: Any, numbers: Any) -> bool:
@@ -228,10 +228,10 @@ def _randperm(operation: Any, count: int, *, generator: Any, out: Any) -> Any:
     if not is_on_our_devices(out) or count < 0 or not torch_accepts(operation, 1, out=out.dtype):
         return None
 
-    def is_torchs() -> bool:
+    def is_left_to_torch() -> bool:
         return torch_refuses(operation, count, out=out.new_empty(0, device="cpu"))
 
-    return fill(out.resize_(count), None, generator, lambda dtype: PERMUTATION, is_torchs)
+    return fill(out.resize_(count), None, generator, lambda dtype: PERMUTATION, is_left_to_torch)
 
 
 REPLACEMENTS: dict[str, Replacement] = {

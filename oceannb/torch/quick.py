@@ -78,7 +78,7 @@ PROGRAMS: dict[str, tuple[Callable[[DType], Programs], tuple[str, ...]]] = {
 }
 
 
-def ahead_of(name: str, general: Replacement) -> Replacement:
+def with_shortcut(name: str, general: Replacement) -> Replacement:
     if name not in PROGRAMS:
         return general
     torch, (programs_for, names) = sys.modules["torch"], PROGRAMS[name]

@@ -25,7 +25,7 @@ from ..formulas.rows import LEAST_SHAPE
 from ..interop import torch_views
 from ..interop.torch_internals import aten, torchs_key
 from . import plain
-from .plain import generator_for, torch_accepts, torch_refuses, varying
+from .plain import as_varying, generator_for, torch_accepts, torch_refuses
 
 _MOST_CATEGORIES = 2**24  # torch's own limit
 
@@ -37,9 +37,9 @@ def _is_ours(operation: Any, block: Block | None, *given: Any, **keywords: Any) 
         return False
     has_one_device = len({x.device for x in tensors if x.ndim or not x.is_cpu}) <= 1
     is_empty = not block and any(isinstance(x, torch.Tensor) and not x.numel() for x in given)
-    outline = [1.0 if type(x) is float else x for x in given]
+    signature = [1.0 if type(x) is float else x for x in given]
     dtypes = {name: x.dtype for name, x in keywords.items() if x is not None}
-    return has_one_device and not is_empty and torch_accepts(operation, *outline, **dtypes)
+    return has_one_device and not is_empty and torch_accepts(operation, *signature, **dtypes)
 
 
 def _new(tensors: list[Any], out: Any = None) -> Any:
@@ -65,7 +65,7 @@ def normal(
 ) -> Any:
     if not _is_ours(operation, block, mean, std, out=out):
         return None
-    if not all(x >= 0 for x in ([std] if type(std) is float else varying(std).extremes)):
+    if not all(x >= 0 for x in ([std] if type(std) is float else as_varying(std).extremes)):
         return None
     result = _new([x for x in (mean, std) if type(x) is not float], out)
     if result.is_complex():
@@ -75,7 +75,8 @@ def normal(
     target = _target(result)
     formula = formula_of(DISTRIBUTIONS["normal"], target.dtype, ())
     given = [
-        x if type(x) is float else Operand(plain.source(x), formula.precision) for x in (mean, std)
+        x if type(x) is float else Operand(plain.source_view(x), formula.precision)
+        for x in (mean, std)
     ]
     run(Program(formula, tuple(given)), target, block, generator_for(result, generator))
     return result
@@ -87,7 +88,7 @@ def standard_gamma(
 ) -> Any:
     if not _is_ours(operation, block, shapes):
         return None
-    target, (source, extremes) = _target(result := _new([shapes])), varying(shapes)
+    target, (source, extremes) = _target(result := _new([shapes])), as_varying(shapes)
     formula = Formula(lenient.standard_gamma, (target.dtype, not all(x >= 1 for x in extremes)))
     program = Program(formula, (Operand(source, working_dtype(target.dtype, "gamma")),))
     run(program, target, block, generator_for(result, generator))
@@ -100,12 +101,12 @@ def binomial(
 ) -> Any:
     if not _is_ours(operation, block, trials, chances):
         return None
-    source, extremes = varying(trials)
+    source, extremes = as_varying(trials)
     if any(map(math.isnan, extremes)):
-        extremes = varying(trials.nan_to_num(0, math.inf)).extremes
+        extremes = as_varying(trials.nan_to_num(0, math.inf)).extremes
     if (most := max(extremes, default=0)) > 2**53:
         raise ValueError(f"count is too large: the limit is 2**53, and it is {most}")
-    operands = Operand(source, float64), Operand(plain.source(chances), float64)
+    operands = Operand(source, float64), Operand(plain.source_view(chances), float64)
     program, result = (
         Program(Formula(lenient.binomial, (most >= 2 * SWITCH,)), operands),
         _new([trials, chances]),
@@ -122,7 +123,7 @@ def poisson(operation: Any, rates: Any, generator: Any = None, block: Block | No
         _new([rates]),
         block,
         generator,
-        lambda dtype: draw_of("poisson", varying(rates)),
+        lambda dtype: draw_of("poisson", as_varying(rates)),
         lambda: torch_refuses(operation, rates),
     )
 
@@ -134,7 +135,7 @@ def dirichlet(
     if not _is_ours(operation, block, shapes):
         return None
     result, atleast_1d = _new([shapes]), sys.modules["torch"].atleast_1d
-    source, extremes = varying(atleast_1d(shapes))
+    source, extremes = as_varying(atleast_1d(shapes))
     if extremes and not extremes[0] >= LEAST_SHAPE:
         _refuse_vanishing_rows(atleast_1d(shapes))
     any_small, key = not all(x >= 1 for x in extremes), torchs_key(generator_for(result, generator))
@@ -168,7 +169,7 @@ def multinomial(
     width = weights.shape[-1]
     if count < 1 or width > _MOST_CATEGORIES or (count > width and not replacement):
         return None
-    tree = rows.tree_of(plain.source(weights))
+    tree = rows.tree_of(plain.source_view(weights))
     if not all(0 < x < math.inf for x in extremes_in(tree[0])):
         if torch_refuses(operation, weights, count, replacement, **_scratch(out)):
             return None
@@ -185,7 +186,7 @@ def multinomial(
             "many weights above 0 in each row"
         )
     times = weights.new_empty(weights.shape, dtype=torch.int64)
-    columns = plain.source(torch.arange(width, device=weights.device))
+    columns = plain.source_view(torch.arange(width, device=weights.device))
     rows.write_arrivals(_target(times), tree, columns, block, key)
     chosen = times.topk(count, largest=False).indices
     return chosen if out is None else out.resize_(shape).copy_(chosen)

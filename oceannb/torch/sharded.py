@@ -235,8 +235,8 @@ def _drawn_from(
     local = function(functional, *parts, block=block, **kwargs)
     if local is None:
         local = own_kernel(functional, like.device.type, *parts, **kwargs)  # an error, or empty
-    outline = torch.empty((*shape[:-1], local.shape[-1]) if is_by_row else shape, device="meta")
-    place = {"shape": outline.shape, "stride": outline.stride()}
+    meta = torch.empty((*shape[:-1], local.shape[-1]) if is_by_row else shape, device="meta")
+    place = {"shape": meta.shape, "stride": meta.stride()}
     result = api.DTensor.from_local(local, like.device_mesh, like.placements, **place)
     return result if out is None else out.copy_(result)
 
