@@ -13,13 +13,13 @@ from typing import Any
 
 from ..core import dtypes
 from ..core.dtypes import DType, float64, working_dtype
-from ..formulas import closed_forms, counts, distributions, gamma, noncentral, rarer, varying
+from ..formulas import closed_forms, counts, distributions, gamma, noncentral, rarer, uniforms
 from ..formulas.counts import SWITCH
-from ..formulas.distributions import RARE
 from ..formulas.formula import Formula, Program, Variant
 from ..formulas.hypergeometric import hypergeometric
+from ..formulas.uniforms import RARE
 from ..formulas.values import Value, sqrt
-from . import truncated, truncated_in_kernels, uniform
+from . import truncated, uniform
 from .parameters import LARGEST, POSITIVE, REQUIRED, Fits, Parameter, Relation
 
 
@@ -164,7 +164,7 @@ _ROWS = (
         relations=(Relation(lambda low, high: low < high, "low must be less than high"),),
         gives=Gives.REALS,
         program=uniform.program,
-        allows=varying.holds_values,
+        allows=uniforms.holds_values,
         numpy=("uniform", "random"),
         torch=("uniform_.default",),
     ),
@@ -193,13 +193,13 @@ _ROWS = (
         None,
         relations=(truncated.ORDERED,),
         program=truncated.program,
-        variants=truncated_in_kernels.variants,
+        variants=truncated.variants,
         takes_arrays=False,
     ),
     Distribution(
         "bernoulli",
         (_PROBABILITY,),
-        lambda dtype, any_rare: Formula(varying.bernoulli, (any_rare,)),
+        lambda dtype, any_rare: Formula(uniforms.varying_bernoulli, (any_rare,)),
         lambda p: ((p < RARE) | (1 - p < RARE),),
         gives=Gives.REALS,
         program=uniform.bernoulli_program,

@@ -13,8 +13,7 @@ from ..core.indexing import unbroadcast
 from ..core.rounding import as_scalars, check_fits, float_format, floats_between, integer_limits
 from ..core.view import view_of
 from ..engine.calls import run
-from ..formulas import distributions as formulas
-from ..formulas import varying
+from ..formulas import uniforms as formulas
 from ..formulas.formula import Formula, Operand, Program
 from .parameters import (
     Given,
@@ -31,8 +30,8 @@ from .parameters import (
 
 def formula(dtype: DType, any_wide: bool = False) -> Formula:
     if dtypes.is_float(dtype):
-        return Formula(varying.uniform_floats, (dtype,))
-    return Formula(varying.uniform_integers, (any_wide,))
+        return Formula(formulas.uniform_floats, (dtype,))
+    return Formula(formulas.uniform_integers, (any_wide,))
 
 
 def program(dtype: DType, low: Given, high: Given) -> Program:
@@ -85,7 +84,7 @@ def _varying_floats(dtype: DType, low: Given, high: Given) -> Program:
     check_all_fit(low, "low", dtype)
     check_all_fit(high, "high", dtype)
     bounds = as_argument(low, float64), as_argument(high, float64)
-    check = functools.partial(_check_ranges, Formula(varying.holds_no_float, (dtype,)), dtype)
+    check = functools.partial(_check_ranges, Formula(formulas.holds_no_float, (dtype,)), dtype)
     return Program(formula(dtype), bounds, check=check)
 
 
@@ -99,7 +98,7 @@ def _varying_integers(dtype: DType, low: Given, high: Given) -> Program:
     check_all(low, "low", check_bound)
     check_all(high, "high", check_bound)
     widest = max(extremes_of(high), default=0) - min(extremes_of(low), default=0)
-    check = functools.partial(_check_ranges, Formula(varying.holds_no_integer), dtype)
+    check = functools.partial(_check_ranges, Formula(formulas.holds_no_integer), dtype)
     return Program(
         formula(dtype, widest >= 2**32 - 1), (_exactly(low), _exactly(high)), check=check
     )
@@ -117,7 +116,7 @@ def _check_ranges(holds_nothing: Formula, dtype: DType, *bounds: Any) -> None:
     bounds = tuple(
         x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x for x in bounds
     )
-    if all_pass_on_a_card(Formula(varying.surely_holds, (holds_nothing,)), bounds):
+    if all_pass_on_a_card(Formula(formulas.surely_holds, (holds_nothing,)), bounds):
         return
     low, high = (
         own_values(view_of(x.array)) if type(x) is Operand else np.asarray(x) for x in bounds

@@ -5,15 +5,12 @@
 
 import math
 
-from ..core.dtypes import DType, float32, float64, int32, uint32, uint64
+from ..core.dtypes import DType, float32, float64, int32, uint32
 from .casts import Element, from_components
-from .elementary import exp, log, multiply_add, sincos_turn
+from .elementary import exp, log, sincos_turn
 from .formula import Formula, Sample
 from .rounding import saturated
-from .values import LOW_HALF, Value, clamp, fma, minimum, sqrt, where
-
-# One word resolves a chance this small to one part in 2**20. A rarer outcome takes two.
-RARE = 2**-12
+from .values import LOW_HALF, Value, fma, minimum, sqrt, where
 
 
 def unit(draw: Value) -> Value:
@@ -35,18 +32,6 @@ def positive_unit(draw: Value) -> Value:
 
 def bits(sample: Sample) -> Value:
     return sample.draw(uint32)
-
-
-def standard_uniform(sample: Sample, most: Value) -> Value:
-    return minimum(unit(sample.draw(most.dtype)), most)
-
-
-def uniform(
-    sample: Sample, halved: bool, low: Value, span: Value, least: Value, most: Value
-) -> Value:
-    """With `halved`, low and span are half their size, since the span would overflow."""
-    x = fma(unit(sample.draw(low.dtype)), span, low)
-    return clamp(x + x if halved else x, least, most)
 
 
 def box_muller(first: Value, second: Value) -> tuple[Value, Value]:
@@ -72,31 +57,6 @@ def _exponential(sample: Sample, working: DType, mean: Value) -> Value:
 
 def exponential(sample: Sample, working: DType, rate: Value) -> Value:
     return _exponential(sample, working, 1 / rate)
-
-
-def bernoulli(sample: Sample, threshold: Value) -> Value:
-    """A 64-bit draw gives up one bit, so that the threshold for p = 1 fits."""
-    draw = sample.draw(threshold.dtype)
-    return (draw if draw.dtype == uint32 else draw >> 1) < threshold
-
-
-def small_integer(sample: Sample, low: Value, span: Value) -> Value:
-    """low + floor(draw · span / 2**64), for a span under 2**32."""
-    draw, factor = sample.draw(uint64), span.to(uint32).to(uint64)
-    scaled = ((draw >> 32) * factor + (((draw & LOW_HALF) * factor) >> 32)) >> 32
-    return low + scaled.view(low.dtype)
-
-
-def large_integer(sample: Sample, low: Value, span: Value) -> Value:
-    """low + floor(128 random bits · span / 2**128), for a span under 2**64."""
-    (lower, upper), span = sample.draws(uint64, 2), span.view(uint64)
-    carried, _ = multiply_add(lower, span, span & 0)
-    return low + multiply_add(upper, span, carried)[0].view(low.dtype)
-
-
-def any_integer(sample: Sample, low: Value) -> Value:
-    """For a span of 2**64."""
-    return low + sample.draw(uint64).view(low.dtype)
 
 
 def complex_normal(sample: Sample, mean: Value, std: Value) -> Value | Element:

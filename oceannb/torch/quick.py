@@ -15,7 +15,7 @@ from ..distributions import uniform
 from ..distributions.draws import formula_of
 from ..distributions.table import DISTRIBUTIONS
 from ..engine.calls import run
-from ..formulas import distributions, varying
+from ..formulas import uniforms
 from ..formulas.formula import Formula, Program
 from ..interop.torch_internals import FLATTENED, torchs_key
 from .dispatch import Replacement
@@ -39,7 +39,7 @@ def _normal(dtype: DType) -> Programs:
 
 def _uniform(dtype: DType) -> Programs:
     # It works out its own bounds, which would take Python longer than the whole call.
-    formula = Formula(varying.uniform_floats, (dtype,), float64)
+    formula = Formula(uniforms.uniform_floats, (dtype,), float64)
 
     def program(low: float = 0.0, high: float = 1.0) -> Program | None:
         holds_values = high - low > abs(low) / 64 + 1e-6  # even of the coarsest dtype
@@ -59,7 +59,7 @@ def _bernoulli(dtype: DType) -> Programs:
 
 
 def _random(dtype: DType) -> Programs:
-    formula = Formula(distributions.small_integer)
+    formula = Formula(uniforms.small_integer)
 
     def program(low: int, high: int | None) -> Program | None:
         if high is None or not -(2**31) < low < high < 2**31:
