@@ -1,4 +1,4 @@
-"""A distribution's parameters: what they may be, and their values, each a number or an array."""
+"""Checks a distribution's parameters, each of which is a number or an array."""
 
 import enum
 import math
@@ -21,11 +21,18 @@ from ..formulas.formula import Formula, Operand, Program, Sample, arrays_in
 from ..formulas.values import Value, floor
 
 REQUIRED: Any = object()
-POSITIVE, LARGEST = math.ulp(0), sys.float_info.max
+"""The default of a parameter that has none."""
+
+POSITIVE = math.ulp(0)
+"""The least float64 above 0, and so the `least` of a parameter that must be positive."""
+
+LARGEST = sys.float_info.max
+
+_LARGEST_SAFE = 9e15  # just under 2**53, so float64 holds every integer up to it
 
 
 class Fits(enum.Enum):
-    """What a dtype must be able to hold."""
+    """Which dtype's range a parameter must lie in."""
 
     PRECISION = "the dtype that the formula gets it in must hold it"
     WORKING = "the dtype that the formula computes in must hold it"
@@ -33,8 +40,24 @@ class Fits(enum.Enum):
     INVERSE = "the target's dtype must hold its inverse"
 
 
+class SafeRange(NamedTuple):
+    """The *safe* values of a parameter: numbers so moderate that they need no other check.
+
+    A safe number is within the parameter's bounds, fits float32 and any wider float, and is exact
+    in float64. Where its sign matters it is neither 0 nor subnormal, so the floating-point mode
+    cannot change the verdict.
+    """
+
+    types: tuple[type, ...]
+    least: float
+    most: float
+
+
 class Parameter(NamedTuple):
-    """It lies from `least` to `most`. One whose default is None may be None."""
+    """One parameter of a distribution, which must lie from `least` to `most`, both included.
+
+    If its default is None, then None is a valid value too.
+    """
 
     name: str
     default: Any = REQUIRED
@@ -42,16 +65,33 @@ class Parameter(NamedTuple):
     most: float = LARGEST
     fits: Fits = Fits.PRECISION
     is_whole: bool = False
-    error: type[Exception] = ValueError
+    error: type[Exception] = ValueError  # raised for a value that is NaN or out of bounds
 
-    def safe_range(self) -> tuple[Any, float, float]:
-        """Such a number is valid in any dtype of 32 bits, exact in float64 and never subnormal."""
-        least = 1e-15 if self.fits is Fits.INVERSE else 1e-300 if self.least >= 0 else -9e15
-        kinds = (int,) if self.is_whole else (float, int, np.float64)
-        return kinds, max(self.least, least), min(self.most, 9e15)
+    def safe_range(self) -> SafeRange:
+        if self.fits is Fits.INVERSE:
+            least = 1e-15
+        elif self.least >= 0:
+            least = 1e-300
+        else:
+            least = -_LARGEST_SAFE
+        types = (int,) if self.is_whole else (float, int, np.float64)
+        return SafeRange(types, max(self.least, least), min(self.most, _LARGEST_SAFE))
+
+    def range_that_fits(self, largest: float) -> tuple[float, float]:
+        """Return the bounds, narrowed to suit a dtype whose greatest value is `largest`.
+
+        If the parameter may be positive infinity, that stays its upper bound.
+        """
+        if self.fits is Fits.INVERSE:
+            return 1 / largest, self.most
+        most = self.most if self.most == math.inf else min(self.most, largest)
+        return max(self.least, -largest), most
 
     def check(self, value: Any, name: str) -> Real:
-        """Of the bounds. `name` may have an index."""
+        """Return a scalar as a Python number, or raise if it is out of bounds.
+
+        `name` is what the message calls it, which for an array's element includes the index.
+        """
         try:
             number = as_real(value, name)
         except ValueError as error:
@@ -65,42 +105,47 @@ class Parameter(NamedTuple):
             return f"must be finite, not {number}"
         if (self.least, self.most) == (0, 1):
             return f"must be in [0, 1], not {number}"
-        if number < 0 == self.least:
+        if self.least == 0 and number < 0:
             return f"must not be negative, but is {number}"
-        if number <= 0 < self.least:
+        if self.least > 0 and number <= 0:
             return f"must be positive, not {number}"
-        side, limit = ("small", self.least) if number < self.least else ("large", self.most)
-        return f"is too {side}: the limit is {limit}, and it is {number}"
+        if number < self.least:
+            return f"is too small: the limit is {self.least}, and it is {number}"
+        return f"is too large: the limit is {self.most}, and it is {number}"
 
 
 class Varying(NamedTuple):
     """The value of a parameter that is an array."""
 
-    view: View  # of a snapshot, unless it is used at once
-    extremes: tuple[Real, ...]  # the least and the greatest, unless it is empty
+    view: View  # a snapshot of the user's array, or the array itself if it is used at once
+    extremes: tuple[Real, ...]  # its least and greatest elements, or () if it is empty
 
 
 Given = Real | Varying
+"""The value of a parameter."""
+
 Check = Callable[[Any, str], Any]
 """Takes a number and its name, and raises unless the number lies in some interval."""
 
 
 def checked(value: Any, parameter: Parameter) -> Given:
+    """Check a user's value for a parameter, and return it as a Python number or a `Varying`."""
     name = parameter.name
-    given: Given
+    result: Given
     if type(value) is Varying:
-        check_all(given := value, name, parameter.check)
+        result = value
+        check_all(result, name, parameter.check)
     elif is_array(value):
         snapshot = snapshot_of(value, None)
         if snapshot.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not {snapshot.dtype}")
-        given = Varying(snapshot, extremes_in(snapshot))
-        check_all(given, name, parameter.check)
+        result = Varying(snapshot, extremes_in(snapshot))
+        check_all(result, name, parameter.check)
     else:
-        given = parameter.check(value, name)
+        result = parameter.check(value, name)
     if parameter.is_whole:
-        check_relation(Relation(_is_whole, f"{name} must be a whole number"), [name], [given])
-    return given
+        check_relation(Relation(_is_whole, f"{name} must be a whole number"), [name], [result])
+    return result
 
 
 def _is_whole(x: Any) -> Any:
@@ -108,34 +153,40 @@ def _is_whole(x: Any) -> Any:
 
 
 def own_values(view: View) -> np.ndarray:
-    """With size 1 along the axes that only repeat."""
-    own = unbroadcast(view)
-    return (own if own.device == CPU else copied(own, CPU)).as_ndarray()
+    """Return a view's elements in a NumPy array, with size 1 along each broadcast axis."""
+    distinct = unbroadcast(view)
+    on_host = distinct if distinct.device == CPU else copied(distinct, CPU)
+    return on_host.as_ndarray()
 
 
-def extremes_of(given: Given) -> tuple[Real, ...]:
-    return given.extremes if isinstance(given, Varying) else (given,)
+def extremes_of(value: Given) -> tuple[Real, ...]:
+    return value.extremes if isinstance(value, Varying) else (value,)
 
 
-def check_all(given: Given, name: str, check: Check) -> None:
-    """The error for an array names its first bad index."""
-    if not isinstance(given, Varying):
-        check(given, name)
-    elif not _pass(given.extremes, check):
-        own = own_values(given.view)
-        values, first = own.ravel(), 0
-        while values.size > 1:
-            half = values.size // 2
-            is_later = _pass(extremes_among(values[:half]), check)
-            values, first = (values[half:], first + half) if is_later else (values[:half], first)
-        check(as_number(values[0], name), f"{name}{index_of(first, own.shape)}")
+def check_all(value: Given, name: str, check: Check) -> None:
+    """Apply `check` to a number, or to an array, whose error then names its first bad index."""
+    if not isinstance(value, Varying):
+        check(value, name)
+    elif not _all_pass(value.extremes, check):
+        array = own_values(value.view)
+        # The check is of an interval, so a run passes if its extremes do. Bisect on that.
+        suspects, start = array.ravel(), 0
+        while suspects.size > 1:
+            half = suspects.size // 2
+            if _all_pass(extremes_among(suspects[:half]), check):
+                suspects = suspects[half:]
+                start += half
+            else:
+                suspects = suspects[:half]
+        check(as_number(suspects[0], name), f"{name}{index_of(start, array.shape)}")
 
 
-def check_all_fit(given: Given, name: str, dtype: DType) -> None:
-    check_all(given, name, lambda value, name: check_fits(value, dtype, name))
+def check_all_fit(value: Given, name: str, dtype: DType) -> None:
+    """Raise if a number, or any element of an array, is beyond the range of `dtype`."""
+    check_all(value, name, lambda number, name: check_fits(number, dtype, name))
 
 
-def _pass(numbers: tuple[Real, ...], check: Check) -> bool:
+def _all_pass(numbers: tuple[Real, ...], check: Check) -> bool:
     try:
         for number in numbers:
             check(number, "")
@@ -145,16 +196,27 @@ def _pass(numbers: tuple[Real, ...], check: Check) -> bool:
 
 
 def index_of(position: Any, shape: tuple[int, ...]) -> list[int]:
+    """Return the index along each axis of the element at a row-major position."""
     return [int(k) for k in np.unravel_index(position, shape)]
 
 
-def as_argument(given: Given, dtype: DType) -> Any:
-    """For a formula, which gets it rounded to `dtype`, whichever it is."""
-    return Operand(given.view, dtype) if isinstance(given, Varying) else as_scalar(given, dtype)
+def as_argument(value: Given, dtype: DType) -> Any:
+    """Return a value as a scalar or an operand, which a formula receives rounded to `dtype`."""
+    return Operand(value.view, dtype) if isinstance(value, Varying) else as_scalar(value, dtype)
+
+
+def unbroadcast_operands(arguments: Sequence[Any]) -> tuple[Any, ...]:
+    """Return a formula's arguments, with each operand cut to size 1 along its broadcast axes."""
+    return tuple(
+        [
+            x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x
+            for x in arguments
+        ]
+    )
 
 
 class Relation(NamedTuple):
-    """What parameters must satisfy together. `holds` takes numbers, arrays or `Value`s."""
+    """A condition that parameters must meet together. `holds` takes numbers, arrays or `Value`s."""
 
     holds: Callable[..., Any]
     message: str
@@ -162,29 +224,33 @@ class Relation(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def check_relation(relation: Relation, names: Sequence[str], given: Sequence[Any]) -> None:
-    """Takes parameters' values or a formula's arguments.
+def check_relation(relation: Relation, names: Sequence[str], values: Sequence[Any]) -> None:
+    """Raise unless a relation holds for every element.
 
-    Arrays that broadcast only once they are cut down to a block are checked then.
+    `values` are parameters' values or a formula's arguments. So an array comes as a `Varying` or
+    an `Operand`, and is the first field of either. Arrays that do not broadcast together pass for
+    now: they may once they are cut down to a block, and are checked again then.
     """
-    varies = any(isinstance(x, Varying | Operand) for x in given)
-    if any(isinstance(x, tuple) and x[0].device != CPU for x in given):
-        numbers = [Operand(x[0], float64) if isinstance(x, tuple) else float(x) for x in given]
-        if all_pass_on_a_card(Formula(_relation_holds, (relation.holds,)), numbers):
+    arrays = [x[0] for x in values if isinstance(x, Varying | Operand)]
+    if arrays and any(array.device != CPU for array in arrays):
+        arguments = [Operand(x[0], float64) if isinstance(x, tuple) else float(x) for x in values]
+        if all_pass_on_a_card(Formula(_relation_holds, (relation.holds,)), arguments):
             return
-    values = [_exact_values(x) for x in given] if varies else given
-    try:
-        broadcast = np.broadcast_arrays(*values) if varies else ()
-    except ValueError:
-        return
-    good = relation.holds(*values)
-    if good is True or np.all(good):
+    if arrays:
+        values = [_in_64_bits(x) for x in values]
+        try:
+            broadcast = np.broadcast_arrays(*values)
+        except ValueError:
+            return
+    holds = relation.holds(*values)
+    if holds is True or np.all(holds):
         return
     where = ""
-    if varies:
+    if arrays:
         shape = broadcast[0].shape
-        index = index_of(np.broadcast_to(good, shape).argmin(), shape)
-        values, where = [x[*index] for x in broadcast], f" at index {index}"
+        index = index_of(np.broadcast_to(holds, shape).argmin(), shape)
+        values = [x[*index] for x in broadcast]
+        where = f" at index {index}"
     found = ", ".join(f"{name} = {x}" for name, x in zip(names, values, strict=True))
     raise relation.error(f"{relation.message}, but {found}{where}")
 
@@ -193,13 +259,13 @@ def _relation_holds(sample: Sample, holds: Callable[..., Value], *numbers: Value
     return holds(*numbers)
 
 
-def all_pass_on_a_card(test: Formula, arguments: Sequence[Any]) -> bool:
-    """Whether an operand is on a card, and all pass there. If not, the host must look."""
-    own = [
-        x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x
-        for x in arguments
-    ]
-    arrays = arrays_in(own)
+def all_pass_on_a_card(predicate: Formula, arguments: Sequence[Any]) -> bool:
+    """Whether some operand is on a GPU, and `predicate`, run there, is true for every element.
+
+    False proves nothing, so the caller must then check on the host.
+    """
+    arguments = unbroadcast_operands(arguments)
+    arrays = arrays_in(arguments)
     card = next((array.device for array in arrays if array.device != CPU), None)
     try:
         shape = np.broadcast_shapes(*[array.shape for array in arrays])
@@ -208,15 +274,13 @@ def all_pass_on_a_card(test: Formula, arguments: Sequence[Any]) -> bool:
     if card is None:
         return False
     passes = allocate(shape, bool_, device=as_device(card))
-    run(Program(test, tuple(own)), passes)
+    run(Program(predicate, arguments), passes)
     return all(extremes_in(passes))
 
 
-def _exact_values(given: Any) -> np.ndarray:
-    """In 64 bits."""
-    values = own_values(view_of(given[0])) if isinstance(given, tuple) else np.asarray(given)
-    return (
-        values
-        if values.dtype.kind in "iu" and values.itemsize == 8
-        else values.astype(float64, copy=False)
-    )
+def _in_64_bits(value: Any) -> np.ndarray:
+    """Return a number, `Varying` or `Operand` as float64, unless it has 64-bit integers."""
+    array = own_values(view_of(value[0])) if isinstance(value, tuple) else np.asarray(value)
+    if array.dtype.kind in "iu" and array.itemsize == 8:
+        return array  # float64 could round them
+    return array.astype(float64, copy=False)
