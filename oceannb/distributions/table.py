@@ -1,7 +1,7 @@
-"""The distributions, a row for each.
+"""The table of distributions, with a `Distribution` as the *row* of each.
 
-Their checks and messages, their programs, `random.at` and their places in the two swaps all follow
-from the rows. `docs/pages/streams.md` specifies their bits.
+A row determines its distribution's checks and their messages, its programs, its `random.at`, and
+what it replaces under `patch_numpy` and `patch_torch`. `docs/pages/streams.md` specifies the bits.
 """
 
 import enum
@@ -17,7 +17,6 @@ from ..formulas import closed_forms, counts, distributions, gamma, noncentral, r
 from ..formulas.counts import SWITCH
 from ..formulas.formula import Formula, Program, Variant
 from ..formulas.hypergeometric import hypergeometric
-from ..formulas.uniforms import RARE
 from ..formulas.values import Value, sqrt
 from . import truncated, uniform
 from .parameters import LARGEST, POSITIVE, REQUIRED, Fits, Parameter, Relation
@@ -34,36 +33,41 @@ class Gives(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """`formula(dtype, *cases(*parameters))` gives its formula, which takes the parameters.
+    """One row of the table.
 
-    A *case* says that some element may need a branch of the formula. Leaving out a branch that none
-    needs changes no bit. Cases are written with operators alone, so that they take numbers or a
-    formula's values, and one that holds anywhere in a box of parameters holds at a corner.
+    A *case* is a flag which says that some element may need a certain branch of the formula.
+    Leaving out a branch that no element needs changes no bit. The function `cases` must take
+    numbers and a formula's `Value`s alike. An array is judged by its extremes, so a case that holds
+    anywhere in a box of parameters must also hold at one of its corners.
     """
 
-    kind: str
+    kind: str  # its name
     parameters: tuple[Parameter, ...]
-    formula: Callable[..., Formula] | None  # None if `program` and `variants` always serve
-    cases: Callable[..., tuple[Any, ...]] | None = None
+    # `formula(dtype, *cases)` returns a formula whose arguments are the parameters. It is None if
+    # `program` and `variants` serve every call.
+    formula: Callable[..., Formula] | None
+    cases: Callable[..., tuple[Any, ...]] | None = None  # takes the parameters, returns the cases
     relations: tuple[Relation, ...] = ()
     gives: Gives = Gives.FLOATS
-    precision: DType | None = None  # of the parameters, unless it is the working one
-    # Of a dtype and the parameters, where some work is better done beforehand. It may give None.
+    precision: DType | None = None  # what the parameters are rounded to, if not the working dtype
+    # `program(dtype, *parameters)` is tried before `formula`, where some work is better done once,
+    # beforehand. It may return None to leave the call to `formula`.
     program: Callable[..., Program | None] | None = None
-    # As `guarded.allowed`, where a dtype must hold a range.
+    # `allows(dtype, *parameters)` replaces `guarded.allowed`, where the dtype must hold a range.
     allows: Callable[..., Value] | None = None
-    variants: Callable[..., list[Variant]] | None = None  # as `guarded.variants`
+    # `variants(dtype, *parameters)` replaces `guarded.variants`.
+    variants: Callable[..., list[Variant]] | None = None
     takes_arrays: bool = True
-    numpy: tuple[str, ...] = ()  # the generator's methods, which take the first parameters
-    torch: tuple[str, ...] = ()  # the operations that fill a tensor in place
+    numpy: tuple[str, ...] = ()  # the generator's methods, some of which omit the last parameters
+    torch: tuple[str, ...] = ()  # torch's operations that fill a tensor in place
 
     @functools.cached_property
-    def safe_ranges(self) -> list[tuple[int, Any, float, float]]:
-        """Each parameter's number, with the types and bounds of its safe values."""
+    def safe_ranges(self) -> list[tuple[int, tuple[type, ...], float, float]]:
+        """Each parameter's index, followed by its `SafeRange`. Plain tuples unpack fastest."""
         return [(k, *parameter.safe_range()) for k, parameter in enumerate(self.parameters)]
 
     def precision_for(self, dtype: DType) -> DType:
-        """Of the parameters. An unsuitable dtype is refused."""
+        """Return the dtype that the formula gets its parameters in, or refuse a target's dtype."""
         if self.gives is Gives.COMPLEX:
             dtype = dtypes.real_part(dtype)
         dtypes.require_real(dtype, self.kind)
@@ -73,7 +77,7 @@ class Distribution:
         return working if self.precision is None else self.precision
 
     def dtype_that_must_hold(self, parameter: Parameter, dtype: DType) -> DType:
-        """The dtype that must hold a parameter, or its inverse, in a fill of `dtype`."""
+        """Return the dtype that must hold a parameter, or its inverse, in a fill of `dtype`."""
         if parameter.fits is Fits.PRECISION:
             return self.precision_for(dtype)
         if parameter.fits is Fits.WORKING:
@@ -82,9 +86,12 @@ class Distribution:
 
 
 def _saturating(function: Callable[..., Any]) -> Callable[..., Formula]:
-    return lambda dtype, *cases: Formula(
-        distributions.saturating, (Formula(function, cases), dtype)
-    )
+    """Return a row's `formula`, for a function whose result is clamped to the target's range."""
+
+    def formula(dtype: DType, *options: Any) -> Formula:
+        return Formula(distributions.saturating, (Formula(function, options), dtype))
+
+    return formula
 
 
 def _normal(dtype: DType) -> Formula:
@@ -110,7 +117,8 @@ def _binomial(dtype: DType, any_small: bool, many_successes: bool, many_failures
 
 def _binomial_cases(n: Any, p: Any) -> tuple[Any, ...]:
     successes, failures = n * p, n * (1 - p)
-    return (successes < SWITCH) | (failures < SWITCH), successes >= SWITCH, failures >= SWITCH
+    any_small = (successes < SWITCH) | (failures < SWITCH)
+    return any_small, successes >= SWITCH, failures >= SWITCH
 
 
 def _hypergeometric(dtype: DType, any_small: bool, *large_cells: bool) -> Formula:
@@ -118,53 +126,64 @@ def _hypergeometric(dtype: DType, any_small: bool, *large_cells: bool) -> Formul
 
 
 def _hypergeometric_cases(good: Any, bad: Any, drawn: Any) -> tuple[Any, ...]:
-    """Each of the four cells' means, times the total, is set against the switch."""
-    limit, left = (good + bad) * SWITCH, good + bad - drawn
+    """Return whether any cell has a small mean, and then whether each may have a large one.
+
+    The four cells count the good and the bad items, among those drawn and those left. Both their
+    means and `SWITCH` are multiplied by the number of items, to avoid dividing.
+    """
+    limit = (good + bad) * SWITCH
+    left = good + bad - drawn
     a, b, c, d = good * drawn, bad * drawn, good * left, bad * left
     any_small = (a <= limit) | (b <= limit) | (c <= limit) | (d <= limit)
     return any_small, *[cell > limit * 0.999 for cell in (a, b, c, d)]
 
 
-def _root(x: Any) -> Any:
+def _sqrt(x: Any) -> Any:
     return sqrt(x) if isinstance(x, Value) else x**0.5
 
 
 def _value(name: str, default: Any = REQUIRED, least: float = -LARGEST) -> Parameter:
-    """A parameter in the result's own units."""
+    """Return a parameter in the same units as the result, so that the target must hold it."""
     return Parameter(name, default, least, fits=Fits.TARGET)
 
 
 def _shape(name: str, least: float = POSITIVE) -> Parameter:
+    """Return a shape parameter, in the statistical sense."""
     return Parameter(name, least=least, most=1e300)
 
 
 def _degrees(name: str) -> Parameter:
+    """Return a parameter that is a number of degrees of freedom."""
     return _shape(name, 1e-300)
 
 
 def _items(name: str, most: int = 10**9 - 1) -> Parameter:
+    """Return a parameter that counts items or trials."""
     return Parameter(name, least=0, most=most, is_whole=True)
 
 
-def _closed_form(kind: str, *parameters: Parameter, **rest: Any) -> Distribution:
-    formula = _saturating(getattr(closed_forms, kind))
-    return Distribution(kind, parameters, formula, **{"numpy": (kind,), **rest})
+def _closed_form(kind: str, *parameters: Parameter, **fields: Any) -> Distribution:
+    """Return the row for the function `closed_forms.<kind>`. NumPy's name is `kind` by default."""
+    fields.setdefault("numpy", (kind,))
+    return Distribution(kind, parameters, _saturating(getattr(closed_forms, kind)), **fields)
 
 
 _GAUSSIAN = _value("mean", 0), _value("std", 1, least=0)
-_LOC, _SCALE = _value("loc", 0), Parameter("scale", 1, least=0)
-_PROBABILITY, _CHANCE = (Parameter("p", least=least, most=1) for least in (0, POSITIVE))
+_LOC = _value("loc", 0)
+_SCALE = Parameter("scale", 1, least=0)
+_PROBABILITY = Parameter("p", least=0, most=1)
+_POSITIVE_PROBABILITY = Parameter("p", least=POSITIVE, most=1)
 
 _ROWS = (
     Distribution(
         "uniform",
         (_value("low", 0), _value("high", 1)),
         uniform.formula,
-        lambda low, high: (high - low >= 2**31,),
+        cases=lambda low, high: (high - low >= 2**31,),
         relations=(Relation(lambda low, high: low < high, "low must be less than high"),),
         gives=Gives.REALS,
         program=uniform.program,
-        allows=uniforms.holds_values,
+        allows=uniforms.is_valid_range,
         numpy=("uniform", "random"),
         torch=("uniform_.default",),
     ),
@@ -188,9 +207,10 @@ _ROWS = (
         (
             Parameter("mean", 0),
             Parameter("std", 1, least=POSITIVE),
-            *(Parameter(name, None, -math.inf, math.inf) for name in ("low", "high")),
+            Parameter("low", None, least=-math.inf, most=math.inf),
+            Parameter("high", None, least=-math.inf, most=math.inf),
         ),
-        None,
+        formula=None,
         relations=(truncated.ORDERED,),
         program=truncated.program,
         variants=truncated.variants,
@@ -199,8 +219,8 @@ _ROWS = (
     Distribution(
         "bernoulli",
         (_PROBABILITY,),
-        lambda dtype, any_rare: Formula(uniforms.varying_bernoulli, (any_rare,)),
-        lambda p: ((p < RARE) | (1 - p < RARE),),
+        lambda dtype, any_rare: Formula(uniforms.bernoulli, (any_rare,)),
+        cases=lambda p: (uniforms.has_rare_outcome(p),),
         gives=Gives.REALS,
         program=uniform.bernoulli_program,
         torch=("bernoulli_.float", "bernoulli_.Tensor"),
@@ -217,7 +237,7 @@ _ROWS = (
         "gamma",
         (_shape("shape", least=0)._replace(fits=Fits.WORKING), _SCALE._replace(fits=Fits.WORKING)),
         _gamma,
-        lambda shape, scale: (shape < 1,),
+        cases=lambda shape, scale: (shape < 1,),
         precision=float64,
         numpy=("gamma", "standard_gamma"),
     ),
@@ -225,14 +245,14 @@ _ROWS = (
         "chisquare",
         (_shape("df"),),
         _saturating(gamma.chisquare),
-        lambda df: (df < 2,),
+        cases=lambda df: (df < 2,),
         numpy=("chisquare",),
     ),
     Distribution(
         "beta",
         (_shape("a"), _shape("b")),
         _saturating(gamma.beta),
-        lambda a, b: ((a < 1) | (b < 1),),
+        cases=lambda a, b: ((a < 1) | (b < 1),),
         precision=float64,
         numpy=("beta",),
     ),
@@ -240,7 +260,7 @@ _ROWS = (
         "f",
         (_degrees("dfnum"), _degrees("dfden")),
         _saturating(gamma.f),
-        lambda dfnum, dfden: ((dfnum < 2) | (dfden < 2),),
+        cases=lambda dfnum, dfden: ((dfnum < 2) | (dfden < 2),),
         precision=float64,
         numpy=("f",),
     ),
@@ -248,7 +268,7 @@ _ROWS = (
         "student_t",
         (_degrees("df"),),
         _saturating(gamma.student_t),
-        lambda df: (df < 2,),
+        cases=lambda df: (df < 2,),
         precision=float64,
         numpy=("standard_t",),
     ),
@@ -283,7 +303,7 @@ _ROWS = (
         "poisson",
         (Parameter("lam", 1, least=0, most=counts.LARGEST_RATE),),
         _saturating(counts.poisson),
-        lambda lam: (lam < SWITCH, lam >= SWITCH),
+        cases=lambda lam: (lam < SWITCH, lam >= SWITCH),
         gives=Gives.COUNTS,
         numpy=("poisson",),
     ),
@@ -291,27 +311,27 @@ _ROWS = (
         "binomial",
         (_items("n", 2**53), _PROBABILITY),
         _binomial,
-        _binomial_cases,
+        cases=_binomial_cases,
         gives=Gives.COUNTS,
         numpy=("binomial",),
     ),
     Distribution(
         "geometric",
-        (_CHANCE,),
+        (_POSITIVE_PROBABILITY,),
         _saturating(counts.geometric),
-        lambda p: (p < counts.TINY_CHANCE,),
+        cases=lambda p: (p < counts.TINY_CHANCE,),
         gives=Gives.COUNTS,
         numpy=("geometric",),
         torch=("geometric_.default",),
     ),
     Distribution(
         "negative_binomial",
-        (_shape("n"), _CHANCE),
+        (_shape("n"), _POSITIVE_PROBABILITY),
         _saturating(counts.negative_binomial),
-        lambda n, p: (n < 1,),
+        cases=lambda n, p: (n < 1,),
         relations=(
             Relation(
-                lambda n, p: (1 - p) / p * (n + 10 * _root(n)) <= counts.LARGEST_RATE,
+                lambda n, p: (1 - p) / p * (n + 10 * _sqrt(n)) <= counts.LARGEST_RATE,
                 "n must be smaller or p larger, for the counts to fit in int64",
             ),
         ),
@@ -322,7 +342,7 @@ _ROWS = (
         "noncentral_chisquare",
         (_shape("df"), _shape("nonc", least=0)),
         _saturating(noncentral.chisquare),
-        lambda df, nonc: (df < 3, df < 1),
+        cases=lambda df, nonc: (df < 3, df < 1),
         precision=float64,
         numpy=("noncentral_chisquare",),
     ),
@@ -330,7 +350,7 @@ _ROWS = (
         "noncentral_f",
         (_degrees("dfnum"), _degrees("dfden"), _shape("nonc", least=0)),
         _saturating(noncentral.f),
-        lambda dfnum, dfden, nonc: ((dfnum < 3) | (dfden < 2), dfnum < 1),
+        cases=lambda dfnum, dfden, nonc: ((dfnum < 3) | (dfden < 2), dfnum < 1),
         precision=float64,
         numpy=("noncentral_f",),
     ),
@@ -338,7 +358,7 @@ _ROWS = (
         "vonmises",
         (Parameter("mu"), _shape("kappa", least=0)),
         lambda dtype, any_far: Formula(rarer.vonmises, (dtype, any_far)),
-        lambda mu, kappa: (abs(mu) > rarer.FAR_ANGLE,),
+        cases=lambda mu, kappa: (abs(mu) > rarer.FAR_ANGLE,),
         precision=float64,
         numpy=("vonmises",),
     ),
@@ -360,7 +380,7 @@ _ROWS = (
         "logseries",
         (Parameter("p", least=0, most=math.nextafter(1, 0)),),
         _saturating(rarer.logseries),
-        lambda p: (1 - p < 2 * counts.TINY_CHANCE,),
+        cases=lambda p: (1 - p < 2 * counts.TINY_CHANCE,),
         gives=Gives.COUNTS,
         numpy=("logseries",),
     ),
@@ -368,7 +388,7 @@ _ROWS = (
         "hypergeometric",
         (_items("ngood"), _items("nbad"), _items("nsample", 2 * 10**9)),
         _hypergeometric,
-        _hypergeometric_cases,
+        cases=_hypergeometric_cases,
         relations=(
             Relation(
                 lambda ngood, nbad, nsample: nsample <= ngood + nbad,

@@ -1,4 +1,8 @@
-"""The programs of the uniform distribution, on floats and on integers, and of Bernoulli's."""
+"""The programs of the uniform distribution, on floats and on integers, and of Bernoulli's.
+
+Scalar parameters are turned into a formula's constants here, once. For arrays the kernel does
+that, and this module only checks them. `formulas/uniforms.py` has both kinds of formula.
+"""
 
 import functools
 import math
@@ -9,11 +13,10 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import Real
 from ..core.dtypes import DType, float64, int64, uint64, working_dtype
-from ..core.indexing import unbroadcast
 from ..core.rounding import as_scalars, check_fits, float_format, floats_between, integer_limits
 from ..core.view import view_of
 from ..engine.calls import run
-from ..formulas import uniforms as formulas
+from ..formulas import uniforms
 from ..formulas.formula import Formula, Operand, Program
 from .parameters import (
     Given,
@@ -25,32 +28,44 @@ from .parameters import (
     extremes_of,
     index_of,
     own_values,
+    unbroadcast_operands,
 )
 
 
-def formula(dtype: DType, any_wide: bool = False) -> Formula:
+def formula(dtype: DType, any_large: bool = False) -> Formula:
+    """Return the formula that takes `low` and `high` themselves.
+
+    `any_large` says that some range may hold 2**32 integers or more.
+    """
     if dtypes.is_float(dtype):
-        return Formula(formulas.uniform_floats, (dtype,))
-    return Formula(formulas.uniform_integers, (any_wide,))
+        return Formula(uniforms.uniform_floats, (dtype,))
+    return Formula(uniforms.uniform_integers, (any_large,))
 
 
 def program(dtype: DType, low: Given, high: Given) -> Program:
+    """Return the program for [low, high) in any real dtype. Either bound may be an array."""
+    is_float = dtypes.is_float(dtype)
     if isinstance(low, Varying) or isinstance(high, Varying):
-        return (_varying_floats if dtypes.is_float(dtype) else _varying_integers)(dtype, low, high)
-    return (floats if dtypes.is_float(dtype) else _integers)(dtype, low, high)
+        return (_varying_floats if is_float else _varying_integers)(dtype, low, high)
+    return (floats if is_float else _integers)(dtype, low, high)
 
 
 def floats(dtype: DType, low: Real, high: Real) -> Program:
+    """Return the program for scalar bounds and a float dtype.
+
+    `uniforms.uniform_floats` works out the same constants in a kernel.
+    """
     working = working_dtype(dtype, "uniform")
     check_fits(low, dtype, "low")
     check_fits(high, dtype, "high")
     least, most = floats_between(low, high, dtype, closed=False)
     if low == 0 and high == 1:
-        return Program(Formula(formulas.standard_uniform), as_scalars(working, most))
-    halved = high - low > float_format(working)[2]
-    start, span = (low / 2, high / 2 - low / 2) if halved else (low, high - low)
+        return Program(Formula(uniforms.uniform_below_one), as_scalars(working, most))
+    is_halved = high - low > float_format(working)[2]
+    start = low / 2 if is_halved else low
+    span = high / 2 - low / 2 if is_halved else high - low
     arguments = as_scalars(working, start, span, least, most)
-    return Program(Formula(formulas.uniform, (halved,)), arguments)
+    return Program(Formula(uniforms.uniform_in_span, (is_halved,)), arguments)
 
 
 def _integers(dtype: DType, low: Real, high: Real) -> Program:
@@ -60,31 +75,32 @@ def _integers(dtype: DType, low: Real, high: Real) -> Program:
         raise ValueError(f"the range from {low} to {high} holds no {dtype} value")
     if first < least or stop > most + 1:
         raise ValueError(f"the range from {low} to {high} is out of range for {dtype}")
-    return _in_span(first, stop - first)
+    return _integers_in_span(first, stop - first)
 
 
-def _in_span(first: int, span: int) -> Program:
+def _integers_in_span(first: int, span: int) -> Program:
     if span < 2**32:
-        return Program(Formula(formulas.small_integer), (first, span))
+        return Program(Formula(uniforms.small_integer), (first, span))
     if span < 2**64:
-        return Program(Formula(formulas.large_integer), (first, span))
-    return Program(Formula(formulas.any_integer), (first,))
+        return Program(Formula(uniforms.large_integer), (first, span))
+    return Program(Formula(uniforms.any_integer), (first,))
 
 
 def whole_numbers(dtype: DType, low: int, high: int) -> Program:
-    """As `program` on integers, but a float dtype gets whole numbers too."""
+    """Return the program for the integers in [low, high), even if `dtype` is a float's."""
     if not dtypes.is_float(dtype):
         return _integers(dtype, low, high)
-    if max(-low, high - 1) > 2 ** (float_format(dtype)[0] + 1):
+    fraction_bits = float_format(dtype)[0]
+    if max(-low, high - 1) > 2 ** (fraction_bits + 1):
         raise ValueError(f"{dtype} cannot hold every integer from {low} to {high}")
-    return _in_span(low, high - low)
+    return _integers_in_span(low, high - low)
 
 
 def _varying_floats(dtype: DType, low: Given, high: Given) -> Program:
     check_all_fit(low, "low", dtype)
     check_all_fit(high, "high", dtype)
     bounds = as_argument(low, float64), as_argument(high, float64)
-    check = functools.partial(_check_ranges, Formula(formulas.holds_no_float, (dtype,)), dtype)
+    check = functools.partial(_check_ranges, Formula(uniforms.holds_no_float, (dtype,)), dtype)
     return Program(formula(dtype), bounds, check=check)
 
 
@@ -98,40 +114,42 @@ def _varying_integers(dtype: DType, low: Given, high: Given) -> Program:
     check_all(low, "low", check_bound)
     check_all(high, "high", check_bound)
     widest = max(extremes_of(high), default=0) - min(extremes_of(low), default=0)
-    check = functools.partial(_check_ranges, Formula(formulas.holds_no_integer), dtype)
-    return Program(
-        formula(dtype, widest >= 2**32 - 1), (_exactly(low), _exactly(high)), check=check
-    )
+    any_large = widest >= 2**32 - 1  # rounding the bounds up can add one
+    bounds = _as_integer_bound(low), _as_integer_bound(high)
+    check = functools.partial(_check_ranges, Formula(uniforms.holds_no_integer), dtype)
+    return Program(formula(dtype, any_large), bounds, check=check)
 
 
-def _exactly(bound: Given) -> Any:
-    """As an argument of 64 bits that has the same ceiling."""
+def _as_integer_bound(bound: Given) -> Any:
+    """Return a 64-bit argument for a formula, with exactly the same ceiling as the bound."""
     if isinstance(bound, Varying):
-        return as_argument(bound, {"f": float64, "i": int64}.get(bound.view.dtype.kind, uint64))
+        widest = {"f": float64, "i": int64}.get(bound.view.dtype.kind, uint64)
+        return as_argument(bound, widest)
     whole = math.ceil(bound)
-    return (np.int64 if whole < 0 else np.uint64 if whole < 2**64 else np.float64)(whole)
+    if whole < 0:
+        return np.int64(whole)
+    return np.uint64(whole) if whole < 2**64 else np.float64(whole)
 
 
-def _check_ranges(holds_nothing: Formula, dtype: DType, *bounds: Any) -> None:
-    bounds = tuple(
-        x._replace(array=unbroadcast(view_of(x.array))) if type(x) is Operand else x for x in bounds
-    )
-    if all_pass_on_a_card(Formula(formulas.surely_holds, (holds_nothing,)), bounds):
+def _check_ranges(holds_nothing: Formula, dtype: DType, *arguments: Any) -> None:
+    """Raise for the first element whose range is empty. `arguments` are a program's two bounds."""
+    bounds = unbroadcast_operands(arguments)
+    if all_pass_on_a_card(Formula(uniforms.surely_holds, (holds_nothing,)), bounds):
         return
     low, high = (
         own_values(view_of(x.array)) if type(x) is Operand else np.asarray(x) for x in bounds
     )
-    is_empty = np.empty(np.broadcast_shapes(low.shape, high.shape), bool)
-    run(Program(holds_nothing, bounds), is_empty)
-    if (is_empty := is_empty | (low > high)).any():
+    holds_no_value = np.empty(np.broadcast_shapes(low.shape, high.shape), bool)
+    run(Program(holds_nothing, bounds), holds_no_value)
+    is_empty = holds_no_value | (low > high)
+    if is_empty.any():
         index = index_of(is_empty.argmax(), is_empty.shape)
         low, high = (np.broadcast_to(bound, is_empty.shape)[*index] for bound in (low, high))
         raise ValueError(f"the range from {low} to {high} holds no {dtype} value at index {index}")
 
 
 def bernoulli_program(dtype: DType, p: Given) -> Program | None:
+    """Return the program for a scalar `p`, or None for an array, which the row's formula serves."""
     if isinstance(p, Varying):
         return None
-    is_rare = min(p, 1 - p) < formulas.RARE
-    threshold = np.uint64(round(p * 2**63)) if is_rare else np.uint32(round(p * 2**32))
-    return Program(Formula(formulas.bernoulli), (threshold,))
+    return Program(uniforms.BELOW_THRESHOLD, (uniforms.bernoulli_threshold(p),))
