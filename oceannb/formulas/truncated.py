@@ -1,4 +1,8 @@
-"""The truncated normal distribution, by its inverse CDF."""
+"""The truncated normal distribution, drawn by inverting its CDF.
+
+`distributions/truncated.py` chooses between the two formulas, and works out their constants.
+Below, u is a uniform draw, and `least` and `most` are the target's first and last values in range.
+"""
 
 from ..core.dtypes import float32
 from . import coefficients as fitted
@@ -12,7 +16,7 @@ TAIL_START = 5
 
 
 def _bounded(x: Value, least: Value, most: Value) -> Value:
-    """The bounds carry the dtype of the result, which may be narrower than the working one."""
+    """Round `x` to the dtype of `least` and `most`, which may be narrower, and clamp it."""
     return clamp(x.to(least.dtype), least, most)
 
 
@@ -27,23 +31,31 @@ def central(
     least: Value,
     most: Value,
 ) -> Value:
-    """Invert p = below + u·mass. `centre` is 2p - 1 at u = 1/2.
+    """Return the normal's quantile of p = below + u·mass, for an interval near the mean.
+
+    `below`, `mass` and `above` are the normal's probabilities before, in and after the interval,
+    and `centre` is 2p - 1 at u = 1/2.
 
     p, 1 - p and 2p - 1 are each formed directly, so none loses digits where it is small.
     """
     draw = sample.draw(mass.dtype)
-    u, rest = positive_unit(draw), positive_unit(draw ^ -1)
-    w = -log(fma(u, mass, below) * fma(rest, mass, above) * 4)
-    single = w.dtype == float32
-    near = fitted.QUANTILE_NEAR32 if single else fitted.QUANTILE_NEAR64
-    far = fitted.QUANTILE_FAR32 if single else fitted.QUANTILE_FAR64
+    u = positive_unit(draw)
+    one_minus_u = positive_unit(draw ^ -1)
+    p = fma(u, mass, below)
+    one_minus_p = fma(one_minus_u, mass, above)
+    w = -log(p * one_minus_p * 4)
+    is_float32 = w.dtype == float32
+    near = fitted.QUANTILE_NEAR32 if is_float32 else fitted.QUANTILE_NEAR64
+    far = fitted.QUANTILE_FAR32 if is_float32 else fitted.QUANTILE_FAR64
 
     def far_out() -> Value:
         root = sqrt(w)
         return root * polynomial(1 / root - 0.25, far)
 
+    # The polynomials in w approximate the quantile divided by 2p - 1.
     ratio = patch(w > 6.25, far_out, polynomial(w - 3.125, near))
-    return _bounded(fma(fma(u - rest, mass, centre) * ratio, std, mean), least, most)
+    quantile = fma(u - one_minus_u, mass, centre) * ratio
+    return _bounded(fma(quantile, std, mean), least, most)
 
 
 def tail(
@@ -56,21 +68,26 @@ def tail(
     least: Value,
     most: Value,
 ) -> Value:
-    """bound + std·t, where Q(start + t) / Q(start) = beyond + u·mass and Q is the upper tail.
+    """Return bound + std·t, for an interval that begins `start` standard deviations out.
+
+    t solves Q(start + t) / Q(start) = beyond + u·mass, where Q is the normal's upper tail. Of the
+    tail past `start`, the share `mass` is in the interval, and the share `beyond` is after it.
 
     Newton's method on log Q never forms Q, which underflows. `std` is negative in the left tail.
     """
     drop = -log(fma(positive_unit(sample.draw(mass.dtype)), mass, beyond))
     mills_at_start = _mills_ratio(start)
     scaled = drop * mills_at_start
+    # The first guess is the root of a quadratic approximation.
     t = (scaled + scaled) / (sqrt(fma(scaled + scaled, mills_at_start, 1)) + 1)
     for _ in range(3):
         mills = _mills_ratio(start + t)
-        t = fma(mills, fma(-t, fma(t, 0.5, start), drop + log(mills / mills_at_start)), t)
+        residual = fma(-t, fma(t, 0.5, start), drop + log(mills / mills_at_start))
+        t = fma(mills, residual, t)
     return _bounded(fma(t, std, bound), least, most)
 
 
 def _mills_ratio(z: Value) -> Value:
-    """Q(z) / φ(z), for z of at least `TAIL_START`."""
+    """Return Q(z) / φ(z), where φ is the density, for z of at least `TAIL_START`."""
     inverse = 1 / z
     return inverse * polynomial(inverse * inverse, fitted.MILLS64)
