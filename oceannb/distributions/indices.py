@@ -21,12 +21,18 @@ from .draws import draw_of
 from .parameters import Parameter, Varying, checked, own_values
 
 MOST_CATEGORIES = 2**31
-LEAST_SIDE_BITS = 4  # a smaller network is measurably biased
+# A permutation is a Feistel network on a grid. With a shorter side it is measurably biased.
+LEAST_SIDE_BITS = 4
 
 
 def _check_holds(dtype: DType, count: int, kind: str) -> None:
+    """Raise unless `dtype` holds every index below `count` exactly."""
     dtypes.require_real(dtype, kind)
-    most = 2 ** (float_format(dtype)[0] + 1) if dtypes.is_float(dtype) else integer_limits(dtype)[1]
+    if dtypes.is_float(dtype):
+        fraction_bits = float_format(dtype)[0]
+        most = 2 ** (fraction_bits + 1)
+    else:
+        most = integer_limits(dtype)[1]
     if count - 1 > most:
         raise ValueError(f"{dtype} cannot hold every index below {count}")
 
@@ -34,17 +40,20 @@ def _check_holds(dtype: DType, count: int, kind: str) -> None:
 def _bind_permutation(dtype: DType, shape: Shape) -> Program:
     size = math.prod(shape)
     _check_holds(dtype, size, "permutation")
-    bits = max(((size - 1).bit_length() + 1) // 2, LEAST_SIDE_BITS)
-    rows = max(-(-size >> bits), 1 << LEAST_SIDE_BITS)
-    return Program(Formula(formulas.permutation), (size, np.uint32(bits), np.uint32(rows)))
+    # The grid is about square, and has a cell for each index.
+    index_bits = (size - 1).bit_length()
+    column_bits = max((index_bits + 1) // 2, LEAST_SIDE_BITS)
+    rows_needed = -(-size >> column_bits)  # rounded up
+    rows = max(rows_needed, 1 << LEAST_SIDE_BITS)
+    return Program(Formula(formulas.permutation), (size, np.uint32(column_bits), np.uint32(rows)))
 
 
-PERMUTATION = Custom("permutation", {}, _bind_permutation, True, dtypes.int64)
+PERMUTATION = Custom("permutation", {}, _bind_permutation, random=True, default_dtype=dtypes.int64)
 
 
 def whole_numbers(low: int, high: int) -> Recipe:
-    """torch's `randint`: as `uniform` on integers, but float dtypes get whole numbers too."""
-    args = draw_of("uniform", low, high).args
+    """Return the recipe of torch's `randint`, which draws integers even into a float dtype."""
+    args = draw_of("uniform", low, high).args  # this checks the bounds
 
     def bind(dtype: DType, shape: Shape) -> Program:
         dtypes.require_real(dtype, "uniform")
@@ -54,11 +63,13 @@ def whole_numbers(low: int, high: int) -> Recipe:
 
 
 def check_count(weights: int) -> None:
+    """Raise if this number of weights is too many for an alias table."""
     if weights > MOST_CATEGORIES:
         raise ValueError(f"{weights} weights are too many: the limit is 2**31")
 
 
 def categorical(weights: Any) -> Recipe:
+    """Return the recipe that draws each index with a chance in proportion to its weight."""
     source = read_source(weights)[0]
     check_count(source.size)
     snapshot = checked(wrap(source), Parameter("weights", least=0))
@@ -75,11 +86,14 @@ def categorical(weights: Any) -> Recipe:
         _check_holds(dtype, count, "categorical")
         return Program(Formula(formulas.categorical), (Table(table), np.uint64(bits)))
 
-    return Custom("categorical", {"weights": wrap(snapshot.view)}, bind, True, dtypes.int64)
+    args = {"weights": wrap(snapshot.view)}
+    return Custom("categorical", args, bind, random=True, default_dtype=dtypes.int64)
 
 
 def _alias_table(weights: np.ndarray, bits: int) -> np.ndarray:
-    table, room = np.empty(1 << bits, np.int64), np.empty(1 << bits, np.uint32)
+    """Build the table of 2**bits columns that `formulas.categorical` reads."""
+    table = np.empty(1 << bits, np.int64)
+    scratch = np.empty(1 << bits, np.uint32)
     build = on_cpu("loading").load("weights.build_alias_table").call
-    build(address_of(weights), weights.size, bits, address_of(table), address_of(room))
+    build(address_of(weights), weights.size, bits, address_of(table), address_of(scratch))
     return table
