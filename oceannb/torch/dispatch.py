@@ -1,4 +1,7 @@
-"""Puts our functions in the place of torch's operations, through private names."""
+"""Hooks our functions into torch's dispatcher, `DTensor`s and checkpoints, through private names.
+
+In this module a *kernel* is torch's: the function that its dispatcher calls for an operation.
+"""
 
 import _thread
 import collections
@@ -17,8 +20,9 @@ from ..core.loaded_torch import hide_from_compile
 from ..interop.torch_internals import aten
 
 Replacement = Callable[..., Any]
-"""Takes an operation and then its arguments. It gives None to leave the call to torch."""
+"""Takes an operation and then its arguments. It returns None to leave the call to torch."""
 
+# The private names that are used, by module. `require` checks that this torch has them.
 _NEEDED = {
     "torch": (
         "library.Library._destroy",
@@ -39,12 +43,13 @@ _NEEDED = {
     "torch.utils.checkpoint": ("CheckpointFunction._backward_cls", "_CheckpointFrame"),
 }
 # Every call passes this dispatch key, after autograd, subclasses and modes, and before a device.
-_KEY = "BackendSelect"
-# A kernel may remove itself, and torch would free it while it runs.
-_retired: collections.deque[Any] = collections.deque(maxlen=4096)
+_DISPATCH_KEY = "BackendSelect"
+# Keeps recent kernels alive. One may remove itself, and torch would free it while it runs.
+_kept_alive: collections.deque[Any] = collections.deque(maxlen=4096)
 
 
 def require(module: str) -> Any:
+    """Import one of torch's modules, and raise if it lacks a private name that the patch uses."""
     imported = importlib.import_module(module)
     for name in _NEEDED[module]:
         try:
@@ -58,11 +63,11 @@ def require(module: str) -> Any:
 
 
 class Kernels:
-    """Kernels that call the replacements, in every thread.
+    """Registers a kernel for each replacement, which then serves every thread.
 
     torch reads its tables without a lock, and a call fails if its kernel is removed meanwhile.
-    Nothing tells which threads are about to call, so while any other lives the kernels stay, and
-    pass calls on.
+    There is no telling which threads are about to call. So while any other thread lives, the
+    kernels stay registered after the patch has ended, and pass each call on to torch.
     """
 
     def __init__(
@@ -71,10 +76,11 @@ class Kernels:
         self._replacements, self._is_on = replacements, is_on
         self._library: Any = None
         self._is_replacing = False
-        self._threads_seen = -1  # how many there were when the kernels last had to stay
+        self._last_thread_count = -1  # as of the last attempt to remove the kernels
 
     @contextlib.contextmanager
     def replacing(self) -> Iterator[None]:
+        """Use the replacements within this block, in each thread where `is_on()` is true."""
         try:
             self._is_replacing = True
             if self._library is None:
@@ -88,13 +94,14 @@ class Kernels:
         torch = require("torch")
         self._library = torch.library.Library("aten", "IMPL")
         for name, replacement in self._replacements().items():
-            kernel = self._kernel(aten(name), replacement)
-            self._library.impl(aten(name), kernel, _KEY, with_keyset=True)
-            _retired.append(torch.library.get_kernel(aten(name), _KEY))
+            operation = aten(name)
+            kernel = self._kernel(operation, replacement)
+            self._library.impl(operation, kernel, _DISPATCH_KEY, with_keyset=True)
+            _kept_alive.append(torch.library.get_kernel(operation, _DISPATCH_KEY))
 
     def _remove_if_unused(self) -> None:
         with forks.state:
-            self._threads_seen = _thread._count()
+            self._last_thread_count = _thread._count()
             if self._is_replacing or _has_other_threads():
                 return
             library, self._library = self._library, None
@@ -102,15 +109,18 @@ class Kernels:
                 library._destroy()
 
     def _kernel(self, operation: Any, replacement: Replacement) -> Callable[..., Any]:
-        key = getattr(sys.modules["torch._C"].DispatchKey, _KEY)
+        key = getattr(sys.modules["torch._C"].DispatchKey, _DISPATCH_KEY)
         redispatch = operation._handle.redispatch_boxed
 
         def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
             if not self._is_replacing:
-                if _thread._count() != self._threads_seen:  # looking at their stacks is slow
+                # Looking at the threads' stacks is slow, so try again only if their number changed.
+                if _thread._count() != self._last_thread_count:
                     self._remove_if_unused()
-            elif self._is_on() and (result := replacement(operation, *args, **kwargs)) is not None:
-                return result
+            elif self._is_on():
+                result = replacement(operation, *args, **kwargs)
+                if result is not None:
+                    return result
             return redispatch(keys.remove(key), *args, **kwargs)
 
         hide_from_compile(kernel)
@@ -118,31 +128,32 @@ class Kernels:
 
 
 def _has_other_threads() -> bool:
-    """Apart from those that this package has started, which never call torch."""
+    """Whether another thread is running. This package's own do not count: they never call torch."""
     for thread, frame in sys._current_frames().items():
         if thread != threading.get_ident():
-            *_, (first, _) = traceback.walk_stack(frame)
-            if not first.f_globals.get("__name__", "").startswith("oceannb."):
+            outermost, _ = list(traceback.walk_stack(frame))[-1]
+            if not outermost.f_globals.get("__name__", "").startswith("oceannb."):
                 return True
     return False
 
 
-class _Turn(threading.local):
-    """The operation that this thread has found a handler for, and the one it leaves to torch."""
+class _Lookup(threading.local):
+    """What one thread is doing with `DTensor`'s table of handlers."""
 
-    found: Any = None
-    declined: Any = None
-
-
-_turn = _Turn()
-_torchs_handlers: dict[Any, Any] = {}
+    found: Any = None  # the operation whose handler it has found, and not yet called
+    declined: Any = None  # the operation that it is leaving to torch
 
 
-class _Key:
-    """Stands for an operation in `DTensor`'s table of handlers, where a thread wants it handled.
+_lookup = _Lookup()
+_torchs_handlers: dict[Any, Any] = {}  # the table as it was before ours went in
+
+
+class _HandlerKey:
+    """A key in `DTensor`'s table of handlers, which matches its operation only when it is wanted.
 
     A handler can leave a call to torch only by not being found, and all threads share the table.
-    So the table is never changed again, and each key decides whether it is equal to its operation.
+    So the table is filled once and never changed. Instead, each key decides at every lookup whether
+    it is equal to its operation, for the thread that asks.
     """
 
     def __init__(self, operation: Any, is_on: Callable[[], bool]) -> None:
@@ -152,18 +163,18 @@ class _Key:
         return hash(self._operation)
 
     def __eq__(self, other: object) -> bool:
-        if other is not self._operation or other is _turn.declined:
+        if other is not self._operation or other is _lookup.declined:
             return False
         if self._is_on():  # torch 2.9 looks twice, and the patch may end in between
-            _turn.found = other
-        return other is _turn.found
+            _lookup.found = other
+        return other is _lookup.found
 
 
 class DTensorHandlers:
-    """Has `handler` called for the named operations, and for all that write or give a view."""
+    """Routes `DTensor` operations to `handler`: those named, all views, and all writes."""
 
     first: Callable[..., Any] | None = None
-    """Sees each such call before that, even while no patch is on. It gives None to pass it on."""
+    """Gets each call before `handler`, even with no patch on. It returns None to pass it on."""
 
     def __init__(
         self, handler: Callable[..., Any], names: Container[str], is_on: Callable[[], bool]
@@ -171,6 +182,7 @@ class DTensorHandlers:
         self._handler, self._names, self._is_on = handler, names, is_on
 
     def install(self) -> None:
+        """Put our handler into `DTensor`'s table, for good. A second call is harmless."""
         dispatcher = require("torch.distributed.tensor").DTensor._op_dispatcher
         handlers = dispatcher._custom_op_handlers
         if self._handle in handlers.values():
@@ -183,20 +195,26 @@ class DTensorHandlers:
         ]
         _torchs_handlers.update(handlers)
         for operation in operations:
-            key = operation if operation in handlers else _Key(operation, self._is_wanted)
+            # Where torch has a handler, ours is always found, and `unhandled` calls torch's.
+            key = operation if operation in handlers else _HandlerKey(operation, self._is_wanted)
             handlers[key] = self._handle
 
     def _is_wanted(self) -> bool:
         return self.first is not None or self._is_on()
 
     def _handle(self, operation: Any, args: Any, kwargs: Any) -> Any:
-        _turn.found, first = None, self.first
-        if first and (result := first(operation, *args, **kwargs)) is not None:
-            return result
-        return (self._handler if self._is_on() else unhandled)(operation, *args, **kwargs)
+        _lookup.found = None
+        first = self.first
+        if first:
+            result = first(operation, *args, **kwargs)
+            if result is not None:
+                return result
+        handler = self._handler if self._is_on() else unhandled
+        return handler(operation, *args, **kwargs)
 
 
 def aten_operations() -> Iterator[Any]:
+    """Yield every overload of every operation in torch's `aten` namespace."""
     for qualified in sys.modules["torch._C"]._dispatch_get_all_op_names():
         namespace, _, name = qualified.partition("::")
         if namespace == "aten":
@@ -204,35 +222,41 @@ def aten_operations() -> Iterator[Any]:
 
 
 def unhandled(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """What torch does with this call on `DTensor`s."""
+    """Run a call on `DTensor`s as torch would without our handler."""
     if operation in _torchs_handlers:
         return _torchs_handlers[operation](operation, args, kwargs)
-    outer = _turn.declined
+    outer = _lookup.declined
     try:
-        _turn.declined = operation
+        _lookup.declined = operation
         return operation(*args, **kwargs)
     finally:
-        _turn.declined = outer
+        _lookup.declined = outer
 
 
-@functools.cache
+@functools.cache  # every view of a `DTensor` asks
 def is_composite(operation: Any) -> bool:
-    """Whether autograd would have taken it apart, so that it is met only in inference mode."""
+    """Whether autograd decomposes an operation, so a handler meets it only in inference mode."""
     key = sys.modules["torch._C"].DispatchKey.CompositeImplicitAutograd
     return operation.has_kernel_for_dispatch_key(key)
 
 
 @contextlib.contextmanager
 def dtensor_factories_replaced(is_on: Callable[[], bool]) -> Iterator[None]:
-    """`rand` and `randn` would draw a plain tensor of the shard's shape, the same on all ranks."""
-    torch, api = sys.modules["torch"], require("torch.distributed.tensor")._api
-    original, fills = api._dtensor_init_helper, {torch.rand: "uniform_", torch.randn: "normal_"}
+    """Make `DTensor`'s `rand` and `randn` allocate a `DTensor`, and then fill it in place.
+
+    torch's own would draw a plain tensor of the shard's shape, with the same values on all ranks.
+    """
+    torch = sys.modules["torch"]
+    api = require("torch.distributed.tensor")._api
+    original = api._dtensor_init_helper
+    fills = {torch.rand: "uniform_", torch.randn: "normal_"}
 
     def create(factory: Any, *args: Any, **kwargs: Any) -> Any:
         if factory not in fills or not is_on():
             return original(factory, *args, **kwargs)
         with torch.no_grad():
-            return getattr(original(torch.empty, *args, **kwargs), fills[factory])()
+            tensor = original(torch.empty, *args, **kwargs)
+            return getattr(tensor, fills[factory])()
 
     try:
         api._dtensor_init_helper = create
@@ -242,22 +266,32 @@ def dtensor_factories_replaced(is_on: Callable[[], bool]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def recomputations_wrapped(saving: Callable[..., Any], using: Callable[..., Any]) -> Iterator[None]:
-    """The function that a checkpoint runs again passes through these as it is saved, and used."""
+def recomputations_wrapped(
+    on_save: Callable[..., Any], on_use: Callable[..., Any]
+) -> Iterator[None]:
+    """Intercept the function that each activation checkpoint keeps, to run it again later.
+
+    Within this block, a checkpoint stores `on_save(function)`, and calls `on_use(stored)` in its
+    place.
+    """
     module = require("torch.utils.checkpoint")
 
-    def attribute(name: str) -> property:
+    def intercepted(name: str) -> property:
+        def load(owner: Any) -> Any:
+            return on_use(vars(owner)[name])
+
         def save(owner: Any, function: Any) -> None:
-            vars(owner)[name] = saving(function)  # where it is still found after this block
+            # The instance's dictionary is where torch finds it once the property has gone.
+            vars(owner)[name] = on_save(function)
 
-        return property(lambda owner: using(vars(owner)[name]), save)
+        return property(load, save)
 
-    places = {
+    owner_classes = {
         "run_function": module.CheckpointFunction._backward_cls,  # with use_reentrant=True
         "recompute_fn": module._CheckpointFrame,
     }
     with contextlib.ExitStack() as stack:
-        for name, kind in places.items():
-            setattr(kind, name, attribute(name))
-            stack.callback(delattr, kind, name)
+        for name, owner_class in owner_classes.items():
+            setattr(owner_class, name, intercepted(name))
+            stack.callback(delattr, owner_class, name)
         yield

@@ -17,26 +17,33 @@ def patch_torch() -> Patch:
     Each operation takes its seed and stream from its `generator=`, or else from its device's
     default generator. A `DTensor` gets its shard of the values that one process would draw.
     """
-    patch = Patch(turn_off)
-    turn_on(patch)
+    patch = Patch(_turn_off)
+    _turn_on(patch)
     return patch
 
 
-class _Thread(threading.local):
-    """Set while a checkpoint is recomputed, which must draw as its forward pass did."""
+class _ThreadState(threading.local):
+    """Overrides the open patches while a thread recomputes a checkpoint.
 
-    was_patched = False
-    ignored: frozenset[object] = frozenset()
+    The recomputation must draw as its forward pass did, whatever has opened or closed since.
+    """
+
+    was_patched = False  # whether the forward pass was
+    ignored: frozenset[object] = frozenset()  # the patches open when the recomputation began
 
 
-_thread = _Thread()
-_patches: set[object] = set()
-_users: set[object] = set()  # the patches, and the recomputations
-_installed = contextlib.ExitStack()
+_this_thread = _ThreadState()
+_patches: set[object] = set()  # those that are open
+_users: set[object] = set()  # what needs the hooks: open patches, and running recomputations
+_installed = contextlib.ExitStack()  # closing it removes the hooks
 
 
 def _is_on() -> bool:
-    return not _patches <= _thread.ignored or _thread.was_patched
+    """Whether this thread's operations are replaced.
+
+    They are if a patch is open that the thread does not ignore, or it is repeating a patched pass.
+    """
+    return not _patches <= _this_thread.ignored or _this_thread.was_patched
 
 
 def _replacements() -> dict[str, dispatch.Replacement]:
@@ -50,25 +57,27 @@ _kernels = dispatch.Kernels(_replacements, _is_on)
 dtensor_handlers = dispatch.DTensorHandlers(sharded.handle, sharded.REPLACEMENTS, _is_on)
 
 
-def turn_on(patch: object) -> None:
+def _turn_on(patch: object) -> None:
     _acquire(patch)
     _patches.add(patch)
 
 
-def turn_off(patch: object) -> None:
+def _turn_off(patch: object) -> None:
     _patches.discard(patch)
     _release(patch)
 
 
 def _acquire(user: object) -> None:
-    dispatch.require("torch.utils.checkpoint")  # no import is made with the lock held
+    """Add a user of the hooks in torch, and install them if it is the first."""
+    # The imports come first, so that none is made with the lock held.
+    dispatch.require("torch.utils.checkpoint")
     has_dtensors = dispatch.require("torch").distributed.is_available()
-    if has_dtensors:  # imported now, since a later import would go unpatched
+    if has_dtensors:  # imported at once, since a later import would go unpatched
         dispatch.require("torch.distributed.tensor")
     with forks.state, contextlib.ExitStack() as stack:
         if not _users:
             stack.enter_context(_kernels.replacing())
-            stack.enter_context(dispatch.recomputations_wrapped(_saved, _as_saved))
+            stack.enter_context(dispatch.recomputations_wrapped(_on_save, _on_use))
             if has_dtensors:
                 dtensor_handlers.install()
                 stack.enter_context(dispatch.dtensor_factories_replaced(_is_on))
@@ -77,6 +86,7 @@ def _acquire(user: object) -> None:
 
 
 def _release(user: object) -> None:
+    """Drop a user of the hooks, and remove them if it was the last."""
     with forks.state:
         _users.discard(user)
         if not _users:
@@ -84,31 +94,34 @@ def _release(user: object) -> None:
 
 
 class _Recomputation:
-    """A checkpoint's function, patched if its forward pass was, whatever is open when it runs."""
+    """Runs a checkpoint's function as its forward pass ran, patched or not, whatever is open."""
 
     def __init__(self, function: Callable[..., Any], was_patched: bool) -> None:
         self._function, self._was_patched = function, was_patched
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        user, outer = object(), (_thread.was_patched, _thread.ignored)
+        user = object()
+        outer = _this_thread.was_patched, _this_thread.ignored
         try:
             _acquire(user)
-            _thread.was_patched, _thread.ignored = self._was_patched, frozenset(_patches)
+            _this_thread.was_patched, _this_thread.ignored = self._was_patched, frozenset(_patches)
             return self._function(*args, **kwargs)
         finally:
-            _thread.was_patched, _thread.ignored = outer
+            _this_thread.was_patched, _this_thread.ignored = outer
             _release(user)
 
 
 def as_if_patched(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, run under a patch that holds for its own thread alone."""
-    return _Recomputation(function, True)
+    """Wrap a function so that it runs under a patch, which holds for the calling thread alone."""
+    return _Recomputation(function, was_patched=True)
 
 
-def _saved(function: Callable[..., Any]) -> _Recomputation:
+def _on_save(function: Callable[..., Any]) -> _Recomputation:
     return _Recomputation(function, _is_on())
 
 
-def _as_saved(function: Callable[..., Any]) -> _Recomputation:
-    """A bare function was saved while no patch was open."""
-    return function if isinstance(function, _Recomputation) else _Recomputation(function, False)
+def _on_use(function: Callable[..., Any]) -> _Recomputation:
+    if isinstance(function, _Recomputation):
+        return function
+    # `_on_save` never saw it, so it was saved while no patch was open.
+    return _Recomputation(function, was_patched=False)

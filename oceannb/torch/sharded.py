@@ -1,4 +1,8 @@
-"""The replacements for `DTensor`s, which torch would otherwise fill shard by shard."""
+"""The replacements for `DTensor`s, which torch would otherwise fill shard by shard.
+
+Each rank gets its shard of the values that one process would write. A replacement returns None to
+leave a call to torch.
+"""
 
 import contextlib
 import functools
@@ -21,14 +25,17 @@ _BUILT_FROM_IN_PLACE = """
     randint_like.low_dtype randint_like.low_generator_dtype
     bernoulli.default bernoulli.p native_dropout.default
 """
-# Autograd takes these apart, except in inference mode.
+# Autograd decomposes these, except in inference mode.
 _DROPOUTS = ["dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"]
 _GRADIENTS = "_standard_gamma_grad.default", "_dirichlet_grad.default"
 
 
 def handle(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Takes the operations that are replaced, and all that give a view or write."""
-    if operation.is_view and is_composite(operation):  # such as reshape, which may give a copy
+    """Run an operation on `DTensor`s: one that is replaced, or any that writes or returns a view.
+
+    A view may be a gathered copy. So views are noted, and a write to one is copied to its base.
+    """
+    if operation.is_view and is_composite(operation):  # such as reshape, which may return a copy
         return operation.decompose(*args, **kwargs)
     if operation.is_view or sys.modules["torch"].Tag.inplace_view in operation.tags:
         return _view(operation, *args, **kwargs)
@@ -45,19 +52,22 @@ def handle(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _view(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    def view(index: int | None, base: Any) -> Any:
+    """Let torch take a view, or a list of them, and note how each can be taken again."""
+
+    def take_again(index: int | None, base: Any) -> Any:
         again = operation(base, *args, **kwargs)
         return again if index is None else again[index]
 
     result = unhandled(operation, tensor, *args, **kwargs)
-    parts: Any = enumerate(result) if isinstance(result, list | tuple) else [(None, result)]
-    for index, part in parts:
-        if dtensors.is_dtensor(part) and dtensors.is_dtensor(tensor):
-            gathered.note_view(part, tensor, functools.partial(view, index))
+    views: Any = enumerate(result) if isinstance(result, list | tuple) else [(None, result)]
+    for index, view in views:
+        if dtensors.is_dtensor(view) and dtensors.is_dtensor(tensor):
+            gathered.note_view(view, tensor, functools.partial(take_again, index))
     return result
 
 
-def _has_values(tensor: Any) -> bool:
+def _is_real_dtensor(tensor: Any) -> bool:
+    """Whether this is a `DTensor` on one of our devices, and not a tracer's fake."""
     return dtensors.is_dtensor(tensor) and is_on_our_devices(tensor) and not is_fake(tensor)
 
 
@@ -65,37 +75,50 @@ def _is_partial(tensor: Any) -> bool:
     return any(placement.is_partial() for placement in tensor.placements)
 
 
-def _without_partial(tensor: Any) -> list[Any]:
-    whole = sys.modules["torch.distributed.tensor"].Replicate()
-    return [whole if placement.is_partial() else placement for placement in tensor.placements]
+def _reduced_placements(tensor: Any) -> list[Any]:
+    """Return the tensor's placements, with `Replicate` in the place of each `Partial`."""
+    replicate = sys.modules["torch.distributed.tensor"].Replicate()
+    return [replicate if placement.is_partial() else placement for placement in tensor.placements]
 
 
 @contextlib.contextmanager
 def overwriting(tensor: Any) -> Iterator[tuple[Any, Block]]:
-    """The local shard, and where it lies. Of ranks whose shards are summed, the first keeps it."""
-    kind, local = sys.modules["torch.distributed.tensor"].Partial, local_tensor(tensor)
+    """Yield this rank's shard of a `DTensor`, and its block, for the caller to overwrite.
+
+    Under a `Partial` placement, several ranks write the same values. If those are to be summed,
+    only the first rank keeps them, and the others' shards are zeroed afterwards.
+    """
+    partial_type = sys.modules["torch.distributed.tensor"].Partial
+    local = local_tensor(tensor)
     partials = {axis: p for axis, p in enumerate(tensor.placements) if p.is_partial()}
-    if any(type(p) is not kind or p.reduce_op == "product" for p in partials.values()):
+    if any(type(p) is not partial_type or p.reduce_op == "product" for p in partials.values()):
         raise ValueError(f"cannot fill a DTensor placed as {tensor.placements!r}")
-    placed = torch_internals.unrecorded(tensor, _without_partial(tensor)) if partials else tensor
+    placed = torch_internals.unrecorded(tensor, _reduced_placements(tensor)) if partials else tensor
     yield local, dtensors.block_of_shard(placed)
-    place = tensor.device_mesh.get_coordinate()
-    if place and any(place[axis] and p.reduce_op == "sum" for axis, p in partials.items()):
+    coordinate = tensor.device_mesh.get_coordinate()  # None for a rank outside the mesh
+    if coordinate and any(
+        p.reduce_op == "sum" and coordinate[axis] > 0 for axis, p in partials.items()
+    ):
         local.zero_()
 
 
 def _in_place(
-    make: Callable[..., Recipe], operation: Any, tensor: Any, *parameters: Any, **keywords: Any
+    make_recipe: Callable[..., Recipe],
+    operation: Any,
+    tensor: Any,
+    *parameters: Any,
+    **keywords: Any,
 ) -> Any:
-    if not _has_values(tensor):
+    """Run one of `plain.RECIPES` on this rank's shard, as a block of the whole."""
+    if not _is_real_dtensor(tensor):
         return None
     torch = sys.modules["torch"]
-    parts = [_part_for(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
+    parts = [_local_parameter(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
     with overwriting(tensor) as (local, block):
         target = local
         if not torch_views.is_plain(type(local)):  # a wrapper, which has no memory of its own
             target = torch.empty(local.shape, dtype=local.dtype, device=local.device)
-        if plain.in_place(make, operation, target, *parts, block=block, **keywords) is None:
+        if plain.in_place(make_recipe, operation, target, *parts, block=block, **keywords) is None:
             _refuse(operation, tensor, parts)
         if target is not local:
             local.copy_(target)
@@ -103,7 +126,10 @@ def _in_place(
 
 
 def _refuse(operation: Any, tensor: Any, parameters: list[Any]) -> None:
-    """One process would leave this call to torch, whose shards would not be those of the whole."""
+    """Raise for a call that one process would leave to torch, unless the tensor is empty.
+
+    It cannot be left to torch here, whose shards would not be parts of that process's whole.
+    """
     torch = sys.modules["torch"]
     if not any(map(torch.is_tensor, parameters)):  # torch's own error goes first, if it has one
         scratch = torch.empty(min(1, tensor.numel()), dtype=tensor.dtype, device="cpu")
@@ -116,22 +142,24 @@ def _refuse(operation: Any, tensor: Any, parameters: list[Any]) -> None:
 
 
 def cut(whole: Any, local: Any, block: Block) -> Any:
-    if not local.numel():  # which, off the mesh, has another number of axes
+    """Return the part of the plain tensor `whole` that the shard `local` covers, at `block`."""
+    if not local.numel():  # outside the mesh, an empty shard may have another number of axes
         return local
     spans = zip(block.offset, local.shape, strict=True)
     return whole[tuple(slice(start, start + size) for start, size in spans)]
 
 
 def _constant(operation: Any, tensor: Any, *values: Any) -> Any:
-    if not _has_values(tensor) or _is_partial(tensor) or any(map(dtensors.is_dtensor, values)):
+    """Run `zero_` or `fill_` straight on this rank's shard."""
+    if not _is_real_dtensor(tensor) or _is_partial(tensor) or any(map(dtensors.is_dtensor, values)):
         return None
     operation(local_tensor(tensor), *values)
     return tensor
 
 
 def _copy(operation: Any, tensor: Any, source: Any, *args: Any) -> Any:
-    """A plain source is taken to be the whole, and the same on all ranks."""
-    if not _has_values(tensor) or dtensors.is_dtensor(source):
+    """Copy this rank's part of a plain source, which must be the whole, and alike on all ranks."""
+    if not _is_real_dtensor(tensor) or dtensors.is_dtensor(source):
         return None
     if source.requires_grad and sys.modules["torch"].is_grad_enabled():
         return None  # its gradient would be a DTensor, so torch's error stands
@@ -142,8 +170,8 @@ def _copy(operation: Any, tensor: Any, source: Any, *args: Any) -> Any:
 
 
 def _eye(operation: Any, *sizes: int, out: Any) -> Any:
-    """torch would make each shard as large as the whole."""
-    if not _has_values(out):
+    """Write this rank's shard of an identity matrix. torch would make it as large as the whole."""
+    if not _is_real_dtensor(out):
         return None
     if out.shape != (sizes[0], sizes[-1]):
         raise ValueError(f"a DTensor of shape {tuple(out.shape)} cannot be resized for eye{sizes}")
@@ -154,106 +182,133 @@ def _eye(operation: Any, *sizes: int, out: Any) -> Any:
 
 
 def _bernoulli_out(operation: Any, chances: Any, *, out: Any, generator: Any = None) -> Any:
-    if not _has_values(out):
+    if not _is_real_dtensor(out):
         return None
     if out.shape != chances.shape:
         raise ValueError(f"a DTensor of shape {tuple(out.shape)} cannot be resized for bernoulli")
     return out.bernoulli_(chances, generator=generator)
 
 
-def _part_for(tensor: Any, parameter: Any) -> Any:
-    """As a plain tensor that holds at least what this rank's shard reads."""
+def _local_parameter(tensor: Any, parameter: Any) -> Any:
+    """Return a `DTensor` parameter as a plain tensor, with at least what `tensor`'s shard reads."""
     is_alike = (parameter.shape, parameter.placements) == (tensor.shape, tensor.placements)
     parameter = torch_internals.unrecorded(parameter)
     is_local = is_alike and not _is_partial(parameter)
     return (local_tensor(parameter) if is_local else parameter.full_tensor()).clone()
 
 
-def _summed(tensor: Any) -> Any:
-    """With each `Partial` placement reduced."""
+def _reduced(tensor: Any) -> Any:
+    """Return the tensor with each `Partial` placement reduced across its ranks."""
     if not _is_partial(tensor):
         return tensor
-    return tensor.detach().redistribute(placements=_without_partial(tensor))
+    return tensor.detach().redistribute(placements=_reduced_placements(tensor))
 
 
-def _truth(operation: Any, tensor: Any) -> bool | None:
-    """`trunc_normal_` draws again while `mask.any()`, which torch answers from one shard alone."""
-    if not _has_values(tensor) or tensor.dtype != sys.modules["torch"].bool:
+def _truth_value(operation: Any, tensor: Any) -> bool | None:
+    """Return the truth of a whole boolean `DTensor`, where torch would answer from one shard alone.
+
+    `trunc_normal_` needs this, since it draws again while `mask.any()`.
+    """
+    if not _is_real_dtensor(tensor) or tensor.dtype != sys.modules["torch"].bool:
         return None
     return bool(tensor.full_tensor())
 
 
-def _either(operation: Any, *masks: Any) -> Any:
-    """Met in inference mode, where torch takes `__or__` to be in place and gives the first mask."""
+def _bitwise_or(operation: Any, *masks: Any) -> Any:
+    """Run `a | b`, which reaches a handler only in inference mode.
+
+    There torch takes `__or__` to be in place, and would return the first mask.
+    """
     return operation.decompose(*masks)
 
 
 def _through_in_place(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    if not _has_values(tensor):
+    """Run torch's CPU kernel on the `DTensor` itself, so that its in-place draw comes back here."""
+    if not _is_real_dtensor(tensor):
         return None
-    return own_kernel(operation, "cpu", _summed(tensor), *args, **kwargs)
+    return own_kernel(operation, "cpu", _reduced(tensor), *args, **kwargs)
 
 
 def _dropout(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    return own_kernel(operation, "cpu", tensor, *args, **kwargs) if _has_values(tensor) else None
+    """Decompose a dropout as autograd would, so that the draw of its mask comes back here."""
+    if not _is_real_dtensor(tensor):
+        return None
+    return own_kernel(operation, "cpu", tensor, *args, **kwargs)
 
 
 def _drawn_from(
-    function: Replacement,
+    sample: Replacement,
     is_by_row: bool,
     operation: Any,
     *args: Any,
     out: Any = None,
     **kwargs: Any,
 ) -> Any:
-    """A new tensor from tensors of parameters, placed like the first `DTensor` among them."""
+    """Draw a new `DTensor` from tensors of parameters, placed like the first `DTensor` among them.
+
+    `sample` is the replacement for plain tensors, and gets this rank's part of each parameter.
+    With `is_by_row` it needs whole rows, so the last axis is gathered first.
+    """
     torch, api = sys.modules["torch"], sys.modules["torch.distributed.tensor"]
     tensors = list(filter(torch.is_tensor, args))
     first = next(filter(dtensors.is_dtensor, [*tensors, out]))
-    if not _has_values(first):
+    if not _is_real_dtensor(first):
         return None
+
+    # The template has the shape and the placements that every parameter is brought to.
     shape = torch.broadcast_shapes(*[x.shape for x in tensors])
-    like = torch_internals.unrecorded(_summed(first)).expand(shape)
-    if is_by_row and (cuts := dtensors.cuts_of(like).get(like.ndim - 1)):
-        whole_rows = [api.Replicate() if k in cuts else x for k, x in enumerate(like.placements)]
-        like = like.redistribute(placements=whole_rows)
-    is_held_here = like.device_mesh.get_coordinate() is not None
-    block = dtensors.block_of_shard(like) if is_held_here and like.numel() else None
+    template = torch_internals.unrecorded(_reduced(first)).expand(shape)
+    if is_by_row:
+        cutting_rows = dtensors.cuts_of(template).get(template.ndim - 1)  # axes of the mesh
+        if cutting_rows:
+            whole_rows = [
+                api.Replicate() if mesh_axis in cutting_rows else placement
+                for mesh_axis, placement in enumerate(template.placements)
+            ]
+            template = template.redistribute(placements=whole_rows)
+    is_in_mesh = template.device_mesh.get_coordinate() is not None
+    block = dtensors.block_of_shard(template) if is_in_mesh and template.numel() else None
 
-    def part(x: Any) -> Any:
-        if not is_held_here:  # any row will do, to keep this rank's generator in step
-            return local_tensor(like).new_ones(shape[-1:], dtype=x.dtype)
+    def local_part(x: Any) -> Any:
+        if not is_in_mesh:  # any row will do, to keep this rank's generator in step
+            return local_tensor(template).new_ones(shape[-1:], dtype=x.dtype)
         if dtensors.is_dtensor(x):
-            x = torch_internals.unrecorded(x).expand(shape).redistribute(placements=like.placements)
-            return local_tensor(x).clone()  # which also waits for a collective
-        return cut(x.expand(shape), local_tensor(like), dtensors.block_of_shard(like))
+            broadcast = torch_internals.unrecorded(x).expand(shape)
+            placed = broadcast.redistribute(placements=template.placements)
+            return local_tensor(placed).clone()  # cloning also waits for a collective
+        return cut(x.expand(shape), local_tensor(template), dtensors.block_of_shard(template))
 
-    parts = [part(x) if torch.is_tensor(x) else x for x in args]
-    functional = torch_internals.aten(
-        operation.__name__.replace("_out", "").replace(".out", ".default")
+    parts = [local_part(x) if torch.is_tensor(x) else x for x in args]
+    name_without_out = operation.__name__.replace("_out", "").replace(".out", ".default")
+    functional = torch_internals.aten(name_without_out)
+    local = sample(functional, *parts, block=block, **kwargs)
+    if local is None:  # torch raises its error, or returns an empty tensor
+        local = own_kernel(functional, template.device.type, *parts, **kwargs)
+
+    result_shape = (*shape[:-1], local.shape[-1]) if is_by_row else shape
+    meta = torch.empty(result_shape, device="meta")  # for the strides of a contiguous whole
+    result = api.DTensor.from_local(
+        local, template.device_mesh, template.placements, shape=meta.shape, stride=meta.stride()
     )
-    local = function(functional, *parts, block=block, **kwargs)
-    if local is None:
-        local = own_kernel(functional, like.device.type, *parts, **kwargs)  # an error, or empty
-    meta = torch.empty((*shape[:-1], local.shape[-1]) if is_by_row else shape, device="meta")
-    place = {"shape": meta.shape, "stride": meta.stride()}
-    result = api.DTensor.from_local(local, like.device_mesh, like.placements, **place)
     return result if out is None else out.copy_(result)
 
 
 def _gradient(operation: Any, *tensors: Any, block: Block | None) -> Any:
-    """torch has no rule for these, which work element by element."""
+    """Run one of `_GRADIENTS` on local parts. They are elementwise, but torch cannot shard them."""
     return operation(*tensors)
 
 
 REPLACEMENTS: dict[str, Replacement] = {
-    **{name: functools.partial(_in_place, make) for name, make in plain.RECIPES.items()},
+    **{
+        name: functools.partial(_in_place, make_recipe)
+        for name, make_recipe in plain.RECIPES.items()
+    },
     **dict.fromkeys(_BUILT_FROM_IN_PLACE.split(), _through_in_place),
     **{f"{name}{suffix}.default": _dropout for name in _DROPOUTS for suffix in ("", "_")},
     **dict.fromkeys(["zero_.default", "fill_.Scalar", "fill_.Tensor"], _constant),
     **dict.fromkeys(["eye.out", "eye.m_out"], _eye),
-    **dict.fromkeys(["_local_scalar_dense.default", "is_nonzero.default"], _truth),
-    "__or__.Tensor": _either,
+    **dict.fromkeys(["_local_scalar_dense.default", "is_nonzero.default"], _truth_value),
+    "__or__.Tensor": _bitwise_or,
     "bernoulli.out": _bernoulli_out,
     "copy_.default": _copy,
     **{name: functools.partial(_drawn_from, f, False) for name, f in sampling.BY_ELEMENT.items()},
