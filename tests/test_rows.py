@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import oceannb as onb
-from oceannb.backends.cpu.kernels import weights
+from oceannb.backends.cpu.kernels import pointers, sums
 from oceannb.random import default_rng, fold
 from oceannb.random.methods import INSTALLED
 
@@ -19,7 +19,7 @@ F = onb.Filler
 SEED, STREAM = np.random.PCG64(1).random_raw(2).tolist()
 WEIGHTS = st.lists(st.floats(0, 1) | st.sampled_from([0.0, 0.5, 1.0]), min_size=1, max_size=40)
 
-exact_sum = numba.njit(lambda x: weights.fsum(np.int64(x.ctypes.data), x.size))
+exact_sum = numba.njit(lambda x: sums.fsum(pointers.as_reals(x.ctypes.data), x.size))
 
 
 @given(WEIGHTS)

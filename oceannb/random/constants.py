@@ -13,9 +13,8 @@ from ..core.builtins import NUMPY_API, held_offset, keep_for_ever, offset_of
 from ..core.dtypes import DType, float32, float64, int64
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine import pending
-from ..formulas.distributions import unit
-from ..formulas.formula import Formula, Sample
-from ..formulas.values import Value
+from ..formulas.formula import Formula
+from ..formulas.uniforms import standard_uniform
 from . import samplers
 from .bound_arguments import MOST_ARGUMENTS, ChoiceArguments, ElementwiseArguments, ShuffleArguments
 from .recipes import ROWS
@@ -161,11 +160,7 @@ def _offsets_in(owner: type) -> tuple[int, int]:
     return offset_of(_BITS.ctypes.state_address, generator), offset_of(id(_LOCK), generator)
 
 
-def _unit(sample: Sample, dtype: DType) -> Value:
-    return unit(sample.draw(dtype))
-
-
-_UNIT = Distribution("uniform", (), lambda dtype: Formula(_unit, (dtype,)))
+_UNIT = Distribution("uniform", (), lambda dtype: Formula(standard_uniform, (dtype,)))
 
 
 def _spellings(dtype: DType) -> tuple[Any, ...]:

@@ -28,7 +28,7 @@ from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine.recipes import Custom, Recipe
 from ..engine.sources import as_ndarray, is_array, read_source
 from ..formulas import distributions as formulas
-from ..formulas import varying
+from ..formulas import uniforms
 from ..formulas.formula import Formula, Operand, Program
 from ..tensors.tensor import wrap
 
@@ -65,7 +65,7 @@ METHODS["exponential"] = replace(
 METHODS["random"] = METHODS["uniform"] = Distribution(
     "uniform",
     tuple(p._replace(error=OverflowError) for p in DISTRIBUTIONS["uniform"].parameters),
-    lambda dtype: Formula(varying.uniform_or_equal, (dtype,)),
+    lambda dtype: Formula(uniforms.uniform_or_equal, (dtype,)),
     relations=(
         Relation(lambda low, high: low * 1.0 <= high * 1.0, "high - low must not be negative"),
         Relation(
@@ -171,7 +171,7 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
             check_relation(ordered, ("low", "the greatest"), operands)
 
         any_large = int(last.max()) - int(first.min()) >= 2**32 - 1
-        formula = Formula(varying.integers_through, (any_large,))
+        formula = Formula(uniforms.integers_through, (any_large,))
         return Program(formula, tuple(Operand(x, uint64) for x in bounds), check=check)
 
     return Custom("integers", {"low": low, "high": high}, bind, random=True)

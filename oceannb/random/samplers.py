@@ -25,7 +25,7 @@ from ..distributions.draws import formula_of
 from ..distributions.guarded import allowed
 from ..distributions.table import Distribution
 from ..engine.calls import prepare
-from ..formulas import gamma, indices, varying
+from ..formulas import gamma, indices, uniforms
 from ..formulas.formula import Formula, Operand, Program, Sample, record
 from ..formulas.graph import Graph, GraphRecorder
 from ..formulas.values import Value
@@ -149,7 +149,7 @@ def of_distribution(row: Distribution, dtype: DType) -> Sampler:
 def of_integers(dtype: DType, endpoint: bool) -> Sampler:
     """Return the sampler of uniform integers. Its one case is a range too wide for 32-bit draws."""
     least, most = integer_limits(dtype)
-    function = varying.integers_through if endpoint else varying.uniform_integers
+    function = uniforms.integers_through if endpoint else uniforms.uniform_integers
 
     def predicate(machine: Any, low: Value, high: Value) -> list[Value]:
         is_empty, last = (low > high, high) if endpoint else (low >= high, high - 1)
