@@ -31,7 +31,7 @@ EVERY_METHOD = [
 
 def parameters_of(method):
     """Return the method's parameters, without `self`."""
-    return list(inspect.signature(method.plain).parameters.values())[1:]
+    return list(inspect.signature(method.python_method).parameters.values())[1:]
 
 
 def described(x):
@@ -56,7 +56,10 @@ def outcome(function, generator, args, keywords):
 
 def assert_paths_agree(new_generator, method, args, keywords):
     compiled = outcome(method.function, new_generator(5), args, keywords)
-    assert compiled == outcome(method.plain, new_generator(5), args, keywords), (args, keywords)
+    assert compiled == outcome(method.python_method, new_generator(5), args, keywords), (
+        args,
+        keywords,
+    )
 
 
 def reaches_python(new_generator, method, args):
@@ -67,7 +70,7 @@ def reaches_python(new_generator, method, args):
         outcome(method.function, generator, args, {})
     finally:
         sys.setprofile(None)
-    return method.plain.__code__ in entered
+    return method.python_method.__code__ in entered
 
 
 # A kernel draws one value, up to 32 values, and more values in three different ways.
@@ -107,8 +110,8 @@ OTHER_EXAMPLES = {
 
 def examples_of(method):
     """Return the arguments of some ordinary calls, and those of calls that the kernel declines."""
-    if method.like in OTHER_EXAMPLES:
-        return OTHER_EXAMPLES[method.like]
+    if method.drawn_as in OTHER_EXAMPLES:
+        return OTHER_EXAMPLES[method.drawn_as]
     names = [parameter.name for parameter in parameters_of(method)]
     if "size" not in names:  # as in `rand`, the arguments are the sizes
         return [(), (FEW,), (3, MANY // 3)], [(np.int32(FEW),)]
@@ -228,7 +231,7 @@ COMMON = {"size": SIZES, "dtype": DTYPES, "out": OUTS, "axis": AXES, "x": ITEMS}
 @st.composite
 def calls(draw, method):
     """Draw the arguments and keywords of a call, which is usually valid."""
-    named, name = parameters_of(method), method.like
+    named, name = parameters_of(method), method.drawn_as
     if named[0].kind is named[0].VAR_POSITIONAL:
         return draw(st.lists(usually(st.integers(0, 9), SIZES), max_size=3)), {}
     values = {}
@@ -302,12 +305,12 @@ def test_subclasses_and_states_with_any_bit_generator(kind):
     method.compile()
     rng, plain = Shifted(bits(1)), onb.random.Generator(bits(1))
     rng.bytes(4), plain.bytes(4)  # leaves half a draw behind
-    state, expected = rng.bit_generator.state, [method.plain(plain) + 1 for _ in range(2)]
+    state, expected = rng.bit_generator.state, [method.python_method(plain) + 1 for _ in range(2)]
     assert [rng.normal(), copy.deepcopy(rng).normal()] == expected
     rng.bit_generator.state = state
     assert rng.normal() == expected[0] and type(rng.spawn(1)[0]) is Shifted
     rng.__init__(bits(2))
-    assert rng.normal() == method.plain(onb.random.Generator(bits(2))) + 1
+    assert rng.normal() == method.python_method(onb.random.Generator(bits(2))) + 1
 
 
 def test_what_is_no_generator_of_ours_goes_to_the_python_method():

@@ -17,10 +17,10 @@ def noise(shape, dtype):
 
 def check_strided_copy(data, source, target, device, most):
     shape = data.draw(shapes(most))
-    stretched = [1 if data.draw(st.integers(0, 7)) == 0 else n for n in shape]
-    stretched = stretched[data.draw(st.sampled_from([0, 0, 0, 0, 1])) :]
-    values = noise(stretched, source)
-    src = Guarded(stretched, source, data.draw(arrangements(stretched)), device)
+    source_shape = [1 if data.draw(st.integers(0, 7)) == 0 else n for n in shape]
+    source_shape = source_shape[data.draw(st.sampled_from([0, 0, 0, 0, 1])) :]
+    values = noise(source_shape, source)
+    src = Guarded(source_shape, source, data.draw(arrangements(source_shape)), device)
     onb.copy(src.tensor, values)
     src.assert_holds(values)
     dst = Guarded(shape, target, data.draw(arrangements(shape)), device)

@@ -236,11 +236,11 @@ def test_the_poissons_hat_covers_it_and_its_squeeze_lies_under_it():
     margin = 0.5 - abs(u)
     for lam in np.r_[np.arange(48, 70, 0.07), np.geomspace(70, 1e9, 200)]:
         b = 0.931 + 2.53 * math.sqrt(lam)
-        a, scale = -0.059 + 0.02483 * b, (1.1239 + 1.1328 / (b - 3.4)) * counts._TALLER
+        a, scale = -0.059 + 0.02483 * b, (1.1239 + 1.1328 / (b - 3.4)) * counts._HAT_MARGIN
         chances = stats.poisson.pmf(np.floor((2 * a / margin + b) * u + lam + 0.43), lam)
         accepted = chances * (a / margin**2 + b) / scale
         assert accepted.max() < 1
-        assert accepted[margin >= 0.07].min() > (0.9277 - 3.6224 / (b - 2)) / counts._LOWER
+        assert accepted[margin >= 0.07].min() > (0.9277 - 3.6224 / (b - 2)) / counts._SQUEEZE_MARGIN
 
 
 @pytest.mark.exhaustive
@@ -252,16 +252,16 @@ def test_the_hypergeometrics_hat_covers_it_and_its_squeeze_lies_under_it():
         total = round(48 * 1000 ** (random.random() ** 4) / (p * q))
         m, n = int(p * total), int(q * total)
         mean, p, q = m * n / total, m / total, n / total
-        if mean < counts.SWITCH:
+        if mean < counts.REJECTION_FROM:
             continue
         spread = math.sqrt(mean * (1 - p) * (1 - q) * total / (total - 1))
         b, law, checked = 1.15 + 2.53 * spread, laws.hypergeometric(m, total - m, n), checked + 1
         a = -0.0873 + 0.0248 * b + 0.01 * (p + q - 2 * p * q)
         k = np.floor((2 * a / margin + b) * u + mean + 0.5)
-        scale = (2.83 + 5.1 / b) * spread * hypergeometric._TALLER
+        scale = (2.83 + 5.1 / b) * spread * hypergeometric._HAT_MARGIN
         accepted = np.interp(k, law.counts, law.shares, 0, 0) * (a / margin**2 + b) / scale
         assert accepted.max() < 1
-        assert accepted[margin >= 0.07].min() > (0.92 - 4.2 / b) / hypergeometric._LOWER
+        assert accepted[margin >= 0.07].min() > (0.92 - 4.2 / b) / hypergeometric._SQUEEZE_MARGIN
 
 
 def test_huge_counts_have_random_low_bits():

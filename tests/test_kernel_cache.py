@@ -192,7 +192,7 @@ def test_nobody_waits_for_ever_on_a_process_that_was_compiling(fate, tmp_path):
     claim = """
         from oceannb.backends import file_locks, kernel_files
         import os, signal
-        file_locks._PATIENCE = 1 if sys.argv[1] == "SIGSTOP" else 10**6
+        file_locks._TIMEOUT_SECONDS = 1 if sys.argv[1] == "SIGSTOP" else 10**6
         with kernel_files.KernelFile("some", "level").claimed() as code:
             print(code, flush=True)
             if sys.argv[2:]:

@@ -80,7 +80,7 @@ def _compile_plain_copies(dtype: str) -> None:
 
 
 def _parameter_names(method: str) -> list[str]:
-    return list(inspect.signature(INSTALLED[method].plain).parameters)
+    return list(inspect.signature(INSTALLED[method].python_method).parameters)
 
 
 def _sampler_examples(method: str) -> list[tuple[Any, ...]]:

@@ -90,15 +90,15 @@ class Backend(Protocol):
 @functools.cache
 def backend_for(device: Device) -> Backend:
     """Import and return a device's back end. The cache spares later calls the lock."""
-    with forks.compiling:
+    with forks.compile_lock:
         return importlib.import_module(f"{__name__}.{device.type}.backend")
 
 
 @functools.cache
-def on_cpu(module: str) -> Any:
+def cpu_module(module: str) -> Any:
     """Import and return a module of the CPU's back end. The cache spares later calls the lock.
 
     These modules are imported late because they import llvmlite, which takes a moment.
     """
-    with forks.compiling:
+    with forks.compile_lock:
         return importlib.import_module(f"{__name__}.cpu.{module}")

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-_PATIENCE = 20  # seconds. A process that has died holds no lock, but one that is suspended does.
+_TIMEOUT_SECONDS = (
+    20  # seconds. A process that has died holds no lock, but one that is suspended does.
+)
 _POLL_SECONDS = 0.01
 
 if sys.platform == "win32":
@@ -37,8 +39,8 @@ def held_if_possible(path: Path) -> Iterator[None]:
 
 
 def _wait_for(file: IO[bytes]) -> None:
-    """Try to lock a file until that succeeds, or `_PATIENCE` runs out."""
-    deadline = time.monotonic() + _PATIENCE
+    """Try to lock a file until that succeeds, or `_TIMEOUT_SECONDS` runs out."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         try:
             return _try_to_lock(file)

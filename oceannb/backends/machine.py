@@ -126,16 +126,16 @@ class Machine:
             # The GPU's compiler may fuse or approximate the plain instructions, but not these.
             precision = "f" if dtype.itemsize == 4 else "d"
             name = f"llvm.nvvm.{operation}.rn.{precision}"
-            result = self.builtin(name, arguments[0].type, *arguments)
+            result = self.call_external(name, arguments[0].type, *arguments)
         elif operation in ("fma", "sqrt"):
             vector = f"v{lanes}" if lanes > 1 else ""
             name = f"llvm.{operation}.{vector}f{8 * dtype.itemsize}"
-            result = self.builtin(name, arguments[0].type, *arguments)
+            result = self.call_external(name, arguments[0].type, *arguments)
         else:
             result = getattr(self.builder, "f" + operation)(*arguments)
         return Value(self, result, dtype, lanes)
 
-    def builtin(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    def call_external(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
         """Emit a call of an LLVM intrinsic or a C function, which is declared on first use."""
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
         module = self.builder.module
@@ -148,7 +148,7 @@ class Machine:
         narrow = a.ir.type
         if self.on_gpu:  # NVVM would multiply twice as wide, which takes more instructions
             name = f"llvm.nvvm.mulhi.{'ui' if narrow.width == 32 else 'ull'}"
-            return Value(self, self.builtin(name, narrow, a.ir, b.ir), a.dtype)
+            return Value(self, self.call_external(name, narrow, a.ir, b.ir), a.dtype)
         wide = ir.IntType(2 * narrow.width)
         product = builder.mul(builder.zext(a.ir, wide), builder.zext(b.ir, wide))
         high = builder.lshr(product, wide(narrow.width))

@@ -36,10 +36,10 @@ def entry(function: Function) -> Function:
             return function(*args, **kwargs)
         return in_default_mode(function, *args, **kwargs)
 
-    return untraced(call)  # type: ignore[return-value]
+    return hidden_from_dynamo(call)  # type: ignore[return-value]
 
 
-def untraced(function: Function) -> Function:
+def hidden_from_dynamo(function: Function) -> Function:
     """Hide a function from `torch.compile`, without wrapping it.
 
     To save time, the smallest calls use this in place of `entry`, and call `is_default_mode`
@@ -53,7 +53,7 @@ def untraced(function: Function) -> Function:
     return function
 
 
-@untraced
+@hidden_from_dynamo
 def _hide_queued() -> None:
     for function in _to_hide.copy():
         hide_from_compile(function)
@@ -72,7 +72,7 @@ def is_default_mode() -> bool:
     return _SUBNORMAL + _SUBNORMAL > 0.0 and _ONE + _NUDGE == _ONE - _NUDGE
 
 
-@untraced
+@hidden_from_dynamo
 def in_default_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function in the default floating-point mode, and then restore the caller's mode."""
     if _to_hide and DYNAMO in sys.modules:

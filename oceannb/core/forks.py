@@ -13,10 +13,10 @@ from typing import Any
 
 from . import native
 
-compiling = native.RLock()
+compile_lock = native.RLock()
 """Held while a back end is imported or a kernel is compiled."""
 
-state = native.RLock()
+state_lock = native.RLock()
 """Held, briefly, to change a generator or the list of pending fills."""
 
 PARENT, CHILD = 0, 1
@@ -31,7 +31,7 @@ def _prepare_for_fork() -> None:
     """Hold both locks and call each of `waits`. Start again if Ctrl-C interrupts."""
     while True:
         try:
-            for lock in (compiling, state):
+            for lock in (compile_lock, state_lock):
                 if not lock._is_owned():  # the hook that takes it was interrupted
                     lock.acquire()
             for wait in waits:
@@ -57,5 +57,5 @@ on_fork(
     after_in_parent=functools.partial(history.append, PARENT),
     after_in_child=functools.partial(history.append, CHILD),
 )
-for _lock in (state, compiling):
+for _lock in (state_lock, compile_lock):
     on_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

@@ -131,7 +131,7 @@ def reshape_view(view: View, shape: Shape) -> View | None:
     return view.restrided(shape, tuple(reversed(strides)))
 
 
-def block_of(source: View, shape: Shape, block: Block | None) -> View:
+def broadcast_to_block(source: View, shape: Shape, block: Block | None) -> View:
     """Return the part of `source` that a target of `shape` reads, broadcast to that shape.
 
     `block` says where the target lies in a global shape, if it does. Each axis of the source must

@@ -40,11 +40,11 @@ def stream_id(stream: Stream) -> int:
     if isinstance(stream, str):
         return int.from_bytes(hashlib.blake2b(stream.encode(), digest_size=8).digest(), "little")
     if isinstance(stream, tuple):
-        return functools.reduce(folded, stream[1:], stream_id(stream[0]))
+        return functools.reduce(fold_in, stream[1:], stream_id(stream[0]))
     return stream
 
 
-def folded(stream: Any, index: Any) -> Any:
+def fold_in(stream: Any, index: Any) -> Any:
     """Return the number of the stream that `index` selects within `stream`.
 
     Both are Python integers, or a formula's uint64s. The indices of one stream never collide.

@@ -41,11 +41,11 @@ def get_num_threads() -> int:
 
 @functools.cache
 def _default_limit() -> int:
-    return most_threads() if "NUMBA_NUM_THREADS" in os.environ else cores()
+    return numba_max_threads() if "NUMBA_NUM_THREADS" in os.environ else cores()
 
 
 @functools.cache
-def most_threads() -> int:
+def numba_max_threads() -> int:
     """Return the most threads that Numba would allow, without importing Numba."""
     setting = os.environ.get("NUMBA_NUM_THREADS", "").strip()
     return int(setting) if setting.isdecimal() and int(setting) else _affinity()
@@ -97,7 +97,7 @@ def _cgroup_folders(process: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
                 yield mount / folder, _QUOTA_FILES[file_system]
 
 
-def own_limit() -> int:
+def limit_for_this_thread() -> int:
     """Return the most threads that a call from this thread may use, ignoring Numba's limit."""
     if _serial.get():
         return 1

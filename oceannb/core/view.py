@@ -259,7 +259,7 @@ class _ArrayInterface:
         }
 
 
-class Viewed:
+class HasView:
     """A base of `Tensor`, by which the layers below can recognise one and take its view."""
 
     __slots__ = ("_view",)

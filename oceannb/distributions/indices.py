@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import on_cpu
+from ..backends import cpu_module
 from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.rounding import float_format, integer_limits
@@ -18,7 +18,7 @@ from ..formulas.formula import Formula, Program, Table
 from ..tensors.tensor import wrap
 from . import uniform
 from .draws import draw_of
-from .parameters import Parameter, Varying, checked, own_values
+from .parameters import Parameter, Varying, checked, unbroadcast_values
 
 MOST_CATEGORIES = 2**31
 # A permutation is a Feistel network on a grid. With a shorter side it is measurably biased.
@@ -79,7 +79,7 @@ def categorical(weights: Any) -> Recipe:
         raise ValueError("weights must hold a positive number")
     count = snapshot.view.size
     bits = max((count - 1).bit_length(), 1)
-    values = np.broadcast_to(own_values(snapshot.view), count)
+    values = np.broadcast_to(unbroadcast_values(snapshot.view), count)
     table = _alias_table(np.ascontiguousarray(values, np.float64), bits)
 
     def bind(dtype: DType, shape: Shape) -> Program:
@@ -94,6 +94,6 @@ def _alias_table(weights: np.ndarray, bits: int) -> np.ndarray:
     """Build the table of 2**bits columns that `formulas.categorical` reads."""
     table = np.empty(1 << bits, np.int64)
     scratch = np.empty(1 << bits, np.uint32)
-    build = on_cpu("loading").load("weights.build_alias_table").call
+    build = cpu_module("loading").load("weights.build_alias_table").call
     build(address_of(weights), weights.size, bits, address_of(table), address_of(scratch))
     return table

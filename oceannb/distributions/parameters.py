@@ -121,17 +121,17 @@ class Varying(NamedTuple):
     extremes: tuple[Real, ...]  # its least and greatest elements, or () if it is empty
 
 
-Given = Real | Varying
+ParameterValue = Real | Varying
 """The value of a parameter."""
 
 Check = Callable[[Any, str], Any]
 """Takes a number and its name, and raises unless the number lies in some interval."""
 
 
-def checked(value: Any, parameter: Parameter) -> Given:
+def checked(value: Any, parameter: Parameter) -> ParameterValue:
     """Check a user's value for a parameter, and return it as a Python number or a `Varying`."""
     name = parameter.name
-    result: Given
+    result: ParameterValue
     if type(value) is Varying:
         result = value
         check_all(result, name, parameter.check)
@@ -152,23 +152,23 @@ def _is_whole(x: Any) -> Any:
     return floor(x) == x if isinstance(x, Value) else x % 1 == 0
 
 
-def own_values(view: View) -> np.ndarray:
+def unbroadcast_values(view: View) -> np.ndarray:
     """Return a view's elements in a NumPy array, with size 1 along each broadcast axis."""
     distinct = unbroadcast(view)
     on_host = distinct if distinct.device == CPU else copied(distinct, CPU)
     return on_host.as_ndarray()
 
 
-def extremes_of(value: Given) -> tuple[Real, ...]:
+def extremes_of(value: ParameterValue) -> tuple[Real, ...]:
     return value.extremes if isinstance(value, Varying) else (value,)
 
 
-def check_all(value: Given, name: str, check: Check) -> None:
+def check_all(value: ParameterValue, name: str, check: Check) -> None:
     """Apply `check` to a number, or to an array, whose error then names its first bad index."""
     if not isinstance(value, Varying):
         check(value, name)
     elif not _all_pass(value.extremes, check):
-        array = own_values(value.view)
+        array = unbroadcast_values(value.view)
         # The check is of an interval, so a run passes if its extremes do. Bisect on that.
         suspects, start = array.ravel(), 0
         while suspects.size > 1:
@@ -181,7 +181,7 @@ def check_all(value: Given, name: str, check: Check) -> None:
         check(as_number(suspects[0], name), f"{name}{index_of(start, array.shape)}")
 
 
-def check_all_fit(value: Given, name: str, dtype: DType) -> None:
+def check_all_fit(value: ParameterValue, name: str, dtype: DType) -> None:
     """Raise if a number, or any element of an array, is beyond the range of `dtype`."""
     check_all(value, name, lambda number, name: check_fits(number, dtype, name))
 
@@ -200,7 +200,7 @@ def index_of(position: Any, shape: tuple[int, ...]) -> list[int]:
     return [int(k) for k in np.unravel_index(position, shape)]
 
 
-def as_argument(value: Given, dtype: DType) -> Any:
+def as_argument(value: ParameterValue, dtype: DType) -> Any:
     """Return a value as a scalar or an operand, which a formula receives rounded to `dtype`."""
     return Operand(value.view, dtype) if isinstance(value, Varying) else as_scalar(value, dtype)
 
@@ -280,7 +280,7 @@ def all_pass_on_a_card(predicate: Formula, arguments: Sequence[Any]) -> bool:
 
 def _in_64_bits(value: Any) -> np.ndarray:
     """Return a number, `Varying` or `Operand` as float64, unless it has 64-bit integers."""
-    array = own_values(view_of(value[0])) if isinstance(value, tuple) else np.asarray(value)
+    array = unbroadcast_values(view_of(value[0])) if isinstance(value, tuple) else np.asarray(value)
     if array.dtype.kind in "iu" and array.itemsize == 8:
         return array  # float64 could round them
     return array.astype(float64, copy=False)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..core.dtypes import float64, int64
-from ..core.indexing import block_of
+from ..core.indexing import broadcast_to_block
 from ..core.shapes import Block, Shape
 from ..core.view import View
 from ..engine.allocation import allocate
@@ -85,8 +85,8 @@ def write_dirichlet(
     share = Formula(formulas.share, (target.dtype,))
     for shape, offset in _pieces(target.shape):
         in_target = Block(target.shape, offset)
-        piece = block_of(target, shape, in_target)
-        alpha = block_of(concentrations, shape, in_target)
+        piece = broadcast_to_block(target, shape, in_target)
+        alpha = broadcast_to_block(concentrations, shape, in_target)
         global_offset = tuple([a + b for a, b in zip(corner, offset, strict=True)])
         in_whole = Block(global_shape, global_offset)
 

@@ -14,7 +14,7 @@ from typing import Any
 from ..core import dtypes
 from ..core.dtypes import DType, float64, working_dtype
 from ..formulas import closed_forms, counts, distributions, gamma, noncentral, rarer, uniforms
-from ..formulas.counts import SWITCH
+from ..formulas.counts import REJECTION_FROM
 from ..formulas.formula import Formula, Program, Variant
 from ..formulas.hypergeometric import hypergeometric
 from ..formulas.values import Value, sqrt
@@ -117,8 +117,8 @@ def _binomial(dtype: DType, any_small: bool, many_successes: bool, many_failures
 
 def _binomial_cases(n: Any, p: Any) -> tuple[Any, ...]:
     successes, failures = n * p, n * (1 - p)
-    any_small = (successes < SWITCH) | (failures < SWITCH)
-    return any_small, successes >= SWITCH, failures >= SWITCH
+    any_small = (successes < REJECTION_FROM) | (failures < REJECTION_FROM)
+    return any_small, successes >= REJECTION_FROM, failures >= REJECTION_FROM
 
 
 def _hypergeometric(dtype: DType, any_small: bool, *large_cells: bool) -> Formula:
@@ -129,9 +129,9 @@ def _hypergeometric_cases(good: Any, bad: Any, drawn: Any) -> tuple[Any, ...]:
     """Return whether any cell has a small mean, and then whether each may have a large one.
 
     The four cells count the good and the bad items, among those drawn and those left. Both their
-    means and `SWITCH` are multiplied by the number of items, to avoid dividing.
+    means and `REJECTION_FROM` are multiplied by the number of items, to avoid dividing.
     """
-    limit = (good + bad) * SWITCH
+    limit = (good + bad) * REJECTION_FROM
     left = good + bad - drawn
     a, b, c, d = good * drawn, bad * drawn, good * left, bad * left
     any_small = (a <= limit) | (b <= limit) | (c <= limit) | (d <= limit)
@@ -303,7 +303,7 @@ _ROWS = (
         "poisson",
         (Parameter("lam", 1, least=0, most=counts.LARGEST_RATE),),
         _saturating(counts.poisson),
-        cases=lambda lam: (lam < SWITCH, lam >= SWITCH),
+        cases=lambda lam: (lam < REJECTION_FROM, lam >= REJECTION_FROM),
         gives=Gives.COUNTS,
         numpy=("poisson",),
     ),

@@ -19,7 +19,7 @@ from ..engine.calls import run
 from ..formulas import uniforms
 from ..formulas.formula import Formula, Operand, Program
 from .parameters import (
-    Given,
+    ParameterValue,
     Varying,
     all_pass_on_a_card,
     as_argument,
@@ -27,8 +27,8 @@ from .parameters import (
     check_all_fit,
     extremes_of,
     index_of,
-    own_values,
     unbroadcast_operands,
+    unbroadcast_values,
 )
 
 
@@ -42,7 +42,7 @@ def formula(dtype: DType, any_large: bool = False) -> Formula:
     return Formula(uniforms.uniform_integers, (any_large,))
 
 
-def program(dtype: DType, low: Given, high: Given) -> Program:
+def program(dtype: DType, low: ParameterValue, high: ParameterValue) -> Program:
     """Return the program for [low, high) in any real dtype. Either bound may be an array."""
     is_float = dtypes.is_float(dtype)
     if isinstance(low, Varying) or isinstance(high, Varying):
@@ -96,7 +96,7 @@ def whole_numbers(dtype: DType, low: int, high: int) -> Program:
     return _integers_in_span(low, high - low)
 
 
-def _varying_floats(dtype: DType, low: Given, high: Given) -> Program:
+def _varying_floats(dtype: DType, low: ParameterValue, high: ParameterValue) -> Program:
     check_all_fit(low, "low", dtype)
     check_all_fit(high, "high", dtype)
     bounds = as_argument(low, float64), as_argument(high, float64)
@@ -104,7 +104,7 @@ def _varying_floats(dtype: DType, low: Given, high: Given) -> Program:
     return Program(formula(dtype), bounds, check=check)
 
 
-def _varying_integers(dtype: DType, low: Given, high: Given) -> Program:
+def _varying_integers(dtype: DType, low: ParameterValue, high: ParameterValue) -> Program:
     least, most = integer_limits(dtype)
 
     def check_bound(bound: Real, name: str) -> None:
@@ -120,7 +120,7 @@ def _varying_integers(dtype: DType, low: Given, high: Given) -> Program:
     return Program(formula(dtype, any_large), bounds, check=check)
 
 
-def _as_integer_bound(bound: Given) -> Any:
+def _as_integer_bound(bound: ParameterValue) -> Any:
     """Return a 64-bit argument for a formula, with exactly the same ceiling as the bound."""
     if isinstance(bound, Varying):
         widest = {"f": float64, "i": int64}.get(bound.view.dtype.kind, uint64)
@@ -137,7 +137,8 @@ def _check_ranges(holds_nothing: Formula, dtype: DType, *arguments: Any) -> None
     if all_pass_on_a_card(Formula(uniforms.surely_holds, (holds_nothing,)), bounds):
         return
     low, high = (
-        own_values(view_of(x.array)) if type(x) is Operand else np.asarray(x) for x in bounds
+        unbroadcast_values(view_of(x.array)) if type(x) is Operand else np.asarray(x)
+        for x in bounds
     )
     holds_no_value = np.empty(np.broadcast_shapes(low.shape, high.shape), bool)
     run(Program(holds_nothing, bounds), holds_no_value)
@@ -148,7 +149,7 @@ def _check_ranges(holds_nothing: Formula, dtype: DType, *arguments: Any) -> None
         raise ValueError(f"the range from {low} to {high} holds no {dtype} value at index {index}")
 
 
-def bernoulli_program(dtype: DType, p: Given) -> Program | None:
+def bernoulli_program(dtype: DType, p: ParameterValue) -> Program | None:
     """Return the program for a scalar `p`, or None for an array, which the row's formula serves."""
     if isinstance(p, Varying):
         return None

@@ -11,7 +11,7 @@ from ..core.arguments import refuse_masked
 from ..core.dtypes import NUMPY_DTYPES
 from ..core.overlap import check_target
 from ..core.shapes import Block, as_block
-from ..core.view import Array, View, Viewed, view_of
+from ..core.view import Array, HasView, View, view_of
 from ..interop import cuda_arrays, dlpack, dtensors, gathered, torch_internals, torch_views
 
 
@@ -20,9 +20,9 @@ def _reader_for(array_type: type) -> Callable[[Any], View] | None:
     """Return the function that views arrays of this type, if the type alone decides that."""
     if issubclass(array_type, np.ndarray):
         return view_of if array_type is np.ndarray else _view_of_subclass
-    if issubclass(array_type, Viewed):
+    if issubclass(array_type, HasView):
         return operator.attrgetter("_view")
-    return torch_views.view_of_plain if torch_views.is_plain(array_type) else None
+    return torch_views.view_of_plain if torch_views.is_base_tensor_type(array_type) else None
 
 
 def _view_of_subclass(array: np.ndarray) -> View:

@@ -18,12 +18,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Compiled, Map, backend_for, cuda, on_cpu
+from ..backends import Compiled, Map, backend_for, cpu_module, cuda
 from ..backends.words import pack_key
 from ..core import forks
 from ..core.dtypes import DType, check_cast, native
 from ..core.entry import entry
-from ..core.indexing import block_of, unbroadcast
+from ..core.indexing import broadcast_to_block, unbroadcast
 from ..core.layouts import ROW_MAJOR, Layout, dense_strides, has_layout
 from ..core.overlap import check_aligned, check_target, share_bytes, shift_between
 from ..core.shapes import Block, Shape
@@ -78,7 +78,7 @@ The words hold only addresses, so the arguments are there to keep any copies ali
 @functools.cache  # it is loaded at the first call, and not at the import
 def _finder() -> Callable[..., Any]:
     """Return the compiled function that looks up a call's plan. `cpu/finder.py` describes it."""
-    return on_cpu("finder").finder(plans, pending.spans, next_key, pending.begin_write)
+    return cpu_module("finder").finder(plans, pending.spans, next_key, pending.begin_write)
 
 
 def run(
@@ -120,7 +120,7 @@ def run_async(program: Program, target: View, block: Block | None, key: Any, res
         return pending.when_finished(lambda: None, result)
 
     plan, words, length, arguments = prepare(program, target, block)
-    on_cpu("pool").kernels()  # the thread of asynchronous fills must not compile
+    cpu_module("pool").kernels()  # the thread of asynchronous fills must not compile
     failures.raise_for(target)
     if type(key) is not tuple:
         key = next_key(key, block)
@@ -231,7 +231,7 @@ def cut_and_check(program: Program, shape: Shape, block: Block | None) -> tuple[
     arguments = list(program.arguments)
     for number, argument in enumerate(arguments):
         if type(argument) in ARRAY_TYPES and type(argument) is not Table:
-            part = block_of(view_of(array_in(argument)), shape, block)
+            part = broadcast_to_block(view_of(array_in(argument)), shape, block)
             arguments[number] = with_array(argument, part)
     if program.check:
         program.check(*arguments)
@@ -272,7 +272,7 @@ def _new_plan(program: Program, target: View, first: int, length: int, has_class
         else:
             operand = argument if type(argument) is Operand else Operand(array)
             types.append(OperandType(source.dtype, operand.dtype, operand.is_anchor))
-            source = block_of(source, target.shape, None)
+            source = broadcast_to_block(source, target.shape, None)
             planned_source = source
             if is_flat:
                 planned_source = _as_flat(source, length, moves=array.shape == target.shape)
@@ -306,7 +306,7 @@ def _new_plan(program: Program, target: View, first: int, length: int, has_class
     for view in (planned_target, *operands):
         check_aligned(view)
     starts = (target.address, first, *[view.address for view in operands])
-    with forks.compiling:
+    with forks.compile_lock:
         compiled = backend_for(target.device).prepare(job, target.device, starts)
     return Plan(None if reads_lent else compiled.short, compiled, is_lent)
 
@@ -349,7 +349,7 @@ def copied(view: View, device: Device, dtype: DType | None = None) -> View:
     distinct = unbroadcast(view)
     copy = allocate(distinct.shape, native(view.dtype) if dtype is None else dtype, device=device)
     copy_view(copy, distinct)
-    return block_of(copy, view.shape, None)
+    return broadcast_to_block(copy, view.shape, None)
 
 
 @entry
@@ -399,7 +399,7 @@ def copy_members(
         schedule, _ = _copy_schedule(
             dst.restrided(total, (dst.dtype.itemsize,)), src.restrided(total, (src.dtype.itemsize,))
         )
-    members = on_cpu("members")
+    members = cpu_module("members")
     cost = rows * members.cost_of(schedule, length)
     if cost > _LONG_MEMBER:
         return False

@@ -44,7 +44,7 @@ class Generator:
         if algorithm not in _ALGORITHMS:
             raise ValueError(f"unknown algorithm {algorithm!r}; use 'philox' or 'mt19937'")
         twister = _twister(seed) if algorithm == "mt19937" else None
-        with forks.state:
+        with forks.state_lock:
             self._state = _State(seed, 0, 0, twister, len(forks.history), worker_seed())
         return self
 
@@ -54,13 +54,13 @@ class Generator:
 
     def _current_state(self) -> _State:
         """Return the state, once it has caught up with any forks."""
-        with forks.state:
+        with forks.state_lock:
             self._state = _caught_up(self._state)
             return self._state
 
     def _take_stream(self) -> tuple[int, int]:
         """Return the next key, as a seed and a stream, and advance."""
-        with forks.state:
+        with forks.state_lock:
             current = self._state
             if current.history_seen != len(forks.history) or current.worker != worker_seed():
                 current = self._current_state()
@@ -69,7 +69,7 @@ class Generator:
             return current.seed, stream
 
     def __getstate__(self) -> dict[str, Any]:
-        with forks.state:
+        with forks.state_lock:
             current = self._current_state()
             return {
                 "format": FORMAT,

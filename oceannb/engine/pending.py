@@ -35,7 +35,7 @@ _LOW, _HIGH = operator.attrgetter("low"), operator.attrgetter("high")
 
 
 def _overlapping(low: int, high: int) -> slice:
-    """Return the slice of `spans` that overlaps a range of addresses. Hold `forks.state`."""
+    """Return the slice of `spans` that overlaps a range of addresses. Hold `forks.state_lock`."""
     newest = _newest[0]() if _newest else None
     if newest is None or newest.is_over:  # tasks run in order, so all of them are over
         spans[:] = [_FAILURE_MARKER] if failures.any_left() else []
@@ -48,7 +48,7 @@ def submit(work: Callable[[], Any], view: View) -> Task:
     """Queue work that writes to a view, after all that was submitted before."""
     task = Task(work, view)
     low, high = view.span()
-    with forks.state:
+    with forks.state_lock:
         overlapping = _overlapping(low, high)
         for span in spans[overlapping]:
             low, high = min(low, span.low), max(high, span.high)
@@ -75,7 +75,7 @@ def when_finished(wait: Callable[[], None], result: Any) -> Task:
 
 
 def _wait(view: View) -> None:
-    with forks.state:
+    with forks.state_lock:
         tasks = [span.task() for span in spans[_overlapping(*view.span())]]
     for task in filter(None, tasks):
         task.wait()

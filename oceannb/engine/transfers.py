@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ..backends import cuda
 from ..core import dtypes
 from ..core.dtypes import DType
-from ..core.indexing import block_of, index_view, permute_view, unbroadcast
+from ..core.indexing import broadcast_to_block, index_view, permute_view, unbroadcast
 from ..core.layouts import ROW_MAJOR, has_layout
 from ..core.overlap import check_aligned, check_target
 from ..core.view import CPU, View
@@ -26,7 +26,7 @@ def transfer(dst: View, src: View, copy: Copy) -> None:
     check_target(dst)
     check_aligned(dst)
     dtypes.check_cast(dst.dtype, src.dtype)
-    src = block_of(src, dst.shape, None)
+    src = broadcast_to_block(src, dst.shape, None)
     pending.begin_read(src)
     pending.begin_write(dst)
     if 0 in dst.shape:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any, Self, TypedDict, Unpack
 
 from ..core.arguments import as_number
-from ..core.entry import entry, untraced
+from ..core.entry import entry, hidden_from_dynamo
 from ..core.seeds import Stream
 from ..distributions import indices
 from ..distributions.draws import Draw
 from ..distributions.table import DISTRIBUTIONS
 from ..engine.recipes import Constant, Recipe
-from ..tensors.tensor import Fills
+from ..tensors.tensor import FillerBase
 from ..windows.kinds import recipe_for_spec
 from . import initialisers, patterns, ranges
 from .from_function import from_function
@@ -34,7 +34,7 @@ class RandomOptions(TypedDict, total=False):
     """The default for `new`."""
 
 
-class Catalogue(Fills):
+class Catalogue(FillerBase):
     """The base of `Filler` that holds its constructors."""
 
     __slots__ = ()
@@ -51,7 +51,7 @@ class Catalogue(Fills):
         return cls._from_recipe(patterns.ZERO, {"dtype": dtype})
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def constant(cls, value: complex, *, dtype: Any = None) -> Self:
         """One value in every element. Floats round; a value that the dtype cannot hold raises."""
         if type(value) is not float and type(value) is not int:
@@ -65,7 +65,7 @@ class Catalogue(Fills):
         return cls._from_recipe(patterns.copy_of(source), {"dtype": dtype})
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def uniform(cls, low: Any = 0, high: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Uniform values, with `low <= x < high` in every dtype.
 
@@ -74,7 +74,7 @@ class Catalogue(Fills):
         return cls._from_recipe(Draw(DISTRIBUTIONS["uniform"], (low, high)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Normal values, with tails to 6.6σ in float32 and 9.4σ in float64.
 
@@ -83,13 +83,13 @@ class Catalogue(Fills):
         return cls._from_recipe(Draw(DISTRIBUTIONS["normal"], (mean, std)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def log_normal(cls, mean: Any = 0, std: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """The exponential of `normal(mean, std)`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["log_normal"], (mean, std)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def truncated_normal(
         cls,
         mean: float = 0,
@@ -107,133 +107,133 @@ class Catalogue(Fills):
         )
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def bernoulli(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Bernoulli values: 1 with probability `p`, else 0, in any real dtype."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["bernoulli"], (p,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def exponential(cls, rate: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Exponential values, with mean `1 / rate`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["exponential"], (rate,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def gamma(cls, shape: Any, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Gamma values, with mean `shape * scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["gamma"], (shape, scale)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def beta(cls, a: Any, b: Any, **options: Unpack[RandomOptions]) -> Self:
         """Beta values, on [0, 1]."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["beta"], (a, b)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def chisquare(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
         """Chi-square values, with `df` degrees of freedom."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["chisquare"], (df,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def f(cls, dfnum: Any, dfden: Any, **options: Unpack[RandomOptions]) -> Self:
         """Fisher's F, with these degrees of freedom."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["f"], (dfnum, dfden)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def student_t(cls, df: Any, **options: Unpack[RandomOptions]) -> Self:
         """Student's t, with `df` degrees of freedom."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["student_t"], (df,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def laplace(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Laplace values, which follow a two-sided exponential."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["laplace"], (loc, scale)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def logistic(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Logistic values, whose CDF is the sigmoid of `(x - loc) / scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["logistic"], (loc, scale)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def gumbel(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Gumbel values, which follow the law of maxima."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["gumbel"], (loc, scale)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def cauchy(cls, loc: Any = 0, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Cauchy values, with quartiles `loc ± scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["cauchy"], (loc, scale)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def weibull(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """Weibull values, with shape `a` and scale 1."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["weibull"], (a,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def pareto(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """Pareto's second kind, or Lomax, as in NumPy: it starts at 0."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["pareto"], (a,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def power(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """The power distribution, with density a·x^(a - 1) on [0, 1]."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["power"], (a,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def rayleigh(cls, scale: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Rayleigh values, with mode `scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["rayleigh"], (scale,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def triangular(cls, left: Any, mode: Any, right: Any, **options: Unpack[RandomOptions]) -> Self:
         """Triangular values from `left` to `right`, with their peak at `mode`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["triangular"], (left, mode, right)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def poisson(cls, lam: Any = 1, **options: Unpack[RandomOptions]) -> Self:
         """Poisson counts, with mean `lam`, up to 9.2e18."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["poisson"], (lam,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """The number of successes in `n` trials, up to 2**53, each with chance `p`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["binomial"], (n, p)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def geometric(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """The number of trials up to and including the first success."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["geometric"], (p,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def negative_binomial(cls, n: Any, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """The number of failures before the `n`-th success. `n` need not be whole."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["negative_binomial"], (n, p)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def noncentral_chisquare(cls, df: Any, nonc: Any, **options: Unpack[RandomOptions]) -> Self:
         """The sum of `df` squared unit normals, whose means' squares sum to `nonc`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["noncentral_chisquare"], (df, nonc)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def noncentral_f(
         cls, dfnum: Any, dfden: Any, nonc: Any, **options: Unpack[RandomOptions]
     ) -> Self:
@@ -241,31 +241,31 @@ class Catalogue(Fills):
         return cls._from_recipe(Draw(DISTRIBUTIONS["noncentral_f"], (dfnum, dfden, nonc)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def vonmises(cls, mu: Any, kappa: Any, **options: Unpack[RandomOptions]) -> Self:
         """An angle in [-π, π], around `mu` with concentration `kappa`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["vonmises"], (mu, kappa)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def wald(cls, mean: Any, scale: Any, **options: Unpack[RandomOptions]) -> Self:
         """The inverse Gaussian, with variance `mean**3 / scale`."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["wald"], (mean, scale)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def zipf(cls, a: Any, **options: Unpack[RandomOptions]) -> Self:
         """Integers k from 1 to 2**63 - 1, with chances in proportion to `k**-a`, for `a` > 1."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["zipf"], (a,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def logseries(cls, p: Any, **options: Unpack[RandomOptions]) -> Self:
         """Integers k from 1 up, with chances in proportion to `p**k / k`, for `p` in [0, 1)."""
         return cls._from_recipe(Draw(DISTRIBUTIONS["logseries"], (p,)), options)
 
     @classmethod
-    @untraced
+    @hidden_from_dynamo
     def hypergeometric(
         cls, ngood: Any, nbad: Any, nsample: Any, **options: Unpack[RandomOptions]
     ) -> Self:

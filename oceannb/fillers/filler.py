@@ -22,7 +22,7 @@ from ..core.dtypes import (
     real_part,
     working_dtype,
 )
-from ..core.entry import entry, in_default_mode, is_default_mode, untraced
+from ..core.entry import entry, hidden_from_dynamo, in_default_mode, is_default_mode
 from ..core.indexing import unbroadcast
 from ..core.layouts import as_layout
 from ..core.rounding import as_scalar, check_fits
@@ -198,7 +198,7 @@ class Filler(Catalogue):
         options = {name: value for name, value in merged.items() if name not in recipe_args}
         return self._from_recipe(self._recipe, options)
 
-    @untraced
+    @hidden_from_dynamo
     def fill(self, target: Target, *, global_shape: Any = None, offset: Any = None) -> Target:
         """Fill any array in place, and return it.
 

@@ -90,7 +90,7 @@ def _as_shown(parameter: Any, original: Any) -> Any:
 # `captures` is only a part of the cache's key: it makes a changed global compile the function anew.
 @functools.lru_cache(maxsize=256)
 def _compiled(function: Any, parameters: tuple[Any, ...], captures: Hashable) -> Any:
-    with forks.compiling:
+    with forks.compile_lock:
         from ..backends.user_functions import UserFunction
 
         return UserFunction(with_frozen_captures(function), parameters)

@@ -1,8 +1,8 @@
 """Distributions of counts. They compute in float64, and return int64.
 
-A Poisson or a binomial is sampled by inversion if its mean is under `SWITCH`, and otherwise by
-transformed rejection. The options `any_small` and `any_large` say on which sides of `SWITCH` a mean
-may lie, so that a kernel holds only the methods that it needs.
+A Poisson or a binomial is sampled by inversion if its mean is under `REJECTION_FROM`, and otherwise
+by transformed rejection. The options `any_small` and `any_large` say on which sides of that limit a
+mean may lie, so that a kernel holds only the methods that it needs.
 """
 
 import math
@@ -16,12 +16,12 @@ from .elementary import exact_product, exp, expm1, log, log1p, log1p_minus_x
 from .formula import Attempt, Sample
 from .values import Value, clamp, floor, fma, minimum, patch, polynomial, sqrt, until, where
 
-SWITCH = 48  # the mean from which rejection replaces inversion
+REJECTION_FROM = 48  # the mean from which rejection replaces inversion
 LARGEST_RATE = 9.223372006484771e18  # a Poisson's: ten standard deviations short of 2**63
 TINY_CHANCE = 2.0**-32  # below it, one float cannot resolve all of a geometric's digits
 _UNROLLED_TERMS = 8
 # With the published constants, the Poisson's hat is up to 0.33% too low, and its squeeze too high.
-_TALLER, _LOWER = 1.005, 1.01
+_HAT_MARGIN, _SQUEEZE_MARGIN = 1.005, 1.01
 
 
 def inversion(sample: Sample, mean: Value, first: Value, ratio: Callable[[Value], Value]) -> Value:
@@ -101,7 +101,7 @@ def _large_poisson(sample: Sample, mean: Value, is_unused: Value) -> Value:
     whole = floor(mean)
     b = fma(sqrt(mean), 2.53, 0.931)
     fraction = mean - whole
-    scale = (1.1239 + 1.1328 / (b - 3.4)) * _TALLER
+    scale = (1.1239 + 1.1328 / (b - 3.4)) * _HAT_MARGIN
 
     def accepts(offset: Value, height: Value) -> Value:
         # This is height·scale <= P(k), squared, where P(k) = exp(-cost) / √(2πk).
@@ -112,7 +112,7 @@ def _large_poisson(sample: Sample, mean: Value, is_unused: Value) -> Value:
         return is_possible & (log(squared) <= cost * -2)
 
     a = fma(b, 0.02483, -0.059)
-    squeeze = (0.9277 - 3.6224 / (b - 2)) / _LOWER
+    squeeze = (0.9277 - 3.6224 / (b - 2)) / _SQUEEZE_MARGIN
     offset = transformed_rejection(sample, a, b, fraction + 0.43, squeeze, accepts, is_unused)
     return whole.to(int64) + clamp(offset, -whole, 3e10).to(int64)
 
@@ -135,15 +135,15 @@ def by_mean(
 
 def poisson(sample: Sample, any_small: bool, any_large: bool, lam: Value) -> Value:
     def small() -> Value:
-        mean = where(lam < SWITCH, lam, 0)
+        mean = where(lam < REJECTION_FROM, lam, 0)
         return inversion(sample, mean, exp(-mean), lambda k: mean * (1 / (k + 1))).to(int64)
 
     def large() -> Value:
-        is_large = lam >= SWITCH
-        mean = where(is_large, minimum(lam, LARGEST_RATE), SWITCH)
+        is_large = lam >= REJECTION_FROM
+        mean = where(is_large, minimum(lam, LARGEST_RATE), REJECTION_FROM)
         return _large_poisson(sample, mean, is_unused=is_large ^ 1)
 
-    return by_mean(any_small, any_large, lam < SWITCH, small, large)
+    return by_mean(any_small, any_large, lam < REJECTION_FROM, small, large)
 
 
 def _large_binomial(sample: Sample, n: Value, p: Value, is_unused: Value) -> Value:
@@ -182,7 +182,7 @@ def _large_binomial(sample: Sample, n: Value, p: Value, is_unused: Value) -> Val
 def binomial(sample: Sample, any_small: bool, any_large: bool, n: Value, p: Value) -> Value:
     """Sample a binomial by counting the rarer outcome, and taking that from n if p is above ½."""
     chance = clamp(minimum(p, 1 - p), 0, 0.5)
-    is_small = n * chance < SWITCH
+    is_small = n * chance < REJECTION_FROM
 
     def small() -> Value:
         trials = where(is_small, n, 0)

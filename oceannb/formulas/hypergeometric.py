@@ -9,14 +9,21 @@ import functools
 import operator
 
 from ..core.dtypes import int64
-from .counts import SWITCH, by_mean, deviance, inversion, stirling_error, transformed_rejection
+from .counts import (
+    REJECTION_FROM,
+    by_mean,
+    deviance,
+    inversion,
+    stirling_error,
+    transformed_rejection,
+)
 from .elementary import exp, log, log1p
 from .formula import Sample
 from .values import Value, floor, fma, maximum, minimum, sqrt, where
 
 _SHIFT = 10  # `stirling_error` is accurate from here on
 # The hat is that of a binomial with the same variance and skew. These are its safety margins.
-_TALLER, _LOWER = 1.005, 1.01
+_HAT_MARGIN, _SQUEEZE_MARGIN = 1.005, 1.01
 
 
 def _chance_of_none(m: Value, n: Value, total: Value) -> Value:
@@ -70,7 +77,7 @@ def _by_rejection(sample: Sample, m: Value, n: Value, total: Value, is_unused: V
 
     mode = floor((m + 1) * (n + 1) / (total + 2))
     mode_cost, mode_product = cost_and_product(mode - whole)
-    scale = (2.83 + 5.1 / b) * std * _TALLER
+    scale = (2.83 + 5.1 / b) * std * _HAT_MARGIN
 
     def accepts(offset: Value, height: Value) -> Value:
         # This is height·scale <= P(k) / P(mode), squared.
@@ -80,7 +87,7 @@ def _by_rejection(sample: Sample, m: Value, n: Value, total: Value, is_unused: V
         return is_possible & (log(squared) <= (mode_cost - cost) * 2)
 
     a = fma(fma(p * q, -2, p + q), 0.01, fma(b, 0.0248, -0.0873))
-    squeeze = (0.92 - 4.2 / b) / _LOWER
+    squeeze = (0.92 - 4.2 / b) / _SQUEEZE_MARGIN
     return whole + transformed_rejection(sample, a, b, fraction + 0.5, squeeze, accepts, is_unused)
 
 
@@ -91,7 +98,7 @@ def hypergeometric(
     m = minimum(good, bad)
     n = minimum(drawn, good + bad - drawn)
     total = maximum(good + bad, 1)
-    is_small = m * n < total * SWITCH
+    is_small = m * n < total * REJECTION_FROM
 
     def small() -> Value:
         return _by_inversion(sample, where(is_small, m, 0), n, total)

@@ -62,7 +62,7 @@ def origin_of(tensor: Any) -> Origin | None:
         return noted
     base, view = torch_internals.base_and_view(tensor)
     is_gathered = dtensors.is_dtensor(base) and _is_copy(tensor, base)
-    return Origin(torch_internals.unrecorded(base), view) if is_gathered else None
+    return Origin(torch_internals.without_autograd(base), view) if is_gathered else None
 
 
 def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
@@ -70,7 +70,7 @@ def note_view(result: Any, tensor: Any, view: Callable[[Any], Any]) -> None:
     if origin := origin_of(tensor):
         _origins()[result] = Origin(origin.base, lambda base: view(origin.view(base)))
     elif _is_copy(result, tensor):
-        _origins()[result] = Origin(torch_internals.unrecorded(tensor), view)
+        _origins()[result] = Origin(torch_internals.without_autograd(tensor), view)
     elif torch_internals.is_part_of_its_storage(result) and not _may_be_copy(tensor):
         # A view of the whole tensor needs no note. It must not get one either, since a module's
         # cast cannot swap a parameter that has a weak reference.
@@ -166,7 +166,7 @@ def _matching_pieces(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
         offset = dtensors.block_of_shard(tensor).offset
         values_place = values_place.part(offset, tuple(values.shape))
     else:  # torch has cut the copy along another axis, so other ranks hold what this one needs
-        values = torch_internals.unrecorded(tensor).full_tensor()
+        values = torch_internals.without_autograd(tensor).full_tensor()
     shard = local_tensor(base)
     if not values.numel() or not shard.numel():
         return

@@ -126,7 +126,7 @@ def pin(storage: Any) -> object | None:
     if not hasattr(storage, "_swap_data_ptr_") or storage.is_pinned():
         return None
     start = storage.data_ptr()
-    with forks.state:
+    with forks.state_lock:
         return _pins.get(start) or _pins.setdefault(start, _Pin(storage))
 
 
@@ -138,7 +138,7 @@ def local_tensor(dtensor: Any) -> Any:
     return dtensor._local_tensor
 
 
-def unrecorded(dtensor: Any, placements: Any = None) -> Any:
+def without_autograd(dtensor: Any, placements: Any = None) -> Any:
     """Return a `DTensor` of the same memory that has no autograd history, perhaps placed anew."""
     spec = dtensor._spec
     if placements is not None:
@@ -252,7 +252,9 @@ def torchs_key(generator: Any) -> tuple[int, int]:
         torch = sys.modules["torch"]
         with _side_stream(device):
             drawn = torch.empty(2, dtype=torch.int64, device=device)
-            own_kernel(aten("random_.from"), device.type, drawn, *_ALL_INT64, generator=generator)
+            call_torch_kernel(
+                aten("random_.from"), device.type, drawn, *_ALL_INT64, generator=generator
+            )
             words = drawn.cpu().numpy().view(np.uint64).data
     return words[0], words[1]
 
@@ -275,7 +277,7 @@ def aten(name: str) -> Any:
     return operator.attrgetter(name)(sys.modules["torch"].ops.aten)
 
 
-def own_kernel(operation: Any, device: str, /, *args: Any, **kwargs: Any) -> Any:
+def call_torch_kernel(operation: Any, device: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call torch's own kernel for a type of device, even if the patch has replaced it."""
     return operation._handle.redispatch_boxed(_dispatch_keys(device), *args, **kwargs)
 

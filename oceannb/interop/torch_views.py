@@ -83,7 +83,7 @@ class LastingLender(TorchLender):
         return self
 
 
-def is_plain(cls: type) -> bool:
+def is_base_tensor_type(cls: type) -> bool:
     """Return whether a class is exactly `torch.Tensor` or `Parameter`, and not a subclass."""
     torch = sys.modules.get("torch")
     return torch is not None and cls in (torch.Tensor, torch.nn.Parameter)

@@ -7,8 +7,8 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_flag, as_number, as_real, unknown_name
 from ..core.dtypes import DType
-from ..core.entry import in_default_mode, is_default_mode, untraced
-from ..core.indexing import block_of
+from ..core.entry import hidden_from_dynamo, in_default_mode, is_default_mode
+from ..core.indexing import broadcast_to_block
 from ..core.rounding import as_scalar
 from ..core.seeds import Stream, stream_id
 from ..core.view import view_of
@@ -26,7 +26,7 @@ _ROUNDINGS = ("nearest", "stochastic")
 _WIDE = {dtypes.float64, dtypes.complex128, *(x for x in dtypes.INTEGERS if x.itemsize >= 4)}
 
 
-@untraced
+@hidden_from_dynamo
 def copy(
     dst: Destination,
     src: Any,
@@ -88,7 +88,7 @@ def copy(
     if only_casts:
         source = as_source(src, target.dtype)
         if block:
-            source = block_of(view_of(source), target.shape, block)
+            source = broadcast_to_block(view_of(source), target.shape, block)
         copy_view(target, source)
         return dst
 

@@ -80,7 +80,7 @@ def _rand_or_randn(recipe: Recipe, shape: Shape, generator: Any, options: Option
         return _drawn(recipe, result, generator)
     drawn = allocate(shape, result.dtype)
     draw_into = twister.rand if recipe is _UNIFORM else twister.randn
-    with forks.state:
+    with forks.state_lock:
         draw_into(drawn.as_ndarray().reshape(-1))
     copy_view(result._view, drawn)
     return result

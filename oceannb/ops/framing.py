@@ -8,7 +8,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_count, as_flag, as_integer
 from ..core.dtypes import DType
-from ..core.entry import in_default_mode, is_default_mode, untraced
+from ..core.entry import hidden_from_dynamo, in_default_mode, is_default_mode
 from ..core.indexing import index_view, permute_view
 from ..core.shapes import Shape, as_axis
 from ..core.view import Array, View, view_of
@@ -26,7 +26,7 @@ from .taking import take_into
 _DEFAULT_MODE = "reflect"
 
 
-@untraced
+@hidden_from_dynamo
 def frame(
     signal: Any,
     size: int,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import on_cpu
+from ..backends import cpu_module
 from ..core import dtypes
 from ..core.entry import entry
 from ..core.layouts import dense_strides
@@ -111,7 +111,7 @@ class _Group(NamedTuple):
 
 
 def _groups_of(members: tuple[Array, ...], member_axis: int) -> list[_Group]:
-    survey = on_cpu("members").surveyor()
+    survey = cpu_module("members").surveyor()
     places = np.zeros((len(members) + 1, 2), np.int64)
     groups = []
     start = 0

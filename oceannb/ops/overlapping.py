@@ -14,7 +14,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_count, as_flag, as_integer
 from ..core.dtypes import DType
-from ..core.entry import in_default_mode, is_default_mode, untraced
+from ..core.entry import hidden_from_dynamo, in_default_mode, is_default_mode
 from ..core.rounding import as_scalar
 from ..core.shapes import Shape, as_axis, as_shape
 from ..core.view import CPU, Array, view_of
@@ -51,7 +51,7 @@ class _Geometry(NamedTuple):
     boxes: list[_Box]
 
 
-@untraced
+@hidden_from_dynamo
 def overlap_add(
     frames: Any,
     hop: int,

@@ -23,7 +23,7 @@ from ..engine.keys import numpys_key
 from ..engine.recipes import fill
 from ..engine.sources import as_ndarray
 from .drawing import draw
-from .methods import function_for, work_of
+from .methods import function_for, kernel_of
 
 
 def _random_order(generator: Any, count: int, first: int | None = None) -> np.ndarray:
@@ -91,7 +91,7 @@ def permuted(generator: Any, x: Any, axis: Any, out: Any) -> np.ndarray:
             raise ValueError(f"out must have the same shape as x, {array.shape}, not {out.shape}")
         if not np.can_cast(array.dtype, out.dtype):
             raise TypeError(f"Cannot cast {array.dtype} to out's {out.dtype} by the rule 'safe'")
-    kernel = work_of("permuted")
+    kernel = kernel_of("permuted")
     dense = array.copy()
     kernel(numpys_key(generator), dense, axis, dense)
     if out is None and array.flags.c_contiguous:
@@ -159,7 +159,7 @@ def _chosen_indices(
     if replace and weights is None:
         return draw(generator, "integers", shape, {}, 0, count, False)
     if replace:
-        kernel = work_of("choice")
+        kernel = kernel_of("choice")
         return kernel(numpys_key(generator), count, wanted, True, weights).reshape(shape)
     if wanted > count:
         raise ValueError("Cannot take a larger sample than population when replace is False")

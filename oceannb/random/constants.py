@@ -109,11 +109,11 @@ _LEGACY_DEFAULTS: dict[str, dict[int, Any]] = {
 
 
 def constants_for(
-    name: str, like: str, is_elementwise: bool, python_method: Any, owner: type
+    name: str, drawn_as: str, is_elementwise: bool, python_method: Any, owner: type
 ) -> MethodConstants:
     """Gather the constants of the method `name` of NumPy's class `owner`.
 
-    `like` is the method of `Generator` that draws in the same way.
+    `drawn_as` is the method of `Generator` that draws in the same way.
     """
     parameters = list(signature(python_method).parameters.values())[1:]
     # A required parameter's default is the class `Parameter.empty`, which every kernel declines.
@@ -126,10 +126,10 @@ def constants_for(
     if is_elementwise:
         fields = [_OPTION_FIELDS.get(parameter, k) for k, parameter in enumerate(named)]
         defaults[_OPTION_FIELDS["endpoint"]] = False
-        if like == "integers":
+        if drawn_as == "integers":
             samplers_by_dtype = _integer_samplers(takes_none=name != "randint")
         else:
-            row = _UNIT if like == "random" else ROWS[like]
+            row = _UNIT if drawn_as == "random" else ROWS[drawn_as]
             samplers_by_dtype = _distribution_samplers(row, takes_dtype="dtype" in named)
             defaults |= {k: parameter.default for k, parameter in enumerate(row.parameters)}
     if is_legacy:

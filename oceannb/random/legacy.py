@@ -158,7 +158,7 @@ def _method_like(like: str, name: str) -> Callable[..., Any]:
 
     It takes that method's parameters up to `size`, and so no `dtype` or `out`.
     """
-    parameters = list(inspect.signature(INSTALLED[like].plain).parameters.values())
+    parameters = list(inspect.signature(INSTALLED[like].python_method).parameters.values())
     names = [parameter.name for parameter in parameters]
     signature = inspect.Signature(parameters[: names.index("size") + 1])
 
@@ -195,5 +195,5 @@ methods.install(RandomState, LEGACY, _DRAWN_AS)
 # A built-in's signature is text, in which `inspect` cannot read the default `dtype=int`. So
 # `randint` is wrapped in a `partial`, which carries the Python method's signature.
 _randint = functools.partial(LEGACY["randint"].function)
-functools.update_wrapper(_randint, LEGACY["randint"].plain)
+functools.update_wrapper(_randint, LEGACY["randint"].python_method)
 RandomState.randint = as_method(_randint)  # type: ignore[method-assign]

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import on_cpu
+from ..backends import cpu_module
 from ..core import forks
 from ..core.builtins import new_method
-from ..core.entry import entry, untraced
+from ..core.entry import entry, hidden_from_dynamo
 from .recipes import METHODS
 
 _HAS_GIL = "free-threading" not in sys.version  # taking a key in a kernel relies on it
@@ -34,58 +34,74 @@ class Method:
     """A compiled method. Its built-in calls this object until the kernel is loaded.
 
     The kernel then finds its constants in `table`. It serves any instance of NumPy's class `owner`,
-    and draws as the `Generator`'s method `like` does. `plain` is the Python method, which gets
-    every call that the kernel declines.
+    and draws as the `Generator`'s method `drawn_as` does. `python_method` gets every call that the
+    kernel declines.
     """
 
-    __slots__ = ("builtin", "constants", "definition", "like", "name", "owner", "plain", "table")
+    __slots__ = (
+        "builtin",
+        "constants",
+        "definition",
+        "drawn_as",
+        "name",
+        "owner",
+        "python_method",
+        "table",
+    )
 
-    def __init__(self, name: str, like: str, owner: type, plain: Callable[..., Any]) -> None:
-        self.name, self.like, self.owner, self.plain = name, like, owner, plain
+    def __init__(
+        self, name: str, drawn_as: str, owner: type, python_method: Callable[..., Any]
+    ) -> None:
+        self.name, self.drawn_as, self.owner, self.python_method = (
+            name,
+            drawn_as,
+            owner,
+            python_method,
+        )
         self.table: np.ndarray | None = None
-        self.builtin, self.definition = new_method(name, _documentation(plain), self)
+        self.builtin, self.definition = new_method(name, _documentation(python_method), self)
 
     @property
     def function(self) -> Callable[..., Any]:
         """The method as a function of the generator, which bypasses any subclass's override."""
-        return self.builtin.__func__ if _HAS_GIL or self.owner is tuple else self.plain
+        return self.builtin.__func__ if _HAS_GIL or self.owner is tuple else self.python_method
 
-    @untraced
+    @hidden_from_dynamo
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self.compile()
         return self.function(*args, **kwargs)
 
     @entry
     def compile(self) -> None:
-        with forks.compiling:
+        with forks.compile_lock:
             if self.table is not None:
                 return
             # These import llvmlite, which takes a moment.
             from .constants import constants_for
             from .samplers import COMPILED
 
-            is_elementwise = self.like not in _MODULES
-            module = _MODULES.get(self.like, "elementwise")
-            body = module if is_elementwise else self.like
-            kernel = on_cpu("loading").load("calls.method", module, body, package=COMPILED)
+            is_elementwise = self.drawn_as not in _MODULES
+            module = _MODULES.get(self.drawn_as, "elementwise")
+            body = module if is_elementwise else self.drawn_as
+            kernel = cpu_module("loading").load("calls.method", module, body, package=COMPILED)
             self.constants = constants_for(
-                self.name, self.like, is_elementwise, self.plain, self.owner
+                self.name, self.drawn_as, is_elementwise, self.python_method, self.owner
             )
-            self.table = on_cpu("structs").table_of(self.constants)
+            self.table = cpu_module("structs").table_of(self.constants)
             self.definition.address = kernel.address
 
 
-def _documentation(plain: Callable[..., Any]) -> str:
+def _documentation(python_method: Callable[..., Any]) -> str:
     """Write a docstring in the form from which `inspect` reads a built-in's signature."""
-    parameters = inspect.signature(plain).parameters.values()
+    parameters = inspect.signature(python_method).parameters.values()
     bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-    return f"{plain.__name__}{bare}\n--\n\n{inspect.getdoc(plain)}"
+    return f"{python_method.__name__}{bare}\n--\n\n{inspect.getdoc(python_method)}"
 
 
-def install(ours: type, installed: dict[str, Method], likes: dict[str, str]) -> None:
-    """Replace methods of our subclass of NumPy's. `likes` maps each one's name to its `like`."""
-    for name, like in likes.items():
-        installed[name] = Method(name, like, ours.__mro__[1], vars(ours)[name])
+def install(ours: type, installed: dict[str, Method], names: dict[str, str]) -> None:
+    """Replace methods of our subclass of NumPy's. `names` maps each one to its `drawn_as`."""
+    for name, drawn_as in names.items():
+        installed[name] = Method(name, drawn_as, ours.__mro__[1], vars(ours)[name])
         if _HAS_GIL:
             setattr(ours, name, installed[name].builtin)
 
@@ -96,14 +112,14 @@ def function_for(generator: Any, name: str) -> Callable[..., Any]:
 
 
 @functools.cache
-def work_of(name: str) -> Callable[..., Any]:
+def kernel_of(name: str) -> Callable[..., Any]:
     """Return a method's kernel in the form that its Python method calls.
 
     That takes a key in place of the generator, and arguments that are checked and dense. So it
     declines only for want of memory.
     """
 
-    @functools.wraps(INSTALLED[name].plain)
+    @functools.wraps(INSTALLED[name].python_method)
     def too_large(*args: Any, **kwargs: Any) -> None:
         raise MemoryError(f"there is no room for the result of {name}")
 

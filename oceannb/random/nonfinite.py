@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..core.dtypes import float64
-from ..core.indexing import block_of
+from ..core.indexing import broadcast_to_block
 from ..core.overlap import check_target
 from ..core.shapes import Block
 from ..core.view import Array, View, view_of
-from ..distributions.parameters import REQUIRED, Parameter, own_values
+from ..distributions.parameters import REQUIRED, Parameter, unbroadcast_values
 from ..engine.calls import copy_view
 from ..engine.recipes import fill
 from ..engine.sources import read_source, snapshot_of
@@ -30,7 +30,7 @@ def applies(method: str, parameters: Sequence[Any]) -> bool:
     """Return whether a parameter is not finite, in a method that has no integer parameter."""
     if method == "integers" or any(parameter.is_whole for parameter in ROWS[method].parameters):
         return False
-    return not all(np.isfinite(own_values(_snapshot(x))).all() for x in parameters)
+    return not all(np.isfinite(unbroadcast_values(_snapshot(x))).all() for x in parameters)
 
 
 def _snapshot(parameter: Any) -> View:
@@ -43,7 +43,9 @@ def write(
 ) -> None:
     """Fill the target. Its finite elements get what they would if all parameters were finite."""
     check_target(view_of(target))
-    arrays = [block_of(_snapshot(x), target.shape, block).as_ndarray() for x in parameters]
+    arrays = [
+        broadcast_to_block(_snapshot(x), target.shape, block).as_ndarray() for x in parameters
+    ]
     is_nonfinite = ~np.all([np.isfinite(x) for x in arrays], axis=0)
     # A method may take only the first of its distribution's parameters.
     pairs = list(zip(arrays, ROWS[method].parameters, strict=False))

@@ -27,14 +27,14 @@ def patch_numpy() -> Patch:
     that `np.random.default_rng` and `np.random.RandomState` make meanwhile.
     """
     patch = Patch(_turn_off)
-    with forks.state:
+    with forks.state_lock:
         _install()
         _patches.add(patch)
     return patch
 
 
 def _turn_off(patch: object) -> None:
-    with forks.state:
+    with forks.state_lock:
         _patches.discard(patch)
         if not _patches:
             _uninstall()

@@ -17,12 +17,12 @@ from ..distributions import uniform
 from ..distributions.draws import Draw
 from ..distributions.parameters import (
     Fits,
-    Given,
     Parameter,
+    ParameterValue,
     Relation,
     Varying,
     check_relation,
-    own_values,
+    unbroadcast_values,
 )
 from ..distributions.table import DISTRIBUTIONS, Distribution, Gives
 from ..engine.recipes import Custom, Recipe
@@ -33,7 +33,7 @@ from ..formulas.formula import Formula, Operand, Program
 from ..tensors.tensor import wrap
 
 
-def _scalar_uniform(dtype: DType, low: Given, high: Given) -> Program | None:
+def _scalar_uniform(dtype: DType, low: ParameterValue, high: ParameterValue) -> Program | None:
     """Return the program for two different scalar bounds, or None to use the general formula."""
     if isinstance(low, Varying) or isinstance(high, Varying) or float(low) == float(high):
         return None
@@ -113,10 +113,10 @@ def recipe_of(method: str, *arguments: Any) -> Recipe:
     return recipe
 
 
-def _has_negative_zero(value: Given) -> bool:
+def _has_negative_zero(value: ParameterValue) -> bool:
     """Return whether a number or array holds -0.0, given that it holds nothing below 0."""
     if isinstance(value, Varying):
-        return 0 in value.extremes and bool(np.signbit(own_values(value.view)).any())
+        return 0 in value.extremes and bool(np.signbit(unbroadcast_values(value.view)).any())
     return math.copysign(1, value) < 0
 
 

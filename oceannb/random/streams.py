@@ -21,7 +21,7 @@ def fold(stream: Stream, index: int) -> int:
     >>> fold(fold("dropout", 7), 2) == seeds.stream_id(("dropout", 7, 2))
     True
     """
-    return StreamId(seeds.folded(seeds.stream_id(stream), as_seed(index, "index")))
+    return StreamId(seeds.fold_in(seeds.stream_id(stream), as_seed(index, "index")))
 
 
 def number_of(stream: Any) -> Any:
@@ -79,7 +79,7 @@ def _number_of(stream: Any) -> Any:
 @traced(types.uint64)
 def fold_words(machine: Machine, stream: Value, index: Value) -> Value:
     """Return the number of a sub-stream in a kernel, where the stream is already a number."""
-    return seeds.folded(stream.to(uint64), index.to(uint64))
+    return seeds.fold_in(stream.to(uint64), index.to(uint64))
 
 
 @overload(fold, target="generic", strict=False)

@@ -19,7 +19,7 @@ from ..distributions.parameters import Parameter, checked
 from ..distributions.table import DISTRIBUTIONS
 from ..engine.keys import numpys_key
 from ..engine.sources import as_ndarray
-from .methods import function_for, work_of
+from .methods import function_for, kernel_of
 from .recipes import without_fractions
 
 # The greatest `sum(colors)` for each `method` of `multivariate_hypergeometric`.
@@ -44,7 +44,7 @@ def dirichlet(generator: Any, alpha: Any, size: Any) -> np.ndarray:
         numpys_key(generator)  # the state advances as it does for a finite alpha
         return rows
     checked(alphas, DISTRIBUTIONS["gamma"].parameters[0]._replace(name="alpha"))
-    kernel = work_of("dirichlet")
+    kernel = kernel_of("dirichlet")
     key = numpys_key(generator)
     return kernel(key, alphas, shape) if alphas.any() else np.zeros((*shape, alphas.size))
 
@@ -64,7 +64,7 @@ def multinomial(generator: Any, n: Any, pvals: Any, size: Any) -> np.ndarray:
         trials = np.broadcast_to(trials, shape)
     if probabilities.size != width:
         probabilities = np.broadcast_to(probabilities, (*shape, width))
-    kernel = work_of("multinomial")
+    kernel = kernel_of("multinomial")
     trials = trials.astype(int64).ravel()
     probabilities = probabilities.reshape(-1, width)
     rows = kernel(numpys_key(generator), trials, probabilities, math.prod(shape))
@@ -110,7 +110,7 @@ def multivariate_hypergeometric(
         raise ValueError(f"with method={method!r}, sum(colors) is at most {_MOST_ITEMS[method]}")
     if not 0 <= drawn <= int(total):
         raise ValueError(f"nsample must be from 0 to sum(colors), {total:.0f}, not {drawn}")
-    kernel = work_of("multivariate_hypergeometric")
+    kernel = kernel_of("multivariate_hypergeometric")
     key = numpys_key(generator)
     if not items.size:
         return np.zeros((*shape, 0), int64)

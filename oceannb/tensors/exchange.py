@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..backends import cuda
-from ..core.view import CPU, View, Viewed
+from ..core.view import CPU, HasView, View
 from ..engine import pending
 from ..engine.allocation import as_device
 from ..engine.calls import converted
@@ -22,7 +22,7 @@ def _note_export(view: View) -> None:
         cuda.runtime().note_export(view)
 
 
-class Exporter(Viewed):
+class Exporter(HasView):
     """The base of `Tensor` that exports its memory. Each export waits for asynchronous fills."""
 
     __slots__ = ("_requires_grad",)

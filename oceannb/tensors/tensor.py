@@ -29,7 +29,7 @@ from .protocols import Protocols, forward
 from .raw_memory import view_of_buffer, view_of_pointer
 
 
-class Fills:
+class FillerBase:
     """The base of `Filler`, by which a tensor recognises one. `Filler` is in a higher layer."""
 
     __slots__ = ()
@@ -262,7 +262,7 @@ class Tensor(Metadata):
     @entry
     def fill(self, value_or_filler: Any) -> Tensor:
         """Fill in place with a number or a `Filler`, and return this tensor."""
-        if isinstance(value_or_filler, Fills):
+        if isinstance(value_or_filler, FillerBase):
             return value_or_filler.fill(self)
         fill(Constant(as_number(value_or_filler, "the value")), self._view)
         return self
@@ -366,7 +366,7 @@ class Tensor(Metadata):
     def __setitem__(self, key: Any, value: Any) -> None:
         is_view = indexing.is_basic(key)
         part = self[key] if is_view else self._detached()[key]
-        if isinstance(value, Fills | numbers.Number):
+        if isinstance(value, FillerBase | numbers.Number):
             part.fill(value)
         else:
             part.copy_from(value)

@@ -100,7 +100,7 @@ class Kernels:
             _kept_alive.append(torch.library.get_kernel(operation, _DISPATCH_KEY))
 
     def _remove_if_unused(self) -> None:
-        with forks.state:
+        with forks.state_lock:
             self._last_thread_count = _thread._count()
             if self._is_replacing or _has_other_threads():
                 return

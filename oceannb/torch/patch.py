@@ -74,7 +74,7 @@ def _acquire(user: object) -> None:
     has_dtensors = dispatch.require("torch").distributed.is_available()
     if has_dtensors:  # imported at once, since a later import would go unpatched
         dispatch.require("torch.distributed.tensor")
-    with forks.state, contextlib.ExitStack() as stack:
+    with forks.state_lock, contextlib.ExitStack() as stack:
         if not _users:
             stack.enter_context(_kernels.replacing())
             stack.enter_context(dispatch.recomputations_wrapped(_on_save, _on_use))
@@ -87,7 +87,7 @@ def _acquire(user: object) -> None:
 
 def _release(user: object) -> None:
     """Drop a user of the hooks, and remove them if it was the last."""
-    with forks.state:
+    with forks.state_lock:
         _users.discard(user)
         if not _users:
             _installed.close()

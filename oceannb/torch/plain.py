@@ -24,7 +24,7 @@ from ..engine import pending
 from ..engine.calls import run
 from ..engine.recipes import Constant, Recipe
 from ..interop import torch_internals, torch_views
-from ..interop.torch_internals import own_kernel
+from ..interop.torch_internals import call_torch_kernel
 from .dispatch import Replacement
 
 _REFUSALS = TypeError, ValueError, OverflowError  # what oceannb raises for a call it cannot serve
@@ -161,7 +161,7 @@ def torch_refuses(operation: Any, *arguments: Any, **keywords: Any) -> bool:
     torch = sys.modules["torch"]
     moved = [x.cpu() if isinstance(x, torch.Tensor) else x for x in arguments]
     try:
-        own_kernel(operation, "cpu", *moved, **keywords, generator=torch.Generator())
+        call_torch_kernel(operation, "cpu", *moved, **keywords, generator=torch.Generator())
     except RuntimeError:
         return True
     return False
@@ -268,7 +268,7 @@ def _native_dropout(operation: Any, tensor: Any, *parameters: Any) -> Any:
     """Run the CPU's kernel on a GPU's tensor. It calls `bernoulli_`, and the GPU's does not."""
     if not tensor.is_cuda or tensor.is_nested:
         return None
-    return own_kernel(operation, "cpu", tensor, *parameters)
+    return call_torch_kernel(operation, "cpu", tensor, *parameters)
 
 
 def _randperm(operation: Any, count: int, *, generator: Any, out: Any) -> Any:

@@ -19,7 +19,7 @@ from ..distributions.table import DISTRIBUTIONS
 from ..engine.calls import run
 from ..engine.extremes import extremes_in
 from ..formulas import lenient
-from ..formulas.counts import SWITCH
+from ..formulas.counts import REJECTION_FROM
 from ..formulas.formula import Formula, Operand, Program
 from ..formulas.rows import LEAST_SHAPE
 from ..interop import torch_views
@@ -122,7 +122,7 @@ def binomial(
     if most > 2**53:
         raise ValueError(f"count is too large: the limit is 2**53, and it is {most}")
     operands = Operand(source, float64), Operand(plain.source_view(chances), float64)
-    any_large = most >= 2 * SWITCH  # the rarer outcome's mean is at most half of the trials
+    any_large = most >= 2 * REJECTION_FROM  # the rarer outcome's mean is at most half of the trials
     program = Program(Formula(lenient.binomial, (any_large,)), operands)
     result = _result_for([trials, chances])
     run(program, _target_view(result), block, generator_for(result, generator))

@@ -13,7 +13,7 @@ from typing import Any
 from ..core.shapes import Block
 from ..engine.recipes import Recipe
 from ..interop import dtensors, gathered, torch_internals, torch_views
-from ..interop.torch_internals import is_fake, local_tensor, own_kernel
+from ..interop.torch_internals import call_torch_kernel, is_fake, local_tensor
 from . import plain, sampling
 from .dispatch import Replacement, is_composite, unhandled
 from .plain import is_on_our_devices
@@ -93,7 +93,11 @@ def overwriting(tensor: Any) -> Iterator[tuple[Any, Block]]:
     partials = {axis: p for axis, p in enumerate(tensor.placements) if p.is_partial()}
     if any(type(p) is not partial_type or p.reduce_op == "product" for p in partials.values()):
         raise ValueError(f"cannot fill a DTensor placed as {tensor.placements!r}")
-    placed = torch_internals.unrecorded(tensor, _reduced_placements(tensor)) if partials else tensor
+    placed = (
+        torch_internals.without_autograd(tensor, _reduced_placements(tensor))
+        if partials
+        else tensor
+    )
     yield local, dtensors.block_of_shard(placed)
     coordinate = tensor.device_mesh.get_coordinate()  # None for a rank outside the mesh
     if coordinate and any(
@@ -116,7 +120,9 @@ def _in_place(
     parts = [_local_parameter(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
     with overwriting(tensor) as (local, block):
         target = local
-        if not torch_views.is_plain(type(local)):  # a wrapper, which has no memory of its own
+        if not torch_views.is_base_tensor_type(
+            type(local)
+        ):  # a wrapper, which has no memory of its own
             target = torch.empty(local.shape, dtype=local.dtype, device=local.device)
         if plain.in_place(make_recipe, operation, target, *parts, block=block, **keywords) is None:
             _refuse(operation, tensor, parts)
@@ -133,7 +139,7 @@ def _refuse(operation: Any, tensor: Any, parameters: list[Any]) -> None:
     torch = sys.modules["torch"]
     if not any(map(torch.is_tensor, parameters)):  # torch's own error goes first, if it has one
         scratch = torch.empty(min(1, tensor.numel()), dtype=tensor.dtype, device="cpu")
-        own_kernel(operation, "cpu", scratch, *parameters, generator=torch.Generator())
+        call_torch_kernel(operation, "cpu", scratch, *parameters, generator=torch.Generator())
     if tensor.numel():
         raise ValueError(
             f"oceannb has no {operation} for {tensor.dtype} with these parameters, "
@@ -192,7 +198,7 @@ def _bernoulli_out(operation: Any, chances: Any, *, out: Any, generator: Any = N
 def _local_parameter(tensor: Any, parameter: Any) -> Any:
     """Return a `DTensor` parameter as a plain tensor, with at least what `tensor`'s shard reads."""
     is_alike = (parameter.shape, parameter.placements) == (tensor.shape, tensor.placements)
-    parameter = torch_internals.unrecorded(parameter)
+    parameter = torch_internals.without_autograd(parameter)
     is_local = is_alike and not _is_partial(parameter)
     return (local_tensor(parameter) if is_local else parameter.full_tensor()).clone()
 
@@ -226,14 +232,14 @@ def _through_in_place(operation: Any, tensor: Any, *args: Any, **kwargs: Any) ->
     """Run torch's CPU kernel on the `DTensor` itself, so that its in-place draw comes back here."""
     if not _is_real_dtensor(tensor):
         return None
-    return own_kernel(operation, "cpu", _reduced(tensor), *args, **kwargs)
+    return call_torch_kernel(operation, "cpu", _reduced(tensor), *args, **kwargs)
 
 
 def _dropout(operation: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
     """Decompose a dropout as autograd would, so that the draw of its mask comes back here."""
     if not _is_real_dtensor(tensor):
         return None
-    return own_kernel(operation, "cpu", tensor, *args, **kwargs)
+    return call_torch_kernel(operation, "cpu", tensor, *args, **kwargs)
 
 
 def _drawn_from(
@@ -257,7 +263,7 @@ def _drawn_from(
 
     # The template has the shape and the placements that every parameter is brought to.
     shape = torch.broadcast_shapes(*[x.shape for x in tensors])
-    template = torch_internals.unrecorded(_reduced(first)).expand(shape)
+    template = torch_internals.without_autograd(_reduced(first)).expand(shape)
     if is_by_row:
         cutting_rows = dtensors.cuts_of(template).get(template.ndim - 1)  # axes of the mesh
         if cutting_rows:
@@ -273,7 +279,7 @@ def _drawn_from(
         if not is_in_mesh:  # any row will do, to keep this rank's generator in step
             return local_tensor(template).new_ones(shape[-1:], dtype=x.dtype)
         if dtensors.is_dtensor(x):
-            broadcast = torch_internals.unrecorded(x).expand(shape)
+            broadcast = torch_internals.without_autograd(x).expand(shape)
             placed = broadcast.redistribute(placements=template.placements)
             return local_tensor(placed).clone()  # cloning also waits for a collective
         return cut(x.expand(shape), local_tensor(template), dtensors.block_of_shard(template))
@@ -283,7 +289,7 @@ def _drawn_from(
     functional = torch_internals.aten(name_without_out)
     local = sample(functional, *parts, block=block, **kwargs)
     if local is None:  # torch raises its error, or returns an empty tensor
-        local = own_kernel(functional, template.device.type, *parts, **kwargs)
+        local = call_torch_kernel(functional, template.device.type, *parts, **kwargs)
 
     result_shape = (*shape[:-1], local.shape[-1]) if is_by_row else shape
     meta = torch.empty(result_shape, device="meta")  # for the strides of a contiguous whole

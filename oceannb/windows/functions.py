@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arguments import as_finite, as_flag, as_integer
 from ..core.dtypes import DType, as_dtype, float32, float64, require_float
-from ..core.entry import entry, in_default_mode, is_default_mode, untraced
+from ..core.entry import entry, hidden_from_dynamo, in_default_mode, is_default_mode
 from ..core.shapes import Shape
 from ..core.view import CPU
 from ..engine.allocation import allocate
@@ -80,7 +80,7 @@ def _cached_program(
     return program or ones_in(dtype), dtype
 
 
-@untraced
+@hidden_from_dynamo
 def make_window(name: str, M: Any, sym: Any, options: WindowOptions, *values: Any) -> Any:
     """Compute the window `KINDS[name]`, whose own parameters are `values`."""
     if not is_default_mode():

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from ..backends import on_cpu
+from ..backends import cpu_module
 from ..core.view import address_of
 
 
@@ -23,7 +23,7 @@ def write_taper(out: np.ndarray, bandwidth: float, order: int) -> None:
     half = length // 2
     # The kernels share three numbers: two bounds on the eigenvalue, and the well's steepness.
     bracket = np.array([0, length * length / 2 + 1, 2 * math.sin(math.pi * bandwidth) ** 2])
-    load = on_cpu("loading").load
+    load = cpu_module("loading").load
     for _ in range(100):
         before = bracket.tolist()
         load("slepian.narrow_bracket").call(address_of(bracket), length, order)

@@ -64,7 +64,7 @@ def check_dpss(length: int, half_bandwidth: float, count: int) -> None:
 def unit_tapers(length: int, half_bandwidth: float, count: int) -> np.ndarray:
     """Return the first `count` Slepian sequences as rows, with unit norm and SciPy's signs."""
     tapers = np.empty((count, length))
-    with forks.compiling:
+    with forks.compile_lock:
         from .slepian import write_taper
     for order, taper in enumerate(tapers):
         write_taper(taper, half_bandwidth / length, order)

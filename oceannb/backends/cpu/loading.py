@@ -86,7 +86,7 @@ def load(source: str, *options: Any, package: str = _KERNELS, numba: str = "") -
                 file.write(code)
             return code
 
-    with forks.compiling:
+    with forks.compile_lock:
         for level in stored_levels:
             compile_for(level)
         code = KernelFile(name, levels.host().name).read()
@@ -100,7 +100,7 @@ def load(source: str, *options: Any, package: str = _KERNELS, numba: str = "") -
 def load_unstored(source: str, *options: Any) -> Kernel:
     """Compile a kernel that calls a user's function. No digest covers that, so it is not stored."""
     name = name_for(source.rpartition(".")[2], (source, options))
-    with forks.compiling, _logged(name):
+    with forks.compile_lock, _logged(name):
         _compiler().raiser()  # now, as the thread of asynchronous fills must not compile
         return Kernel(*_compiler().linked(_function(_KERNELS, source, options), name))
 

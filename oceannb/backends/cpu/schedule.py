@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.builtins import BYTES_FIELD, keep_for_ever
-from ...core.threads import most_threads, own_limit
+from ...core.threads import limit_for_this_thread, numba_max_threads
 from .. import loaded_numba
 from . import pool
 from .loading import Kernel, load
@@ -33,8 +33,10 @@ def _power_of_two(units: float) -> int:
 
 def threads_allowed(wanted: int) -> int:
     """Cap a number of threads by oceannb's own limit, and by Numba's."""
-    limit = own_limit()
-    return 1 if limit == 1 else min(wanted, limit, loaded_numba.thread_limit() or most_threads())
+    limit = limit_for_this_thread()
+    return (
+        1 if limit == 1 else min(wanted, limit, loaded_numba.thread_limit() or numba_max_threads())
+    )
 
 
 class Schedule:

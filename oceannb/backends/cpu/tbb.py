@@ -20,7 +20,7 @@ def driver_here() -> Kernel | None:
 
 @functools.cache
 def _driver_on_tbb() -> Kernel | None:
-    with forks.compiling:
+    with forks.compile_lock:
         return driver() if start_tbb() else None
 
 

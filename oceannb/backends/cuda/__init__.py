@@ -17,7 +17,7 @@ _INSTALL = "install oceannb with the extra cuda12 or cuda13, whichever your driv
 
 @functools.cache
 def is_simulated() -> bool:
-    with forks.compiling:
+    with forks.compile_lock:
         return bool(importlib.import_module("numba").config.ENABLE_CUDASIM)
 
 
@@ -28,7 +28,7 @@ def what_is_missing() -> str | None:
         return None
     if importlib.util.find_spec("numba_cuda") is None:
         return f"the numba-cuda package is missing; {_INSTALL}"
-    with forks.compiling:
+    with forks.compile_lock:
         try:
             driver = importlib.import_module(f"{__name__}.driver")
         except (ImportError, AttributeError) as error:
@@ -54,5 +54,5 @@ def runtime() -> Any:
     if missing := what_is_missing():
         raise RuntimeError(f"CUDA is not available: {missing}")
     name = "simulator" if is_simulated() else "driver"
-    with forks.compiling:
+    with forks.compile_lock:
         return importlib.import_module(f"{__name__}.{name}")

@@ -43,12 +43,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ...core.arguments import as_flag
-from ...core.entry import untraced
+from ...core.entry import hidden_from_dynamo
 
 Module = TypeVar("Module")
 
 
-@untraced
+@hidden_from_dynamo
 def deferred_init(build: Callable[..., Module], /, *args: Any, **kwargs: Any) -> Module:
     """Call `build`, which returns a torch module, and give that module no memory for its weights.
 
@@ -62,7 +62,7 @@ def deferred_init(build: Callable[..., Module], /, *args: Any, **kwargs: Any) ->
     return build_deferred(lambda: build(*args, **kwargs))
 
 
-@untraced
+@hidden_from_dynamo
 def materialize(module: Module, device: Any = None, *, progress: bool = False) -> Module:
     """Give memory and values to what `deferred_init` left on `meta`, and return the module.
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ...interop.torch_views import is_plain
+from ...interop.torch_views import is_base_tensor_type
 from . import hooks
 from .history import sources_in
 from .materializing import give_memory
@@ -70,7 +70,9 @@ def _run_on_plain_tensors(function: Any, args: Any, kwargs: dict[str, Any]) -> A
     tensors = sources_in([args, kwargs])
     with hooks.without_function_modes():
         needs_graph = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
-        is_ordinary = all(is_deferred(x) or (is_plain(type(x)) and x.is_cpu) for x in tensors)
+        is_ordinary = all(
+            is_deferred(x) or (is_base_tensor_type(type(x)) and x.is_cpu) for x in tensors
+        )
     if needs_graph or not is_ordinary:
         return function(*args, **kwargs)
     written = sources_in([kwargs.get("out")])

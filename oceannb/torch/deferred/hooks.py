@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-from ...core.entry import untraced
+from ...core.entry import hidden_from_dynamo
 from ...core.places import Place, place_of
 
 # These are context managers. Two turn off `__torch_function__`, for all or for subclasses alone.
@@ -35,10 +35,10 @@ class DispatchMode(TorchDispatchMode):
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """Decline torch's own guard against its compiler, since `untraced` does that job."""
+        """Decline torch's own guard against its compiler. `hidden_from_dynamo` does that job."""
         return False
 
-    @untraced
+    @hidden_from_dynamo
     def __torch_dispatch__(
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from ...core.entry import untraced
-from ...interop.torch_views import is_plain
+from ...core.entry import hidden_from_dynamo
+from ...interop.torch_views import is_base_tensor_type
 from . import functions, hooks, pickling
 from .callers import is_told_meta
 from .history import map_sources, sources_in
@@ -50,7 +50,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _class_method(function: Callable[..., Any]) -> Callable[..., Any]:
-    setattr(DeferredTensor, function.__name__, classmethod(untraced(function)))
+    setattr(DeferredTensor, function.__name__, classmethod(hidden_from_dynamo(function)))
     return function
 
 
@@ -63,7 +63,7 @@ def __torch_dispatch__(cls: Any, operation: Any, types: Any, args: Any, kwargs: 
 
 @_class_method
 def __torch_function__(cls: Any, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-    if not all(issubclass(x, DeferredTensor) or is_plain(x) for x in types):
+    if not all(issubclass(x, DeferredTensor) or is_base_tensor_type(x) for x in types):
         return NotImplemented
     return functions.call(function, args, kwargs or {})
 

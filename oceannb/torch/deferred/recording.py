@@ -60,7 +60,9 @@ class Recorder(hooks.DispatchMode):
         )
         if call.kind is OperationKind.COMPOSITE and is_dense_on_cpu:
             with self:  # the operations that its kernel calls come back here
-                return torch_internals.own_kernel(call.operation, "cpu", *call.args, **call.kwargs)
+                return torch_internals.call_torch_kernel(
+                    call.operation, "cpu", *call.args, **call.kwargs
+                )
         if not (is_dense_on_cpu and self.is_recording):
             return self._run(call)
         if call.kind is OperationKind.ALLOCATION:

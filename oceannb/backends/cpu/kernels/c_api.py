@@ -39,7 +39,7 @@ def _c_function(returns: str, name: str | None, *parameters: str) -> Callable[..
         pairs = zip(arguments if name else arguments[1:], parameters, strict=True)
         converted = [_to_c(machine, *pair) for pair in pairs]
         if name:
-            result = machine.builtin(name, c_result, *converted)
+            result = machine.call_external(name, c_result, *converted)
         else:
             signature = ir.FunctionType(c_result, [x.type for x in converted])
             result = machine.builder.call(machine.pointer(arguments[0], signature), converted)

@@ -15,8 +15,8 @@ from .calls import call_kernel
 def _limit_numbas_threads(machine: Machine, most: Value) -> Value:
     """Set how many of Numba's threads this thread may use, and return the previous limit."""
     getter, setter = numba_internals.THREAD_COUNT_SYMBOLS
-    before = Value(machine, machine.builtin(getter, ir.IntType(64)), int64).to(int32)
-    machine.builtin(setter, ir.VoidType(), most.to(int32).ir)
+    before = Value(machine, machine.call_external(getter, ir.IntType(64)), int64).to(int32)
+    machine.call_external(setter, ir.VoidType(), most.to(int32).ir)
     return before.to(int64)
 
 

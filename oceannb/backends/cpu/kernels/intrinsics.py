@@ -33,12 +33,12 @@ def lines_on_stack(machine: Machine, count: Value) -> Value:
 
 def on_heap(machine: Machine, size: Value) -> Value:
     """Call `malloc`, which returns 0 if it fails. A NumPy array would be far slower to compile."""
-    memory = machine.builtin("malloc", ir.IntType(8).as_pointer(), size.ir)
+    memory = machine.call_external("malloc", ir.IntType(8).as_pointer(), size.ir)
     return Value(machine, machine.builder.ptrtoint(memory, ir.IntType(64)), int64)
 
 
 def release(machine: Machine, address: Value) -> None:
-    machine.builtin("free", ir.VoidType(), machine.pointer(address, ir.IntType(8)))
+    machine.call_external("free", ir.VoidType(), machine.pointer(address, ir.IntType(8)))
 
 
 malloc, free = traced(types.int64)(on_heap), traced()(release)
@@ -71,14 +71,16 @@ def swap(machine: Machine, atomic: Value, word: Value) -> Value:
 
 @traced()
 def yield_core(machine: Machine) -> None:
-    machine.builtin("SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))
+    machine.call_external(
+        "SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32)
+    )
 
 
 @traced()
 def fence(machine: Machine) -> None:
     """Make this thread's streaming stores visible to the others."""
     if machine.builder.module.triple.startswith("x86_64"):
-        machine.builtin("llvm.x86.sse.sfence", ir.VoidType())
+        machine.call_external("llvm.x86.sse.sfence", ir.VoidType())
     else:
         machine.builder.fence("seq_cst")
 
@@ -97,7 +99,9 @@ def prefetch(machine: Machine, address: Value) -> None:
     """Start to read a cache line. Any address is safe."""
     hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # read, into L2, data
     pointer = machine.pointer(address, ir.IntType(8))
-    machine.builtin(f"llvm.prefetch.{pointer.type.intrinsic_name}", ir.VoidType(), pointer, *hints)
+    machine.call_external(
+        f"llvm.prefetch.{pointer.type.intrinsic_name}", ir.VoidType(), pointer, *hints
+    )
 
 
 _BYTE, _INT = ir.IntType(8), ir.IntType(32)
@@ -109,15 +113,15 @@ def new_semaphore(machine: Machine) -> Value:
 
     It is one of CPython's own locks, which need no GIL, and which any thread may release.
     """
-    lock = machine.builtin("PyThread_allocate_lock", _BYTE.as_pointer())
+    lock = machine.call_external("PyThread_allocate_lock", _BYTE.as_pointer())
     return Value(machine, machine.builder.ptrtoint(lock, ir.IntType(64)), int64)
 
 
 @traced()
 def wait_on_semaphore(machine: Machine, semaphore: Value) -> None:
-    machine.builtin("PyThread_acquire_lock", _INT, machine.pointer(semaphore, _BYTE), _INT(1))
+    machine.call_external("PyThread_acquire_lock", _INT, machine.pointer(semaphore, _BYTE), _INT(1))
 
 
 @traced()
 def post_semaphore(machine: Machine, semaphore: Value) -> None:
-    machine.builtin("PyThread_release_lock", ir.VoidType(), machine.pointer(semaphore, _BYTE))
+    machine.call_external("PyThread_release_lock", ir.VoidType(), machine.pointer(semaphore, _BYTE))

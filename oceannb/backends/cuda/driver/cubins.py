@@ -130,7 +130,7 @@ def load(device: Device, kernel: Launchable, blocks: int) -> Callable[..., None]
     """Load a kernel, and return a function `start(stream, *words)` that launches it on a grid."""
     # numba-cuda replaces the current context as it compiles a user's function. Pushing ours first
     # protects the caller's.
-    with forks.compiling, active(device):
+    with forks.compile_lock, active(device):
         loaded = _load_kernel(kernel, capability(device))
     grid = core.LaunchConfig(grid=blocks, block=kernel.threads)
     return lambda stream, *words: core.launch(stream, grid, loaded, *words)
