@@ -130,6 +130,7 @@ def test_each_path_waits_for_a_pending_fill(read):
         "torch.exp(x)",
         "torch.where(t > 0, input=x, other=t)",
         "torch.nn.functional.linear(t, x)",
+        "torch.nn.functional.relu(x, inplace=None)",
         "t.clone().add_(x)",
         "torch.as_tensor(x)",
     ],

@@ -40,7 +40,7 @@ def forward(
     place.
     """
     written: dict[int, Exporter] = {}  # by id, since `==` on tensors compares elements
-    first = [*args, *kwargs.values()][: int(writes_first)]
+    first = [*args, *kwargs.values()][:1] if writes_first else []
     outputs = [*first, kwargs.get("out")]
     _map_tensors(outputs, lambda tensor: written.setdefault(id(tensor), tensor))
     share = share or convert
