@@ -60,7 +60,7 @@ def test_a_block_of_any_target():
 
 def test_bad_ones_beside_them_and_fillers_still_raise():
     rng = default_rng(1)
-    for parameters in [([nan, 0], [1, -1]), (nan, -1), ([nan, 0], [1, 1, 1])]:
+    for parameters in [([nan, 0], [1, -1]), (nan, -1), (nan, -0.0), ([nan, 0], [1, 1, 1])]:
         with pytest.raises(ValueError):
             rng.normal(*parameters)
     assert rng.bit_generator.state == np.random.PCG64(1).state

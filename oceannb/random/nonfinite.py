@@ -75,13 +75,13 @@ def write(
 
 
 def _safe_for_numpy(values: np.ndarray, parameter: Parameter) -> np.ndarray:
-    """Add 1 to the positive values of a shape parameter, and 0 to all others.
+    """Add 1 to the positive values of a shape parameter.
 
     NumPy's samplers underflow or overflow on a small shape, and a non-finite element does not
     depend on how small its shape is.
     """
     is_positive_shape = (values > 0) & (parameter.name in _SHAPE_PARAMETERS)
-    return values + is_positive_shape.astype(values.dtype)
+    return np.where(is_positive_shape, values + 1, values)
 
 
 def _placeholder(parameter: Parameter, number: int) -> float:
