@@ -13,6 +13,7 @@ from oceannb.engine.tasks import Task
 
 from .support import processes
 from .support.arrays import assert_same_bits
+from .support.processes import DEADLINE
 
 F = onb.Filler
 
@@ -86,7 +87,7 @@ def test_a_wait_may_time_out_or_be_cancelled(stalled):
             future.result(seconds)
     assert future.cancel() and future.cancelled() and future.done()
     with pytest.raises(CancelledError):
-        future.result()
+        future.result(DEADLINE)
 
 
 def test_a_callback_may_read_the_tensor(stalled):

@@ -11,6 +11,8 @@ import torch
 import oceannb as onb
 from oceannb.engine import pending
 
+from .support.processes import DEADLINE
+
 F = onb.Filler
 SIZE = 16
 
@@ -50,17 +52,17 @@ def test_the_next_use_raises_once(use):
     use(tensor)
 
 
-@pytest.mark.parametrize("give", [lambda f: f.exception(), lambda f: f.result()])
+@pytest.mark.parametrize("give", [lambda f: f.exception(DEADLINE), lambda f: f.result(DEADLINE)])
 def test_only_an_error_that_the_future_gave_is_not_raised_again(give):
     given, waited = onb.zeros(2, SIZE)
     both = [F.from_function(fails).fill_async(row) for row in (given, waited)]
-    futures.wait(both)
+    futures.wait(both, DEADLINE)
     with pytest.raises(ArithmeticError):
         raise give(both[0])
     given.numpy()
     with pytest.raises(ArithmeticError):
         waited.numpy()
-    assert isinstance(both[1].exception(), ArithmeticError)
+    assert isinstance(both[1].exception(DEADLINE), ArithmeticError)
 
 
 def test_each_error_stays_with_its_own_bytes_past_other_fills():
@@ -112,7 +114,7 @@ def test_an_error_neither_keeps_its_memory_nor_passes_to_the_next_owner():
     settle()
     assert alive() is None
     read(np.zeros(SIZE, "f4"))  # which NumPy puts at the same address
-    assert not pending.spans and future.exception()
+    assert not pending.spans and future.exception(DEADLINE)
 
 
 def test_an_error_goes_when_a_storage_lets_go_of_its_memory():

@@ -27,6 +27,7 @@ from .support.deferring import (
     tensors_of,
     watch_draws,
 )
+from .support.processes import DEADLINE
 from .test_patch import is_patched, seeded
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("scribbled_memory")]
@@ -296,9 +297,10 @@ def test_a_build_that_raises_leaves_torch_as_it_was(error):
 
 
 def in_a_thread(work):
-    thread = threading.Thread(target=work)
+    thread = threading.Thread(target=work, daemon=True)
     thread.start()
-    thread.join()
+    thread.join(DEADLINE)
+    assert not thread.is_alive()
 
 
 def test_other_threads_are_not_recorded():

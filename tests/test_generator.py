@@ -9,6 +9,7 @@ import oceannb as onb
 
 from .support import processes
 from .support.arrays import assert_same_bits
+from .support.processes import DEADLINE
 
 F = onb.Filler
 
@@ -16,7 +17,7 @@ F = onb.Filler
 def test_unseeded_fills_take_streams_in_turn():
     onb.manual_seed(9)
     filler = F.normal()
-    drawn = [filler.new(5), onb.randn(5), filler.fill_async(np.empty(5, "f4")).result()]
+    drawn = [filler.new(5), onb.randn(5), filler.fill_async(np.empty(5, "f4")).result(DEADLINE)]
     for stream, values in enumerate(drawn):
         assert_same_bits(values, F.normal(seed=9, stream=stream).new(5))
     assert onb.initial_seed() == 9

@@ -7,6 +7,7 @@ import torch
 import oceannb as onb
 
 from .support.arrays import assert_same_bits
+from .support.processes import DEADLINE
 
 F = onb.Filler
 KINDS = ["xavier_uniform", "xavier_normal", "kaiming_uniform", "kaiming_normal"]
@@ -59,7 +60,7 @@ def test_orthogonal_goes_wherever_a_filler_does():
     filler = F.orthogonal(2, seed=3, stream="w")
     expected = filler.new((6, 4), "float64").numpy()
     assert_same_bits(filler.add_to(np.ones((6, 4)), 0.5), expected / 2 + 1)
-    assert_same_bits(filler.fill_async(np.ones((6, 4))).result(), expected)
+    assert_same_bits(filler.fill_async(np.ones((6, 4))).result(DEADLINE), expected)
     assert_same_bits(filler.to_dask((6, 4), 3, "float64").compute(), expected)
     arrays = {"w": np.ones((6, 4))}
     onb.initialize(arrays, {"w": pickle.loads(pickle.dumps(F.orthogonal(2)))}, seed=3)

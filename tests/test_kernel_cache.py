@@ -12,6 +12,7 @@ import pytest
 from oceannb.backends import kernel_files, levels
 
 from .support import processes
+from .support.processes import DEADLINE
 from .support.sweeps import sweep
 
 LOGGING = """
@@ -95,7 +96,7 @@ def test_stored_code_needs_only_c_and_python(tmp_path):
     for file in BUILT_IN.iterdir():
         if not file.name.startswith("drive_"):  # which is Numba's own
             (tmp_path / file.name).write_bytes(file.read_bytes()[32:])
-    listed = subprocess.check_output(["nm", "-u", *tmp_path.iterdir()], text=True)
+    listed = subprocess.check_output(["nm", "-u", *tmp_path.iterdir()], text=True, timeout=DEADLINE)
     needed = {x for x in re.findall(r" U (\S+)", listed) if not x.startswith("Py")}
     assert "malloc" in needed
     assert needed <= {"malloc", "free", "memcpy", "memmove", "memset", "sched_yield", "fma", "fmaf"}
@@ -303,7 +304,9 @@ def test_an_untested_numba_gives_right_values_or_a_clear_error(change, install):
 def test_nothing_is_compiled_after_the_compile_command(tmp_path):
     command = [sys.executable, "-m", "oceannb", "compile"]
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    assert str(tmp_path) in subprocess.check_output(command, env=variables, text=True)
+    assert str(tmp_path) in subprocess.check_output(
+        command, env=variables, text=True, timeout=DEADLINE
+    )
     source = """
     import torch, transformers
     config = transformers.GPT2Config(n_layer=1)

@@ -18,6 +18,7 @@ from torch.utils.checkpoint import checkpoint
 import oceannb as onb
 
 from .support import processes
+from .support.processes import DEADLINE
 from .support.sweeps import sweep
 
 F = onb.Filler
@@ -379,9 +380,9 @@ def test_inductor_works_inside(patched):
 
 def test_other_threads_are_patched_too(patched):
     found = []
-    thread = threading.Thread(target=lambda: found.append(is_patched()))
+    thread = threading.Thread(target=lambda: found.append(is_patched()), daemon=True)
     thread.start()
-    thread.join()
+    thread.join(DEADLINE)
     assert found == [True]
 
 
@@ -463,7 +464,7 @@ def test_a_pending_fill_ends_first(patched):
     tensor = torch.empty(1 << 22)
     future = F.gamma(0.5).fill_async(tensor)
     tensor.uniform_(-2, -1)
-    assert future.result().max() < 0
+    assert future.result(DEADLINE).max() < 0
 
 
 def test_a_torch_without_the_internals_is_refused_and_left_alone(monkeypatch):

@@ -14,6 +14,7 @@ import oceannb as onb
 from oceannb.backends.cuda.driver.contexts import checked
 
 from ..support.arrays import assert_same_bits
+from ..support.processes import DEADLINE
 from .plugin import Counts, counts
 
 F = onb.Filler
@@ -88,7 +89,7 @@ def test_another_thread_needs_no_context():
     made = []
     thread = threading.Thread(target=lambda: made.append(NORMAL.new(64, device="cuda:1")))
     thread.start()
-    thread.join()
+    thread.join(DEADLINE)
     assert_same_bits(made[0], EXPECTED)
 
 
@@ -121,7 +122,7 @@ def test_the_stream_is_that_of_the_arrays_card():
 
     target = LikeCuPy(None)
     choose(0)
-    assert NORMAL.fill_async(target).result() is target
+    assert NORMAL.fill_async(target).result(DEADLINE) is target
     assert_same_bits(read(target.address, streams[1]), EXPECTED)
 
 

@@ -15,6 +15,7 @@ from oceannb.backends.cuda import simulator
 from oceannb.engine import calls
 
 from . import cubins
+from .processes import DEADLINE
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -149,7 +150,8 @@ class HostKernel:
             worker.start()
         turns[0].release()
         for worker in workers:
-            worker.join()
+            worker.join(DEADLINE)
+            assert not worker.is_alive()
 
 
 @functools.cache

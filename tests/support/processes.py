@@ -8,6 +8,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 
+DEADLINE = int(os.environ.get("OCEANNB_TEST_SECONDS", 900))
+"""Seconds for any one wait. A whole test has a little longer, which `pyproject.toml` sets."""
+
 
 def start(source, *arguments, package=ROOT, **variables):
     prelude = "import sys, numpy as np, oceannb as onb\n"
@@ -21,7 +24,7 @@ def start(source, *arguments, package=ROOT, **variables):
     )
 
 
-def finish(process, timeout=2400):
+def finish(process, timeout=DEADLINE):
     try:
         out, errors = process.communicate(timeout=timeout)
     finally:
