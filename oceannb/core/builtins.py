@@ -39,13 +39,16 @@ as_method = _api("PyInstanceMethod_New", _OBJECT, _OBJECT)
 
 
 def keep_for_ever(item: Item) -> Item:
-    """Leak an object that compiled code knows by address, lest the exit free it before a call."""
+    """Leak an object that compiled code knows by address, and may still use as Python exits."""
     _retain(item)
     return item
 
 
 def new_function(definition: Definition, closure: Any) -> Callable[..., Any]:
-    """Make a built-in function. `closure` is its code's first argument, and keeps `definition`."""
+    """Make a built-in function, whose code gets `closure` as its first argument.
+
+    CPython keeps only the address of `definition`, so `closure` must keep that alive.
+    """
     return _new_function(ctypes.addressof(definition), closure, None)
 
 

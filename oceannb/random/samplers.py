@@ -1,7 +1,7 @@
 """Samplers: the kernels by which a compiled method draws from one distribution, in one dtype.
 
 A distribution's parameters are among the call's words. A *mask* says which are arrays: if bit k is
-set, word k is the address of a dense array of 8-byte items, and otherwise it is the value itself.
+set, parameter k's word is the address of a dense array of 8-byte items, and otherwise its value.
 
 A sampler's *predicate* is a kernel that looks at the parameters and gives *flags*. The lowest,
 `NEEDS_PYTHON`, says that some value is unusual or wrong, so the Python method must get the call.

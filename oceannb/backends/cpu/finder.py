@@ -39,13 +39,16 @@ def finder(
 ) -> Callable[..., Any]:
     """Make the function `find(program, target, first_position, key, overwrites, may_be_elastic)`.
 
-    If the call is short, its plan is in `plans`, `pending` is empty and `key` is not `...`, `find`
-    runs the call and returns None. Otherwise it returns five things:
+    `key` is a seed and a stream, or a generator for `next_key`, or `...` to only find the plan.
+    `overwrites` is passed to `begin_write`, if the target has a lender.
+
+    If the call is short, its plan is in `plans`, `pending` is empty, the program has no `whole` and
+    `key` is not `...`, `find` runs the call and returns None. Otherwise it returns five things:
 
     - the name under which `plans` keeps this call's plan;
     - the name of its elastic plan, or None;
     - either plan, or None if there is neither;
-    - the call's words from `FIRST_POSITION` on, as bytes;
+    - the call's words from `FIRST_POSITION` on, as bytes, with the nests if the plan is elastic;
     - the number of elements if the plan is flat or elastic, or else 0.
 
     A plan is a tuple, whose first item is its `ShortWalks` table or None.

@@ -90,7 +90,7 @@ def load(source: str, *options: Any, package: str = _KERNELS, numba: str = "") -
         for level in stored_levels:
             compile_for(level)
         code = KernelFile(name, levels.host().name).read()
-        # An image may have been built on an older CPU, and its AVX2 code beats waiting to compile.
+        # A container may have been built on an older CPU. Its AVX2 code beats waiting to compile.
         if not code and levels.host() == levels.AVX512:
             code = KernelFile(name, levels.AVX2.name).read()
         return Kernel(_address_of(code or compile_for(levels.host()), name))

@@ -1,4 +1,7 @@
-"""Copies many *members* of a join, its arrays, with one plan. Python would be too slow to loop."""
+"""Copies many of a join's *members* with one plan, since a loop in Python would be too slow.
+
+The members are the arrays that are being joined.
+"""
 
 import functools
 from collections.abc import Callable

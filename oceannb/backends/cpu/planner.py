@@ -246,7 +246,7 @@ def _cut_order(tile: Tile, order: Sequence[int], first_step: Step) -> list[int]:
 
 
 def _is_slab(tile: Tile, order: Sequence[int]) -> bool:
-    """Whether some axis is cut, and a tile is one element thick along all that follow the first."""
+    """Whether an axis is cut, and a tile is one element thick along all after the first cut one."""
     for depth, axis in enumerate(order):
         if tile[axis].tiles > 1:
             return all(tile[outer].most == 1 for outer in order[depth + 1 :])

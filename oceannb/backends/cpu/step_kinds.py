@@ -129,7 +129,7 @@ class Memmove(NamedTuple):
 class Squares(NamedTuple):
     """The general transposer, which works on squares whose rows have `GROUP_BYTES` bytes.
 
-    The source needs at least `stacked * GROUP_BYTES // size` rows of at least that many bytes.
+    The source needs at least `stacked * GROUP_BYTES // size` rows, of `GROUP_BYTES` or more each.
     """
 
     size: int  # of an item, in bytes

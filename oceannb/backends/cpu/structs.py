@@ -2,7 +2,7 @@
 
 A *struct* is any class with annotated fields, which lie in memory in that order. Tables that Python
 builds are named tuples. In a kernel, a variable of a struct's type is a pointer to one, so
-`walk.cuts[axis].size` is three loads. `kernels/pointers.py` teaches Numba these types.
+`walk.cuts[axis].size` is two loads. `kernels/pointers.py` teaches Numba these types.
 
 | Annotation | The field holds |
 |---|---|
@@ -134,7 +134,10 @@ def word_of(struct: type, name: str) -> int:
 
 
 def table_of(row: NamedTuple) -> np.ndarray:
-    """Write a named tuple as the struct that it declares. The caller keeps its objects alive."""
+    """Write a named tuple as the struct that it declares. Each field is an integer or a pointer.
+
+    The table holds no references, so the caller must keep the tuple's objects alive.
+    """
     fields = zip(row, type(row).__annotations__.values(), strict=True)
     return np.array([id(x) if annotation is Any else x for x, annotation in fields], np.int64)
 

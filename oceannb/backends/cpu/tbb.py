@@ -57,5 +57,5 @@ def start_tbb() -> bool:
         return False
     start_method = multiprocessing.get_start_method(allow_none=True)
     numba.get_num_threads()
-    multiprocessing.set_start_method(start_method, force=True)  # Numba has just fixed it
+    multiprocessing.set_start_method(start_method, force=True)  # undo Numba's choice of one
     return True

@@ -1,7 +1,7 @@
 """Reads a compiled method's sizes and arrays from Python's objects, and makes its arrays.
 
-The call owns every object that is returned here. Null stands for an argument that the kernel should
-decline, or for an error.
+Every object that is returned here is a borrowed reference, which lasts until the call ends. Null
+stands for an argument that the kernel should decline, or for an error.
 """
 
 import numpy as np

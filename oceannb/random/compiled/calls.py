@@ -123,7 +123,7 @@ def _may_run(call: MethodCall) -> bool:
 
 @subroutine
 def _bind(call: MethodCall, arguments: Objects, count: int, keywords: TupleObject) -> bool:
-    """Bind a vectorcall's arguments to the parameters, and return whether they all have one.
+    """Bind a vectorcall's arguments to the parameters, and return False if any does not fit.
 
     The generator comes first, and counts as positional. The values of `keywords` come last.
     """

@@ -140,7 +140,7 @@ def _read_parameters(call: MethodCall, sampler: SamplerTable, may_grow: bool, ha
         size = arguments.count_of(array)
         if size == 1:
             values = arguments.dense_values(call, array, dtype, array.shape, array.ndim)
-        elif has_out or (size < count and count > _MOST_BROADCAST):  # `out` might be its memory
+        elif has_out or (size < count and count > _MOST_BROADCAST):  # `out` might overlap it
             return _NO_MASK
         else:
             values = arguments.dense_values(call, array, dtype, call.shape, call.rank)

@@ -24,7 +24,7 @@ from .objects import ProgramObject, as_bytes, as_operand, as_scalar, as_table
 from .pointers import PyObject, address, stack_room
 
 APART = -(2**63)
-"""The `distance` of an operand that shares no byte with the target."""
+"""The `distance` of an anchor, or of an operand that shares no byte with the target."""
 
 _IS_WRITABLE, _IS_OPERAND, _IS_ANCHOR, _IS_LENT, _HAS_TARGETS_SHAPE = 1, 2, 4, 8, 16
 

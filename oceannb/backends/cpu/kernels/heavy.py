@@ -58,7 +58,7 @@ class HeavyEmitter(Heavy):
         graph = self.graph
         if graph.draws and levels.target() == levels.AVX2:
             # LLVM would save registers by putting the batch's chains one after another. Told that
-            # the CPU runs instructions in order, as this one does, it overlaps them.
+            # the CPU runs instructions in order, as Intel's Bonnell does, it overlaps them.
             numba_internals.tune_for(machine.builder, "bonnell")
         invariants = Invariants(machine, graph, self.accesses, table, starts, words)
         reserving = (

@@ -34,8 +34,9 @@ def _read_axes(
 ) -> int:
     """Write each of the target's axes with a stride for every slot, and each slot's item size.
 
-    Return the number of slots, or 0 if an operand does not broadcast, or is in the target's way.
-    With null `position_strides`, the positions are row-major.
+    With null `position_strides`, the positions are row-major. Return the number of slots, or 0 if
+    there are too many, a position's stride is too long, or an operand does not broadcast or
+    overlaps the target other than element for element.
     """
     target = target_axes(geometry, argument_count)
     rank, dense_step = target.rank, 1
@@ -176,7 +177,10 @@ def describe_class(
 
 
 def walk_nest(walk: ElasticWalk, words: Words, first: int, stop: int) -> int:
-    """Run the rows that start at elements `first` to `stop`, or those elements of a single row."""
+    """Run each row whose first element is in `range(first, stop)`.
+
+    A nest of a single row is cut anywhere, so there exactly those elements are run.
+    """
     nest, slots = _as_nest(words + walk.nest_word), walk.slot_count
     along, across = nest.axes[walk.along], nest.axes[walk.across]
     middle, outer = nest.axes[walk.middle], nest.axes[walk.outer]

@@ -1,7 +1,7 @@
 """The layouts of CPython's and NumPy's objects, and of the package's own, as kernels read them.
 
-These are all that the package knows of their C side, beside the functions in `c_api.py`. NumPy's
-are those of its 2.x ABI. A kernel that reads any of them must hold the GIL.
+NumPy's are those of its 2.x ABI. A kernel that reads any of them must hold the GIL. The C functions
+that work on them are in `c_api.py`.
 """
 
 from collections.abc import Callable

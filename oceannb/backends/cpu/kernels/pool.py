@@ -17,7 +17,9 @@ from .intrinsics import (
 )
 from .pointers import address, caster
 
-_CHUNKS_LEFT_ALONE = 4  # moving their lines to another core would take longer than waiting
+# A portion's last few chunks are left to its own thread, if that has come. Moving their cache lines
+# to another core would take longer than waiting.
+_CHUNKS_LEFT_ALONE = 4
 
 
 class Portion:
