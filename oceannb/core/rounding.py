@@ -114,7 +114,7 @@ def floats_between(low: Real, high: Real, dtype: DType, closed: bool) -> tuple[f
 
 
 def exact_scalar(value: Number, dtype: DType) -> np.ndarray:
-    """Return `value` as a 0-d array. A float dtype rounds it; one that cannot hold it raises."""
+    """Return `value` as a 0-d array, or raise if `dtype` cannot hold it. Float dtypes round it."""
     if dtype in dtypes.COMPLEX_PARTS:
         part = dtypes.COMPLEX_PARTS[dtype]
         parts = [exact_scalar(value.real, part), exact_scalar(value.imag, part)]

@@ -2,8 +2,9 @@
 
 A call has two halves. `prepare` checks it, and finds or makes its plan. `_launch` then takes the
 key, waits for pending fills, tells the lender, runs the plan and writes back a gathered view.
-For a short call, compiled code does both. `run_async` and `copy_members` share the first half, and
-launch in their own ways. No other module launches a plan from Python.
+Compiled code does both for a short call that has a plan already, and no block. `run_async` and
+`copy_members` share the first half, and launch in their own ways. No other module launches a plan
+from Python.
 
 Plans are cached by formula and geometry. Scalars, addresses and the key come with each call, and so
 does the length of a flat call, whose arrays are all dense and alike. Where a plan would suit other
@@ -90,9 +91,10 @@ def run(
 ) -> None:
     """Carry out a program on a target.
 
-    `target` and `block` are as `locate` returns them. If they are a gathered view's, it is written
-    back. `key` is a pair of a seed and a stream, or else the generator that `next_key` takes them
-    from once all checks have passed. `overwrites` is false if the program updates the target.
+    `target` and `block` are as `locate` returns them. A gathered view is written back, but only if
+    its block is passed. `key` is a pair of a seed and a stream, or else the generator that
+    `next_key` takes them from once all checks have passed. `overwrites` is false if the program
+    updates the target.
     """
     if block:
         _launch(prepare(program, target, block), program, target, block, key, overwrites)
@@ -108,7 +110,8 @@ def run_async(program: Program, target: View, block: Block | None, key: Any, res
     """Start what `run` does, and return a future that has `result` once the target is written.
 
     The checks, the compiling, the key and the lender are all dealt with in the caller's thread.
-    Earlier asynchronous fills are not waited for, since one thread runs them all in order.
+    Work that goes to the background does not wait here for the target's earlier fills, since one
+    thread runs them all in order.
     """
     if target.device is not CPU:
         run(program, target, block, key)  # a launch on a GPU is asynchronous already

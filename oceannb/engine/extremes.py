@@ -18,7 +18,7 @@ _MOST_THREADS = 1 << 18
 
 
 def extremes_in(view: View) -> tuple[Real, ...]:
-    """Return the least and the greatest value: NaN if there is one, and `()` if it is empty."""
+    """Return the least and the greatest value, or `()` for an empty view. Any NaN is both."""
     distinct = unbroadcast(view)
     pending.begin_read(distinct)
     return extremes_among(

@@ -57,7 +57,7 @@ def read_source(data: Any, dtype: DType | None = None) -> tuple[View, DType]:
 
 
 def as_source(data: Any, dtype: DType | None = None) -> Array:
-    """Return `read_source`'s view, or else a NumPy array of a built-in dtype as it is."""
+    """Return a NumPy array of a built-in dtype as it is, and `read_source`'s view of other data."""
     if type(data) is np.ndarray and data.dtype in dtypes.NUMPY_DTYPES:
         return data
     return read_source(data, dtype)[0]

@@ -45,7 +45,7 @@ from .initialisers import FANS
 Target = TypeVar("Target")
 
 _NO_OPTIONS = None, None, 0, None
-_new_object = object.__new__  # `Filler.__new__` is for the short forms
+_new_object = object.__new__  # `Filler.__new__` would parse the short forms of the call
 
 
 class Filler(Catalogue):

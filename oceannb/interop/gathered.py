@@ -27,7 +27,11 @@ class Origin(NamedTuple):
 
 
 class GatheredLender(LastingLender):
-    """The lender of a gathered view. The engine calls `write_back` after each write."""
+    """The lender of a gathered view, by which the engine knows to call `write_back`.
+
+    `copy_view` always calls it, but `run` does so only if it is given the target's block. It may
+    issue collectives, so every rank must write the target in one call, even if its shard is empty.
+    """
 
     __slots__ = ()
 

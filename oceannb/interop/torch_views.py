@@ -57,7 +57,7 @@ class TorchLender(Lender):
 class LastingLender(TorchLender):
     """A lender that outlives its call, and so checks at each use that the memory is still there.
 
-    It is, while the storage starts where it did, and still reaches the end of the view.
+    The check passes if the storage starts where it did, and still reaches the end of the view.
     """
 
     __slots__ = ("_end", "_start")

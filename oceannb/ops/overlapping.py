@@ -28,7 +28,8 @@ from ..tensors.outputs import output_for
 from ..tensors.tensor import Tensor, wrap
 from .framing import moved_last, weights_of
 
-_LOST_RATIO = 1e-11  # of the greatest summed squared window. A sample with less is lost.
+# A sample is lost where the summed squared window is under this share of its greatest.
+_LOST_RATIO = 1e-11
 
 
 class _Box(NamedTuple):

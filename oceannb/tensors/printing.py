@@ -50,7 +50,7 @@ def _format_values(view: View) -> str:
 def _edges(view: View) -> np.ndarray:
     """Return a small array of both ends of each long axis, without reading the rest of the view.
 
-    One filler element lies between the ends, and NumPy prints "..." in its place.
+    One placeholder element lies between the ends, and NumPy prints "..." in its place.
     """
     axis = next((k for k, size in enumerate(view.shape) if size > 2 * _EDGE_ITEMS), None)
     if axis is None:
