@@ -28,7 +28,7 @@ class _ThreadState(threading.local):
     The recomputation must draw as its forward pass did, whatever has opened or closed since.
     """
 
-    was_patched = False  # whether the forward pass was
+    was_patched = False  # whether the forward pass ran under a patch
     ignored: frozenset[object] = frozenset()  # the patches open when the recomputation began
 
 

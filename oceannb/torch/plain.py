@@ -265,7 +265,10 @@ def _bernoulli_out(operation: Any, chances: Any, *, out: Any, generator: Any = N
 
 
 def _native_dropout(operation: Any, tensor: Any, *parameters: Any) -> Any:
-    """Run the CPU's kernel on a GPU's tensor. It calls `bernoulli_`, and the GPU's does not."""
+    """Run torch's CPU kernel on a GPU's tensor, so that the mask is drawn by `bernoulli_`.
+
+    The GPU's kernel draws for itself, which the patch would not see.
+    """
     if not tensor.is_cuda or tensor.is_nested:
         return None
     return call_torch_kernel(operation, "cpu", tensor, *parameters)

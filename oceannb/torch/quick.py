@@ -116,7 +116,7 @@ def with_shortcut(name: str, general: Replacement) -> Replacement:
     served = {getattr(torch, dtype_name) for dtype_name in shortcut.dtype_names}
     strided = torch.strided
 
-    @functools.cache  # not a table made now: bfloat16 needs ml_dtypes, which is slow to import
+    @functools.cache  # filled on demand, since bfloat16 needs ml_dtypes, which is slow to import
     def dtype_and_maker(torch_dtype: Any) -> tuple[DType, ProgramMaker] | None:
         if torch_dtype not in served:
             return None

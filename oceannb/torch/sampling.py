@@ -163,8 +163,8 @@ def dirichlet(
 def _refuse_vanishing_rows(concentrations: Any) -> None:
     """Raise for a row whose concentrations are too tiny to be drawn faithfully.
 
-    The formula lifts a tinier one to `LEAST_SHAPE`. That goes unnoticed only if another in its row
-    is far larger.
+    The formula lifts any positive one that is below `LEAST_SHAPE` to it. That goes unnoticed only
+    if another in its row is far larger.
     """
     is_lifted = (concentrations > 0) & (concentrations < LEAST_SHAPE)
     row_is_tiny = concentrations.amax(-1, keepdim=True) < LEAST_SHAPE * 2**53

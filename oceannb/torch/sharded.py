@@ -120,9 +120,8 @@ def _in_place(
     parts = [_local_parameter(tensor, x) if dtensors.is_dtensor(x) else x for x in parameters]
     with overwriting(tensor) as (local, block):
         target = local
-        if not torch_views.is_base_tensor_type(
-            type(local)
-        ):  # a wrapper, which has no memory of its own
+        if not torch_views.is_base_tensor_type(type(local)):
+            # The shard is a wrapper, which has no memory of its own.
             target = torch.empty(local.shape, dtype=local.dtype, device=local.device)
         if plain.in_place(make_recipe, operation, target, *parts, block=block, **keywords) is None:
             _refuse(operation, tensor, parts)
@@ -134,7 +133,7 @@ def _in_place(
 def _refuse(operation: Any, tensor: Any, parameters: list[Any]) -> None:
     """Raise for a call that one process would leave to torch, unless the tensor is empty.
 
-    It cannot be left to torch here, whose shards would not be parts of that process's whole.
+    Here torch would draw each shard by itself, and the values would depend on the sharding.
     """
     torch = sys.modules["torch"]
     if not any(map(torch.is_tensor, parameters)):  # torch's own error goes first, if it has one

@@ -36,7 +36,7 @@ private names of torch that they use.
    `pickling`       the present format
    `format_1`       the format of oceannb 0.2
 
-All of them import torch, which is slow, so they are loaded at the first call.
+Importing torch is slow, so these modules are loaded at the first call.
 """
 
 from collections.abc import Callable

@@ -134,13 +134,19 @@ def _on_fabric_setup(tensor: Any, variables: dict[str, Any]) -> bool:
 
 
 def _on_distributed_load(tensor: Any, variables: dict[str, Any]) -> bool:
-    """Materialise the model before whole tensors are sent, as a shard's loan would keep each."""
+    """Materialise the model before a checkpoint's whole tensors are sent to this rank.
+
+    A deferred shard would borrow its part of each, and so keep the whole tensor alive.
+    """
     materialize_module(variables["model"], None, compares_ranks=False)
     return False
 
 
 def _on_fsdp1(tensor: Any, variables: dict[str, Any]) -> bool:
-    """Materialise the module, or FSDP1 would draw it anew, unless it has a `param_init_fn`."""
+    """Materialise the module, since FSDP1 would draw the values of a `meta` one anew.
+
+    If FSDP1 has a `param_init_fn`, it is told `meta`, and calls that function instead.
+    """
     if variables["param_init_fn"] is not None:
         return True
     materialize_module(variables["fully_sharded_module"], "cpu")

@@ -25,7 +25,7 @@ LEAST_BYTES = 4096  # a smaller tensor costs less than its record
 # A storage gets its values once its history would cost more than it does.
 _BYTES_PER_CALL = 1024  # roughly what a recorded call takes
 _FREE_CALLS = 16  # a history may exceed its storage's size by this many calls, or by 1%
-_MOST_CALLS = 1000  # each call is charged at least this fraction of its storage, to bound a replay
+_MOST_CALLS = 1000  # each call costs at least its storage's size over this, to bound a replay
 
 
 class DispatchedCall:

@@ -150,7 +150,7 @@ def give_memory(tensor: Any, device: Any, finished: FinishedRegions | None = Non
     """Make a deferred tensor plain, and with it the other views of its storage.
 
     Other parameters on that storage stay deferred, and view the same memory when their turn comes.
-    The tensor's values are added to `finished`.
+    Where it can, this adds the tensor's values to `finished`.
     """
     with hooks.unobserved():
         contents = contents_of(tensor)
@@ -198,7 +198,10 @@ def _become_view_of(tensor: Any, memory: Any) -> None:
 
 
 def _is_a_small_part(tensor: Any) -> bool:
-    """Return whether no tensor can see most of this one's storage, which need not be computed."""
+    """Return whether a tensor is the only view of a large storage, and at most half of it.
+
+    Then it is computed by itself, and the rest of the storage never is.
+    """
     contents = contents_of(tensor)
     if contents.nbytes < max(2 * tensor.nbytes, _LEAST_BYTES_TO_CUT):
         return False

@@ -130,7 +130,7 @@ def _to(original: Any) -> Any:
 
 @override(nn.Module, "cpu", "cuda")
 def _move(original: Any) -> Any:
-    """Materialise a module on the device in the arguments, or else in the method's name."""
+    """Materialise a module at `cpu()` or `cuda()`. With no argument, the name is the device."""
 
     @functools.wraps(original)
     def move(module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -148,7 +148,7 @@ be met again in its other module, and must keep its values then, so the override
 
 
 def _keeps_its_values(tensor: Any) -> bool:
-    """Return whether `to_empty` must leave a tensor with values: it is deferred, or just was."""
+    """Return whether a tensor is deferred, or got its values from `to_empty(recurse=False)`."""
     if is_deferred(tensor):
         return True
     return has_storage(tensor) and hasattr(tensor.untyped_storage(), _TIE_LEASE)
