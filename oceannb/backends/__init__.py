@@ -38,7 +38,7 @@ class Map(NamedTuple):
     is_flat: bool = False
     """Whether the call is flat. If so, the map has one axis, and each call says how long it is."""
     has_class: bool = False
-    """Whether the geometry belongs to a class, under which an elastic plan would be found again."""
+    """Whether the finder can look up similar geometries, and so could reuse an elastic plan."""
 
     @property
     def slot_words(self) -> list[int]:

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-_TIMEOUT_SECONDS = (
-    20  # seconds. A process that has died holds no lock, but one that is suspended does.
-)
+_TIMEOUT_SECONDS = 20  # a process that has died holds no lock, but one that is suspended does
 _POLL_SECONDS = 0.01
 
 if sys.platform == "win32":
@@ -39,7 +37,7 @@ def held_if_possible(path: Path) -> Iterator[None]:
 
 
 def _wait_for(file: IO[bytes]) -> None:
-    """Try to lock a file until that succeeds, or `_TIMEOUT_SECONDS` runs out."""
+    """Try to lock a file until that succeeds, or the time runs out."""
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         try:

@@ -333,9 +333,10 @@ class Variable:
 def traced(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
     """Return a decorator that makes `body(machine, *values)` callable from a Numba kernel.
 
-    The kernel passes numbers, None or tuples of them, and `body` gets a `Value` for each number.
-    `body` runs at trace time, and its instructions are emitted in place of the call. `returns` is
-    Numba's type for its result, which is a `Value` or a tuple of them.
+    The kernel passes numbers, pointers, None or tuples of them. `body` gets a `Value` for each
+    number, and an int64 one for each pointer. It runs at trace time, and its instructions are
+    emitted in place of the call. `returns` is Numba's type for its result, which is a `Value` or a
+    tuple of them.
     """
 
     def decorate(body: Callable[..., Any]) -> Any:

@@ -174,7 +174,7 @@ def emit_object(library: Any) -> bytes:
 def may_raise(compiled: Any) -> bool:
     """Return whether a compiled function may raise.
 
-    It is taken to, if its optimised code still holds a pickled exception or the data of an array.
+    The test is whether its optimised code still holds a pickled exception or an array's data.
     """
     return re.search(r"\.const\.(pickle|array)", compiled.library.get_llvm_str()) is not None
 

@@ -122,7 +122,6 @@ class Varying(NamedTuple):
 
 
 ParameterValue = Real | Varying
-"""The value of a parameter."""
 
 Check = Callable[[Any, str], Any]
 """Takes a number and its name, and raises unless the number lies in some interval."""
@@ -228,8 +227,8 @@ def check_relation(relation: Relation, names: Sequence[str], values: Sequence[An
     """Raise unless a relation holds for every element.
 
     `values` are parameters' values or a formula's arguments. So an array comes as a `Varying` or
-    an `Operand`, and is the first field of either. Arrays that do not broadcast together pass for
-    now: they may once they are cut down to a block, and are checked again then.
+    an `Operand`, and is the first field of either. Arrays that do not broadcast together are let
+    through, since their parts under a block still may. Those parts are checked later.
     """
     arrays = [x[0] for x in values if isinstance(x, Varying | Operand)]
     if arrays and any(array.device != CPU for array in arrays):

@@ -25,7 +25,7 @@ from ..formulas.wide import Wide, chosen, exp, wide
 from ..formulas.wide_normal import FARTHEST, masses_at, mills_ratio
 from .parameters import LARGEST, Relation
 
-# The rules. They use operators alone, so they take numbers and a kernel's values alike.
+# The rules. All but `_are_ordered` use operators alone, and so take numbers and `Value`s alike.
 
 # float32 arithmetic is enough for an interval this wide that comes this near the mean, in σ.
 _FLOAT32_WIDTH, _FLOAT32_DISTANCE = 0.25, 3
@@ -116,7 +116,7 @@ def _tail_program(
 
 
 def variants(dtype: DType, *parameters: Value | None) -> list[Variant]:
-    """Return each formula that `program` might choose. None applies where `program` would raise."""
+    """Return each formula that `program` might choose. Where it would raise, none applies."""
     mean, std, low, high = (None if x is None else x.to(float64) for x in parameters)
     assert mean is not None and std is not None
     lower, upper = _with_defaults(mean, std, low, high)

@@ -76,7 +76,7 @@ def number_in(element: Element, dtype: DType) -> Value:
 
 
 def with_default_nans(values: Sequence[Value]) -> list[Value]:
-    """Replace every NaN by the default one, since devices disagree on which arithmetic produces."""
+    """Replace every NaN by the default one, since devices differ in the NaNs that they produce."""
     return [where(x != x, float("nan"), x) for x in values]
 
 

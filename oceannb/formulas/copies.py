@@ -63,7 +63,7 @@ def add(sample: Sample, filler: Formula, working: DType, *arguments: Any) -> Val
 
 
 def multiply(sample: Sample, filler: Formula, working: DType, *arguments: Any) -> Value | Element:
-    """Return the target's element times alpha times the filler's value. See `add`'s arguments."""
+    """Multiply the target's element by alpha and the filler's value, from `add`'s arguments."""
     *filler_arguments, alpha, element = arguments
     value = components(cast(filler(sample, *filler_arguments), working))
     factor = [part * alpha for part in value]

@@ -13,8 +13,8 @@ from .graph import Draws, Graph, Node, Region
 from .philox import Key, counter_draws, multiply_wide, numbered_key, swap_middle_lanes
 from .values import Value, where
 
-# A retry gives up here, so that it cannot hang. Only a parameter that was never checked, such as
-# NaN in `random.at`, gets this far.
+# A retry gives up here, so that it cannot hang. Only an invalid parameter that was never checked
+# gets this far.
 _MOST_ATTEMPTS = 1000
 
 # These are known to give the same result in all lanes if their inputs are the same in all.

@@ -166,7 +166,7 @@ def _element_function(row: Distribution, dtype: DType, name: str) -> Callable[..
     return function
 
 
-@functools.cache  # for the same reason
+@functools.cache  # Numba knows a function by its identity
 def _run_function(row: Distribution, dtype: DType) -> Callable[..., None]:
     """Make the function that `fill_at` returns, and register its compiled form with Numba."""
 

@@ -178,7 +178,7 @@ def _integers(low: Any, high: Any, endpoint: Any) -> Recipe:
 
 
 def _unbroadcast(array: np.ndarray) -> np.ndarray:
-    """Return a view of size 1 along each broadcast axis, whose stride is 0."""
+    """Return a view with size 1 along each broadcast axis, which is one of stride 0."""
     slices = [slice(None) if stride else slice(1) for stride in array.strides]
     return array[*slices, ...]  # with the ellipsis, an array of no axes stays an array
 

@@ -23,8 +23,8 @@ from ..formulas.formula import Formula, Program, Table
 _MOST_POWERS = 5
 # With more than this, or with a negative coefficient, that polynomial needs compensated arithmetic.
 _MOST_UNCOMPENSATED_POWERS = 3
-# A symmetric window of this length or more is computed for one half, and each tile is then copied
-# to its mirror position. That needs a plan for each length, and making one takes longer than
+# A window this long, whether symmetric or periodic, is computed for one half, and each tile is then
+# copied to its mirror position. That needs a plan for each length, and making one takes longer than
 # computing all of a shorter window.
 _LEAST_MIRRORED = 1 << 17
 

@@ -28,7 +28,7 @@ def store(machine: Machine, address: Value, parts: Sequence[Value]) -> None:
 
 
 def store_vectors(machine: Machine, address: Value, parts: Sequence[Value]) -> None:
-    """Store the parts of neighbouring elements as vectors. The address must be aligned to those."""
+    """Store the parts of neighbouring elements as vectors. The address must be vector-aligned."""
     if parts[0].dtype.itemsize < _REGISTER_BYTES:
         # Only a vector of whole registers is sure to become one instruction.
         parts = _packed_in_registers(parts)
@@ -75,7 +75,7 @@ def store_rounded(machine: Machine, address: Value, singles: Sequence[Value], dt
 def load(machine: Machine, address: Value, storage: Storage, count: int) -> list[list[Value]]:
     """Load `count` neighbouring elements, and return the parts of each.
 
-    More than one are read as vectors, so the address must then be aligned to those.
+    More than one are read as vectors, so the address must then be vector-aligned.
     """
     part, per_element = storage
     size = part.itemsize

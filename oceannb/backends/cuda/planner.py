@@ -21,7 +21,7 @@ from .launches import Launchable
 from .transposer import TILE, transpose_kernel
 
 _MOST_BLOCKS = 2 if SIMULATED else 2**31 - 1
-_LEAST_BLOCKS = 4096  # several waves on any card; only beyond this does a thread iterate
+_LEAST_BLOCKS = 4096  # several waves on any card; a thread loops only if there is more work
 # A thread's set-up is amortised over its iterations. With draws that set-up is long, since it makes
 # Philox's round keys.
 _ITERATIONS, _ITERATIONS_WITH_DRAWS = 4, 32
@@ -227,8 +227,9 @@ def _find_transposed(graph: Graph, axes: tuple[Axis, ...]) -> Transposed | None:
 
 
 def _block_count(without_iterating: int, iterations: int) -> int:
-    """Return the size of a grid whose threads iterate about this often, if it still fills the card.
+    """Return the number of blocks at which each thread loops about `iterations` times.
 
+    Threads loop less often if that would leave too few blocks to fill the card.
     `without_iterating` is the number of blocks at which each thread would run just once.
     """
     wanted = max(-(-without_iterating // iterations), _LEAST_BLOCKS)

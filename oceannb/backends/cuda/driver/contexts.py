@@ -120,6 +120,6 @@ def refuse_capture(stream: int, what: str) -> None:
 
 
 def refuse_capture_of(target: View, what: str) -> None:
-    """Raise if work on a view would meet the capture of a CUDA graph."""
+    """Raise if a CUDA graph is being captured, as `refuse_capture` does, for a view's stream."""
     with active(target.device):
         refuse_capture(target.stream or LEGACY, what)
