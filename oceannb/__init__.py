@@ -86,7 +86,7 @@ if _typing.TYPE_CHECKING:
         kaiser_window,
     )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BFloat16Tensor",
