@@ -128,8 +128,9 @@ def _bind(call: MethodCall, arguments: Objects, count: int, keywords: TupleObjec
     The generator comes first, and counts as positional. The values of `keywords` come last.
     """
     constants = call.constants
+    defaults = as_tuple(constants.defaults).items
     for k in range(MOST_ARGUMENTS):
-        call.arguments[k] = as_tuple(constants.defaults).items[k]
+        call.arguments[k] = defaults[k]
     positional, positional_count = arguments + 1, count - 1
 
     if constants.takes_sizes and positional_count > 0:
@@ -188,8 +189,9 @@ def take_key(call: MethodCall) -> bool:
     is_free = is_free and as_words(address(lock) + constants.lock_held_offset)[0] == 0
     if not is_free and not own(call, c_api.call_method(constants.acquire, arguments, 1, NULL)):
         return False
-    words[SEED] = c_api.next_uint64(_bit_generator(call))
-    words[STREAM] = c_api.next_uint64(_bit_generator(call))
+    bit_generator = _bit_generator(call)
+    words[SEED] = c_api.next_uint64(bit_generator)
+    words[STREAM] = c_api.next_uint64(bit_generator)
     if is_free:
         return True
     return own(call, c_api.call_method(constants.release, arguments, 1, NULL)) is not NULL
