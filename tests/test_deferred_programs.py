@@ -15,7 +15,6 @@ from oceannb.torch.deferred.tensors import local_part
 
 from .support import processes
 from .support.deferring import COPIES, assert_same_values, deferred, described, patched, tensors_of
-from .support.sweeps import sweep
 
 # In these, `m` is the model, `a` and `b` are two of its layers, `v` is a view of one of a's
 # tensors, and `w` is the same view of one of b's.
@@ -143,7 +142,8 @@ def check_programs(seeds, mesh=None):
             check_program(seed, mesh)
 
 
-@pytest.mark.parametrize("first", sweep([0, 150, 300], 0))
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("first", [0, 150, 300])
 def test_generated_programs(first):
     """Freed memory is scribbled on, or the real model's values would hide a read of it."""
     source = f"from {__name__} import check_programs; check_programs(range({first}, {first + 150}))"

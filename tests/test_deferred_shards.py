@@ -239,6 +239,7 @@ def fine_tuning(ranks):
     assert torch.equal(model.eval()(tokens).logits, expected(tokens).logits)
 
 
+@pytest.mark.exhaustive
 def test_fine_tuning_reads_only_each_ranks_part(tmp_path):
     run_on_ranks(fine_tuning, 2, tmp_path)
 

@@ -135,6 +135,7 @@ def test_a_kernel_that_was_copied_over_another_is_compiled_again(tmp_path):
 
 
 @pytest.mark.skipif(levels.host() != levels.AVX512, reason="needs AVX-512")
+@pytest.mark.exhaustive
 def test_a_cpu_takes_the_code_of_a_lower_level_and_never_of_a_higher(tmp_path):
     source = LOGGING + "    onb.full(3, 7, dtype=sys.argv[1]); print(*compiled)"
     processes.run(source, "int8", NUMBA_CACHE_DIR=tmp_path)

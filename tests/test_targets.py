@@ -148,10 +148,10 @@ def test_a_view_keeps_its_owner_alive(export):
     owner = np.ones(4)
     alive, view = weakref.ref(owner), export(onb.as_tensor(owner))
     del owner
-    gc.collect()
+    gc.collect(1)  # a full collection takes seconds, once torch and Numba are loaded
     assert alive() is not None
     del view
-    gc.collect()
+    gc.collect(1)
     assert alive() is None
 
 

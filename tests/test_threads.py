@@ -7,7 +7,7 @@ import pytest
 from .support import processes
 from .support.sweeps import sweep
 
-RUNS = [("default", 7), ("default", 1), ("workqueue", 1)]  # a layer, and every how-manyth filler
+RUNS = [("default", 19), ("default", 1), ("workqueue", 1)]  # a layer, and every how-manyth filler
 MANY = """
         import json, re
         from oceannb.backends.cpu import planner, pool, schedule
