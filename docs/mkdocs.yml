@@ -4,6 +4,8 @@ site_dir: ../site
 theme:
   name: readthedocs
   highlightjs: false
+extra_css:
+  - style.css
 nav:
   - Overview: index.md
   - From NumPy's generator: numpy.md
@@ -37,6 +39,8 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            show_labels: false
+            show_attribute_values: false
             inherited_members: true
             members_order: source
             filters: ["!^_"]
