@@ -60,8 +60,9 @@ class Filler(Catalogue):
     | `Filler(low, high, seed=)` | `uniform` |
     | `Filler(dtype, mean, std, seed=)` | `normal` |
 
-    >>> Filler.uniform(0, 10, seed=1).new(5, "int64")
-    tensor([8, 7, 8, 6, 5])
+    Examples:
+        >>> Filler.uniform(0, 10, seed=1).new(5, "int64")
+        tensor([8, 7, 8, 6, 5])
     """
 
     __module__ = "oceannb"
@@ -229,8 +230,9 @@ class Filler(Catalogue):
         v is what `fill` would put there in float32, or in float64 for a target of that precision.
         The target is float or complex, and not a result that autograd is recording.
 
-        >>> Filler.arange().add_to(np.ones(3), 0.5).tolist()
-        [1.0, 1.5, 2.0]
+        Examples:
+            >>> Filler.arange().add_to(np.ones(3), 0.5).tolist()
+            [1.0, 1.5, 2.0]
         """
         return self._update(copies.add, target, alpha, global_shape, offset)
 

@@ -46,9 +46,6 @@ def copy(
     Overlap behaves as if `src` were read first. Float to integer truncates and saturates, NaN
     giving 0. Integer to integer wraps. Anything to float rounds once, to nearest even.
 
-    >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
-    [0, 2147483647, -1]
-
     Args:
         dst: Any target of a fill. It is returned.
         src: An array, a number or nested sequences.
@@ -66,6 +63,10 @@ def copy(
         global_shape: With `offset`, makes `dst` a block of a larger tensor, as in `Filler.fill`.
             It reads only its part of `src`, `scale` and `shift`, and so does a `DTensor`.
         offset: See `global_shape`.
+
+    Examples:
+        >>> copy(np.empty(3, np.int32), np.array([np.nan, np.inf, -1.9])).tolist()
+        [0, 2147483647, -1]
     """
     if not is_default_mode():
         return in_default_mode(copy, **locals())

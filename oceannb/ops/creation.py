@@ -171,8 +171,9 @@ def arange(
 ) -> Tensor:
     """Return each `start + i * step` that is short of `end`. A single argument is `end`.
 
-    >>> arange(1, 1.6, 0.1).shape
-    (6,)
+    Examples:
+        >>> arange(1, 1.6, 0.1).shape
+        (6,)
     """
     if end is None:
         start, end = 0, start

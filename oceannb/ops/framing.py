@@ -41,10 +41,6 @@ def frame(
 ) -> Tensor:
     """Cut an axis into `1 + (length - size) // hop` frames. It becomes two axes, (count, size).
 
-    >>> frame([1, 2, 3, 4, 5], 3, 2)
-    tensor([[1, 2, 3],
-            [3, 4, 5]])
-
     Args:
         signal: Any source of a copy. New frames are on its device.
         size: The samples in a frame.
@@ -56,6 +52,11 @@ def frame(
         axis: The axis to cut.
         dtype: The frames' dtype, by default the signal's. Samples are cast as in `copy`.
         out: An array to write the frames into.
+
+    Examples:
+        >>> frame([1, 2, 3, 4, 5], 3, 2)
+        tensor([[1, 2, 3],
+                [3, 4, 5]])
     """
     if not is_default_mode():
         return in_default_mode(frame, **locals())

@@ -34,8 +34,9 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None, out: An
 
     With `dtype` or `out`, each array is cast as in `copy`.
 
-    >>> concatenate([[1, 2], [3]], dtype="float32")
-    tensor([1., 2., 3.])
+    Examples:
+        >>> concatenate([[1, 2], [3]], dtype="float32")
+        tensor([1., 2., 3.])
     """
     members = _read_all(arrays)
     if axis is None:
@@ -63,9 +64,10 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, out: Any = None) -> 
 
     With `dtype` or `out`, each array is cast as in `copy`.
 
-    >>> stack([[1, 2], [3, 4]], axis=1)
-    tensor([[1, 3],
-            [2, 4]])
+    Examples:
+        >>> stack([[1, 2], [3, 4]], axis=1)
+        tensor([[1, 3],
+                [2, 4]])
     """
     members = _read_all(arrays)
     first = members[0].shape

@@ -69,9 +69,6 @@ def overlap_add(
     Sums are in float64 if the frames or `out` have that precision, and otherwise in float32.
     Integers that stay integers are summed exactly, and wrap.
 
-    >>> overlap_add([[1, 2, 3], [10, 20, 30]], 2)
-    tensor([ 1,  2, 13, 20, 30])
-
     Args:
         frames: Any source of a copy. A new signal has its dtype and device.
         hop: The samples from one frame's start to the next one's.
@@ -83,6 +80,10 @@ def overlap_add(
         length: Cut the signal's end to this many samples, or pad it with zeros.
         axis: The signal's axis, as in `frame`. The frames have (count, size) in its place.
         out: An array to write the signal into, cast as in `copy`.
+
+    Examples:
+        >>> overlap_add([[1, 2, 3], [10, 20, 30]], 2)
+        tensor([ 1,  2, 13, 20, 30])
     """
     if not is_default_mode():
         return in_default_mode(overlap_add, **locals())

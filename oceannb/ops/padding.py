@@ -36,15 +36,16 @@ def pad(
 
     With `dtype` or `out`, the values are cast as in `copy`.
 
-    >>> pad([1, 2, 3], (5, 0), "reflect")
-    tensor([2, 1, 2, 3, 2, 1, 2, 3])
-
     Args:
         array: Any source of a copy.
         pad_width: One width, one `(before, after)`, or one such pair for each axis.
         mode: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`.
         constant_values: The borders' values in the first mode, given as `pad_width` is. As in
             `full`, a value that the dtype cannot hold raises.
+
+    Examples:
+        >>> pad([1, 2, 3], (5, 0), "reflect")
+        tensor([2, 1, 2, 3, 2, 1, 2, 3])
     """
     source = read_source(array)[0]
     mode = as_mode(mode)

@@ -39,9 +39,10 @@ def take(
     or `"clip"`, which takes the nearer end, and so 0 for any negative index.
     With `dtype` or `out`, the values are cast as in `copy`.
 
-    >>> take([[1, 2], [3, 4], [5, 6]], [2, -3], axis=0)
-    tensor([[5, 6],
-            [1, 2]])
+    Examples:
+        >>> take([[1, 2], [3, 4], [5, 6]], [2, -3], axis=0)
+        tensor([[5, 6],
+                [1, 2]])
     """
     if not isinstance(mode, str) or mode not in _MODES:
         raise unknown_name("mode", str(mode), _MODES)

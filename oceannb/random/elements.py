@@ -39,8 +39,9 @@ def at(kind: str, dtype: Any) -> Callable[..., Any]:
     The parameters are scalars, with the constructor's order and defaults. In compiled code, a bad
     one makes the result NaN, a signed integer's least value or an unsigned one's greatest.
 
-    >>> at("poisson", "int64")(1, "photons", 5, 0.0)
-    np.int64(0)
+    Examples:
+        >>> at("poisson", "int64")(1, "photons", 5, 0.0)
+        np.int64(0)
     """
     return _element_function(*_checked(kind, dtype), "element_at")
 
@@ -51,10 +52,11 @@ def fill_at(kind: str, dtype: Any) -> Callable[..., None]:
     `f` fills a contiguous one-dimensional `out` with the elements from `start` on. It runs on the
     calling thread, in Python or `@njit` code.
 
-    >>> out = np.empty(3)
-    >>> fill_at("normal", "float64")(out, 1, "noise", 5)
-    >>> print(out[2] == at("normal", "float64")(1, "noise", 7))
-    True
+    Examples:
+        >>> out = np.empty(3)
+        >>> fill_at("normal", "float64")(out, 1, "noise", 5)
+        >>> print(out[2] == at("normal", "float64")(1, "noise", 7))
+        True
     """
     return _run_function(*_checked(kind, dtype))
 

@@ -39,8 +39,9 @@ class Generator(np.random.Generator):
     takes a seed and a stream from the bit generator, which is the only state. Those that draw one
     value for each element also take the keywords of `Placement`. Only `bytes` is NumPy's own.
 
-    >>> default_rng(1).poisson([0, 0], size=(2, 2)).tolist()
-    [[0, 0], [0, 0]]
+    Examples:
+        >>> default_rng(1).poisson([0, 0], size=(2, 2)).tolist()
+        [[0, 0], [0, 0]]
     """
 
     __module__ = "oceannb.random"

@@ -33,8 +33,9 @@ class RandomState(NumPysRandomState):
     The methods have NumPy's arguments, results and exception types, but other values: those of
     `Generator` on the same bit generator, which is the only state.
 
-    >>> RandomState(1).randint(3, 4, 2).tolist()
-    [3, 3]
+    Examples:
+        >>> RandomState(1).randint(3, 4, 2).tolist()
+        [3, 3]
     """
 
     __module__ = "oceannb.random"

@@ -18,8 +18,9 @@ from .stream_ids import StreamId
 def fold(stream: Stream, index: int) -> int:
     """Return the number of a stream's sub-stream, in Python, `@njit` and `@cuda.jit` code.
 
-    >>> fold(fold("dropout", 7), 2) == seeds.stream_id(("dropout", 7, 2))
-    True
+    Examples:
+        >>> fold(fold("dropout", 7), 2) == seeds.stream_id(("dropout", 7, 2))
+        True
     """
     return StreamId(seeds.fold_in(seeds.stream_id(stream), as_seed(index, "index")))
 

@@ -20,8 +20,9 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
 
     Python floats become float32 and ints int64. Arrays keep their dtype.
 
-    >>> tensor([1, 2], dtype="int32")
-    tensor([1, 2], dtype=oceannb.int32)
+    Examples:
+        >>> tensor([1, 2], dtype="int32")
+        tensor([1, 2], dtype=oceannb.int32)
     """
     source, dtype = read_source(data, None if dtype is None else as_dtype(dtype))
     requires_grad = check_requires_grad(requires_grad, dtype)

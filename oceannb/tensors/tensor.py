@@ -110,8 +110,9 @@ class Tensor(Metadata):
     `Tensor(3, 4)` and `Tensor(shape=(3, 4))` are zeroed, `Tensor([[1], [2]])` copies its data, and
     `Tensor(other_tensor)` shares memory. The dtype is float32 unless given.
 
-    >>> Tensor([[1, 2, 3], [4, 5, 6]]).T[1]
-    tensor([2., 5.])
+    Examples:
+        >>> Tensor([[1, 2, 3], [4, 5, 6]]).T[1]
+        tensor([2., 5.])
     """
 
     __module__ = "oceannb"

@@ -240,8 +240,9 @@ def exponential(
 
     `center` is N / 2 by default, and can be set only if the window is periodic.
 
-    >>> exponential(4, tau=0.5)
-    tensor([0.0498, 0.3679, 0.3679, 0.0498])
+    Examples:
+        >>> exponential(4, tau=0.5)
+        tensor([0.0498, 0.3679, 0.3679, 0.0498])
     """
     return make_window("exponential", M, sym, options, center, tau)
 
@@ -285,8 +286,9 @@ def hamming(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
 def hann(M: int, sym: bool = True, **options: Unpack[WindowOptions]) -> Any:
     """The Hann window: sin²(πn / N).
 
-    >>> hann(5)
-    tensor([0.0000, 0.5000, 1.0000, 0.5000, 0.0000])
+    Examples:
+        >>> hann(5)
+        tensor([0.0000, 0.5000, 1.0000, 0.5000, 0.0000])
     """
     return make_window("hann", M, sym, options)
 
