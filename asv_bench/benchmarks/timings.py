@@ -92,6 +92,12 @@ class Window(_Timed):
 
 
 class PeakMemory:
+    def setup_cache(self):
+        """Store the kernels from a process of its own, or the peak would be the compiler's."""
+        self.setup()
+        self.peakmem_fill()
+        self.peakmem_transpose()
+
     def setup(self):
         self.arrays = np.ones((2, 64, scaled(1 << 18)), np.float32)
         self.copy, self.filler = feature("copy"), feature("Filler.normal")(seed=1)
