@@ -67,17 +67,20 @@ _CACHEABLE_TYPES = frozenset((bool, int, float, np.float64, type(None)))
 """Parameters of these types are hashable and immutable."""
 
 
-@functools.lru_cache(maxsize=256, typed=True)
-def _cached_program(
-    name: str, M: int, sym: bool, dtype_spec: Any, *values: Any
-) -> tuple[Program, DType]:
-    """Check a pointwise window of 2 or more samples, and return its program and its dtype."""
-    dtype = as_dtype(dtype_spec, float32)
+@functools.lru_cache(maxsize=16)  # it stands apart, so that a new length need not parse its dtype
+def _float_dtype(spec: Any) -> DType:
+    dtype = as_dtype(spec, float32)
     require_float(dtype, "a window")
+    return dtype
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _cached_program(name: str, M: int, sym: bool, dtype: DType, *values: Any) -> Program:
+    """Check a pointwise window of 2 or more samples, and return its program."""
     values, sym = checked_parameters(name, values, sym)
     last = M - 1 if sym else M
     program: Any = KINDS[name].build(last, *values)
-    return program or ones_in(dtype), dtype
+    return program or ones_in(dtype)
 
 
 @hidden_from_dynamo
@@ -86,13 +89,14 @@ def make_window(name: str, M: Any, sym: Any, options: WindowOptions, *values: An
     if not is_default_mode():
         return in_default_mode(make_window, name, M, sym, options, *values)
     # A short window takes less time than making its recipe and reading `options`, so the usual
-    # call skips both. That is safe since the cache checks each new set of arguments, and the one
+    # call skips both. That is safe since the caches check each new set of arguments, and the one
     # option that such a call may have is among them.
     has_only_dtype = not options or (len(options) == 1 and "dtype" in options)
     is_usual = type(M) is int and 1 < M <= LONGEST and type(sym) is bool and KINDS[name].pointwise
     is_cacheable = not values or _CACHEABLE_TYPES.issuperset(map(type, values))
     if is_usual and has_only_dtype and is_cacheable:
-        program, dtype = _cached_program(name, M, sym, options.get("dtype"), *values)
+        dtype = _float_dtype(options.get("dtype"))
+        program = _cached_program(name, M, sym, dtype, *values)
         view = allocate((M,), dtype)
         run(program, view)
         return wrap(view)
