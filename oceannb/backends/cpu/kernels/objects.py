@@ -7,11 +7,11 @@ that work on them are in `c_api.py`.
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from ....core.builtins import offset_of
+from ....core.builtins import BYTES_FIELD, offset_of
 from ....core.view import View
 from ....formulas.formula import Formula, Operand, Program, Table
 from ...words import WORD
-from ..structs import At, Inline, Int32, Objects, Words
+from ..structs import At, Inline, Int32, Objects, Words, fields_of
 from .compiler import subroutine
 from .pointers import PyObject, caster
 
@@ -29,7 +29,7 @@ class ListObject(PyObject):
 
 
 class BytesObject(PyObject):
-    words: Annotated[Words, At(bytes.__basicsize__ - 1), Inline(0)]
+    words: Annotated[Words, At(BYTES_FIELD), Inline(0)]
 
 
 class ScalarObject(PyObject):
@@ -89,7 +89,7 @@ def mirrors(owner: type) -> Callable[[Struct], Struct]:
 
 def _offset_in(owner: Any, name: str) -> int:
     if issubclass(owner, tuple):
-        return tuple.__basicsize__ + vars(owner)["_fields"].index(name) * WORD
+        return fields_of(TupleObject)["items"].offset + vars(owner)["_fields"].index(name) * WORD
     instance, marker = object.__new__(owner), object()
     setattr(instance, name, marker)
     return offset_of(id(marker), instance)
