@@ -34,9 +34,9 @@ def _power_of_two(units: float) -> int:
 def threads_allowed(wanted: int) -> int:
     """Cap a number of threads by oceannb's own limit, and by Numba's."""
     limit = limit_for_this_thread()
-    return (
-        1 if limit == 1 else min(wanted, limit, loaded_numba.thread_limit() or numba_max_threads())
-    )
+    if limit == 1:
+        return 1
+    return min(wanted, limit, loaded_numba.thread_limit() or numba_max_threads())
 
 
 class Schedule:
