@@ -50,8 +50,11 @@ _reserve_items = stack_room(Objects, 5)
 
 
 def find(closure: TupleObject, call: FindArguments, argument_count: int) -> PyObject:
+    """Describe the call, look up its plan, and either run that or hand it to Python.
+
+    The names and the plan are new references. After an error they are null, and so is the result.
+    """
     constants, program = as_finder_constants(constants_address(closure)), call.program
-    none = constants.none
 
     # One block of memory holds the words, then the two nests of an elastic plan, then the geometry.
     count = program.arguments.size
@@ -65,16 +68,19 @@ def find(closure: TupleObject, call: FindArguments, argument_count: int) -> PyOb
     words[FIRST_POSITION] = c_api.low_bits(call.first_position)
     geometry_bytes, length = describe(constants, program, call.target, words, geometry)
     name = _plan_name(program, geometry, geometry_bytes)
-    plan = c_api.call_with(constants.plan_named, name) if name else NULL
-    class_name = c_api.retained(none)
-    if plan is none and not length and call.may_be_elastic is constants.true:
-        c_api.release(class_name)
+    plan = _plan_named(constants, name)
+
+    # A geometry with no plan of its own may have an elastic one. Flat calls share theirs already.
+    is_flat = length != 0
+    if plan is constants.none and not is_flat and call.may_be_elastic is constants.true:
         c_api.release(plan)
         class_name, elements = _class_name(constants, program, geometry, nests)
-        plan = c_api.call_with(constants.plan_named, class_name) if class_name else NULL
-        if plan is not none:
-            words_bytes += _NESTS_BYTES
+        plan = _plan_named(constants, class_name)
+        if plan is not constants.none:
+            words_bytes += _NESTS_BYTES  # an elastic plan reads its nests as more words
             length = elements
+    else:
+        class_name = c_api.retained(constants.none)
 
     walks = _walks_to_run_now(constants, call, plan)
     if walks and length < walks.limit:
@@ -82,7 +88,7 @@ def find(closure: TupleObject, call: FindArguments, argument_count: int) -> PyOb
         c_api.release(plan)
         c_api.release(name)
         c_api.release(class_name)
-    else:
+    else:  # Python goes on from here, and the tuple takes over the references.
         items = _reserve_items()
         items[0], items[1], items[2] = name, class_name, plan
         items[3] = c_api.new_bytes(words + FIRST_POSITION, words_bytes - FIRST_POSITION * WORD)
@@ -90,6 +96,12 @@ def find(closure: TupleObject, call: FindArguments, argument_count: int) -> PyOb
         result = c_api.tuple_of(items, 5)
     free(memory)
     return result
+
+
+@subroutine
+def _plan_named(constants: FinderConstants, name: PyObject) -> PyObject:
+    """Return the cached plan of this name, or None. A null name, from an error, gives null."""
+    return c_api.call_with(constants.plan_named, name) if name else NULL
 
 
 @subroutine

@@ -123,13 +123,7 @@ def describe(
     is_flat &= program.position_strides is none and program.mirror is none
 
     words[TARGET] = target.address
-    head = geometry.target
-    head.dtype, head.itemsize, head.placement = target.dtype, target.itemsize, target.placement
-    head.position_misalignment = words[FIRST_POSITION] % ALIGNMENT if target.card else 0
-    head.flags = target.is_writable * _IS_WRITABLE | target.is_lent * _IS_LENT
-    head.size_class = 0
-    for least_bytes in SIZE_CLASSES:
-        head.size_class += length * target.itemsize >= least_bytes
+    _describe_target(geometry, target, length, words[FIRST_POSITION])
 
     source, next_axes = _reserve_info(), list_after(target.axis_list)
     for number in range(arguments.size):
@@ -145,7 +139,7 @@ def describe(
             is_apart = operand.is_apart is constants.true
         elif kind is constants.table_type:
             argument = as_table(argument).array
-        elif kind is not constants.ndarray_type and kind is not constants.view_type:
+        elif kind is not constants.ndarray_type and kind is not constants.view_type:  # a scalar
             scalar_type, word = _read_scalar(constants, argument, precision)
             row.dtype = address(scalar_type)
             words[ARGUMENTS + number] = word
@@ -168,6 +162,20 @@ def describe(
         is_flat &= is_dense and (has_targets_shape or size == 1) and not is_anchor
         is_flat &= row.distance == APART or row.distance == 0
 
-    if is_flat:
+    if is_flat:  # The lists of axes come last, and are left out.
         return address(target.axis_list) - address(geometry), length
     return address(next_axes) - address(geometry), 0
+
+
+@subroutine
+def _describe_target(
+    geometry: Geometry, target: ArrayInfo, length: int, first_position: int
+) -> None:
+    """Write the target's row of a geometry. `length` is its number of elements."""
+    row = geometry.target
+    row.dtype, row.itemsize, row.placement = target.dtype, target.itemsize, target.placement
+    row.position_misalignment = first_position % ALIGNMENT if target.card else 0
+    row.flags = target.is_writable * _IS_WRITABLE | target.is_lent * _IS_LENT
+    row.size_class = 0
+    for least_bytes in SIZE_CLASSES:
+        row.size_class += length * target.itemsize >= least_bytes
