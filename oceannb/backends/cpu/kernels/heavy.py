@@ -249,8 +249,13 @@ def _stream_words(machine: Machine, low: Value, high: Value, key: Key, counters:
     """Return the words of consecutive counters as one vector, in the order of the stream.
 
     `low` and `high` are the halves of the first counter. Philox returns a vector for each of its
-    four words, and these must be transposed. So that no shuffle has to leave its group of four
-    lanes, the counters are dealt out: lane `j` of group `g` gets counter `j * groups + g`.
+    four words, and these must be transposed. A shuffle is cheapest within a group of four lanes, so
+    the counters are dealt out to the groups like cards. For 16 counters:
+
+        lane      0 1 2  3    0 1 2  3    0 1  2  3    0 1  2  3
+        counter   0 4 8 12    1 5 9 13    2 6 10 14    3 7 11 15
+
+    Lane 0 of the groups then makes the first quarter of the result, lane 1 the second, and so on.
     """
     groups = counters // 4
     dealt_order = [lane * groups + group for group in range(groups) for lane in range(4)]
@@ -258,16 +263,19 @@ def _stream_words(machine: Machine, low: Value, high: Value, key: Key, counters:
     w0, w1, w2, w3 = philox(low.to(uint32) + dealt, high.to(uint32), key)
 
     # A counter's front is its words 0 and 1 as one uint64, and its back is words 2 and 3.
-    # In each group, `fronts` has those of lanes (0, 1) and (2, 3).
+    # In each group, `fronts[0]` has those of lanes 0 and 1, and `fronts[1]` those of 2 and 3.
     fronts = [zipped.view(uint64) for zipped in zip_groups(machine, w0, w1)]
-    # `backs` has lanes (0, 2) and (1, 3). The swap undoes `philox`'s last step, so LLVM drops both.
+    # `backs[0]` has lanes 0 and 2, and `backs[1]` has 1 and 3. The swap undoes `philox`'s last
+    # step, so LLVM drops both.
     w2, w3 = swap_middle_lanes(w2), swap_middle_lanes(w3)
     backs = [zipped.view(uint64) for zipped in zip_groups(machine, w2, w3)]
 
-    width = 2 * groups  # of each of those vectors
     quarters = []
     for lane in range(4):
-        i, j = divmod(lane, 2)  # its front is item j in `fronts[i]`, and its back i in `backs[j]`
-        order = [index for at in range(0, width, 2) for index in (at + j, width + at + i)]
-        quarters.append(machine.shuffle(fronts[i], order, backs[j]))
+        front, front_item = fronts[lane // 2], lane % 2
+        back, back_item = backs[lane % 2], lane // 2
+        order = []  # A shuffle numbers the items of its second vector after those of its first.
+        for group in range(groups):
+            order += [2 * group + front_item, front.lanes + 2 * group + back_item]
+        quarters.append(machine.shuffle(front, order, back))
     return concatenate(machine, quarters)
