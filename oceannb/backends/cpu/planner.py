@@ -139,8 +139,8 @@ def _plan_walk(
     is_heavy = not calls_user and _is_heavy(graph)
 
     order = _heavy_order(sizes, position) if is_heavy else moving_axes(target)
-    large = [operand for operand in operands if _shapes_tiles(operand, sizes)]
-    outgrows_caches = count * target.size >= _least_streamed_bytes(target, large)
+    large_operands = [operand for operand in operands if _shapes_tiles(operand, sizes)]
+    outgrows_caches = count * target.size >= _least_streamed_bytes(target, large_operands)
     streaming = outgrows_caches and shift is None and not calls_user
 
     if is_flat:
@@ -152,18 +152,14 @@ def _plan_walk(
         tile = _tile_in_order(sizes, order, elements)
     else:
         orders = [_SlotOrder(order, target.size)]
-        orders += [_SlotOrder(moving_axes(slot), slot.size) for slot in (target, *large)]
-        all_gathered = all(slot.size == 8 and is_gathered(slot, count, 0) for slot in large)
-        is_staged = is_heavy or not all_gathered
+        orders += [_SlotOrder(moving_axes(slot), slot.size) for slot in (target, *large_operands)]
+        is_staged = is_heavy or not _are_read_one_by_one(large_operands, count)
         tile = _choose_tile(sizes, orders, is_staged, streaming)
 
     builder = StepBuilder(tile, streaming and image is None)
-    if shift:
+    if shift and not _suits_memmove(graph, target, sizes):
         # The source overlaps the target. Only memmove copes with that without a buffer.
-        is_one_run = len(sizes) == 1 and abs(target.strides[0]) == target.size
-        uses_memmove = graph.is_copy and is_one_run and count * target.size >= LONG_ROW_BYTES
-        if not uses_memmove:
-            operands[0] = builder.stage(operands[0], target, order)
+        operands[0] = builder.stage(operands[0], target, order)
     if is_heavy:
         builder.add_heavy(graph, target, position, operands, order)
     else:
@@ -174,7 +170,7 @@ def _plan_walk(
     tile_cost = None
     if not calls_user:
         widest = max([slot.size for slot in (target, *operands)])
-        bytes_per_element = widest if large else widest * _FILL_SHARE
+        bytes_per_element = widest if large_operands else widest * _FILL_SHARE
         tiles = count if is_flat else math.prod(cut.tiles for cut in tile)
         tile_cost = estimate_nanoseconds(graph, sizes, bytes_per_element, builder.steps) / tiles
     return Walk(
@@ -200,6 +196,17 @@ def _is_heavy(graph: Graph) -> bool:
     """Whether a graph gets the `Heavy` kernel, which follows the positions and reads no anchor."""
     is_costly = bool(graph.draws) or graph.work > _MOST_LIGHT_WORK
     return is_costly and graph.uses_position and not graph.anchors
+
+
+def _are_read_one_by_one(operands: Sequence[Slot], count: int) -> bool:
+    """Whether these operands all have 8-byte items, which a map of `count` reads with no buffer."""
+    return all(slot.size == 8 and is_gathered(slot, count, 0) for slot in operands)
+
+
+def _suits_memmove(graph: Graph, target: Slot, sizes: Shape) -> bool:
+    """Whether a map is a plain copy of one long, contiguous run."""
+    is_one_run = len(sizes) == 1 and abs(target.strides[0]) == target.size
+    return graph.is_copy and is_one_run and sizes[0] * target.size >= LONG_ROW_BYTES
 
 
 def _heavy_order(sizes: Sequence[int], position: Slot) -> tuple[int, ...]:

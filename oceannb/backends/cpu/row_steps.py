@@ -26,6 +26,10 @@ _NEAR_BYTES = 2 << 20  # so much stays near the core, where prefetching only cos
 _MOST_PREFETCHED_BYTES = 1024  # of a row
 _FORESEEN_GAP = 256  # bytes between rows, over which the hardware's own prefetching carries on
 
+# The slots of a copy are its target, the positions, which it does not use, and its source.
+_BYTE_COPY_STRIDES = (1, 0, 1)
+_BYTE_COPY_ACCESSES = (Access.CONTIGUOUS, Access.REPEATED, Access.CONTIGUOUS)
+
 
 def least_split_bytes() -> int:
     """Return the length from which a streamed row is read in several parts at once.
@@ -55,13 +59,7 @@ def light_step(
     """Return the step that does a light graph along `axes`, with `Light` or `Memmove`."""
     target = slots[TARGET_SLOT]
     loops = loops_over(tile, slots, target, axes)
-    reordered = False
-    if loops[0].most(tile) < _LEAST_ROW:
-        # Stride across such short rows, if there is a much longer loop to take their place.
-        longer = next((loop for loop in loops if loop.most(tile) > 2 * _LEAST_ROW), None)
-        if longer is not None:
-            loops.sort(key=lambda loop: loop is not longer)
-            reordered = True
+    reordered = _avoid_short_rows(tile, loops)
     if graph.is_copy or len(loops) > 1:
         # Periods are used only by a computation over a tile that is one row.
         slots = [slot._replace(period=0) if slot.period else slot for slot in slots]
@@ -75,27 +73,56 @@ def light_step(
     if graph.is_copy and is_contiguous and accesses[FIRST_OPERAND_SLOT] is Access.CONTIGUOUS:
         # Copied as bytes, all dtypes share one kernel, which can stream to any address.
         graph = copy_graph(1)
-        loops[0] = Loop(row.factor * target.size, row.cut, strides=(1, 0, 1))
-        accesses = Access.CONTIGUOUS, Access.REPEATED, Access.CONTIGUOUS
-        # Out of the cache, a shorter row needs the prefetching that memmove lacks.
-        least_memmove_bytes = 4 * LONG_ROW_BYTES if _is_far(tile, target) else LONG_ROW_BYTES
-        if not streaming and row_bytes >= least_memmove_bytes:
+        loops[0] = Loop(row.factor * target.size, row.cut, _BYTE_COPY_STRIDES)
+        accesses = _BYTE_COPY_ACCESSES
+        if not streaming and row_bytes >= _least_memmove_bytes(tile, target):
             return row_step(tile, Memmove(), slots, target, loops, reordered)
 
     is_long = row_bytes >= 2 * LONG_ROW_BYTES
-    # Aligning the stores misaligns the loads from buffers. With two, it loses more than it gains.
-    buffer_count = sum(slot.word is None and not slot.period for slot in operands)
-    aligns = is_long and is_contiguous and not streaming and buffer_count < 2
+    aligns = is_long and is_contiguous and not streaming and _gains_by_aligning(operands)
     end_lanes = 0 if streaming or is_long else _end_lanes(tile, graph, accesses, loops)
     periods = tuple([slot.period for slot in operands])
     kernel = Light(graph, accesses, streaming, aligns, periods, end_lanes)
     step = row_step(tile, kernel, slots, target, loops, reordered)
 
-    if loops[0].most(tile) <= 2 * end_lanes:
-        hints = MemoryHints(*[step.table[word] for word in hint_words(len(slots))])
-        if not (hints.target_prefetch_bytes or hints.operand_prefetch_bytes):
-            return step._replace(kernel=kernel._replace(is_bare=True))
+    ends_cover_row = loops[0].most(tile) <= 2 * end_lanes
+    if ends_cover_row and not _prefetches(step):
+        return step._replace(kernel=kernel._replace(is_bare=True))
     return step
+
+
+def _avoid_short_rows(tile: Tile, loops: list[Loop]) -> bool:
+    """Put a much longer loop first, if the rows are very short. Return whether that was done.
+
+    The kernel then strides across the short rows.
+    """
+    if loops[0].most(tile) >= _LEAST_ROW:
+        return False
+    for index, loop in enumerate(loops):
+        if loop.most(tile) > 2 * _LEAST_ROW:
+            loops.insert(0, loops.pop(index))
+            return True
+    return False
+
+
+def _least_memmove_bytes(tile: Tile, target: Slot) -> int:
+    """Return the length of row from which C's `memmove` beats `Light`.
+
+    Out of the cache it is greater, since a shorter row needs the prefetching that `memmove` lacks.
+    """
+    return 4 * LONG_ROW_BYTES if _is_far(tile, target) else LONG_ROW_BYTES
+
+
+def _gains_by_aligning(operands: list[Slot]) -> bool:
+    """Whether to align the stores. That misaligns the loads from buffers, and two cost too much."""
+    buffers = [slot for slot in operands if slot.word is None and not slot.period]
+    return len(buffers) < 2
+
+
+def _prefetches(step: Step) -> bool:
+    """Whether a step from `row_step` prefetches its later rows."""
+    hints = MemoryHints(*[step.table[word] for word in hint_words(len(step.slots))])
+    return bool(hints.target_prefetch_bytes or hints.operand_prefetch_bytes)
 
 
 def _end_lanes(tile: Tile, graph: Graph, accesses: Sequence[Access], loops: list[Loop]) -> int:
