@@ -101,22 +101,38 @@ class CudaPlan(NamedTuple):
                 yield self._line_launch(first, misalignments, stop - start, width)
 
     def _head_and_body(self, starts: Shape) -> tuple[int, int]:
-        """Return how many elements of each line come before its aligned body, and lie in it.
+        """Return the lengths of each line's head and body, or 0 and 0 if the lines have no body.
 
-        Both are 0 if the lines have no such body.
+        The *body* is the aligned part of a line, where a thread takes `_width` elements at once.
+        The *head* before it, and the tail after it, are done an element at a time.
         """
-        line = self.nest.axes[self._line_axis]
-        size, width = self.graph.target.size, self._width
-        store_bytes = min(width * size, VECTOR_BYTES)
-        head = (-starts[TARGET_SLOT] % store_bytes) // size
-        first = _advance(starts, head, line.strides)
-        is_aligned = self._suits_vectors(first, TARGET_SLOT, size)
-        if self.graph.draws and not (is_aligned and self._starts_counters(first)):
-            # Align to the counters instead: sharing the draws gains more than wide stores would.
-            head = -starts[POSITION_SLOT] % self.graph.per_counter
-            is_aligned = self._starts_counters(_advance(starts, head, line.strides))
-        body = max(line.size - head, 0) // width * width if is_aligned else 0
+        head = self._aligning_head(starts)
+        if head is None:
+            return 0, 0
+        rest = max(self.nest.axes[self._line_axis].size - head, 0)
+        body = rest - rest % self._width
         return (head, body) if body else (0, 0)
+
+    def _aligning_head(self, starts: Shape) -> int | None:
+        """Return how many elements to skip so that all lines are aligned, or None if none would do.
+
+        The first choice aligns the target's vectors, and any counters with them. The second aligns
+        only the counters, since sharing the draws gains more than wide stores would.
+        """
+        strides = self.nest.axes[self._line_axis].strides
+        size = self.graph.target.size
+        store_bytes = min(self._width * size, VECTOR_BYTES)
+        to_vector = (-starts[TARGET_SLOT] % store_bytes) // size
+        at_vector = _advance(starts, to_vector, strides)
+        suits_target = self._suits_vectors(at_vector, TARGET_SLOT, size)
+        if not self.graph.draws:
+            return to_vector if suits_target else None
+        if suits_target and self._starts_counters(at_vector):
+            return to_vector
+
+        to_counter = -starts[POSITION_SLOT] % self.graph.per_counter
+        at_counter = _advance(starts, to_counter, strides)
+        return to_counter if self._starts_counters(at_counter) else None
 
     def _suits_vectors(self, starts: Shape, slot: int, size: int) -> bool:
         """Return whether a slot, whose elements have `size` bytes, can be accessed in vectors."""
