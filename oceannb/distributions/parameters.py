@@ -122,6 +122,7 @@ class Varying(NamedTuple):
 
 
 ParameterValue = Real | Varying
+_ARRAY_VALUES = (Varying, Operand)
 
 Check = Callable[[Any, str], Any]
 """Takes a number and its name, and raises unless the number lies in some interval."""
@@ -221,37 +222,51 @@ class Relation(NamedTuple):
     message: str
     error: type[Exception] = ValueError
 
+    def failure(self, names: Sequence[str], numbers: Sequence[Any], where: str = "") -> Exception:
+        """Return the error for these numbers, which do not meet the condition."""
+        found = ", ".join(f"{name} = {x}" for name, x in zip(names, numbers, strict=True))
+        return self.error(f"{self.message}, but {found}{where}")
+
 
 @np.errstate(all="ignore")
 def check_relation(relation: Relation, names: Sequence[str], values: Sequence[Any]) -> None:
     """Raise unless a relation holds for every element.
 
-    `values` are parameters' values or a formula's arguments. So an array comes as a `Varying` or
-    an `Operand`, and is the first field of either. Arrays that do not broadcast together are let
-    through, since their parts under a block still may. Those parts are checked later.
+    `values` are parameters' values or a formula's arguments, so an array comes as a `Varying` or
+    as an `Operand`.
     """
-    arrays = [x[0] for x in values if isinstance(x, Varying | Operand)]
-    if arrays and any(array.device != CPU for array in arrays):
-        arguments = [Operand(x[0], float64) if isinstance(x, tuple) else float(x) for x in values]
-        if all_pass_on_a_card(Formula(_relation_holds, (relation.holds,)), arguments):
-            return
-    if arrays:
-        values = [_in_64_bits(x) for x in values]
-        try:
-            broadcast = np.broadcast_arrays(*values)
-        except ValueError:
-            return
-    holds = relation.holds(*values)
-    if holds is True or np.all(holds):
+    arrays = [_array_in(x) for x in values if isinstance(x, _ARRAY_VALUES)]
+    if not arrays:
+        if not relation.holds(*values):
+            raise relation.failure(names, values)
         return
-    where = ""
-    if arrays:
+    is_on_a_card = any(array.device != CPU for array in arrays)
+    if not (is_on_a_card and _holds_on_a_card(relation, values)):
+        _check_on_host(relation, names, [_in_64_bits(x) for x in values])
+
+
+def _array_in(value: Varying | Operand) -> Any:
+    return value.view if isinstance(value, Varying) else value.array
+
+
+def _check_on_host(relation: Relation, names: Sequence[str], arrays: list[np.ndarray]) -> None:
+    """Raise for the first element at which a relation does not hold."""
+    try:
+        broadcast = np.broadcast_arrays(*arrays)
+    except ValueError:
+        return  # Their parts under a block may still broadcast, and those are checked later.
+    holds = relation.holds(*arrays)
+    if not np.all(holds):
         shape = broadcast[0].shape
         index = index_of(np.broadcast_to(holds, shape).argmin(), shape)
-        values = [x[*index] for x in broadcast]
-        where = f" at index {index}"
-    found = ", ".join(f"{name} = {x}" for name, x in zip(names, values, strict=True))
-    raise relation.error(f"{relation.message}, but {found}{where}")
+        raise relation.failure(names, [x[*index] for x in broadcast], f" at index {index}")
+
+
+def _holds_on_a_card(relation: Relation, values: Sequence[Any]) -> bool:
+    arguments = [
+        Operand(_array_in(x), float64) if isinstance(x, _ARRAY_VALUES) else float(x) for x in values
+    ]
+    return all_pass_on_a_card(Formula(_relation_holds, (relation.holds,)), arguments)
 
 
 def _relation_holds(sample: Sample, holds: Callable[..., Value], *numbers: Value) -> Value:
@@ -279,7 +294,10 @@ def all_pass_on_a_card(predicate: Formula, arguments: Sequence[Any]) -> bool:
 
 def _in_64_bits(value: Any) -> np.ndarray:
     """Return a number, `Varying` or `Operand` as float64, unless it has 64-bit integers."""
-    array = unbroadcast_values(view_of(value[0])) if isinstance(value, tuple) else np.asarray(value)
+    if isinstance(value, _ARRAY_VALUES):
+        array = unbroadcast_values(view_of(_array_in(value)))
+    else:
+        array = np.asarray(value)
     if array.dtype.kind in "iu" and array.itemsize == 8:
         return array  # float64 could round them
     return array.astype(float64, copy=False)
