@@ -30,6 +30,7 @@ _reserve_word = stack_room(Words)
 
 @subroutine
 def choice(call: MethodCall) -> PyObject:
+    """Draw indices into the population, and return them, or the items of `a` at them."""
     constants, given = call.constants, _as_choice_arguments(call.arguments)
     replaces, has_weights = given.replace is constants.true, given.p is not constants.none
     if not replaces and (given.replace is not constants.false or has_weights):
@@ -37,6 +38,7 @@ def choice(call: MethodCall) -> PyObject:
     if not arguments.is_zero(call, given.axis) or not arguments.read_size(call, given.size):
         return DECLINED
 
+    # `a` is the size of the population, or an array of its items.
     is_integer, population = arguments.read_integer(call, given.a)
     items = NULL if is_integer else arguments.asarray(call, given.a)
     if not is_integer:
@@ -45,11 +47,12 @@ def choice(call: MethodCall) -> PyObject:
         population = items.shape[0]
 
     count, is_single = arguments.product_of(call.shape, call.rank), call.rank == 0
-    if count <= 0 or not 0 < population < 2**62 or (is_single and given.size is not constants.none):
+    wants_array_of_rank_zero = is_single and given.size is not constants.none
+    if count <= 0 or not 0 < population < 2**62 or wants_array_of_rank_zero:
         return DECLINED
     if not replaces and count > population:
         return DECLINED
-    bits = max(bit_length(population - 1), 1)
+    bits = max(bit_length(population - 1), 1)  # of an index
     masses = _masses_of(call, given.p, population, bits, count) if has_weights else NULL
     if has_weights and not masses:
         return DECLINED
@@ -63,10 +66,7 @@ def choice(call: MethodCall) -> PyObject:
     if has_weights:
         is_done = _write_categories(call, masses, bits, indices, count)
     elif replaces:
-        call.words[ARGUMENTS], call.words[ARGUMENTS + 1] = 0, population
-        flags = _WIDE_RANGE if population >= 2**32 - 1 else 0
-        sampler = constants.integers_sampler
-        is_done = write_samples(sampler, call.words, 0, flags, 0, address(indices), count)
+        is_done = _write_uniform_indices(call, population, indices, count)
     else:
         is_done = write_order(call, population, indices, count)
     if not is_done:
@@ -76,6 +76,15 @@ def choice(call: MethodCall) -> PyObject:
     if not result:
         return FAILED
     return c_api.retained(arguments.take(call, items, result) if items else result)
+
+
+@subroutine
+def _write_uniform_indices(call: MethodCall, population: int, out: Words, count: int) -> bool:
+    """Draw as `integers(0, population)` does, and return False if an error is set."""
+    sampler, words = call.constants.integers_sampler, call.words
+    words[ARGUMENTS], words[ARGUMENTS + 1] = 0, population
+    flags = _WIDE_RANGE if population >= 2**32 - 1 else 0
+    return write_samples(sampler, words, 0, flags, 0, address(out), count)
 
 
 @subroutine

@@ -33,6 +33,7 @@ _reserve_word = stack_room(Words)
 
 @subroutine
 def elementwise(call: MethodCall) -> PyObject:
+    """Choose the dtype's sampler, read and check the parameters, and fill the result."""
     constants, given = call.constants, as_elementwise_arguments(call.arguments)
     has_size, has_out = given.size is not constants.none, given.out is not constants.none
     if has_out and (has_size or not _read_out(call, given.out)):
@@ -76,11 +77,17 @@ def elementwise(call: MethodCall) -> PyObject:
         return c_api.retained(result)
     if samplers.gives_numpy_scalar:
         return c_api.new_scalar(constants.numpy_api, target, dtype)
-    if dtype is constants.int64_dtype:
-        return c_api.new_int(as_words(target)[0])
-    if dtype is constants.float64_dtype:
-        return c_api.new_float(as_reals(target)[0])
-    return c_api.new_float(_as_float32s(target)[0])
+    return _python_number(call, target, dtype)
+
+
+@subroutine
+def _python_number(call: MethodCall, element: int, dtype: PyObject) -> PyObject:
+    """Return the int64, float64 or float32 at an address, as a new int or float."""
+    if dtype is call.constants.int64_dtype:
+        return c_api.new_int(as_words(element)[0])
+    if dtype is call.constants.float64_dtype:
+        return c_api.new_float(as_reals(element)[0])
+    return c_api.new_float(_as_float32s(element)[0])
 
 
 @subroutine
@@ -101,12 +108,31 @@ def _read_parameters(call: MethodCall, sampler: SamplerTable, may_grow: bool, ha
 
     With `may_grow`, the call's shape becomes that of the parameters, broadcast together.
     """
+    mask = _read_numbers(call, sampler, may_grow)
+    if mask == _NO_MASK:
+        return _NO_MASK
+    count = arguments.product_of(call.shape, call.rank)
+    if not 0 <= count <= _MOST_ELEMENTS:
+        return _NO_MASK
+    if mask == 0:
+        return mask
+    # An array would be rounded twice on its way to float32.
+    are_real = sampler.parameter_dtype is call.constants.float64_dtype
+    if count == 0 or (are_real and as_dtype(sampler.dtype).itemsize < WORD):
+        return _NO_MASK
+    return _read_arrays(call, sampler, mask, count, has_out)
+
+
+@subroutine
+def _read_numbers(call: MethodCall, sampler: SamplerTable, may_grow: bool) -> int:
+    """Put the parameters that are numbers in the call's words, and turn the others into arrays.
+
+    Return the mask of the arrays, or `_NO_MASK`. After this, the call's shape is final.
+    """
     constants, words = call.constants, call.words + ARGUMENTS
     parameters = as_elementwise_arguments(call.arguments).parameters
     dtype = as_dtype(sampler.parameter_dtype)
     are_real = dtype is constants.float64_dtype
-
-    # Read the numbers, and turn everything else into arrays.
     mask = 0
     for k in range(sampler.parameter_count):
         item = parameters[k]
@@ -122,17 +148,20 @@ def _read_parameters(call: MethodCall, sampler: SamplerTable, may_grow: bool, ha
             return _NO_MASK
         parameters[k] = array
         mask |= 1 << k
+    return mask
 
-    count = arguments.product_of(call.shape, call.rank)
-    if not 0 <= count <= _MOST_ELEMENTS:
-        return _NO_MASK
-    if mask == 0:
-        return mask
-    # An array would be rounded twice on its way to float32.
-    if count == 0 or (are_real and as_dtype(sampler.dtype).itemsize < WORD):
-        return _NO_MASK
 
-    # The shape is now final. Broadcast each array to it, unless it holds a single value.
+@subroutine
+def _read_arrays(
+    call: MethodCall, sampler: SamplerTable, mask: int, count: int, has_out: bool
+) -> int:
+    """Broadcast each array in `mask` to the call's `count` elements, and put its address in a word.
+
+    An array of one value becomes a number instead. Return the mask of the rest, or `_NO_MASK`.
+    """
+    words = call.words + ARGUMENTS
+    parameters = as_elementwise_arguments(call.arguments).parameters
+    dtype = as_dtype(sampler.parameter_dtype)
     for k in range(sampler.parameter_count):
         if (mask >> k) & 1 == 0:
             continue

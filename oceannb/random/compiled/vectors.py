@@ -31,10 +31,24 @@ _AT_ONCE = 1 << 14  # elements, which keeps the temporaries in a cache
 _ONE_ARRAY, _TWO_ARRAYS, _THREE_ARRAYS = 0b1, 0b11, 0b111  # masks
 _BOOL = 0  # NumPy's number for the type
 
+
+class LevelNodes:
+    """The nodes at one level of `_split_trials`' trees, row after row. Each array has `size` items.
+
+    For a binomial draw, `_write_parameters` puts other values in place of the weights.
+    """
+
+    size: int
+    counts: Reals  # the trials that have reached each node
+    left_weights: Reals
+    right_weights: Reals
+    draws: Words
+
+
 _as_dirichlet_arguments = caster(DirichletArguments)
 _as_multinomial_arguments = caster(MultinomialArguments)
 _as_hypergeometric_arguments = caster(HypergeometricArguments)
-_reserve_word = stack_room(Words)
+_reserve_word, _reserve_nodes = stack_room(Words), stack_room(LevelNodes)
 
 
 @subroutine
@@ -87,31 +101,44 @@ def dirichlet(call: MethodCall) -> PyObject:
         sampler = constants.log_gamma_sampler
         if not write_samples(sampler, words, _ONE_ARRAY, flags, first, address(logarithms), size):
             return FAILED
-        for row in range(0, size, width):
-            greatest = logarithms[row]
-            for k in range(row + 1, row + width):
-                greatest = max(greatest, logarithms[k])
-            for k in range(row, row + width):
-                divisors[k] = greatest
+        _write_row_maxima(divisors, logarithms, size, width)
 
         words[ARGUMENTS], words[ARGUMENTS + 1] = address(logarithms), address(divisors)
         words[ARGUMENTS + 2] = bits_of(scale, WORD)
         sampler = constants.dirichlet_weights_sampler
         if not write_samples(sampler, words, _TWO_ARRAYS, 0, 0, address(parts), size):
             return FAILED
-        for row in range(0, size, width):
-            total = 0.0
-            for k in range(row, row + width):
-                total += parts[k]
-            for k in range(row, row + width):
-                divisors[k] = total
+        _write_row_sums(divisors, parts, size, width)
         for k in range(size):
             parts[k] /= divisors[k]
     return c_api.retained(result)
 
 
 @subroutine
+def _write_row_maxima(out: Reals, values: Reals, size: int, width: int) -> None:
+    """Write, for each of `size` values, the greatest in its row."""
+    for row in range(0, size, width):
+        greatest = values[row]
+        for k in range(row + 1, row + width):
+            greatest = max(greatest, values[k])
+        for k in range(row, row + width):
+            out[k] = greatest
+
+
+@subroutine
+def _write_row_sums(out: Reals, values: Reals, size: int, width: int) -> None:
+    """Write, for each of `size` values, the sum of its row."""
+    for row in range(0, size, width):
+        total = 0.0
+        for k in range(row, row + width):
+            total += values[k]
+        for k in range(row, row + width):
+            out[k] = total
+
+
+@subroutine
 def multinomial(call: MethodCall) -> PyObject:
+    """Broadcast `n` against the rows of `pvals`, check both, and split each row's trials."""
     constants, given = call.constants, _as_multinomial_arguments(call.arguments)
     is_integer, number = arguments.read_integer(call, given.n)
     n = NULL if is_integer else arguments.numeric_array(call, given.n, constants.int64_dtype)
@@ -144,12 +171,7 @@ def multinomial(call: MethodCall) -> PyObject:
     if not remainders:
         return DECLINED
 
-    is_valid = True
-    for k in range(trial_rows):
-        is_valid &= 0 <= trials[k] <= 2**53
-    for k in range(chance_rows * width):
-        is_valid &= (chances[k] >= 0) & (chances[k] <= 1)
-    if not is_valid:
+    if not _are_in_range(trials, trial_rows, chances, chance_rows * width):
         return DECLINED
     for row in range(chance_rows):  # as in NumPy, the last category takes what the others leave
         others = fsum(chances + row * width, width - 1)
@@ -157,6 +179,17 @@ def multinomial(call: MethodCall) -> PyObject:
             return DECLINED
         remainders[row] = max(1 - others, 0.0)
     return _split_trials(call, trials, trial_rows, chances, chance_rows, width, remainders)
+
+
+@subroutine
+def _are_in_range(trials: Words, trial_count: int, chances: Reals, chance_count: int) -> bool:
+    """Return whether float64 holds every number of trials, and every chance is in [0, 1]."""
+    are_valid = True  # The loops never stop early, so that LLVM can vectorise them.
+    for k in range(trial_count):
+        are_valid &= 0 <= trials[k] <= 2**53
+    for k in range(chance_count):
+        are_valid &= (chances[k] >= 0) & (chances[k] <= 1)
+    return are_valid
 
 
 @subroutine
@@ -217,15 +250,13 @@ def _split_trials(
     if not take_key(call):
         return FAILED
 
-    # These have an item for each node of the current level, row after row.
-    counts, lefts, rights = room, room + span, room + 2 * span
-    shares = as_words(room + 3 * span)
-    # A binomial draws the rarer child's count. Which that is takes the place of `lefts`, and its
-    # chance that of `rights`.
-    right_is_rarer, rarer_chances = as_words(lefts), rights
-    heaps = room + 4 * span
+    nodes = _reserve_nodes()
+    nodes.counts, nodes.draws = room, as_words(room + 3 * span)
+    nodes.left_weights, nodes.right_weights = room + span, room + 2 * span
+    counts, heaps = nodes.counts, room + 4 * span
     heap_pitch = 2 * leaves if weight_rows > 1 else 0  # a single row of weights serves all
     sampler = constants.binomial_sampler if is_binomial else constants.hypergeometric_sampler
+    mask = _TWO_ARRAYS if is_binomial else _THREE_ARRAYS
     stream, out = words[STREAM], as_words(result.data)
 
     for start in range(0, rows, batch):
@@ -239,33 +270,15 @@ def _split_trials(
             counts[row] = trials[start + row if trial_rows > 1 else 0]
 
         for level in range(depth):
-            first_node, nodes = 1 << level, size << level
-            for k in range(nodes):
-                row = k >> level
-                node = first_node | (k & (first_node - 1))
-                heap = heaps + row * heap_pitch
-                lefts[k], rights[k] = heap[2 * node], heap[2 * node + 1]
-            if is_binomial:
-                for k in range(nodes):
-                    left, right = lefts[k], rights[k]
-                    rarer_chances[k] = min(left, right) / (left + right) if left + right else 0.0
-                    right_is_rarer[k] = left > right
-                words[ARGUMENTS], words[ARGUMENTS + 1] = address(counts), address(rarer_chances)
-                mask = _TWO_ARRAYS
-            else:
-                words[ARGUMENTS], words[ARGUMENTS + 1] = address(lefts), address(rights)
-                words[ARGUMENTS + 2] = address(counts)
-                mask = _THREE_ARRAYS
+            nodes.size = size << level
+            _read_weights(nodes, level, heaps, heap_pitch)
+            _write_parameters(nodes, words, is_binomial)
             words[STREAM] = fold_words(stream, level)
-            flags = flags_of(sampler, words, mask, nodes)
-            if not write_samples(
-                sampler, words, mask, flags, start << level, address(shares), nodes
-            ):
+            flags = flags_of(sampler, words, mask, nodes.size)
+            first, draws = start << level, address(nodes.draws)
+            if not write_samples(sampler, words, mask, flags, first, draws, nodes.size):
                 return FAILED
-            for k in range(nodes - 1, -1, -1):  # backward, as the children overwrite later nodes
-                count, share = counts[k], float(shares[k])
-                left = count - share if is_binomial and right_is_rarer[k] != 0 else share
-                counts[2 * k], counts[2 * k + 1] = left, count - left
+            _split_counts(nodes, is_binomial)
 
         for row in range(size):
             for k in range(width):
@@ -284,3 +297,45 @@ def _write_heap(heap: Reals, leaves: int, weights: Reals, width: int, remainder:
         heap[leaves + width - 1] = remainder[0]
     for k in range(leaves - 1, 1, -1):
         heap[k] = heap[2 * k] + heap[2 * k + 1]
+
+
+@subroutine
+def _read_weights(nodes: LevelNodes, level: int, heaps: Reals, heap_pitch: int) -> None:
+    """Copy the weights of each node's two children from its row's heap."""
+    lefts, rights = nodes.left_weights, nodes.right_weights
+    first_node = 1 << level
+    for k in range(nodes.size):
+        row = k >> level
+        node = first_node | (k & (first_node - 1))
+        heap = heaps + row * heap_pitch
+        lefts[k], rights[k] = heap[2 * node], heap[2 * node + 1]
+
+
+@subroutine
+def _write_parameters(nodes: LevelNodes, words: Words, is_binomial: bool) -> None:
+    """Give the sampler its arrays. An urn draws the left child's count, and a binomial the rarer's.
+
+    For a binomial, the left weights become whether the right child is the rarer, and the right
+    weights become the rarer child's chance.
+    """
+    lefts, rights = nodes.left_weights, nodes.right_weights
+    if is_binomial:
+        right_is_rarer, rarer_chances = as_words(lefts), rights
+        for k in range(nodes.size):
+            left, right = lefts[k], rights[k]
+            rarer_chances[k] = min(left, right) / (left + right) if left + right else 0.0
+            right_is_rarer[k] = left > right
+        words[ARGUMENTS], words[ARGUMENTS + 1] = address(nodes.counts), address(rarer_chances)
+    else:
+        words[ARGUMENTS], words[ARGUMENTS + 1] = address(lefts), address(rights)
+        words[ARGUMENTS + 2] = address(nodes.counts)
+
+
+@subroutine
+def _split_counts(nodes: LevelNodes, is_binomial: bool) -> None:
+    """Replace each node's count with its two children's, which its draw decides."""
+    counts, draws, right_is_rarer = nodes.counts, nodes.draws, as_words(nodes.left_weights)
+    for k in range(nodes.size - 1, -1, -1):  # backward, as the children overwrite later nodes
+        count, drawn = counts[k], float(draws[k])
+        left = count - drawn if is_binomial and right_is_rarer[k] != 0 else drawn
+        counts[2 * k], counts[2 * k + 1] = left, count - left
