@@ -58,41 +58,59 @@ def record_write(call: DispatchedCall, target: Any, may_borrow: bool) -> bool:
     contents = contents_of(target)
     place = place_of(target)
     is_whole = target.nbytes == contents.nbytes
-    is_loan = may_borrow and call.name == "copy_" and not is_deferred(call.args[1])
-    is_whole_loan = is_loan and is_whole
+    is_copy = call.name == "copy_"
+    is_loan = may_borrow and is_copy and not is_deferred(call.args[1])
+    loads_whole_storage = is_loan and is_whole
+
     # A storage that has memory keeps it, unless a checkpoint replaces all of it.
-    if not contents.version and not (is_whole_loan and contents.may_drop_memory()):
+    has_memory = not contents.version
+    if has_memory and not (loads_whole_storage and contents.may_drop_memory()):
         return False
     inputs = _inputs_of_write(call, target, place)
     if inputs is None:
         return False
-    if call.name == "copy_" and _is_copied_whole(target, call.args[1]):
-        # The storages share a version, so a chain of copies is no longer than one.
-        contents.version = source_of(call.args[1]).version
-        contents.version.is_read = True
-        contents.cost = 0
+    if is_copy and _is_copied_whole(target, call.args[1]):
+        _share_version(contents, call.args[1])
         return True
 
-    cost = max(_BYTES_PER_CALL, contents.nbytes // _MOST_CALLS)
-    if not is_loan:
-        cost += _bytes_to_copy(inputs)
-    budget = contents.nbytes + max(_FREE_CALLS * _BYTES_PER_CALL, contents.nbytes // 100)
-    if contents.cost + cost > budget and not is_whole_loan:
+    cost = _cost_of_call(contents, copied_inputs=[] if is_loan else inputs)
+    if contents.cost + cost > _budget(contents) and not loads_whole_storage:
         return False
-
     if call.kind is OperationKind.DRAW:
         recorded = None if inputs else _capture_draw(call, target)
     else:
         recorded = _capture_write(call, target, place, is_loan)
     if recorded is None:
         return False
+
     # A call that is not local has the target's old values among its inputs, if it needs them.
-    overwrites = bool(recorded.key) or call.name in OVERWRITING or not recorded.is_local
+    is_draw = bool(recorded.key)
+    overwrites = is_draw or call.name in OVERWRITING or not recorded.is_local
     before = _visible_under(contents, place, is_whole) if overwrites else contents.version
     contents.version = Version(place, target.dtype, recorded, before=before, overwrites=overwrites)
     contents.memory = None
     contents.cost = contents.cost + cost if before else cost
     return True
+
+
+def _share_version(contents: Contents, source: Any) -> None:
+    """Give a storage the version of one that is copied into it whole.
+
+    No call is recorded, so a chain of such copies is no longer than one.
+    """
+    contents.version = source_of(source).version
+    contents.version.is_read = True
+    contents.cost = 0
+
+
+def _cost_of_call(contents: Contents, copied_inputs: list[Any]) -> int:
+    """Return the bytes that one more recorded call is taken to add to a storage's history."""
+    return max(_BYTES_PER_CALL, contents.nbytes // _MOST_CALLS) + _bytes_to_copy(copied_inputs)
+
+
+def _budget(contents: Contents) -> int:
+    """Return the most bytes that a storage's history may cost."""
+    return contents.nbytes + max(_FREE_CALLS * _BYTES_PER_CALL, contents.nbytes // 100)
 
 
 def _inputs_of_write(call: DispatchedCall, target: Any, place: Place) -> list[Any] | None:

@@ -178,18 +178,26 @@ def _make_plain(views: list[Any], memory: Any) -> None:
 
     A view that gradients flow through is taken again from its base, so the bases go first.
     """
-    with_bases: list[tuple[Any, Any]] = [
-        (x, None if x.is_leaf else hooks.base_of(x)) for x in views
-    ]
-    for view, base in sorted(with_bases, key=lambda pair: pair[1] is not None):
-        if is_deferred(base) and contents_of(base) is contents_of(view):  # it is another parameter
-            _become_view_of(base, memory)
-        has_plain_base = base is not None and hooks.storage_of(base) is memory
-        if has_plain_base and base.dtype == view.dtype and is_replayable(view):
-            with torch.enable_grad():
-                hooks.become(view, base.as_strided(*place_of(view)), view.plain_class)
-        else:
+    bases = [None if view.is_leaf else hooks.base_of(view) for view in views]
+    for view, base in zip(views, bases, strict=True):
+        if base is None:
             _become_view_of(view, memory)
+    for view, base in zip(views, bases, strict=True):
+        if base is not None:
+            _take_again(view, base, memory)
+
+
+def _take_again(view: Any, base: Any, memory: Any) -> None:
+    """Make a deferred view plain, and where possible let its gradient reach its base as before."""
+    # A base that is still deferred is a parameter, since a storage does not track those.
+    if is_deferred(base) and contents_of(base) is contents_of(view):
+        _become_view_of(base, memory)
+    is_base_on_memory = hooks.storage_of(base) is memory
+    if is_base_on_memory and base.dtype == view.dtype and is_replayable(view):
+        with torch.enable_grad():
+            hooks.become(view, base.as_strided(*place_of(view)), view.plain_class)
+    else:
+        _become_view_of(view, memory)
 
 
 def _become_view_of(tensor: Any, memory: Any) -> None:
