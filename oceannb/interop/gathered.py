@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..core.places import Place, pieces, place_of
-from ..core.shapes import Block
+from ..core.shapes import Block, Shape
 from ..core.view import View
 from . import dtensors, torch_internals
 from .torch_internals import local_tensor
@@ -154,39 +154,56 @@ def _on_any_rank(flag: bool, tensor: Any) -> bool:
 
 
 def _matching_pieces(tensor: Any, origin: Origin) -> Iterator[tuple[Any, Any]]:
-    """Yield pieces of this rank's shard of the base, each with its piece of the gathered view."""
+    """Yield pieces of this rank's shard of the base, each with its piece of the gathered view.
+
+    The shard and the view are both placed in a dense meta tensor that stands for the whole base.
+    The pieces are where the two meet in it.
+    """
     torch = sys.modules["torch"]
     base = origin.base
-    # Taking the same view of a dense meta tensor shows where it lies among the base's elements.
     meta_base = torch.empty_like(torch.empty_strided(base.shape, base.stride(), device="meta"))
-    meta_view = origin.view(meta_base.to(base.dtype))
-    if (meta_view.shape, meta_view.dtype) != (tensor.shape, base.dtype):
-        raise ValueError("cannot write to a gathered view of a DTensor as another dtype or shape")
-
-    # `values` is what this rank has of the copy, and `values_place` is where that lies in the base.
-    values = local_tensor(tensor).detach()
-    values_place = place_of(meta_view)
-    if _cuts_in_memory(tensor, meta_view) <= _cuts_in_memory(base, meta_base):
-        offset = dtensors.block_of_shard(tensor).offset
-        values_place = values_place.part(offset, tuple(values.shape))
-    else:  # torch has cut the copy along another axis, so other ranks hold what this one needs
-        values = torch_internals.without_autograd(tensor).full_tensor()
+    values, values_place = _values_in_base(tensor, origin, meta_base)
     shard = local_tensor(base)
     if not values.numel() or not shard.numel():
         return
 
-    # `pieces` takes the shard as a region: its axes longer than 1, from the largest stride down.
-    shard_place = place_of(meta_base).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))
-    long_axes = [axis for axis in range(base.ndim) if shard_place.shape[axis] > 1]
-    axes = sorted(long_axes, key=meta_base.stride)[::-1]
-    region = Place(
-        tuple(map(shard.size, axes)), tuple(map(meta_base.stride, axes)), shard_place.offset
-    )
-    for corner, place in pieces(region, values_place, tuple(map(shard.stride, axes))):
+    region, shard_strides = _shard_as_region(base, meta_base)
+    for corner, place in pieces(region, values_place, shard_strides):
         start = shard.storage_offset() + place.offset
         base_piece = shard.as_strided(place.shape, place.strides, start)
         copy_piece = values.as_strided(*place_of(values).part(corner, place.shape))
         yield base_piece, copy_piece
+
+
+def _values_in_base(tensor: Any, origin: Origin, meta_base: Any) -> tuple[Any, Place]:
+    """Return the values of a gathered view that this rank needs, and their place in `meta_base`.
+
+    This may issue a collective.
+    """
+    base = origin.base
+    meta_view = origin.view(meta_base.to(base.dtype))
+    if (meta_view.shape, meta_view.dtype) != (tensor.shape, base.dtype):
+        raise ValueError("cannot write to a gathered view of a DTensor as another dtype or shape")
+    view_place = place_of(meta_view)
+
+    is_cut_as_base_is = _cuts_in_memory(tensor, meta_view) <= _cuts_in_memory(base, meta_base)
+    if not is_cut_as_base_is:  # other ranks hold what this one needs
+        return torch_internals.without_autograd(tensor).full_tensor(), view_place
+    values = local_tensor(tensor).detach()
+    return values, view_place.part(dtensors.block_of_shard(tensor).offset, tuple(values.shape))
+
+
+def _shard_as_region(base: Any, meta_base: Any) -> tuple[Place, Shape]:
+    """Return this rank's shard as a region of `meta_base`, and its own strides along those axes.
+
+    A region's axes are those longer than 1, from the largest stride down.
+    """
+    shard = local_tensor(base)
+    place = place_of(meta_base).part(dtensors.block_of_shard(base).offset, tuple(shard.shape))
+    long_axes = [axis for axis in range(base.ndim) if place.shape[axis] > 1]
+    axes = sorted(long_axes, key=meta_base.stride)[::-1]
+    region = Place(tuple(map(shard.size, axes)), tuple(map(meta_base.stride, axes)), place.offset)
+    return region, tuple(map(shard.stride, axes))
 
 
 def _cuts_in_memory(tensor: Any, meta: Any) -> set[tuple[int, ...]]:

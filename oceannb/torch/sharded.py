@@ -264,26 +264,11 @@ def _drawn_from(
     shape = torch.broadcast_shapes(*[x.shape for x in tensors])
     template = torch_internals.without_autograd(_reduced(first)).expand(shape)
     if is_by_row:
-        cutting_rows = dtensors.cuts_of(template).get(template.ndim - 1)  # axes of the mesh
-        if cutting_rows:
-            whole_rows = [
-                api.Replicate() if mesh_axis in cutting_rows else placement
-                for mesh_axis, placement in enumerate(template.placements)
-            ]
-            template = template.redistribute(placements=whole_rows)
+        template = _with_whole_rows(template)
     is_in_mesh = template.device_mesh.get_coordinate() is not None
     block = dtensors.block_of_shard(template) if is_in_mesh and template.numel() else None
 
-    def local_part(x: Any) -> Any:
-        if not is_in_mesh:  # any row will do, to keep this rank's generator in step
-            return local_tensor(template).new_ones(shape[-1:], dtype=x.dtype)
-        if dtensors.is_dtensor(x):
-            broadcast = torch_internals.without_autograd(x).expand(shape)
-            placed = broadcast.redistribute(placements=template.placements)
-            return local_tensor(placed).clone()  # cloning also waits for a collective
-        return cut(x.expand(shape), local_tensor(template), dtensors.block_of_shard(template))
-
-    parts = [local_part(x) if torch.is_tensor(x) else x for x in args]
+    parts = [_local_part(x, template) if torch.is_tensor(x) else x for x in args]
     name_without_out = operation.__name__.replace("_out", "").replace(".out", ".default")
     functional = torch_internals.aten(name_without_out)
     local = sample(functional, *parts, block=block, **kwargs)
@@ -296,6 +281,32 @@ def _drawn_from(
         local, template.device_mesh, template.placements, shape=meta.shape, stride=meta.stride()
     )
     return result if out is None else out.copy_(result)
+
+
+def _with_whole_rows(dtensor: Any) -> Any:
+    """Return a `DTensor` whose last axis is not sharded, by gathering it if it is."""
+    api = sys.modules["torch.distributed.tensor"]
+    mesh_axes = dtensors.cuts_of(dtensor).get(dtensor.ndim - 1)
+    if not mesh_axes:
+        return dtensor
+    placements = [
+        api.Replicate() if mesh_axis in mesh_axes else placement
+        for mesh_axis, placement in enumerate(dtensor.placements)
+    ]
+    return dtensor.redistribute(placements=placements)
+
+
+def _local_part(parameter: Any, template: Any) -> Any:
+    """Broadcast a tensor or a `DTensor` to `template`, and return the part under its shard."""
+    shape, shard = template.shape, local_tensor(template)
+    if template.device_mesh.get_coordinate() is None:
+        # This rank is outside the mesh. Any row will do, to keep its generator in step.
+        return shard.new_ones(shape[-1:], dtype=parameter.dtype)
+    if dtensors.is_dtensor(parameter):
+        broadcast = torch_internals.without_autograd(parameter).expand(shape)
+        placed = broadcast.redistribute(placements=template.placements)
+        return local_tensor(placed).clone()  # cloning also waits for a collective
+    return cut(parameter.expand(shape), shard, dtensors.block_of_shard(template))
 
 
 def _gradient(operation: Any, *tensors: Any, block: Block | None) -> Any:
