@@ -42,7 +42,7 @@ class _Box(NamedTuple):
     depth: int  # how many frames overlap in these columns, away from the signal's ends
 
 
-class _Geometry(NamedTuple):
+class _Coverage(NamedTuple):
     """All that follows from the frames' shape, and from `hop`, `center`, `length` and `axis`."""
 
     axis: int  # counted from 0
@@ -95,7 +95,7 @@ def overlap_add(
         normalize, center = as_flag(normalize, "normalize"), as_flag(center, "center")
     if length is not None:
         length = as_count(length, "length")
-    axis, shape, hop, stop, boxes = _geometry_for(source.shape, hop, center, length, axis)
+    axis, shape, hop, stop, boxes = _coverage_for(source.shape, hop, center, length, axis)
     count, size = source.shape[axis], source.shape[axis + 1]
     result = output_for(shape, stored, source, None, out)
     target = result._view
@@ -156,9 +156,9 @@ def _formula(stored: DType, target: DType, normalize: bool) -> Formula:
 
 
 @functools.lru_cache(maxsize=64)
-def _geometry_for(
+def _coverage_for(
     frames: Shape, hop: int, center: bool, length: int | None, axis: int
-) -> _Geometry:
+) -> _Coverage:
     if len(frames) < 2:
         raise ValueError(f"frames need the axes (count, size), but have shape {frames}")
     axis = as_axis(axis, len(frames) - 1)
@@ -177,7 +177,7 @@ def _geometry_for(
     zeros = start + length - stop  # the samples past the last frame
     if zeros:
         boxes.append(_Box((*before, *after, 1, zeros), stop - start, row=0, column=0, depth=0))
-    return _Geometry(axis, shape, hop, stop, boxes)
+    return _Coverage(axis, shape, hop, stop, boxes)
 
 
 @np.errstate(all="ignore")
