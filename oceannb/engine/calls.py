@@ -259,6 +259,49 @@ def _new_plan(program: Program, target: View, first: int, length: int, has_class
     check_target(target)
     is_flat = length > 0
     planned_target = _as_flat(target, length) if is_flat else target
+    types, operands, to_copy, shift = _examine_arguments(program, target, planned_target, length)
+
+    reads_lent = _reads_lent_memory(program)
+    is_lent = reads_lent or isinstance(target.owner, Lender)
+    positions = program.position_strides or dense_strides(planned_target.shape, 1)
+    job = Map(
+        program.formula,
+        types,
+        planned_target.dtype,
+        planned_target.shape,
+        (planned_target.strides, positions, *[view.strides for view in operands]),
+        program.mirror,
+        shift,
+        is_flat,
+        has_class,
+    )
+    is_empty = not planned_target.size
+    if to_copy or is_empty:
+        record(job.formula, job.arguments, job.dtype, False)  # refuses a cast that cannot be made
+        does_nothing = Compiled(lambda *call: None)
+        return Plan(None, does_nothing, is_lent, () if is_empty else to_copy)
+    for view in (planned_target, *operands):
+        check_aligned(view)
+    starts = (target.address, first, *[view.address for view in operands])
+    with forks.compile_lock:
+        compiled = backend_for(target.device).prepare(job, target.device, starts)
+    return Plan(None if reads_lent else compiled.short, compiled, is_lent)
+
+
+class _ExaminedArguments(NamedTuple):
+    types: tuple[ArgumentType, ...]
+    operands: list[View]  # broadcast to the target, or flat if the call is
+    to_copy: tuple[int, ...]  # the arguments that cannot be read where they are
+    shift: int | None  # as in `Map`
+
+
+def _examine_arguments(
+    program: Program, target: View, planned_target: View, length: int
+) -> _ExaminedArguments:
+    """Find each argument's type, and whether each array is safe to read as the target is written.
+
+    If `length` is not 0 the call is flat, and `planned_target` is the target's flat form.
+    """
     types: list[ArgumentType] = []
     operands: list[View] = []
     to_copy: list[int] = []
@@ -277,7 +320,7 @@ def _new_plan(program: Program, target: View, first: int, length: int, has_class
             types.append(OperandType(source.dtype, operand.dtype, operand.is_anchor))
             source = broadcast_to_block(source, target.shape, None)
             planned_source = source
-            if is_flat:
+            if length:
                 planned_source = _as_flat(source, length, moves=array.shape == target.shape)
             operands.append(planned_source)
             if not operand.is_anchor and share_bytes(target, source):
@@ -286,32 +329,7 @@ def _new_plan(program: Program, target: View, first: int, length: int, has_class
                 is_safe = shift == 0 or (shift is not None and program.formula == COPY)
         if not is_safe:
             to_copy.append(number)
-
-    reads_lent = _reads_lent_memory(program)
-    is_lent = reads_lent or isinstance(target.owner, Lender)
-    positions = program.position_strides or dense_strides(planned_target.shape, 1)
-    job = Map(
-        program.formula,
-        tuple(types),
-        planned_target.dtype,
-        planned_target.shape,
-        (planned_target.strides, positions, *[view.strides for view in operands]),
-        program.mirror,
-        shift,
-        is_flat,
-        has_class,
-    )
-    is_empty = not planned_target.size
-    if to_copy or is_empty:
-        record(job.formula, job.arguments, job.dtype, False)  # refuses a cast that cannot be made
-        does_nothing = Compiled(lambda *call: None)
-        return Plan(None, does_nothing, is_lent, () if is_empty else tuple(to_copy))
-    for view in (planned_target, *operands):
-        check_aligned(view)
-    starts = (target.address, first, *[view.address for view in operands])
-    with forks.compile_lock:
-        compiled = backend_for(target.device).prepare(job, target.device, starts)
-    return Plan(None if reads_lent else compiled.short, compiled, is_lent)
+    return _ExaminedArguments(tuple(types), operands, tuple(to_copy), shift)
 
 
 def _as_flat(view: View, length: int, moves: bool = True) -> View:
