@@ -122,7 +122,6 @@ class Varying(NamedTuple):
 
 
 ParameterValue = Real | Varying
-_ARRAY_VALUES = (Varying, Operand)
 
 Check = Callable[[Any, str], Any]
 """Takes a number and its name, and raises unless the number lies in some interval."""
@@ -235,18 +234,15 @@ def check_relation(relation: Relation, names: Sequence[str], values: Sequence[An
     `values` are parameters' values or a formula's arguments, so an array comes as a `Varying` or
     as an `Operand`.
     """
-    arrays = [_array_in(x) for x in values if isinstance(x, _ARRAY_VALUES)]
+    arguments = [Operand(x.view) if isinstance(x, Varying) else x for x in values]
+    arrays = arrays_in(arguments)
     if not arrays:
         if not relation.holds(*values):
             raise relation.failure(names, values)
         return
     is_on_a_card = any(array.device != CPU for array in arrays)
-    if not (is_on_a_card and _holds_on_a_card(relation, values)):
-        _check_on_host(relation, names, [_in_64_bits(x) for x in values])
-
-
-def _array_in(value: Varying | Operand) -> Any:
-    return value.view if isinstance(value, Varying) else value.array
+    if not (is_on_a_card and _holds_on_a_card(relation, arguments)):
+        _check_on_host(relation, names, [_in_64_bits(x) for x in arguments])
 
 
 def _check_on_host(relation: Relation, names: Sequence[str], arrays: list[np.ndarray]) -> None:
@@ -262,11 +258,9 @@ def _check_on_host(relation: Relation, names: Sequence[str], arrays: list[np.nda
         raise relation.failure(names, [x[*index] for x in broadcast], f" at index {index}")
 
 
-def _holds_on_a_card(relation: Relation, values: Sequence[Any]) -> bool:
-    arguments = [
-        Operand(_array_in(x), float64) if isinstance(x, _ARRAY_VALUES) else float(x) for x in values
-    ]
-    return all_pass_on_a_card(Formula(_relation_holds, (relation.holds,)), arguments)
+def _holds_on_a_card(relation: Relation, arguments: Sequence[Any]) -> bool:
+    as_float64 = [Operand(x.array, float64) if type(x) is Operand else float(x) for x in arguments]
+    return all_pass_on_a_card(Formula(_relation_holds, (relation.holds,)), as_float64)
 
 
 def _relation_holds(sample: Sample, holds: Callable[..., Value], *numbers: Value) -> Value:
@@ -293,9 +287,9 @@ def all_pass_on_a_card(predicate: Formula, arguments: Sequence[Any]) -> bool:
 
 
 def _in_64_bits(value: Any) -> np.ndarray:
-    """Return a number, `Varying` or `Operand` as float64, unless it has 64-bit integers."""
-    if isinstance(value, _ARRAY_VALUES):
-        array = unbroadcast_values(view_of(_array_in(value)))
+    """Return a number or an `Operand` as float64, unless it has 64-bit integers."""
+    if type(value) is Operand:
+        array = unbroadcast_values(view_of(value.array))
     else:
         array = np.asarray(value)
     if array.dtype.kind in "iu" and array.itemsize == 8:
